@@ -12,9 +12,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// From the bottom up, as an `#include` spells them. "estoc/" is the library's public headers.
-const std::vector<std::string> layers{"estoc/core/", "estoc/isa/", "estoc/tile/", "estoc/kernel/",
-                                      "estoc/",      "sim/",       "runtime/",    "ops/"};
+/// From the bottom up, as an `#include` spells them. "estoc/" is the library's public headers, of
+/// which the first two here need no library.
+const std::vector<std::string> layers{"estoc/core/",
+                                      "estoc/isa/",
+                                      "estoc/tile/",
+                                      "estoc/kernel/",
+                                      "estoc/error.hpp",
+                                      "estoc/stream.hpp",
+                                      "estoc/host/",
+                                      "estoc/",
+                                      "sim/",
+                                      "runtime/",
+                                      "ops/"};
 constexpr std::size_t device_layers = 4;
 
 /// Fronts, such as the profiler, lie above every layer.
@@ -54,6 +64,9 @@ TEST(Layering, RulesCatchWhatTheyAreFor) {
   EXPECT_EQ(broken_rule("ops/a.cpp", "// asm(\"\")"), "");
   EXPECT_NE(broken_rule("estoc/isa/a.hpp", "#include \"estoc/tile/b.hpp\""), "");
   EXPECT_NE(broken_rule("estoc/kernel/a.hpp", "#include <estoc/error.hpp>"), "");
+  EXPECT_EQ(broken_rule("estoc/host/a.hpp", "#include \"estoc/error.hpp\""), "");
+  EXPECT_NE(broken_rule("estoc/host/a.hpp", "#include \"estoc/gemm.hpp\""), "");
+  EXPECT_NE(broken_rule("estoc/kernel/a.hpp", "#include \"estoc/host/b.hpp\""), "");
   EXPECT_NE(broken_rule("estoc/gemm.hpp", "#include \"runtime/device.hpp\""), "");
   EXPECT_NE(broken_rule("runtime/a.cpp", "#include \"ops/b.hpp\""), "");
   EXPECT_NE(broken_rule("runtime/a.cpp", "#include \"../ops/b.hpp\""), "");
