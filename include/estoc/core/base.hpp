@@ -25,15 +25,23 @@
 namespace estoc {
 
 #ifdef __CUDACC_RTC__
+using int8_t = signed char;
+using uint8_t = unsigned char;
+using int16_t = short;
 using uint16_t = unsigned short;
+using int32_t = int;
 using uint32_t = unsigned int;
 using uint64_t = unsigned long;
 using int64_t = long;
 #else
+using std::int16_t;
+using std::int32_t;
 using std::int64_t;
+using std::int8_t;
 using std::uint16_t;
 using std::uint32_t;
 using std::uint64_t;
+using std::uint8_t;
 #endif
 
 template <class A, class B>

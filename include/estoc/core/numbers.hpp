@@ -12,21 +12,8 @@ namespace estoc {
 using f16 = __half;
 using bf16 = __nv_bfloat16;
 
-template <>
-struct DataTypeOf<f16> {
-  static constexpr DataType value = DataType::f16;
-};
-
-template <>
-struct DataTypeOf<bf16> {
-  static constexpr DataType value = DataType::bf16;
-};
-
-/// The C++ type that a tag names.
-template <DataType Type>
-using TypeOf =
-    Either<Type == DataType::f16, f16,
-           Either<Type == DataType::bf16, bf16, Either<Type == DataType::f32, float, double>>>;
+ESTOC_NAME_FORMAT(f16, f16);
+ESTOC_NAME_FORMAT(bf16, bf16);
 
 /// Calls `action` with a zero of the C++ type that a run-time tag names.
 template <class Action>

@@ -13,7 +13,10 @@ using runtime::text;
 const char* spelled(bool value) { return value ? "true" : "false"; }
 
 std::string spelled(DataType type) {
-  return text("DataType::", std::array{"f16", "bf16", "f32", "f64"}[static_cast<int>(type)]);
+  constexpr std::array names{"f16", "bf16", "f32", "f64", "tf32", "e4m3", "e5m2", "e2m1",
+                             "i8",  "u8",   "i4",  "u4",  "i32",  "c64",  "c128"};
+  static_assert(names.size() == data_type_count);
+  return text("DataType::", names[static_cast<int>(type)]);
 }
 
 std::string spelled(Split split) {

@@ -145,7 +145,9 @@ ESTOC_HOST_DEVICE constexpr const char* refusal(const GemmConfig& config) {
   if (config.a.type != config.b.type || bytes_of(config.a.type) != 2) {
     return "The operands must both be float16 or both be bfloat16.";
   }
-  if (config.d.type == DataType::f64) return "The result must be float16, bfloat16 or float32.";
+  if (config.d.type != DataType::f32 && bytes_of(config.d.type) != 2) {
+    return "The result must be float16, bfloat16 or float32.";
+  }
   if (config.consumers < 1 || config.consumers > 3) return "There must be 1, 2 or 3 consumers.";
   if (config.blocks_per_sm < 1 || config.blocks_per_sm > 2) return "blocks_per_sm must be 1 or 2.";
   if (config.ping_pong && (config.consumers != 2 || config.split != Split::none)) {
