@@ -2,6 +2,7 @@
 #include "decoder.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 namespace estoc::sim {
 namespace {
@@ -12,7 +13,7 @@ const InstructionSet& instruction_set() {
     for (const auto add :
          {add_integer_instructions, add_floating_instructions, add_move_instructions,
           add_control_instructions, add_memory_instructions, add_barrier_instructions,
-          add_copy_instructions, add_matrix_instructions}) {
+          add_copy_instructions, add_matrix_instructions, add_warp_matrix_instructions}) {
       add(set);
     }
     return set;
@@ -61,6 +62,12 @@ bool Decoder::take(std::string_view modifier) {
 
 void Decoder::require(std::string_view modifier) { require_one({modifier}); }
 
+void Decoder::require_in_order(std::initializer_list<std::string_view> modifiers) {
+  const auto found = std::ranges::search(modifiers_, modifiers);
+  if (found.empty()) unsupported_form();
+  modifiers_.erase(found.begin(), found.end());
+}
+
 std::optional<unsigned> Decoder::choose(std::initializer_list<std::string_view> choices) {
   unsigned index = 0;
   for (const std::string_view choice : choices) {
@@ -76,11 +83,17 @@ unsigned Decoder::require_one(std::initializer_list<std::string_view> choices) {
   return *index;
 }
 
-std::string_view Decoder::take_prefixed(std::string_view prefix) {
+MatrixShape Decoder::matrix_shape() {
   for (const std::string_view modifier : modifiers_) {
-    if (modifier.starts_with(prefix) && take(modifier)) return modifier.substr(prefix.size());
+    const auto after = [modifier](char letter) {
+      std::uint16_t side = 0;
+      std::from_chars(modifier.begin() + (modifier.find(letter) + 1), modifier.end(), side);
+      return side;
+    };
+    const MatrixShape shape{after('m'), after('n'), after('k')};
+    if (take(join("m", shape.m, "n", shape.n, "k", shape.k))) return shape;
   }
-  return {};
+  unsupported_form();
 }
 
 void Decoder::ignore(std::initializer_list<std::string_view> modifiers) {
@@ -100,7 +113,7 @@ Type Decoder::type() {
 }
 
 unsigned Decoder::vector_length() {
-  const auto choice = choose({"v2", "v4"});
+  const auto choice = choose({"v2", "v4", "v8"});
   return choice ? 2U << *choice : 1;
 }
 

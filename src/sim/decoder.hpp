@@ -39,6 +39,12 @@ struct Address {
   }
 };
 
+struct MatrixShape {
+  unsigned m = 0;
+  unsigned n = 0;
+  unsigned k = 0;
+};
+
 /// A modifier or an operand that nobody asks for makes the instruction unsupported, so a form that
 /// the simulator does not know never runs as another.
 class Decoder {
@@ -55,11 +61,12 @@ class Decoder {
   /// Consumes the modifier if it is there.
   bool take(std::string_view modifier);
   void require(std::string_view modifier);
+  void require_in_order(std::initializer_list<std::string_view> modifiers);
   /// Consumes the first of the choices that is there, and gives its index.
   std::optional<unsigned> choose(std::initializer_list<std::string_view> choices);
   unsigned require_one(std::initializer_list<std::string_view> choices);
-  /// Consumes the modifier that starts with `prefix`, and gives the rest of it.
-  std::string_view take_prefixed(std::string_view prefix);
+  /// Consumes a modifier such as `.m16n8k16`.
+  MatrixShape matrix_shape();
   void ignore(std::initializer_list<std::string_view> modifiers);
   /// Consumes memory ordering and scope, and says if there was any. Ordinary accesses take effect
   /// at once, which satisfies every ordering.
@@ -109,6 +116,7 @@ void add_memory_instructions(InstructionSet& set);
 void add_barrier_instructions(InstructionSet& set);
 void add_copy_instructions(InstructionSet& set);
 void add_matrix_instructions(InstructionSet& set);
+void add_warp_matrix_instructions(InstructionSet& set);
 
 /// An instruction `target, sources...` that applies `function` to each active lane.
 template <std::size_t Arity, class Function>

@@ -84,7 +84,7 @@ Action arithmetic(Decoder& decoder, Operation<float> single, Operation<double> w
     }
     return result;
   };
-  return with_host_rounding(modes.rounding, type.bits == 32 && modes.are_plain()
+  return with_host_rounding(modes.rounding, type.name == "f32" && modes.are_plain()
                                                 ? lanewise<Arity>(decoder, plain_single)
                                                 : lanewise<Arity>(decoder, general));
 }
@@ -138,7 +138,7 @@ Action convert_integer(Decoder& decoder, const Type& to, const Type& from, const
 Action convert(Decoder& decoder) {
   const auto whole = as_rounding(decoder.choose({"rni", "rzi", "rmi", "rpi"}));
   const Modes modes(decoder);
-  constexpr unsigned tf32_bits = 19;
+  constexpr unsigned tf32_bits = 32 - tf32_spare_bits;
   const bool tf32 = decoder.take("tf32");
   const Type to = tf32 ? Type{"tf32", Type::Class::floating, tf32_bits, 8} : decoder.type();
   const Type from = decoder.type();
@@ -151,7 +151,7 @@ Action convert(Decoder& decoder) {
   const auto element = [=](Word a) -> Word {
     const double exact = input.read(from, a);
     const double value = whole ? round_to_whole(exact, *whole) : exact;
-    if (to.is_float()) return output.write(to, value) << (tf32 ? 32 - tf32_bits : 0);
+    if (to.is_float()) return output.write(to, value) << (tf32 ? tf32_spare_bits : 0);
     if (std::isnan(value)) return to.bits == 64 || from.bits == 64 ? Word{1} << (to.bits - 1) : 0;
     const double magnitude = std::abs(value);
     return saturate(to, value < 0, magnitude < 0x1p64 ? static_cast<Word>(magnitude) : ~Word{0});

@@ -56,7 +56,7 @@ struct Transfer {
         bytes(type.bytes()) {
     decoder.ignore({"weak", "nc", "ca", "cg", "cs", "lu", "wb", "wt"});
     decoder.cache_hints();
-    if (bytes == 0 || bytes * count > SharedMemory::chunk_bytes) unsupported_form();
+    if (bytes == 0 || bytes * count > (space == Space::global ? 32 : 16)) unsupported_form();
   }
 
   [[nodiscard]] std::vector<Slot> checked(std::vector<Slot> slots) const {
@@ -103,6 +103,7 @@ Action load(Decoder& decoder) {
 Action store_later(Decoder& decoder, const Transfer& transfer, const Address& address,
                    const std::vector<Slot>& sources) {
   decoder.require("mbarrier::complete_tx::bytes");
+  if (transfer.space == Space::global) unsupported_form();
   return [=, barrier_address = decoder.address()](Warp& warp) {
     const Space space = transfer.space == Space::generic ? Space::generic : Space::cluster;
     const Word size = Word{transfer.bytes} * transfer.count;

@@ -16,6 +16,9 @@ constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 
+/// A tf32 number is an f32 whose lowest bits do not count.
+constexpr unsigned tf32_spare_bits = 13;
+
 struct Type {
   enum class Class : std::uint8_t { bits, unsigned_integer, signed_integer, floating };
 

@@ -123,10 +123,11 @@ class Parser {
 
   void parameter(Kernel& kernel) {
     lexer_.expect(".param");
-    Variable variable = element_of(Space::parameter).first;
+    auto [variable, element] = element_of(Space::parameter);
     const std::string_view identifier = declarator(variable);
     variable.offset = round_up(kernel.parameter_bytes, variable.alignment);
     kernel.parameter_bytes = variable.offset + variable.bytes;
+    kernel.parameters.push_back({variable.offset, variable.bytes, element.name});
     declare(identifier, {.category = Declaration::Class::variable, .variable = variable});
   }
 
@@ -135,9 +136,9 @@ class Parser {
       skip_past(";");
       return;
     }
-    auto& values = kernel.attributes[std::string(lexer_.next().text)] = {1, 1, 1};
-    for (std::size_t axis = 0; axis < values.size() && lexer_.at(number); ++axis) {
-      values.at(axis) = lexer_.bounded(max_count);
+    Dim3& values = kernel.attributes[std::string(lexer_.next().text)] = {};
+    for (unsigned* value : {&values.x, &values.y, &values.z}) {
+      if (lexer_.at(number)) *value = static_cast<unsigned>(lexer_.bounded(max_count));
       lexer_.accept(",");
     }
   }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "numbers.hpp"
+#include "simulator.hpp"
 
 namespace estoc::sim {
 
@@ -65,12 +66,13 @@ struct Kernel {
   Slot slot_count = 0;
   std::vector<Constant> constants;
   std::vector<Binding> bindings;
+  std::vector<Parameter> parameters;
   std::uint64_t parameter_bytes = 0;
   std::uint64_t local_bytes = 0;
   std::uint64_t static_shared_bytes = 0;
   std::uint64_t dynamic_shared_alignment = 16;
   /// Directives such as `.maxntid`, by name.
-  std::map<std::string, std::array<std::uint64_t, 3>, std::less<>> attributes;
+  std::map<std::string, Dim3, std::less<>> attributes;
 };
 
 struct Program {

@@ -21,9 +21,7 @@ void require_size(const char* name, Dim3 size, Dim3 limit, std::uint64_t volume_
 }
 
 void check_attributes(const Kernel& kernel, const Launch& launch) {
-  for (const auto& [name, values] : kernel.attributes) {
-    const Dim3 stated{static_cast<unsigned>(values[0]), static_cast<unsigned>(values[1]),
-                      static_cast<unsigned>(values[2])};
+  for (const auto& [name, stated] : kernel.attributes) {
     const bool kept = (name != ".maxntid" || volume(launch.block) <= volume(stated)) &&
                       (name != ".reqntid" || to_text(launch.block) == to_text(stated)) &&
                       (name != ".maxclusterrank" || volume(launch.cluster) <= stated.x) &&
@@ -34,7 +32,7 @@ void check_attributes(const Kernel& kernel, const Launch& launch) {
   }
 }
 
-void check(const Kernel& kernel, const Launch& launch) {
+void check_launch(const Kernel& kernel, const Launch& launch) {
   require_size("grid", launch.grid, {0x7fffffff, 65535, 65535}, ~std::uint64_t{0});
   require_size("block", launch.block, {1024, 1024, 64}, 1024);
   require_size("cluster", launch.cluster, {16, 16, 16}, 16);
@@ -53,15 +51,47 @@ void check(const Kernel& kernel, const Launch& launch) {
   check_attributes(kernel, launch);
 }
 
+const Kernel& find_kernel(const Program& program, std::string_view name) {
+  const auto found = program.kernels.find(name);
+  require(found != program.kernels.end(), join("the module has no kernel named '", name, "'"));
+  return found->second;
+}
+
 }  // namespace
 
 Module::Module(std::string_view ptx) : program_(std::make_shared<const Program>(parse(ptx))) {}
 
+std::vector<std::string> Module::kernels() const {
+  std::vector<std::string> names;
+  names.reserve(program_->kernels.size());
+  for (const auto& [name, kernel] : program_->kernels) names.push_back(name);
+  return names;
+}
+
+const std::vector<Parameter>& Module::parameters(std::string_view kernel) const {
+  return find_kernel(*program_, kernel).parameters;
+}
+
+KernelFacts Module::facts(std::string_view kernel) const {
+  const Kernel& entry = find_kernel(*program_, kernel);
+  KernelFacts facts;
+  facts.static_shared_bytes = entry.static_shared_bytes;
+  facts.local_bytes = entry.local_bytes;
+  for (const auto& [name, stated] : entry.attributes) {
+    if (name == ".maxntid" || name == ".reqntid") facts.max_threads = volume(stated);
+    if (name == ".reqnctapercluster") facts.cluster = stated;
+  }
+  return facts;
+}
+
+void Module::check(std::string_view kernel, const Launch& launch) const {
+  check_launch(find_kernel(*program_, kernel), launch);
+}
+
 Statistics Module::launch(std::string_view kernel, const Launch& launch) const {
-  const auto found = program_->kernels.find(kernel);
-  require(found != program_->kernels.end(), join("the module has no kernel named '", kernel, "'"));
-  check(found->second, launch);
-  Grid grid(*program_, found->second, launch);
+  const Kernel& entry = find_kernel(*program_, kernel);
+  check_launch(entry, launch);
+  Grid grid(*program_, entry, launch);
   schedule(grid);
   return {grid.steps};
 }

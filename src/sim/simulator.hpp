@@ -5,10 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace estoc::sim {
 
@@ -78,6 +80,21 @@ struct Statistics {
   std::uint64_t warp_instructions = 0;
 };
 
+/// One of a kernel's parameters.
+struct Parameter {
+  std::size_t offset = 0;  ///< In `Launch::parameters`.
+  std::size_t bytes = 0;
+  std::string_view type;  ///< As in PTX, such as "u64" or "f32". A struct is an array of "b8".
+};
+
+/// What a kernel asks of a launch.
+struct KernelFacts {
+  std::uint64_t static_shared_bytes = 0;
+  std::uint64_t local_bytes = 0;     ///< Of each thread, without its calls.
+  std::uint64_t max_threads = 1024;  ///< In a block.
+  std::optional<Dim3> cluster;       ///< If the kernel states one.
+};
+
 struct Program;
 
 /// Parsed PTX. It is immutable and cheap to copy, and many threads may launch from it at once.
@@ -85,6 +102,17 @@ class Module {
  public:
   /// Throws a `malformed` fault. An instruction that the simulator lacks faults only if it runs.
   explicit Module(std::string_view ptx);
+
+  /// The names of the kernels, in alphabetical order.
+  [[nodiscard]] std::vector<std::string> kernels() const;
+
+  /// In their order. Throws a `misuse` fault if there is no such kernel.
+  [[nodiscard]] const std::vector<Parameter>& parameters(std::string_view kernel) const;
+
+  [[nodiscard]] KernelFacts facts(std::string_view kernel) const;
+
+  /// Throws a `misuse` fault if a GPU would refuse to start this launch, as `launch` does.
+  void check(std::string_view kernel, const Launch& launch) const;
 
   /// Runs the kernel to its end on the calling thread, or throws `Fault`.
   Statistics launch(std::string_view kernel, const Launch& launch) const;  // NOLINT(*-nodiscard)

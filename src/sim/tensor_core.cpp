@@ -1,86 +1,164 @@
-// Matrix descriptors, fragment layouts and the product itself. Sums round to nearest in fp32.
+// Sums products as an H100's tensor cores do. Each term is aligned to the largest exponent in its
+// sum and truncated there; the terms are added exactly; and the result is truncated again.
 #include "tensor_core.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
-#include <memory>
+#include <limits>
 
 namespace estoc::sim {
 namespace {
 
-constexpr unsigned chunk_elements = 8;
-
-/// The canonical layouts of the PTX manual, as the address of each 16-byte chunk.
-class Descriptor {
- public:
-  explicit Descriptor(Word bits)
-      : start_(field(bits, 0)),
-        leading_(field(bits, 16)),
-        stride_(field(bits, 32)),
-        span_(std::array<Word, 4>{0, 128, 64, 32}[bits >> 62]) {
-    if ((bits >> 49 & 7) != 0)
-      fail(Kind::unsupported, "the simulator lacks descriptor base offsets");
-  }
-
-  /// Elements `8 * chunk` onwards along K, of row or column `index`.
-  [[nodiscard]] Word k_major(Word index, Word chunk) const {
-    return place(index / 8 * stride_ +
-                 (span_ == 0 ? index % 8 * 16 + chunk * leading_ : index % 8 * span_ + chunk * 16));
-  }
-
-  /// Rows or columns `8 * chunk` onwards, at one `k`.
-  [[nodiscard]] Word mn_major(Word chunk, Word k) const {
-    if (span_ == 0) return place(chunk * stride_ + k % 8 * 16 + k / 8 * leading_);
-    const Word byte = chunk * 16;
-    return place((byte & (span_ - 1)) + (byte >> std::countr_zero(span_)) * leading_ +
-                 k % 8 * span_ + k / 8 * stride_);
-  }
-
- private:
-  static Word field(Word bits, unsigned shift) { return (bits >> shift & 0x3fff) * 16; }
-  [[nodiscard]] Word place(Word offset) const { return swizzle(start_ + offset, span_); }
-
-  Word start_;
-  Word leading_;
-  Word stride_;
-  Word span_;
-};
-
-std::unique_ptr<ValueTable> tabulate(const Type& type) {
-  auto table = std::make_unique<ValueTable>();
-  for (Word word = 0; word < table->size(); ++word) {
-    (*table)[word] = static_cast<float>(to_double(type, word));
-  }
-  return table;
-}
-
 using Floats [[gnu::vector_size(32)]] = float;
+using Integers [[gnu::vector_size(32)]] = std::int32_t;
+using Naturals [[gnu::vector_size(32)]] = std::uint32_t;
 using Words [[gnu::vector_size(32)]] = Word;
 
-/// Accumulator registers `4 * j` to `4 * j + 3` hold columns `8 * j` onwards. Lane `l` has columns
-/// `2 * (l % 4)` and the next, of row `l / 4` in the first two and of row `l / 4 + 8` in the
-/// others. So eight sums of one row, taken as four pairs, go to four lanes of two registers.
-[[gnu::always_inline]] inline void multiply_rows(const Panel& a, const Panel& b, unsigned first_row,
-                                                 float scale, std::span<Row* const> accumulator) {
-  for (std::size_t pair = 0; pair < accumulator.size() / 2; ++pair) {
-    const std::size_t row = first_row + pair % 2 * 8;
-    std::array<Floats, 8> sums{};
-    for (unsigned k = 0; k < product_depth; ++k) {
+constexpr std::int32_t exponent_field = 0x7f80'0000;
+constexpr int float_fraction_bits = 23;
+
+constexpr std::int32_t bits_of(float value) { return std::bit_cast<std::int32_t>(value); }
+
+template <class Vector>
+[[gnu::always_inline]] inline void load(Vector& vector, const void* data) {
+  std::memcpy(&vector, data, sizeof vector);
+}
+
+[[gnu::always_inline]] inline bool any(const Integers& mask) {
+  const auto words = reinterpret_cast<Words>(mask);
+  return (words[0] | words[1] | words[2] | words[3]) != 0;
+}
+
+/// A subnormal number is not normalised first: it counts with its type's lowest exponent.
+[[gnu::always_inline]] inline void find_powers(Integers& powers, const Integers& values,
+                                               std::int32_t smallest_normal) {
+  powers = values & exponent_field;
+  powers = (powers > smallest_normal ? powers : smallest_normal) & (values << 1 != 0);
+}
+
+/// One element of the result, from the bits of the old one. This defines the arithmetic.
+std::uint32_t dot(const Arithmetic& arithmetic, const Strip& a, unsigned row, const Strip& b,
+                  unsigned column, std::uint32_t old) {
+  const Type& type = arithmetic.sum;
+  const double addend = to_double(type, old);
+  const double sign = arithmetic.negated ? -1 : 1;
+  const auto product = [&](unsigned k) { return sign * a.values[k][row] * b.values[k][column]; };
+  double plain = addend;
+  double largest = 0;
+  for (unsigned k = 0; k < arithmetic.depth; ++k) {
+    plain += product(k);
+    largest = std::max(largest, double{a.powers[k][row]} * b.powers[k][column]);
+  }
+  if (!std::isfinite(plain)) return static_cast<std::uint32_t>(from_double(type, plain));
+  if (addend != 0) {
+    const int lowest = 2 - (1 << (type.exponent_bits - 1));
+    largest = std::max(largest, std::ldexp(1.0, std::max(std::ilogb(addend), lowest)));
+  }
+  if (largest == 0) return 0;
+  const double scale = (1 << arithmetic.fraction_bits) / largest;
+  auto units = static_cast<std::int64_t>(addend * scale);
+  for (unsigned k = 0; k < arithmetic.depth; ++k) {
+    units += static_cast<std::int64_t>(product(k) * scale);
+  }
+  const double sum = static_cast<double>(units) / scale;
+  if (type.bits == 16) return static_cast<std::uint32_t>(from_double(type, sum));
+  const Word word =
+      from_double(type, sum, std::abs(sum) < 0x1p128 ? Rounding::zero : Rounding::nearest_even);
+  const int dropped = std::max(float_fraction_bits - arithmetic.fraction_bits, 0);
+  return static_cast<std::uint32_t>(word >> dropped << dropped);
+}
+
+/// `dot` for a whole row of f32 sums from moderate strips, where floats hold every step exactly.
+/// False, with the sums as they were, if one of them is too large or too small for that.
+[[gnu::always_inline]] inline bool dot_row(const Arithmetic& arithmetic, const Strip& a,
+                                           unsigned row, const Strip& b, Integers& sums) {
+  Integers powers;
+  find_powers(powers, sums, bits_of(std::numeric_limits<float>::min()));
+  for (unsigned first = 0; first < arithmetic.depth; first += 4) {
+#pragma GCC unroll 4
+    for (unsigned index = 0; index < 4; ++index) {
       Floats columns;
-      std::memcpy(&columns, &b[k][pair / 2 * 8], sizeof columns);
-#pragma GCC unroll 8
-      for (unsigned index = 0; index < 8; ++index) sums[index] += a[k][row + index] * columns;
+      load(columns, &b.powers[first + index]);
+      const auto power = reinterpret_cast<Integers>(a.powers[first + index][row] * columns);
+      powers = powers > power ? powers : power;
     }
-#pragma GCC unroll 8
-    for (unsigned index = 0; index < 8; ++index) {
-      Word* even_lanes = &(*accumulator[2 * pair])[4 * index];
-      Word* odd_lanes = &(*accumulator[2 * pair + 1])[4 * index];
+  }
+  powers = powers == 0 ? bits_of(1) : powers;
+  const Integers unit = powers - (arithmetic.fraction_bits << float_fraction_bits);
+  const auto scale = reinterpret_cast<Floats>(2 * bits_of(1) - unit);
+  if (any((powers < bits_of(0x1p-100F)) | (powers > bits_of(0x1p120F)))) return false;
+  const Floats product_scale = arithmetic.negated ? -scale : scale;
+  // Half of the terms always fit 32 bits.
+  std::array<Integers, 2> halves{
+      __builtin_convertvector(reinterpret_cast<Floats>(sums) * scale, Integers)};
+  for (unsigned first = 0; first < arithmetic.depth; first += 4) {
+#pragma GCC unroll 4
+    for (unsigned index = 0; index < 4; ++index) {
+      Floats columns;
+      load(columns, &b.values[first + index]);
+      halves[index % 2] +=
+          __builtin_convertvector(a.values[first + index][row] * columns * product_scale, Integers);
+    }
+  }
+  const Integers rough = (halves[0] >> 1) + (halves[1] >> 1);
+  if (any((rough > 0x3fff'0000) | (rough < -0x3fff'0000))) return false;
+  const Integers units = halves[0] + halves[1];
+  // With the first bit that a float drops cleared, rounding to nearest truncates.
+  Integers magnitude = units < 0 ? -units : units;
+  magnitude &= ~(magnitude >> (float_fraction_bits + 1));
+  const Floats result = __builtin_convertvector(magnitude, Floats) * reinterpret_cast<Floats>(unit);
+  const int dropped = std::max(float_fraction_bits - arithmetic.fraction_bits, 0);
+  sums = (reinterpret_cast<Integers>(result) & -(1 << dropped)) | (units & bits_of(-0.0F));
+  return true;
+}
+
+/// The products of one instruction on integers add up exactly in a float.
+[[gnu::always_inline]] inline void dot_whole_row(const Arithmetic& arithmetic, const Strip& a,
+                                                 unsigned row, const Strip& b, Integers& sums) {
+  Floats total{};
+  for (unsigned k = 0; k < arithmetic.depth; ++k) {
+    Floats columns;
+    load(columns, &b.values[k]);
+    total += a.values[k][row] * columns;
+  }
+  const auto added = __builtin_convertvector(total, Integers);
+  const auto wrapped = reinterpret_cast<Integers>(reinterpret_cast<Naturals>(sums) +
+                                                  reinterpret_cast<Naturals>(added));
+  const Integers overflows = ((sums ^ wrapped) & (added ^ wrapped)) < 0;
+  const Integers limit = (sums >> 31) ^ std::numeric_limits<std::int32_t>::max();
+  sums = (arithmetic.saturating ? overflows : Integers{}) ? limit : wrapped;
+}
+
+/// Lane `l` has columns `2 * (l % 4)` and the next, of row `l / 4`, in a pair of registers. The
+/// pairs go through A's strips and then through B's.
+[[gnu::always_inline]] inline void multiply_words(const Arithmetic& arithmetic,
+                                                  std::span<const Strip> a,
+                                                  std::span<const Strip> b,
+                                                  std::span<Row* const> accumulator) {
+  for (std::size_t pair = 0; pair < accumulator.size() / 2; ++pair) {
+    const Strip& rows = a[pair % a.size()];
+    const Strip& columns = b[pair / a.size()];
+    for (unsigned row = 0; row < strip_width; ++row) {
+      Word* even_lanes = &(*accumulator[2 * pair])[4 * row];
+      Word* odd_lanes = &(*accumulator[2 * pair + 1])[4 * row];
       Words even;
       Words odd;
-      std::memcpy(&even, even_lanes, sizeof even);
-      std::memcpy(&odd, odd_lanes, sizeof odd);
-      const Words old = (even & low_mask(32)) | odd << 32;
-      even = reinterpret_cast<Words>(reinterpret_cast<Floats>(old) + scale * sums[index]);
+      load(even, even_lanes);
+      load(odd, odd_lanes);
+      auto sums = reinterpret_cast<Integers>((even & low_mask(32)) | odd << 32);
+      if (!arithmetic.sum.is_float()) {
+        dot_whole_row(arithmetic, rows, row, columns, sums);
+      } else if (!rows.moderate || !columns.moderate ||
+                 !dot_row(arithmetic, rows, row, columns, sums)) {
+        auto each = std::bit_cast<std::array<std::uint32_t, strip_width>>(sums);
+        for (unsigned column = 0; column < strip_width; ++column) {
+          each[column] = dot(arithmetic, rows, row, columns, column, each[column]);
+        }
+        load(sums, &each);
+      }
+      even = reinterpret_cast<Words>(sums);
       odd = even >> 32;
       std::memcpy(even_lanes, &even, sizeof even);
       std::memcpy(odd_lanes, &odd, sizeof odd);
@@ -88,73 +166,78 @@ using Words [[gnu::vector_size(32)]] = Word;
   }
 }
 
-#ifdef __x86_64__
-/// Products of 16-bit numbers are exact in fp32, so fusing them does not change the sums.
-[[gnu::target("avx2,fma")]] void multiply_with_avx2(const Panel& a, const Panel& b,
-                                                    unsigned first_row, float scale,
-                                                    std::span<Row* const> accumulator) {
-  multiply_rows(a, b, first_row, scale, accumulator);
+/// The same layout, with each pair of f16 sums in one register.
+void multiply_halves(const Arithmetic& arithmetic, std::span<const Strip> a,
+                     std::span<const Strip> b, std::span<Row* const> accumulator) {
+  for (std::size_t pair = 0; pair < accumulator.size(); ++pair) {
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+      Word& sums = (*accumulator[pair])[lane];
+      const auto half = [&](unsigned index) {
+        return dot(arithmetic, a[pair % a.size()], lane / 4, b[pair / a.size()],
+                   lane % 4 * 2 + index, sums >> 16 * index & 0xffff);
+      };
+      sums = half(0) | half(1) << 16;
+    }
+  }
 }
+
+[[gnu::always_inline]] inline void measure_strip(Strip& strip, float smallest_normal,
+                                                 unsigned depth) {
+  Integers extreme{};
+  for (unsigned k = 0; k < depth; ++k) {
+    Integers values;
+    Integers powers;
+    load(values, &strip.values[k]);
+    find_powers(powers, values, bits_of(smallest_normal));
+    std::memcpy(&strip.powers[k], &powers, sizeof powers);
+    extreme |= ((powers != 0) & (powers < bits_of(0x1p-50F))) | (powers > bits_of(0x1p50F));
+  }
+  strip.moderate = !any(extreme);
+}
+
+/// Compiles `Function`, which must be inlined, for wide vectors too, and picks by the processor.
+template <auto Function, class... Arguments>
+void vectorised(Arguments&&... arguments) {
+#ifdef __x86_64__
+  struct Wide {
+    [[gnu::target("avx2")]] static void run(Arguments&... all) { Function(all...); }
+  };
+  if (__builtin_cpu_supports("avx2")) return Wide::run(arguments...);
 #endif
+  Function(arguments...);
+}
+
+bool is_one_of(const Type& type, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, type.name) != names.end();
+}
 
 }  // namespace
 
-const ValueTable& values_of(const Type& type) {
-  if (type.name == "f16") {
-    static const auto half = tabulate(type);
-    return *half;
-  }
-  if (type.name != "bf16") fail(Kind::unsupported, "the simulator lacks products of ", type.name);
-  static const auto brain = tabulate(type);
-  return *brain;
-}
-
-void read_panel(SharedMemory& memory, const IssueTime& time, Word descriptor, bool transposed,
-                unsigned count, const ValueTable& values, Panel& panel) {
-  const Descriptor layout(descriptor);
-  const auto read_chunk = [&](Word address, const auto& place) {
-    std::array<std::uint16_t, chunk_elements> chunk{};
-    std::memcpy(&chunk, memory.read_async(address, sizeof chunk, time), sizeof chunk);
-#pragma GCC unroll 8
-    for (unsigned index = 0; index < chunk_elements; ++index) place(index) = values[chunk[index]];
+Arithmetic::Arithmetic(const Type& sum_type, const Type& a_type, const Type& b_type, unsigned k)
+    : sum(sum_type), a(a_type), b(b_type), depth(k) {
+  const auto both = [&](std::initializer_list<std::string_view> names) {
+    return is_one_of(a_type, names) && is_one_of(b_type, names);
   };
-  for (unsigned number = 0; number < count * product_depth / chunk_elements; ++number) {
-    if (transposed) {
-      const unsigned chunk = number / product_depth;
-      const unsigned k = number % product_depth;
-      read_chunk(layout.mn_major(chunk, k), [&](unsigned index) -> float& {
-        return panel[k][chunk * chunk_elements + index];
-      });
-    } else {
-      const unsigned row = number / 2;
-      const unsigned chunk = number % 2;
-      read_chunk(layout.k_major(row, chunk), [&](unsigned index) -> float& {
-        return panel[chunk * chunk_elements + index][row];
-      });
-    }
+  const bool exists = (sum.name == "s32" && (both({"s8", "u8"}) || both({"s4", "u4"}))) ||
+                      (sum.name == "f32" && (both({"bf16"}) || both({"tf32"}))) ||
+                      (is_one_of(sum, {"f32", "f16"}) && (both({"f16"}) || both({"e4m3", "e5m2"})));
+  if (!exists) {
+    fail(Kind::unsupported, "the simulator lacks ", sum.name, " sums of ", a_type.name, " times ",
+         b_type.name);
   }
 }
 
-void read_fragment(std::span<const Row> registers, unsigned first_row, const ValueTable& values,
-                   Panel& panel) {
-  for (unsigned index = 0; index < registers.size(); ++index) {
-    for (unsigned element = 0; element < 2 * warp_size; ++element) {
-      const Word pair = registers[index][element / 2];
-      panel[index / 2 * 8 + element % 8][first_row + index % 2 * 8 + element / 8] =
-          values[pair >> element % 2 * 16 & 0xffff];
-    }
-  }
+void Strip::measure(const Encoding& encoding, unsigned depth) {
+  vectorised<measure_strip>(*this, encoding.smallest_normal, depth);
 }
 
-void multiply(const Panel& a, const Panel& b, unsigned first_row, float scale,
+void multiply(const Arithmetic& arithmetic, std::span<const Strip> a, std::span<const Strip> b,
               std::span<Row* const> accumulator) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    multiply_with_avx2(a, b, first_row, scale, accumulator);
-    return;
+  if (arithmetic.sum.bits == 16) {
+    multiply_halves(arithmetic, a, b, accumulator);
+  } else {
+    vectorised<multiply_words>(arithmetic, a, b, accumulator);
   }
-#endif
-  multiply_rows(a, b, first_row, scale, accumulator);
 }
 
 }  // namespace estoc::sim

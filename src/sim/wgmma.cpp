@@ -1,6 +1,5 @@
 // The life of a wgmma: four warps issue it, and it runs when the first of them waits for it.
 #include <algorithm>
-#include <charconv>
 
 #include "decoder.hpp"
 #include "tensor_core.hpp"
@@ -10,38 +9,40 @@ namespace {
 
 /// What the text of a `wgmma.mma_async` says.
 struct Form {
-  explicit Form(Decoder& decoder) {
-    const std::string_view shape = decoder.take_prefixed("m64n");
-    std::from_chars(shape.begin(), shape.end(), columns);
-    if (shape != join(columns, "k", product_depth) || decoder.type().name != "f32")
+  explicit Form(Decoder& decoder)
+      : shape(decoder.matrix_shape()),
+        arithmetic{decoder.type(), decoder.type(), decoder.type(), shape.k} {
+    const bool whole = !arithmetic.sum.is_float();
+    if (shape.m != product_rows || shape.k * arithmetic.a.bits != 256 || arithmetic.a.bits < 8) {
       unsupported_form();
-    const Type type = decoder.type();
-    values = &values_of(type);
-    if (decoder.type().name != type.name) unsupported_form();
+    }
+    if (arithmetic.a.bits == 8) arithmetic.fraction_bits = 13;
+    arithmetic.saturating = whole && decoder.take("satfinite");
     accumulator = decoder.targets();
     a = decoder.sources();
-    if (columns % 8 != 0 || columns > max_product_columns || accumulator.size() * 2 != columns ||
+    if (shape.n % (whole && shape.n > 24 ? 16 : 8) != 0 || shape.n > max_product_columns ||
+        accumulator.size() * 64 != shape.n * arithmetic.sum.bits ||
         (a.size() != 1 && a.size() != 4)) {
       fail(Kind::malformed, "the operands do not fit the shape");
     }
     b = decoder.source();
     accumulate = decoder.predicate();
-    for (int operand = 0; operand < 2; ++operand) {
+    for (int operand = 0; operand < 2 && !whole; ++operand) {
       const auto sign = static_cast<std::int32_t>(decoder.constant());
       if (sign != 1 && sign != -1) fail(Kind::malformed, "a scale must be 1 or -1");
-      scale *= static_cast<float>(sign);
+      arithmetic.negated ^= sign < 0;
     }
+    if (arithmetic.a.bits != 16) return;
     transposed_a = a.size() == 1 && decoder.constant() != 0;
     transposed_b = decoder.constant() != 0;
   }
 
-  unsigned columns = 0;
-  const ValueTable* values = nullptr;
+  MatrixShape shape;
+  Arithmetic arithmetic;
   std::vector<Slot> accumulator;
   std::vector<Slot> a;  ///< A descriptor, or four registers.
   Slot b = 0;
   Predicate accumulate;
-  float scale = 1;
   bool transposed_a = false;
   bool transposed_b = false;
 };
@@ -65,7 +66,7 @@ struct MatrixProduct {
 
 namespace {
 
-constexpr unsigned rows_per_warp = product_rows / Warpgroup::size;
+constexpr unsigned strips_per_warp = product_rows / Warpgroup::size / strip_width;
 
 Warpgroup& warpgroup_of(Warp& warp) {
   auto& warpgroups = warp.block.warpgroups;
@@ -102,22 +103,25 @@ void issue(Warp& warp, const Form& form) {
 
 void compute(SharedMemory& memory, const MatrixProduct& product) {
   const Form& form = *product.form;
-  Panel a;
-  Panel b;
+  std::array<Strip, product_rows / strip_width> a;
+  Panel panel;
+  const auto b = std::span(panel).first(form.shape.n / strip_width);
   if (form.a.size() == 1) {
-    read_panel(memory, product.time, product.descriptors[0], form.transposed_a, product_rows,
-               *form.values, a);
+    read_panel(memory, product.time, product.descriptors[0], form.transposed_a, form.arithmetic.a,
+               a);
   }
-  read_panel(memory, product.time, product.descriptors[1], form.transposed_b, form.columns,
-             *form.values, b);
-  unsigned first_row = 0;
-  for (const MatrixProduct::Share& share : product.shares) {
-    read_fragment(share.fragment, first_row, *form.values, a);
-    if (!share.accumulate) {
-      for (Row* row : share.accumulator) *row = {};
+  read_panel(memory, product.time, product.descriptors[1], form.transposed_b, form.arithmetic.b, b);
+  for (unsigned member = 0; member < Warpgroup::size; ++member) {
+    const auto& [accumulator, fragment, accumulate] = product.shares[member];
+    const auto rows = std::span(a).subspan(member * strips_per_warp, strips_per_warp);
+    if (!fragment.empty()) {
+      read_fragment(std::array{&fragment[0], &fragment[1], &fragment[2], &fragment[3]},
+                    form.arithmetic.a, rows);
     }
-    multiply(a, b, first_row, form.scale, share.accumulator);
-    first_row += rows_per_warp;
+    if (!accumulate) {
+      for (Row* row : accumulator) *row = {};
+    }
+    multiply(form.arithmetic, rows, b, accumulator);
   }
 }
 
