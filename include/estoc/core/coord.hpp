@@ -78,6 +78,17 @@ struct Coord {
     return inside;
   }
 
+  /// Goes to the next coordinate inside `extents`, the last axis fastest. After the last one it
+  /// returns to zero, and gives false.
+  ESTOC_HOST_DEVICE constexpr bool advance(const Coord& extents) {
+    ESTOC_UNROLL
+    for (int axis = Rank - 1; axis >= 0; --axis) {
+      if (++values[axis] < extents[axis]) return true;
+      values[axis] = 0;
+    }
+    return false;
+  }
+
   friend ESTOC_HOST_DEVICE constexpr bool operator==(const Coord& a, const Coord& b) {
     bool same = true;
     ESTOC_UNROLL

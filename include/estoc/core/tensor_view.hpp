@@ -7,6 +7,9 @@ namespace estoc {
 
 struct Strided;
 
+template <class T>
+using PointerTo = T*;
+
 /// `mapped_view.hpp` defines the views whose mapping has no strides.
 template <class T, int Rank, class Mapping = Strided>
 struct TensorView;
