@@ -1,9 +1,10 @@
-# Builds the library, and on request its Python package, profiler, benchmarks and tests.
+# Builds the library, and on request its Python package, profiler, benchmarks, examples and tests.
 cmake_minimum_required(VERSION 3.25)
 project(estoc VERSION 0.1.0 LANGUAGES CXX)
 
 option(ESTOC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_BUILD_TOOLS "Build the profiler and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ESTOC_BUILD_EXAMPLES "Build the examples and the simulated runtime" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_BUILD_PYTHON "Build the Python package" OFF)
 option(ESTOC_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 
@@ -74,7 +75,11 @@ if(ESTOC_BUILD_TOOLS OR ESTOC_BUILD_TESTS)
   include(cmake/tools.cmake)
 endif()
 
-if(ESTOC_BUILD_TESTS)
+if(ESTOC_BUILD_EXAMPLES OR ESTOC_BUILD_TESTS)
   enable_testing()
+  include(cmake/examples.cmake)
+endif()
+
+if(ESTOC_BUILD_TESTS)
   include(cmake/tests.cmake)
 endif()

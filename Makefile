@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 WITH_PACKAGE = PYTHONPATH="$(abspath $(BUILD))/python$${PYTHONPATH:+:$$PYTHONPATH}"
-CXX_FILES = $(shell find include src python tools bench tests -name '*.[ch]pp' -o -name '*.cu')
+CXX_FILES = $(shell find include src python tools bench examples tests -name '*.[ch]pp' -o -name '*.cu')
 CTEST_FILTER = --exclude-regex '(^|/)Full'
 PYTEST_FILTER = -m 'not full'
 
@@ -52,7 +52,7 @@ lint: configure
 	python3 -m mypy
 	$(COMPILE) --target check-device-code
 	run-clang-tidy.py -p $(BUILD) -j $(JOBS) -quiet -hide-progress \
-	  '^$(CURDIR)/(src|python|tools|bench|tests)/'
+	  '^$(CURDIR)/(src|python|tools|bench|examples|tests)/'
 
 format:
 	@scripts/setup.sh lint

@@ -37,7 +37,7 @@ set(device_objects "")
 foreach(source IN LISTS device_sources)
   cmake_path(GET source FILENAME name)
   add_custom_command(OUTPUT ${name}.o
-    COMMAND ${ESTOC_CUDA_INCLUDE}/../bin/nvcc -std=c++20 -gencode=arch=compute_90a,code=sm_90a
+    COMMAND ${ESTOC_NVCC} -std=c++20 -gencode=arch=compute_90a,code=sm_90a
       -Werror all-warnings -I${PROJECT_SOURCE_DIR}/include -MD -MF ${name}.d -c ${source} -o ${name}.o
     DEPENDS ${source} DEPFILE ${name}.d VERBATIM)
   list(APPEND device_objects ${name}.o)

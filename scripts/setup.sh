@@ -57,6 +57,7 @@ for step in "$@"; do
       command -v ninja >/dev/null || install_packages ninja
       need_packages 'nanobind>=2.4'
       need_cuda 'lib*/libnvrtc.so.13' nvidia-cuda-{nvrtc,runtime,crt,cccl}
+      need_cuda bin/nvcc nvidia-cuda-{nvcc,runtime,crt} nvidia-nvvm
       ;;
     test | bench)
       need_packages numpy ml_dtypes
@@ -65,7 +66,6 @@ for step in "$@"; do
       ;;
     lint)
       need_packages clang-format==23.1.8 clang-tidy==23.1.8 ruff==0.17.8 mypy==2.5.0
-      need_cuda bin/nvcc nvidia-cuda-{nvcc,runtime,crt} nvidia-nvvm
       ;;
     *)
       echo "setup.sh: the step is '$step'; it must be build, test, lint or bench" >&2

@@ -34,17 +34,6 @@ DeviceInfo describe_h100() {
   return info;
 }
 
-std::uint64_t schedule_seed() {
-  const std::string text = environment("ESTOC_SIM_SEED");
-  if (text.empty()) return 0;
-  std::uint64_t seed = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), seed);
-  if (failure != std::errc() || *end != '\0') {
-    throw Error("ESTOC_SIM_SEED is '" + text + "'; it must be a whole number from 0 to 2^64 - 1");
-  }
-  return seed;
-}
-
 auto translating_faults(std::string_view subject, const auto& action) {
   try {
     return action();
@@ -144,6 +133,17 @@ class SimulatedDevice final : public Device {
 };
 
 }  // namespace
+
+std::uint64_t schedule_seed() {
+  const std::string text = environment("ESTOC_SIM_SEED");
+  if (text.empty()) return 0;
+  std::uint64_t seed = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), seed);
+  if (failure != std::errc() || *end != '\0') {
+    throw Error("ESTOC_SIM_SEED is '" + text + "'; it must be a whole number from 0 to 2^64 - 1");
+  }
+  return seed;
+}
 
 Device& simulated_device() {
   static Device& device = *new SimulatedDevice;

@@ -1,0 +1,136 @@
+// Takes the calls that nvcc generates to register a program's kernels, and finds their PTX.
+#include "simulated_runtime/program.hpp"
+
+#include <fatbinary_section.h>
+
+#include <cstdint>
+#include <cstring>
+#include <map>
+#include <string_view>
+
+#include "estoc/error.hpp"
+#include "runtime/simulated_device.hpp"
+
+namespace estoc::simulated_runtime {
+namespace {
+
+// NVIDIA does not document these two headers. They are as nvcc 13 writes them.
+struct FatBinaryHeader {
+  static constexpr std::uint32_t expected_magic = 0xba55ed50;
+
+  std::uint32_t magic;
+  std::uint16_t version;
+  std::uint16_t header_bytes;
+  std::uint64_t content_bytes;
+};
+
+struct ImageHeader {
+  static constexpr std::uint16_t ptx = 1;
+
+  std::uint16_t kind;
+  std::uint16_t version;
+  std::uint32_t header_bytes;
+  std::uint64_t content_bytes;
+  std::uint32_t compressed_bytes;  ///< Zero if the image is not compressed.
+  std::uint32_t unused[2];
+  std::uint32_t architecture;
+};
+
+template <class Header>
+Header header_at(const char* bytes) {
+  Header header{};
+  std::memcpy(&header, bytes, sizeof header);
+  return header;
+}
+
+struct Ptx {
+  std::string_view text;
+  int architecture = 0;
+};
+
+/// The newest PTX that the simulated GPU could run.
+Ptx find_ptx(const __fatBinC_Wrapper_t& wrapper) {
+  const auto require_image = [](bool condition, const std::string& text) {
+    require(condition, text, cudaErrorNoKernelImageForDevice);
+  };
+  const auto* next = reinterpret_cast<const char*>(wrapper.data);
+  const auto file = header_at<FatBinaryHeader>(next);
+  require_image(wrapper.version == FATBINC_VERSION && file.magic == FatBinaryHeader::expected_magic,
+                "the program's device code is not in nvcc 13's format, or was built with -rdc");
+  next += file.header_bytes;
+  ImageHeader best{};
+  const char* text = nullptr;
+  const std::uint32_t newest = runtime::simulated_device().info().architecture;
+  for (const char* end = next + file.content_bytes; next < end;) {
+    const auto image = header_at<ImageHeader>(next);
+    next += image.header_bytes;
+    if (image.kind == ImageHeader::ptx && image.architecture <= newest &&
+        image.architecture >= best.architecture) {
+      best = image;
+      text = next;
+    }
+    next += image.content_bytes;
+  }
+  require_image(text != nullptr,
+                "the program holds no PTX for an H100; compile it with "
+                "-gencode=arch=compute_90a,code=compute_90a");
+  require_image(best.compressed_bytes == 0,
+                "the program's PTX is compressed; compile it with --no-compress");
+  return {{text, strnlen(text, best.content_bytes)}, static_cast<int>(best.architecture)};
+}
+
+auto& functions() { return lasting<std::map<const void*, Function>>(); }
+
+}  // namespace
+
+const sim::Module& Binary::module() {
+  if (!module_) {
+    const Ptx ptx = find_ptx(*static_cast<const __fatBinC_Wrapper_t*>(wrapper_));
+    architecture_ = ptx.architecture;
+    try {
+      module_.emplace(ptx.text);
+    } catch (const sim::Fault& fault) {
+      throw Failure(cudaErrorInvalidPtx, fault.what());
+    }
+  }
+  return *module_;
+}
+
+Function& function_at(const void* stub) {
+  const auto found = functions().find(stub);
+  require(found != functions().end(), "the function is not a kernel",
+          cudaErrorInvalidDeviceFunction);
+  return found->second;
+}
+
+}  // namespace estoc::simulated_runtime
+
+using namespace estoc::simulated_runtime;
+
+// CUDA declares these only in a header that nvcc's generated code includes.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" {
+
+ESTOC_API void** __cudaRegisterFatBinary(void* wrapper) {
+  return reinterpret_cast<void**>(new Binary(wrapper));
+}
+
+ESTOC_API void __cudaRegisterFatBinaryEnd(void** /*binary*/) {}
+
+/// A static object's destructor may still launch a kernel, so the binary is kept.
+ESTOC_API void __cudaUnregisterFatBinary(void** /*binary*/) {}
+
+ESTOC_API void __cudaRegisterFunction(void** binary, const char* stub, char* /*device_function*/,
+                                      const char* name, int /*thread_limit*/, uint3* /*thread*/,
+                                      uint3* /*block*/, dim3* /*block_size*/, dim3* /*grid_size*/,
+                                      int* /*warp_size*/) {
+  call(__func__, [&] { functions()[stub] = {reinterpret_cast<Binary*>(binary), name}; });
+}
+
+/// A kernel's handle is the address of its stub, so either names it in every call.
+ESTOC_API cudaError_t __cudaGetKernel(cudaKernel_t* handle, const void* stub) {
+  *handle = static_cast<cudaKernel_t>(const_cast<void*>(stub));
+  return cudaSuccess;
+}
+}
+// NOLINTEND(bugprone-reserved-identifier)
