@@ -13,8 +13,8 @@ namespace {
 static_assert(Layout{.modes = {{4, 6}, {6, 1}}}(9) == 8, "A layout works at compile time.");
 
 TEST(Layout, WithNoModesHasOneElement) {
-  EXPECT_EQ(Layout{}.size(), 1U);
-  EXPECT_EQ(Layout{}(0), 0U);
+  EXPECT_EQ(Layout{}.size(), 1);
+  EXPECT_EQ(Layout{}(0), 0);
 }
 
 TEST(Layout, RunsThroughItsFirstModeFastest) {
@@ -22,7 +22,7 @@ TEST(Layout, RunsThroughItsFirstModeFastest) {
   for (int trial = 0; trial < 200; ++trial) {
     Layout layout;
     std::vector<uint32_t> offsets{0};
-    for (int64_t mode = 0, rank = random.between(1, Layout::capacity); mode < rank; ++mode) {
+    for (int64_t mode = 0, rank = random.between(1, 8); mode < rank; ++mode) {
       layout.modes[mode] = {uint32_t(random.between(1, 4)), uint32_t(random.between(0, 99))};
       const std::vector<uint32_t> earlier = offsets;
       for (uint32_t step = 1; step < layout.modes[mode].extent; ++step) {
@@ -30,7 +30,7 @@ TEST(Layout, RunsThroughItsFirstModeFastest) {
           offsets.push_back(offset + step * layout.modes[mode].stride);
       }
     }
-    ASSERT_EQ(layout.size(), offsets.size());
+    ASSERT_EQ(layout.size(), std::ssize(offsets));
     for (uint32_t index = 0; index < offsets.size(); ++index)
       ASSERT_EQ(layout(index), offsets[index]);
   }
