@@ -1,6 +1,7 @@
 // The compiled module: each operation's Python signature, and its call of the library.
 #include "call.hpp"
 #include "estoc/gemm.hpp"
+#include "layout.hpp"
 
 namespace estoc::python {
 namespace {
@@ -40,6 +41,8 @@ void define_names(nb::module_& module) {
   module.def("gemm", call_gemm, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(),
              any("alpha") = 1, any("beta") = 1, any("out") = nb::none(),
              any("out_dtype") = nb::none(), nb::sig(gemm_signature), gemm_help);
+
+  define_layouts(module.def_submodule("layout"));
 }
 
 }  // namespace

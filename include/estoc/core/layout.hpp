@@ -65,6 +65,10 @@ struct Layout {
     return layout;
   }
 
+  ESTOC_HOST_DEVICE constexpr bool has_leaf(int leaf) const {
+    return leaf < capacity && modes[leaf].used;
+  }
+
   ESTOC_HOST_DEVICE constexpr int leaves() const {
     int count = 0;
     ESTOC_UNROLL
@@ -107,7 +111,7 @@ struct Layout {
   ESTOC_HOST_DEVICE_CALL constexpr Layout mode(int index) const {
     Layout part{.swizzle = swizzle};
     int count = 0;
-    for (int leaf = 0, top = -1; leaf < capacity && modes[leaf].used; ++leaf) {
+    for (int leaf = 0, top = -1; has_leaf(leaf); ++leaf) {
       const auto [extent, stride, depth, used] = modes[leaf];
       top += depth == 0;
       if (top == index) part.modes[count++] = {extent, stride, greater(depth - 1, 0)};
@@ -143,11 +147,34 @@ struct Layout {
       return Offset(swizzle(offset));
     }
 #endif
-    const int64_t offset = checked_offset({int64_t(indices)...});
+    const int64_t wide[] = {int64_t(indices)...};
+    const int64_t offset = checked_offset(wide, sizeof...(indices));
     if (int64_t(Offset(offset)) != offset || (offset < 0 && Offset(-1) > 0)) {
       refuse_with("The offset does not fit in the index's type; pass an int64_t.");
     }
     return Offset(offset);
+  }
+
+  /// The same, always checked, for a count of indices that is known only at run time.
+  ESTOC_HOST_DEVICE_CALL constexpr int64_t checked_offset(const int64_t* indices,
+                                                          int64_t count) const {
+    if (count != 1 && count != rank()) {
+      refuse_with("A layout takes one index, or one coordinate for each top-level mode.");
+    }
+    int64_t offset = 0;
+    for (int number = 0, leaf = 0; number < count; ++number) {
+      int64_t index = indices[number];
+      if (index < 0) refuse_with("An index must be from 0 to 2^63 - 1.");
+      for (bool last = !has_leaf(leaf); !last; ++leaf) {
+        const Mode& mode = modes[leaf];
+        if (mode.extent < 1) refuse_with("Every extent must be at least 1.");
+        last = ends_index(leaf, count);
+        const int64_t digit = last ? index : index % mode.extent;
+        offset = checked_sum(offset, checked_product(digit, mode.stride));
+        index /= mode.extent;
+      }
+    }
+    return swizzle(offset);
   }
 
  private:
@@ -155,31 +182,10 @@ struct Layout {
     return checked_product(leaf.extent, leaf.stride);
   }
 
-  /// Whether a leaf is the last that one of `Count` indices reaches.
-  template <int Count>
-  ESTOC_HOST_DEVICE constexpr bool ends_index(int leaf) const {
+  /// Whether a leaf is the last that one of `count` indices reaches.
+  ESTOC_HOST_DEVICE constexpr bool ends_index(int leaf, int64_t count) const {
     const Mode& next = modes[(leaf + 1) % capacity];
-    return (leaf + 1 == capacity) | !next.used | ((Count > 1) & (next.depth == 0));
-  }
-
-  template <int Count>
-  ESTOC_HOST_DEVICE_CALL constexpr int64_t checked_offset(const int64_t (&indices)[Count]) const {
-    if (Count > 1 && Count != rank()) {
-      refuse_with("A layout takes one index, or one coordinate for each top-level mode.");
-    }
-    int64_t offset = 0;
-    int leaf = 0;
-    for (int64_t index : indices) {
-      if (index < 0) refuse_with("An index must be from 0 to 2^63 - 1.");
-      for (bool last = !modes[0].used; !last; index /= modes[leaf++].extent) {
-        const Mode& mode = modes[leaf];
-        if (mode.extent < 1) refuse_with("Every extent must be at least 1.");
-        last = ends_index<Count>(leaf);
-        offset =
-            checked_sum(offset, checked_product(last ? index : index % mode.extent, mode.stride));
-      }
-    }
-    return swizzle(offset);
+    return (leaf + 1 == capacity) | !next.used | ((count > 1) & (next.depth == 0));
   }
 
   /// What some leaves add to an offset, in unsigned words that wrap. They use up the indices from
@@ -191,7 +197,7 @@ struct Layout {
     ESTOC_UNROLL
     for (int leaf = First; leaf < End; ++leaf) {
       const auto extent = Word(modes[leaf].extent);
-      const Word ends = 0 - Word(ends_index<Count>(leaf));
+      const Word ends = 0 - Word(ends_index(leaf, Count));
       const Word takes_all = ends | (0 - Word(int64_t(extent) != modes[leaf].extent));
       const Word divisor = (extent & ~takes_all) | (takes_all & 1);
       offset += (queue[0] % divisor | (queue[0] & takes_all)) * Word(modes[leaf].stride);

@@ -51,7 +51,7 @@ class LayoutBuilder {
   /// Adds all of `part` as one top-level mode.
   ESTOC_HOST_DEVICE_CALL constexpr void add(const Layout& part) {
     ESTOC_NO_UNROLL
-    for (int leaf = 0; leaf < Layout::capacity && part.modes[leaf].used; ++leaf) {
+    for (int leaf = 0; part.has_leaf(leaf); ++leaf) {
       const Layout::Mode& mode = part.modes[leaf];
       add(mode.extent, mode.stride, leaf == 0 ? 0 : mode.depth + 1);
     }
@@ -108,10 +108,11 @@ ESTOC_HOST_DEVICE_CALL constexpr Layout concatenate(const Layout& first, const L
 }
 
 /// The same leaves, each as a top-level mode.
-ESTOC_HOST_DEVICE_CALL constexpr Layout flatten(Layout layout) {
+ESTOC_HOST_DEVICE_CALL constexpr Layout flatten(const Layout& layout) {
   check_modes(layout);
-  for (Layout::Mode& leaf : layout.modes) leaf.depth = 0;
-  return layout;
+  Layout flat = layout;
+  for (Layout::Mode& leaf : flat.modes) leaf.depth = 0;
+  return flat;
 }
 
 }  // namespace estoc
