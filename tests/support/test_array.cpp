@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "estoc/core/numbers.hpp"
+#include "estoc/host/with_type.hpp"
 
 namespace estoc::testing {
 namespace {
@@ -16,7 +17,7 @@ constexpr unsigned char poison = 0xff;
 runtime::Device& test_device() { return runtime::device_at(ArrayView::on_host); }
 
 double rounded(DataType type, double value) {
-  return with_type(type, [&]<class T>(T) { return double(T(value)); });
+  return with_type<f16, bf16, float, double>(type, [&]<class T>(T) { return double(T(value)); });
 }
 
 void for_each_index(const Index& extents, const std::function<void(const Index&)>& visit) {
@@ -59,12 +60,12 @@ void TestArray::fill(const std::function<double()>& next) {
 }
 
 void TestArray::set(const Index& index, double value) {
-  with_type(spec_.type,
-            [&]<class T>(T) { *reinterpret_cast<T*>(&bytes_[position(index)]) = T(value); });
+  with_type<f16, bf16, float, double>(
+      spec_.type, [&]<class T>(T) { *reinterpret_cast<T*>(&bytes_[position(index)]) = T(value); });
 }
 
 double TestArray::at(const Index& index) const {
-  return with_type(spec_.type, [&]<class T>(T) {
+  return with_type<f16, bf16, float, double>(spec_.type, [&]<class T>(T) {
     return double(*reinterpret_cast<const T*>(&bytes_[position(index)]));
   });
 }

@@ -6,19 +6,20 @@
 #include <random>
 
 #include "estoc/core/numbers.hpp"
+#include "estoc/host/with_type.hpp"
 
 namespace estoc::profiler {
 namespace {
 
 void store(DataType type, std::byte* to, double value) {
-  with_type(type, [&]<class T>(T) {
+  with_type<f16, bf16, float, double>(type, [&]<class T>(T) {
     const auto element = static_cast<T>(static_cast<float>(value));
     std::memcpy(to, &element, sizeof(T));
   });
 }
 
 double load(DataType type, const std::byte* from) {
-  return with_type(type, [&]<class T>(T element) {
+  return with_type<f16, bf16, float, double>(type, [&]<class T>(T element) {
     std::memcpy(static_cast<void*>(&element), from, sizeof(T));
     return static_cast<float>(element);
   });

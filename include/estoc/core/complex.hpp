@@ -52,7 +52,7 @@ struct alignas(2 * sizeof(T)) Complex {
   /// underflow. Zero divides each part, and a finite number over an infinite one is zero.
   friend ESTOC_HOST_DEVICE Complex operator/(Complex a, Complex b) {
     if (b.imag == 0) return a / b.real;
-    if (b.size() > T(1) && b.size() == b.size() / 2) return a * T(0);
+    if (b.size() == b.size() / 2 && b.size() > 0) return a * T(0);
     const int a_exponent = a.exponent();
     const int b_exponent = b.exponent();
     a = a.scaled(-a_exponent);

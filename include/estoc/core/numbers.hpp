@@ -15,14 +15,6 @@ using bf16 = __nv_bfloat16;
 ESTOC_NAME_FORMAT(f16, f16);
 ESTOC_NAME_FORMAT(bf16, bf16);
 
-/// Calls `action` with a zero of the C++ type that a run-time tag names.
-template <class Action>
-auto with_type(DataType type, const Action& action) {
-  if (type == DataType::f16) return action(f16{});
-  if (type == DataType::bf16) return action(bf16{});
-  return type == DataType::f32 ? action(float{}) : action(double{});
-}
-
 namespace detail {
 
 /// The same number as an `int`, a `float` or a `double`.
