@@ -32,10 +32,7 @@ Action indexed_branch(Decoder& decoder) {
   };
 }
 
-Action leave(Decoder& decoder) {
-  decoder.take("uni");
-  return &Warp::exit;
-}
+Action leave(Decoder& /*decoder*/) { return &Warp::exit; }
 
 /// Takes the member mask, which is the last operand. `exchange(warp)` runs once for each group of
 /// lanes that name each other, when all of them have come, with just those lanes active.
@@ -152,7 +149,7 @@ Action trap(Decoder& /*decoder*/) {
 void add_control_instructions(InstructionSet& set) {
   set["bra"] = branch;
   set["brx"] = indexed_branch;
-  set["ret"] = set["exit"] = leave;
+  set["exit"] = leave;
   set["trap"] = trap;
   set["shfl"] = shuffle;
   set["vote"] = vote;

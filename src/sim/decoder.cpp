@@ -10,10 +10,10 @@ namespace {
 const InstructionSet& instruction_set() {
   static const InstructionSet all = [] {
     InstructionSet set;
-    for (const auto add :
-         {add_integer_instructions, add_floating_instructions, add_move_instructions,
-          add_control_instructions, add_memory_instructions, add_barrier_instructions,
-          add_copy_instructions, add_matrix_instructions, add_warp_matrix_instructions}) {
+    for (const auto add : {add_integer_instructions, add_floating_instructions,
+                           add_move_instructions, add_control_instructions, add_call_instructions,
+                           add_memory_instructions, add_barrier_instructions, add_copy_instructions,
+                           add_matrix_instructions, add_warp_matrix_instructions}) {
       add(set);
     }
     return set;

@@ -16,6 +16,13 @@ struct Value {
   std::optional<Word> constant{};
   std::vector<std::uint32_t> labels{};  ///< The target of a label, or those of a table.
   std::string opaque{};                 ///< The name, if the simulator has no value for it.
+  std::optional<Word> local_bytes{};    ///< The size, if it is the address of a local variable.
+
+  [[nodiscard]] Carrier carrier() const {
+    return {slot,
+            local_bytes.value_or(std::min<Word>(round_up(register_bits, 8) / 8, sizeof(Word))),
+            local_bytes.has_value()};
+  }
 };
 
 struct Operand {
@@ -49,10 +56,9 @@ struct MatrixShape {
 /// the simulator does not know never runs as another.
 class Decoder {
  public:
-  Decoder(const Statement& statement, std::vector<Operand> operands)
-      : mnemonic_(statement.mnemonic),
-        modifiers_(statement.modifiers),
-        operands_(std::move(operands)) {}
+  Decoder(std::string_view mnemonic, std::vector<std::string_view> modifiers,
+          std::vector<Operand> operands)
+      : mnemonic_(mnemonic), modifiers_(std::move(modifiers)), operands_(std::move(operands)) {}
 
   Action decode();
 
@@ -112,6 +118,7 @@ void add_integer_instructions(InstructionSet& set);
 void add_floating_instructions(InstructionSet& set);
 void add_move_instructions(InstructionSet& set);
 void add_control_instructions(InstructionSet& set);
+void add_call_instructions(InstructionSet& set);
 void add_memory_instructions(InstructionSet& set);
 void add_barrier_instructions(InstructionSet& set);
 void add_copy_instructions(InstructionSet& set);

@@ -1,67 +1,79 @@
 // Gives each name in a kernel a slot or a branch target, and has each statement decoded.
+#include <algorithm>
 #include <charconv>
 
 #include "decoder.hpp"
+#include "special_registers.hpp"
 
 namespace estoc::sim {
 namespace {
 
-using Getter = Word (*)(const Warp&, unsigned lane);
-
-const std::unordered_map<std::string_view, Getter>& scalar_specials() {
-  static const std::unordered_map<std::string_view, Getter> getters{
-      {"%laneid", [](const Warp&, unsigned lane) -> Word { return lane; }},
-      {"%warpid", [](const Warp& warp, unsigned) -> Word { return warp.index; }},
-      {"%lanemask_eq", [](const Warp&, unsigned lane) { return Word{1} << lane; }},
-      {"%lanemask_lt", [](const Warp&, unsigned lane) { return low_mask(lane); }},
-      {"%lanemask_le", [](const Warp&, unsigned lane) { return low_mask(lane + 1); }},
-      {"%lanemask_ge", [](const Warp&, unsigned lane) { return ~low_mask(lane); }},
-      {"%lanemask_gt", [](const Warp&, unsigned lane) { return ~low_mask(lane + 1); }},
-      {"%cluster_ctarank", [](const Warp& warp, unsigned) -> Word { return warp.block.rank; }},
-      {"%cluster_nctarank",
-       [](const Warp& warp, unsigned) { return volume(warp.grid.launch.cluster); }},
-      {"%dynamic_smem_size",
-       [](const Warp& warp, unsigned) -> Word { return warp.grid.launch.shared_bytes; }},
-      {"WARP_SZ", [](const Warp&, unsigned) -> Word { return warp_size; }},
-  };
-  return getters;
-}
-
-using VectorGetter = Dim3 (*)(const Warp&, unsigned lane);
-
-const std::unordered_map<std::string_view, VectorGetter>& vector_specials() {
-  static const std::unordered_map<std::string_view, VectorGetter> getters{
-      {"%tid",
-       [](const Warp& warp, unsigned lane) {
-         return position_in(warp.grid.launch.block, warp.index * warp_size + lane);
-       }},
-      {"%ntid", [](const Warp& warp, unsigned) { return warp.grid.launch.block; }},
-      {"%ctaid", [](const Warp& warp, unsigned) { return warp.block.position; }},
-      {"%nctaid", [](const Warp& warp, unsigned) { return warp.grid.launch.grid; }},
-      {"%clusterid", [](const Warp& warp, unsigned) { return warp.cluster.position; }},
-      {"%nclusterid", [](const Warp& warp, unsigned) { return warp.grid.clusters; }},
-      {"%cluster_ctaid",
-       [](const Warp& warp, unsigned) {
-         return position_in(warp.grid.launch.cluster, warp.block.rank);
-       }},
-      {"%cluster_nctaid", [](const Warp& warp, unsigned) { return warp.grid.launch.cluster; }},
-  };
-  return getters;
-}
-
-/// Whether PTX predefines the name, though the simulator has no fixed value for it.
-bool is_other_special(std::string_view name) {
-  for (const std::string_view prefix :
-       {"%clock", "%globaltimer", "%smid", "%nsmid", "%nwarpid", "%gridid", "%envreg", "%pm",
-        "%total_smem", "%aggr_smem", "%reserved_smem", "%is_explicit", "%current_graph"}) {
-    if (name.starts_with(prefix)) return true;
-  }
-  return false;
-}
+using enum Declaration::Class;
 
 class Linker {
  public:
-  Linker(const std::vector<Scope>& scopes, Kernel& kernel) : scopes_(scopes), kernel_(kernel) {}
+  Linker(const ModuleSyntax& module, Kernel& kernel) : module_(module), kernel_(kernel) {}
+
+  /// Of a warp's diverging paths the earliest in the code runs first. So functions go before their
+  /// callers, and lanes that call one catch up with those that do not.
+  void run(const Function& entry) {
+    std::vector<std::size_t> reached;
+    std::vector<bool> seen(module_.functions.size());
+    const auto reach = [&](std::size_t position) {
+      if (!seen[position] && !module_.functions[position].statements.empty())
+        reached.push_back(position);
+      seen[position] = true;
+    };
+    for_each_function_in(entry, reach);
+    std::ranges::for_each(module_.stored_functions, reach);
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
+    for (std::size_t index = 0; index < reached.size(); ++index) {
+      for_each_function_in(module_.functions[reached[index]], reach);
+    }
+    for (; !reached.empty(); reached.pop_back()) {
+      routine_ = &kernel_.routines[function_address(reached.back())];
+      add_routine(module_.functions[reached.back()]);
+    }
+    routine_ = nullptr;
+    kernel_.entry = add_code(entry);
+  }
+
+ private:
+  void for_each_function_in(const Function& caller, const auto& visit) const {
+    for (const Statement& statement : caller.statements) {
+      if (statement.mnemonic != "call" && statement.mnemonic != "mov" && statement.mnemonic != "st")
+        continue;
+      for (const OperandSyntax& syntax : statement.operands) {
+        for (const Term& term : syntax.terms) {
+          if (term.name.empty() || term.name.starts_with('%')) continue;
+          const Declaration* found = find(term.name, statement.scope).first;
+          if (found != nullptr && found->category == function) visit(found->position);
+        }
+      }
+    }
+  }
+
+  void add_routine(const Function& source) {
+    const auto carriers = [&](const std::vector<std::string_view>& names) {
+      std::vector<Carrier> list;
+      list.reserve(names.size());
+      for (const std::string_view name : names) {
+        list.push_back(declared(module_.scopes[source.scope].names.at(name), 0).carrier());
+      }
+      return list;
+    };
+    routine_->parameters = carriers(source.parameters);
+    routine_->results = carriers(source.results);
+    routine_->entry = add_code(source);
+  }
+
+  std::uint32_t add_code(const Function& source) {
+    start_ = static_cast<std::uint32_t>(kernel_.code.size());
+    for (const Statement& statement : source.statements) {
+      kernel_.code.push_back(instruction(statement));
+    }
+    return start_;
+  }
 
   Instruction instruction(const Statement& statement) {
     Instruction result{{}, {}, std::string(statement.mnemonic), statement.line, statement.source};
@@ -79,7 +91,9 @@ class Linker {
         }
         result.guard = {guard.values[0].slot, guard.negated};
       }
-      result.action = Decoder(statement, std::move(operands)).decode();
+      auto modifiers = with_calls_in_local_memory(statement.modifiers, operands);
+      result.action =
+          Decoder(statement.mnemonic, std::move(modifiers), std::move(operands)).decode();
     } catch (const Violation& violation) {
       if (violation.kind == Kind::malformed) {
         malformed(statement.line, join(result.opcode, ": ", violation.what()));
@@ -89,7 +103,19 @@ class Linker {
     return result;
   }
 
- private:
+  /// `.param` names both a kernel's parameters and those of calls, which lie on the stack.
+  [[nodiscard]] std::vector<std::string_view> with_calls_in_local_memory(
+      std::vector<std::string_view> modifiers, const std::vector<Operand>& operands) const {
+    const bool of_call =
+        routine_ != nullptr || std::ranges::any_of(operands, [](const Operand& each) {
+          return each.shape == Shape::address && each.values[0].local_bytes;
+        });
+    for (std::string_view& modifier : modifiers) {
+      if (modifier == "param::func" || (modifier == "param" && of_call)) modifier = "local";
+    }
+    return modifiers;
+  }
+
   Operand operand(const OperandSyntax& syntax, const Statement& statement) {
     Operand result{syntax.shape, {}, syntax.offset, syntax.negated};
     result.values.reserve(syntax.terms.size());
@@ -101,11 +127,12 @@ class Linker {
   }
 
   Value number(const Term& term, const Statement& statement) {
-    Word word = term.integer;
-    if (term.real && !statement.modifiers.empty()) {
-      const auto type = find_type(statement.modifiers.back());
-      if (type && type->is_float()) word = from_double(*type, *term.real);
-    }
+    const auto type =
+        statement.modifiers.empty() ? std::nullopt : find_type(statement.modifiers.back());
+    return constant(type ? term.as(*type) : term.integer);
+  }
+
+  Value constant(Word word) {
     const auto [entry, fresh] = constants_.try_emplace(word, kernel_.slot_count);
     if (fresh) {
       kernel_.constants.push_back({kernel_.slot_count++});
@@ -120,8 +147,8 @@ class Linker {
     const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
     std::uint64_t index = ~std::uint64_t{0};
     std::from_chars(name.begin() + stem.size(), name.end(), index);
-    for (;; scope = scopes_[scope].parent) {
-      const auto& names = scopes_[scope].names;
+    for (;; scope = module_.scopes[scope].parent) {
+      const auto& names = module_.scopes[scope].names;
       if (const auto found = names.find(stem);
           found != names.end() && index < found->second.range) {
         return {&found->second, index};
@@ -136,77 +163,99 @@ class Linker {
   Value named(const Term& term, std::size_t scope) {
     const auto [declaration, index] = find(term.name, scope);
     if (declaration == nullptr) return special(term);
-    if (declaration->category == Declaration::Class::opaque || !term.component.empty()) {
+    const bool is_function = declaration->category == function;
+    if (declaration->category == opaque || !term.component.empty() ||
+        (is_function && module_.functions[declaration->position].statements.empty())) {
       return {.opaque = join(term.name, term.component)};
     }
-    if (declaration->category == Declaration::Class::label) {
-      return {.labels = {static_cast<std::uint32_t>(declaration->position)}};
-    }
-    if (declaration->category == Declaration::Class::label_table) {
-      Value table;
-      for (const std::string_view name : declaration->labels) {
-        const Declaration* label = find(name, scope).first;
-        if (label == nullptr || label->category != Declaration::Class::label) {
-          fail(Kind::malformed, "'", name, "' is not a label");
-        }
-        table.labels.push_back(static_cast<std::uint32_t>(label->position));
+    if (is_function) return constant(function_address(declaration->position));
+    if (declaration->category == label) return {.labels = {target_of(*declaration)}};
+    if (declaration->category != label_table) return declared(*declaration, index);
+    Value table;
+    for (const std::string_view name : declaration->labels) {
+      const Declaration* entry = find(name, scope).first;
+      if (entry == nullptr || entry->category != label) {
+        fail(Kind::malformed, "'", name, "' is not a label");
       }
-      return table;
+      table.labels.push_back(target_of(*entry));
     }
-    const auto [entry, fresh] = slots_.try_emplace({declaration, index}, kernel_.slot_count);
-    if (fresh) ++kernel_.slot_count;
-    if (fresh && declaration->category == Declaration::Class::variable) {
-      bind_variable(entry->second, declaration->variable);
-    }
-    return {.slot = entry->second, .register_bits = declaration->bits};
+    return table;
   }
 
-  void bind_variable(Slot slot, Variable variable) {
-    if (variable.space == Space::shared && variable.bytes == 0) {
-      kernel_.dynamic_shared_alignment =
-          std::max(kernel_.dynamic_shared_alignment, variable.alignment);
-    } else if (variable.space == Space::shared || variable.space == Space::local) {
-      auto& used =
-          variable.space == Space::shared ? kernel_.static_shared_bytes : kernel_.local_bytes;
-      variable.offset = round_up(used, variable.alignment);
-      used = variable.offset + variable.bytes;
+  [[nodiscard]] std::uint32_t target_of(const Declaration& place) const {
+    return start_ + static_cast<std::uint32_t>(place.position);
+  }
+
+  /// A register, or the address of a variable.
+  Value declared(const Declaration& declaration, std::uint64_t index) {
+    const bool is_variable = declaration.category == variable;
+    const bool is_local = is_variable && declaration.variable.space == Space::local;
+    const auto [entry, fresh] = slots_.try_emplace({&declaration, index}, kernel_.slot_count);
+    if (fresh) {
+      ++kernel_.slot_count;
+      if (is_variable) bind_variable(entry->second, declaration.variable);
+      if (routine_ != nullptr && (is_local || !is_variable))
+        routine_->slots.push_back(entry->second);
     }
-    kernel_.bindings.push_back({slot, [variable](const Warp& warp, unsigned) -> Word {
-                                  if (variable.space != Space::shared) {
-                                    return warp.grid.base_of(variable.space) + variable.offset;
-                                  }
-                                  return warp.block.shared_address(
-                                      variable.bytes == 0 ? warp.grid.dynamic_shared_offset
-                                                          : SharedMemory::first + variable.offset);
-                                }});
+    return {.slot = entry->second,
+            .register_bits = declaration.bits,
+            .local_bytes = is_local ? std::optional(declaration.variable.bytes) : std::nullopt};
+  }
+
+  void bind_variable(Slot slot, const Variable& place) {
+    const auto allocate = [&place](std::uint64_t& used) {
+      used = round_up(used, place.alignment) + place.bytes;
+      return used - place.bytes;
+    };
+    const auto bind = [&](auto address) {
+      kernel_.bindings.push_back(
+          {slot, [address](const Warp& warp, unsigned) { return address(warp); }});
+    };
+    if (place.space == Space::local && routine_ != nullptr) {
+      routine_->frame_alignment = std::max(routine_->frame_alignment, place.alignment);
+      routine_->locals.emplace_back(slot, allocate(routine_->frame_bytes));
+    } else if (place.space == Space::local) {
+      kernel_.constants.push_back({slot});
+      kernel_.constants.back().row.fill(allocate(kernel_.local_bytes));
+    } else if (place.space == Space::shared && place.bytes == 0) {
+      kernel_.dynamic_shared_alignment =
+          std::max(kernel_.dynamic_shared_alignment, place.alignment);
+      bind([](const Warp& warp) {
+        return warp.block.shared_address(warp.grid.dynamic_shared_offset);
+      });
+    } else if (place.space == Space::shared) {
+      bind([offset = SharedMemory::first + allocate(kernel_.static_shared_bytes)](
+               const Warp& warp) { return warp.block.shared_address(offset); });
+    } else if (place.space == Space::parameter) {
+      bind([place](const Warp& warp) { return warp.grid.parameters.address() + place.offset; });
+    } else {
+      bind([place](const Warp& warp) {
+        return warp.grid.variables.storage().address() + place.offset;
+      });
+    }
   }
 
   Value special(const Term& term) {
     const std::string name = join(term.name, term.component);
-    if (is_other_special(name)) return {.opaque = name};
+    // Cooperative groups find the grid's barrier through this pair.
+    const bool is_barrier = name == "%envreg1" || name == "%envreg2";
+    if (!is_barrier && is_other_special(name)) return {.opaque = name};
     const auto [entry, fresh] = specials_.try_emplace(name, kernel_.slot_count);
     if (fresh) ++kernel_.slot_count;
     if (name == "_") return {.slot = entry->second, .register_bits = 64};
-    if (fresh) kernel_.bindings.push_back({entry->second, special_getter(term)});
+    const auto barrier = [offset = module_.grid_barrier.offset,
+                          shift = name == "%envreg1" ? 32 : 0](const Warp& warp, unsigned) {
+      return (warp.grid.variables.storage().address() + offset) >> shift;
+    };
+    if (fresh)
+      kernel_.bindings.push_back({entry->second, is_barrier ? barrier : special_register(term)});
     return {.slot = entry->second};
   }
 
-  static std::function<Word(const Warp&, unsigned)> special_getter(const Term& term) {
-    const auto scalar = scalar_specials().find(term.name);
-    if (scalar != scalar_specials().end() && term.component.empty()) return scalar->second;
-    const auto vector = vector_specials().find(term.name);
-    for (const auto& [component, member] :
-         {std::pair{".x", &Dim3::x}, {".y", &Dim3::y}, {".z", &Dim3::z}}) {
-      if (vector == vector_specials().end() || term.component != component) continue;
-      return [getter = vector->second, axis = member](const Warp& warp, unsigned lane) -> Word {
-        return getter(warp, lane).*axis;
-      };
-    }
-    fail(Kind::malformed, "'", term.name, term.component, "' is not declared");
-  }
-
-  const std::vector<Scope>& scopes_;
+  const ModuleSyntax& module_;
   Kernel& kernel_;
+  Routine* routine_ = nullptr;  ///< Null in the kernel's own code.
+  std::uint32_t start_ = 0;
   std::map<std::pair<const Declaration*, std::uint64_t>, Slot> slots_;
   std::map<std::string, Slot> specials_;
   std::map<Word, Slot> constants_;
@@ -214,13 +263,8 @@ class Linker {
 
 }  // namespace
 
-void link(const std::vector<Statement>& statements, const std::vector<Scope>& scopes,
-          Kernel& kernel) {
-  Linker linker(scopes, kernel);
-  kernel.code.reserve(statements.size());
-  for (const Statement& statement : statements) {
-    kernel.code.push_back(linker.instruction(statement));
-  }
+void link(const ModuleSyntax& module, const Function& entry, Kernel& kernel) {
+  Linker(module, kernel).run(entry);
 }
 
 }  // namespace estoc::sim

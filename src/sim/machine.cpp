@@ -14,24 +14,15 @@ Grid::Grid(const Program& parsed, const Kernel& entry, const Launch& request)
                launch.grid.z / launch.cluster.z},
       dynamic_shared_offset(round_up(SharedMemory::first + kernel.static_shared_bytes,
                                      kernel.dynamic_shared_alignment)),
+      parameters(launch.parameters.first(kernel.parameter_bytes)),
+      variables(*launch.variables),
+      watchdog(launch),
       random_state(launch.seed) {
   for (const Region& region : launch.memory) memory.add(region);
-  const std::array<std::pair<Space, std::span<const std::byte>>, 3> images{
-      {{Space::parameter, launch.parameters.first(kernel.parameter_bytes)},
-       {Space::global, program.globals},
-       {Space::constant, program.constants}}};
-  constexpr Word alignment = 4096;
-  Word total = 0;
-  for (const auto& [space, image] : images) total += image.size() + alignment;
-  variables.resize(total);
-  const auto start = reinterpret_cast<Word>(variables.data());
-  Word used = 0;
-  for (const auto& [space, image] : images) {
-    used = round_up(start + used + 1, alignment) - start;
-    std::ranges::copy(image, variables.data() + used);
-    memory.add(Region::dense(variables.data() + used, image.size(), space == Space::global));
-    bases.at(static_cast<std::size_t>(space)) = start + used;
-    used += image.size();
+  memory.add(Region::dense(parameters.data(), kernel.parameter_bytes, false));
+  for (const ModuleVariable& variable : program.variables) {
+    memory.add(Region::dense(variables.storage().data() + variable.offset, variable.bytes,
+                             variable.space == Space::global));
   }
 }
 

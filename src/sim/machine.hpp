@@ -6,9 +6,12 @@
 #include <memory>
 #include <unordered_set>
 
+#include "aligned_bytes.hpp"
 #include "global_memory.hpp"
 #include "program.hpp"
 #include "shared_memory.hpp"
+#include "stack.hpp"
+#include "watchdog.hpp"
 
 namespace estoc::sim {
 
@@ -65,9 +68,9 @@ struct Site {
 struct Grid {
   Grid(const Program& parsed, const Kernel& entry, const Launch& request);
 
-  /// Where the variables of a space other than shared memory start.
-  [[nodiscard]] Word base_of(Space space) const {
-    return bases.at(static_cast<std::size_t>(space));
+  /// Whether the address is that of a parameter or of one of the module's variables.
+  [[nodiscard]] bool owns(Word address) const {
+    return parameters.holds(address) || variables.storage().holds(address);
   }
 
   /// A seeded number below `limit`.
@@ -79,8 +82,9 @@ struct Grid {
   Dim3 clusters;
   Word dynamic_shared_offset;
   GlobalMemory memory;
-  std::vector<std::byte> variables;  ///< The parameters, and the module's variables.
-  std::array<Word, 7> bases{};
+  AlignedBytes parameters;
+  Variables variables;
+  Watchdog watchdog;
   Word random_state;
   Site site;
   std::uint64_t steps = 0;
@@ -181,6 +185,11 @@ class Warp {
   /// The value of an operand that the whole warp shares.
   [[nodiscard]] Word uniform(Slot slot) const { return read(slot)[first_lane(active)]; }
 
+  /// Charges what the warp's registers and stacks have grown to against the launch's limit.
+  void account();
+
+  /// The instruction after the current one.
+  [[nodiscard]] std::uint32_t next() const { return next_; }
   void jump(Lanes lanes, std::uint32_t target);
   void exit();
 
@@ -210,7 +219,8 @@ class Warp {
   Lanes live;
   Lanes active = 0;  ///< The lanes that run the current instruction.
   bool asleep = false;
-  std::vector<std::byte> local;
+  std::array<Stack, warp_size> stacks;
+  Lanes carry = 0;  ///< The flag of `add.cc` and its like.
   Meeting warp_barrier;
   Meeting block_barrier;
   Word block_barrier_result = 0;
@@ -246,6 +256,7 @@ class Warp {
   std::vector<Row*> owned_;
   std::vector<std::unique_ptr<Page>> pages_;
   std::size_t rows_in_use_ = 0;
+  Word accounted_bytes_ = 0;
 };
 
 struct NamedBarrier {

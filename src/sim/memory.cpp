@@ -279,19 +279,10 @@ std::byte* locate(Warp& warp, unsigned lane, Space space, Word address, Word byt
                                   : block->shared().write(offset, bytes, warp.cluster.tick());
   }
   if (window != local_window) {
-    const std::vector<std::byte>& variables = warp.grid.variables;
-    if (address - reinterpret_cast<Word>(variables.data()) >= variables.size()) {
-      require_previous_kernel_finished(warp);
-    }
+    if (!warp.grid.owns(address)) require_previous_kernel_finished(warp);
     return warp.grid.memory.at(address, bytes, access);
   }
-  const Word size = warp.grid.kernel.local_bytes;
-  const Word offset = address & window_mask;
-  if (offset + bytes > size) {
-    fail(Kind::out_of_bounds, bytes, " bytes at local address ", hex(offset),
-         " are outside the thread's ", size, " bytes");
-  }
-  return &warp.local[lane * size + offset];
+  return warp.stacks[lane].at(address & window_mask, bytes);
 }
 
 void add_memory_instructions(InstructionSet& set) {

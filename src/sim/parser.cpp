@@ -2,7 +2,9 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <utility>
 
+#include "aligned_bytes.hpp"
 #include "fault.hpp"
 #include "lexer.hpp"
 #include "syntax.hpp"
@@ -13,9 +15,14 @@ namespace {
 using enum Token::Class;
 
 constexpr std::uint64_t max_variable_bytes = std::uint64_t{1} << 26;
-constexpr std::uint64_t max_alignment = 4096;
+constexpr std::uint64_t max_parameter_bytes = 32764;
+constexpr std::uint64_t max_alignment = AlignedBytes::alignment;
 constexpr std::uint64_t max_count = std::uint64_t{1} << 31;
 constexpr int max_nesting = 256;
+constexpr std::size_t max_text_bytes = std::size_t{1} << 26;
+constexpr std::size_t max_instructions = std::size_t{1} << 22;
+/// An access that overruns a module's variable by less than this touches no other.
+constexpr Word gap_between_variables = 64;
 
 std::optional<Space> space_named(std::string_view directive) {
   if (directive == ".global") return Space::global;
@@ -28,19 +35,34 @@ std::optional<Space> space_named(std::string_view directive) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view ptx) : lexer_(ptx), scopes_(1) {}
+  explicit Parser(std::string_view ptx) : lexer_(ptx) {}
 
   Program run() {
     if (lexer_.peek().text != ".version") lexer_.unexpected("'.version'");
+    module_.grid_barrier = {.bytes = 8, .alignment = 8};
+    initialise("%envreg", module_.grid_barrier, {});
     while (!lexer_.at(end)) module_directive();
+    std::size_t instructions = 0;
+    for (const Function& entry : entries_) {
+      Kernel& kernel = program_.kernels.find(entry.name)->second;
+      link(module_, entry, kernel);
+      instructions += kernel.code.size();
+      if (instructions > max_instructions) {
+        malformed(entry.statements[0].line,
+                  join("the kernels, each with the functions that it calls, exceed ",
+                       max_instructions, " instructions"));
+      }
+    }
     return std::move(program_);
   }
 
  private:
   void module_directive() {
-    if (lexer_.accept(".visible") || lexer_.accept(".weak") || lexer_.accept(".extern")) return;
+    const bool external = lexer_.accept(".extern");
+    if (lexer_.accept(".visible") || lexer_.accept(".weak") || lexer_.accept(".common")) return;
     if (const auto space = space_named(lexer_.peek().text)) {
-      variables(*space);
+      if (space == Space::local || space == Space::parameter) lexer_.unexpected("a directive");
+      variables(*space, external);
     } else if (lexer_.accept(".version")) {
       lexer_.expect(number, "a version");
     } else if (lexer_.accept(".target")) {
@@ -56,6 +78,9 @@ class Parser {
       skip_past("}");
     } else if (lexer_.accept(".pragma")) {
       skip_past(";");
+    } else if (lexer_.accept(".alias")) {
+      declare(lexer_.expect(name, "a function's name"), {});
+      skip_past(";");
     } else if (lexer_.accept(".entry")) {
       entry();
     } else if (lexer_.accept(".func")) {
@@ -70,6 +95,14 @@ class Parser {
     }
   }
 
+  void skip_parentheses() {
+    lexer_.expect("(");
+    for (int depth = 1; depth > 0;) {
+      const std::string_view text = lexer_.next().text;
+      depth += static_cast<int>(text == "(") - static_cast<int>(text == ")");
+    }
+  }
+
   std::vector<std::string_view> names() {
     std::vector<std::string_view> list{lexer_.expect(name, "a name")};
     while (lexer_.accept(",")) list.push_back(lexer_.expect(name, "a name"));
@@ -78,55 +111,92 @@ class Parser {
 
   void declare(std::string_view identifier, Declaration declaration) {
     const bool fresh =
-        scopes_[scope_].names.insert_or_assign(identifier, std::move(declaration)).second;
+        module_.scopes[scope_].names.insert_or_assign(identifier, std::move(declaration)).second;
     if (!fresh && scope_ != 0) {
       malformed(lexer_.peek().line, join("'", identifier, "' is declared twice"));
     }
   }
 
   void open_scope() {
-    scopes_.push_back({scope_, {}});
-    scope_ = scopes_.size() - 1;
+    module_.scopes.push_back({scope_, {}});
+    scope_ = module_.scopes.size() - 1;
   }
 
-  /// Only kernels run, so a function's name is declared and the rest is passed over.
-  void device_function() {
-    if (lexer_.accept("(")) skip_past(")");
-    declare(lexer_.expect(name, "a function's name"), {});
-    for (int depth = 0;;) {
-      const std::string_view text = lexer_.next().text;
-      depth += static_cast<int>(text == "{") - static_cast<int>(text == "}");
-      if (depth == 0 && (text == ";" || text == "}")) return;
-    }
+  /// Reads `(item, item)`, if there is a list.
+  void list(const auto& item) {
+    if (!lexer_.accept("(") || lexer_.accept(")")) return;
+    for (bool more = true; more; more = lexer_.accept(",")) item();
+    lexer_.expect(")");
   }
 
-  void entry() {
-    const std::string_view kernel_name = lexer_.expect(name, "a kernel's name");
-    declare(kernel_name, {});
-    Kernel kernel;
-    open_scope();
-    if (lexer_.accept("(") && !lexer_.accept(")")) {
-      for (bool more = true; more; more = lexer_.accept(",")) parameter(kernel);
-      lexer_.expect(")");
-    }
+  /// Reads what follows a function's parameters, and leaves its scope.
+  void finish(Function& function, Kernel& kernel) {
     while (lexer_.at(dotted)) attribute(kernel);
-    if (!lexer_.accept(";")) {
-      body();
-      link(statements_, scopes_, kernel);
-      program_.kernels[std::string(kernel_name)] = std::move(kernel);
-    }
-    statements_.clear();
-    scopes_.resize(1);
+    function.scope = scope_;
+    if (!lexer_.accept(";")) body();
+    function.statements = std::exchange(statements_, {});
     scope_ = 0;
     source_ = -1;
   }
 
-  void parameter(Kernel& kernel) {
+  void device_function() {
+    if (lexer_.accept(".attribute")) skip_parentheses();
+    Function function;
+    open_scope();
+    list([&] { function.results.push_back(function_parameter()); });
+    function.name = lexer_.expect(name, "a function's name");
+    list([&] { function.parameters.push_back(function_parameter()); });
+    Kernel unused;
+    finish(function, unused);
+    Declaration& declaration = module_.scopes[0].names[function.name];
+    if (declaration.category != Declaration::Class::function) {
+      declaration = {.category = Declaration::Class::function,
+                     .position = module_.functions.size()};
+      module_.functions.emplace_back();
+    }
+    if (!function.statements.empty()) module_.functions[declaration.position] = std::move(function);
+  }
+
+  std::string_view function_parameter() {
+    Declaration declaration{.category = Declaration::Class::registers};
+    std::string_view identifier;
+    if (lexer_.accept(".reg")) {
+      declaration.bits = register_bits();
+      identifier = lexer_.expect(name, "a register's name");
+    } else {
+      lexer_.expect(".param");
+      declaration = {.category = Declaration::Class::variable,
+                     .variable = element_of(Space::local).first};
+      identifier = declarator(declaration.variable);
+    }
+    declare(identifier, declaration);
+    return identifier;
+  }
+
+  void entry() {
+    Function function{lexer_.expect(name, "a kernel's name")};
+    const int line = lexer_.peek().line;
+    declare(function.name, {});
+    Kernel kernel;
+    open_scope();
+    list([&] { kernel_parameter(kernel); });
+    finish(function, kernel);
+    if (function.statements.empty()) return;
+    if (!program_.kernels.emplace(function.name, std::move(kernel)).second) {
+      malformed(line, join("'", function.name, "' is defined twice"));
+    }
+    entries_.push_back(std::move(function));
+  }
+
+  void kernel_parameter(Kernel& kernel) {
     lexer_.expect(".param");
     auto [variable, element] = element_of(Space::parameter);
     const std::string_view identifier = declarator(variable);
     variable.offset = round_up(kernel.parameter_bytes, variable.alignment);
     kernel.parameter_bytes = variable.offset + variable.bytes;
+    if (kernel.parameter_bytes > max_parameter_bytes) {
+      malformed(lexer_.peek().line, join("parameters exceed ", max_parameter_bytes, " bytes"));
+    }
     kernel.parameters.push_back({variable.offset, variable.bytes, element.name});
     declare(identifier, {.category = Declaration::Class::variable, .variable = variable});
   }
@@ -159,15 +229,22 @@ class Parser {
     return value;
   }
 
+  unsigned vector_length() {
+    if (lexer_.accept(".v2")) return 2;
+    return lexer_.accept(".v4") ? 4 : 1;
+  }
+
   /// Reads `.align 16 .b8` and the like, as a variable of one element.
   std::pair<Variable, Type> element_of(Space space) {
+    if (lexer_.accept(".attribute")) skip_parentheses();
     const std::uint64_t stated = alignment();
+    const unsigned count = vector_length();
     const Type element = type();
     if (lexer_.accept(".ptr")) {
       if (space_named(lexer_.peek().text)) lexer_.next();
       alignment();
     }
-    const std::uint64_t bytes = std::max(element.bytes(), 1U);
+    const std::uint64_t bytes = std::max(element.bytes(), 1U) * count;
     return {{space, bytes, std::max(stated, bytes)}, element};
   }
 
@@ -181,56 +258,104 @@ class Parser {
     return identifier;
   }
 
-  void variables(Space space) {
+  void variables(Space space, bool external = false) {
     lexer_.next();
-    const auto [element, element_type] = element_of(space);
+    if (lexer_.accept(".texref") || lexer_.accept(".samplerref") || lexer_.accept(".surfref")) {
+      declare(lexer_.expect(name, "a name"), {});
+      skip_past(";");
+      return;
+    }
+    const auto [element, element_type] =
+        element_of(space == Space::parameter ? Space::local : space);
     for (bool more = true; more; more = lexer_.accept(",")) {
       Variable variable = element;
       const std::string_view identifier = declarator(variable);
-      bool usable = space != Space::parameter;
-      if (space == Space::global || space == Space::constant) {
-        usable = initialise(variable, element_type);
+      if (space != Space::global && space != Space::constant) {
+        declare(identifier, {.category = Declaration::Class::variable, .variable = variable});
+      } else if (external) {
+        module_.scopes[0].names.try_emplace(identifier);
+      } else {
+        initialise(identifier, variable, element_type);
       }
-      declare(identifier,
-              {.category = usable ? Declaration::Class::variable : Declaration::Class::opaque,
-               .variable = variable});
     }
     lexer_.expect(";");
   }
 
-  /// Gives a module variable its place and value. False if the value holds an address.
-  bool initialise(Variable& variable, const Type& element) {
-    auto& image = variable.space == Space::global ? program_.globals : program_.constants;
-    variable.offset = round_up(image.size(), variable.alignment);
+  /// Gives a module's variable its place, its name and its value.
+  void initialise(std::string_view identifier, Variable& variable, const Type& element) {
+    std::vector<std::byte>& image = program_.image;
+    variable.offset = round_up(image.size() + gap_between_variables, variable.alignment);
+    declare(identifier, {.category = Declaration::Class::variable, .variable = variable});
     image.resize(variable.offset);
-    bool plain = true;
+    bool usable = true;
     if (lexer_.accept("=")) {
-      while (lexer_.peek().text != ";") {
-        if (lexer_.accept("{") || lexer_.accept("}") || lexer_.accept(",")) continue;
-        plain = plain && !lexer_.at(name) && lexer_.peek().text != "(";
-        if (!plain) {
-          lexer_.next();
-          continue;
+      for (int depth = 0, values = 0; depth > 0 || values == 0;) {
+        if (lexer_.accept("{")) {
+          ++depth;
+        } else if (depth > 0 && lexer_.accept("}")) {
+          --depth;
+          values = 1;
+        } else if (depth == 0 || !lexer_.accept(",")) {
+          usable = initial_value(element) && usable;
+          values = 1;
         }
-        const Term value = term();
-        const Word word =
-            value.real && element.is_float() ? from_double(element, *value.real) : value.integer;
-        const auto bytes = std::bit_cast<std::array<std::byte, sizeof word>>(word);
-        image.insert(image.end(), bytes.begin(), bytes.begin() + element.bytes());
       }
     }
-    image.resize(std::max(image.size(), variable.offset + variable.bytes));
-    if (image.size() > max_variable_bytes) {
+    variable.bytes = std::max(variable.bytes, image.size() - variable.offset);
+    if (variable.offset + variable.bytes > max_variable_bytes) {
       malformed(lexer_.peek().line, join("variables exceed ", max_variable_bytes, " bytes"));
     }
-    return plain;
+    image.resize(variable.offset + variable.bytes);
+    program_.variables.push_back(
+        {std::string(identifier), variable.space, variable.offset, variable.bytes});
+    if (!usable) module_.scopes[scope_].names[identifier] = {};
+  }
+
+  /// Appends a number, an address, or a byte of one as in `0xff00(generic(name) + 4)`. False for
+  /// the address of something that the simulator lacks.
+  bool initial_value(const Type& element) {
+    Word word = 0;
+    bool masked = false;
+    if (!lexer_.at(name)) {
+      word = term().as(element);
+      masked = lexer_.accept("(");
+    }
+    bool usable = true;
+    if (masked || lexer_.at(name)) {
+      const unsigned shift = masked ? static_cast<unsigned>(std::countr_zero(word)) % 64 : 0;
+      const bool generic = lexer_.accept("generic") && lexer_.accept("(");
+      const std::string_view target = lexer_.expect(name, "a name");
+      if (generic) lexer_.expect(")");
+      const Word addend = lexer_.accept("+") ? lexer_.integer() : 0;
+      if (masked) lexer_.expect(")");
+      const Declaration& found = module_.scopes[0].names[target];
+      word = function_address(found.position) >> shift;
+      if (found.category == Declaration::Class::function) {
+        module_.stored_functions.push_back(found.position);
+      } else if (found.category == Declaration::Class::variable &&
+                 found.variable.space != Space::shared) {
+        program_.relocations.push_back(
+            {program_.image.size(), element.bytes(), found.variable.offset + addend, shift});
+      } else {
+        usable = false;
+      }
+    }
+    const auto bytes = std::bit_cast<std::array<std::byte, sizeof word>>(word);
+    program_.image.insert(program_.image.end(), bytes.begin(), bytes.begin() + element.bytes());
+    return usable;
+  }
+
+  unsigned register_bits() {
+    return lexer_.accept(".b128") ? 128 : std::max(type().bytes() * 8, 1U);
   }
 
   void registers() {
-    const unsigned bits = lexer_.accept(".b128") ? 128 : std::max(type().bytes() * 8, 1U);
+    const auto category =
+        vector_length() == 1 ? Declaration::Class::registers : Declaration::Class::opaque;
+    const unsigned bits = register_bits();
     for (bool more = true; more; more = lexer_.accept(",")) {
       const std::string_view identifier = lexer_.expect(name, "a register's name");
-      Declaration declaration{.category = Declaration::Class::registers, .bits = bits};
+      Declaration declaration{.category = category, .bits = bits};
       if (lexer_.accept("<")) {
         declaration.range = lexer_.bounded(max_count);
         lexer_.expect(">");
@@ -247,7 +372,7 @@ class Parser {
         if (++depth > max_nesting) malformed(lexer_.peek().line, "braces nest too deeply");
         open_scope();
       } else if (lexer_.accept("}")) {
-        if (--depth > 0) scope_ = scopes_[scope_].parent;
+        if (--depth > 0) scope_ = module_.scopes[scope_].parent;
       } else if (const auto space = space_named(lexer_.peek().text)) {
         variables(*space);
       } else if (lexer_.accept(".reg")) {
@@ -260,7 +385,7 @@ class Parser {
         statement();
       }
     }
-    statements_.push_back({"exit", {}, {}, {}, scope_, lexer_.peek().line, source_});
+    statements_.push_back({"ret", {}, {}, {}, scope_, lexer_.peek().line, source_});
   }
 
   void location() {
@@ -358,7 +483,9 @@ class Parser {
     if (prefix == 'f' || prefix == 'd') {
       parsed = std::from_chars(text.begin() + 2, text.end(), result.integer, 16);
       if (negative) result.integer ^= Word{1} << (prefix == 'f' ? 31 : 63);
-      if (prefix == 'd') result.real = std::bit_cast<double>(result.integer);
+      result.single = prefix == 'f';
+      result.real = result.single ? std::bit_cast<float>(static_cast<std::uint32_t>(result.integer))
+                                  : std::bit_cast<double>(result.integer);
     } else if (text.find('.') != std::string_view::npos) {
       double value = 0;
       parsed = std::from_chars(text.begin(), text.end(), value);
@@ -374,7 +501,8 @@ class Parser {
 
   Lexer lexer_;
   Program program_;
-  std::vector<Scope> scopes_;
+  ModuleSyntax module_;
+  std::vector<Function> entries_;
   std::size_t scope_ = 0;
   std::vector<Statement> statements_;
   std::map<std::array<std::uint64_t, 3>, int> latest_source_;
@@ -383,7 +511,12 @@ class Parser {
 
 }  // namespace
 
-Program parse(std::string_view ptx) { return Parser(ptx).run(); }
+Program parse(std::string_view ptx) {
+  if (ptx.size() > max_text_bytes) {
+    malformed(1, join("the text has ", ptx.size(), " bytes, and the limit is ", max_text_bytes));
+  }
+  return Parser(ptx).run();
+}
 
 std::string Program::place(const Instruction& instruction) const {
   std::string text;

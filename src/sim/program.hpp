@@ -52,8 +52,10 @@ struct SourceLine {
 
 /// A slot whose value is settled when a warp starts: a special register or a symbol's address.
 struct Binding {
+  using Getter = std::function<Word(const Warp&, unsigned lane)>;
+
   Slot slot = 0;
-  std::function<Word(const Warp&, unsigned lane)> value;
+  Getter value;
 };
 
 struct Constant {
@@ -61,8 +63,28 @@ struct Constant {
   Row row{};
 };
 
+/// What takes a value into or out of a call: a register, or a variable in local memory.
+struct Carrier {
+  Slot slot = 0;  ///< Holds the value, or its address.
+  Word bytes = 0;
+  bool in_memory = false;
+};
+
+/// A function that a kernel can call.
+struct Routine {
+  std::uint32_t entry = 0;
+  std::vector<Carrier> parameters;
+  std::vector<Carrier> results;
+  Word frame_bytes = 0;
+  Word frame_alignment = 1;
+  std::vector<std::pair<Slot, Word>> locals;  ///< Each one's address, and its offset in the frame.
+  std::vector<Slot> slots;                    ///< All that a call of it overwrites.
+};
+
 struct Kernel {
-  std::vector<Instruction> code;
+  std::vector<Instruction> code;  ///< Its own, and that of every function that it can reach.
+  std::uint32_t entry = 0;
+  std::map<Word, Routine> routines;  ///< By address.
   Slot slot_count = 0;
   std::vector<Constant> constants;
   std::vector<Binding> bindings;
@@ -75,13 +97,29 @@ struct Kernel {
   std::map<std::string, Dim3, std::less<>> attributes;
 };
 
+/// A `.global` or `.const` variable.
+struct ModuleVariable {
+  std::string name;
+  Space space = Space::global;
+  Word offset = 0;  ///< In `Program::image`.
+  Word bytes = 0;
+};
+
+/// Bytes of an initial value that hold part of a variable's address.
+struct Relocation {
+  Word offset = 0;
+  unsigned bytes = 0;
+  Word target = 0;     ///< An offset in the image too.
+  unsigned shift = 0;  ///< To the first bit of the address that they hold.
+};
+
 struct Program {
   std::map<std::string, Kernel, std::less<>> kernels;
   std::map<std::uint64_t, std::string> files;
   std::vector<SourceLine> sources;
-  /// Initial values of the module's variables. Each launch starts from a fresh copy.
-  std::vector<std::byte> globals;
-  std::vector<std::byte> constants;
+  std::vector<ModuleVariable> variables;
+  std::vector<std::byte> image;  ///< Their initial values.
+  std::vector<Relocation> relocations;
 
   /// The source line of an instruction with the calls that it was inlined into, or its PTX line.
   [[nodiscard]] std::string place(const Instruction& instruction) const;

@@ -1,12 +1,13 @@
 // Refuses a launch that a GPU would refuse, and starts any other.
 #include "simulator.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "machine.hpp"
 
 namespace estoc::sim {
 namespace {
-
-constexpr std::uint64_t max_local_bytes = std::uint64_t{512} * 1024;
 
 void require(bool condition, const std::string& text) {
   if (!condition) throw Fault(Kind::misuse, text);
@@ -43,8 +44,8 @@ void check_launch(const Kernel& kernel, const Launch& launch) {
   const std::uint64_t shared_bytes = kernel.static_shared_bytes + launch.shared_bytes;
   require(shared_bytes <= SharedMemory::max_bytes,
           join(shared_bytes, " bytes of shared memory exceed ", SharedMemory::max_bytes));
-  require(kernel.local_bytes <= max_local_bytes,
-          join(kernel.local_bytes, " bytes of local memory exceed ", max_local_bytes));
+  require(kernel.local_bytes <= Stack::max_bytes,
+          join(kernel.local_bytes, " bytes of local memory exceed ", Stack::max_bytes));
   require(launch.parameters.size() >= kernel.parameter_bytes,
           join("the kernel takes ", kernel.parameter_bytes, " bytes of parameters but got ",
                launch.parameters.size()));
@@ -58,6 +59,20 @@ const Kernel& find_kernel(const Program& program, std::string_view name) {
 }
 
 }  // namespace
+
+Variables::Variables(std::shared_ptr<const Program> program)
+    : program_(std::move(program)), storage_(std::make_shared<AlignedBytes>(program_->image)) {
+  for (const auto& [offset, bytes, target, shift] : program_->relocations) {
+    const Word part = (storage_->address() + target) >> shift;
+    std::memcpy(storage_->data() + offset, &part, bytes);
+  }
+}
+
+std::span<std::byte> Variables::find(std::string_view name) const {
+  const auto found = std::ranges::find(program_->variables, name, &ModuleVariable::name);
+  if (found == program_->variables.end()) return {};
+  return {storage_->data() + found->offset, found->bytes};
+}
 
 Module::Module(std::string_view ptx) : program_(std::make_shared<const Program>(parse(ptx))) {}
 
@@ -91,7 +106,11 @@ void Module::check(std::string_view kernel, const Launch& launch) const {
 Statistics Module::launch(std::string_view kernel, const Launch& launch) const {
   const Kernel& entry = find_kernel(*program_, kernel);
   check_launch(entry, launch);
-  Grid grid(*program_, entry, launch);
+  const Variables variables = launch.variables != nullptr ? *launch.variables : new_variables();
+  require(variables.program_ == program_, "the variables are those of another module");
+  Launch complete = launch;
+  complete.variables = &variables;
+  Grid grid(*program_, entry, complete);
   schedule(grid);
   return {grid.steps};
 }

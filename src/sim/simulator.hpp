@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -56,6 +57,25 @@ struct Dim3 {
   unsigned z = 1;
 };
 
+struct Program;
+class AlignedBytes;
+
+/// The memory of a module's `__device__` and `__constant__` variables. Copies share it.
+class Variables {
+ public:
+  /// The bytes of the variable with that name in the PTX. Empty if there is none.
+  [[nodiscard]] std::span<std::byte> find(std::string_view name) const;
+
+  [[nodiscard]] AlignedBytes& storage() const { return *storage_; }
+
+ private:
+  friend class Module;
+  explicit Variables(std::shared_ptr<const Program> program);
+
+  std::shared_ptr<const Program> program_;
+  std::shared_ptr<AlignedBytes> storage_;
+};
+
 struct Launch {
   Dim3 grid{};  ///< In blocks.
   Dim3 block{};
@@ -71,9 +91,17 @@ struct Launch {
   unsigned resident_blocks = 132;
   /// This many warp instructions in a row that change no memory count as a deadlock.
   std::uint64_t step_limit = std::uint64_t{1} << 28;
+  /// So do this many in which no warp exits, whatever they change.
+  std::uint64_t exit_limit = std::uint64_t{1} << 34;
   /// Programmatic dependent launch: until one of its threads has run `griddepcontrol.wait`, a
   /// cluster may prefetch `memory`, but neither read nor write it.
   bool dependent = false;
+  /// From `Module::new_variables`, to keep values between launches. Otherwise they start afresh.
+  const Variables* variables = nullptr;
+  /// Takes the text of each `printf`, which otherwise goes to the standard output.
+  std::function<void(std::string_view)> print{};
+  /// Called every few milliseconds. It may throw to stop the launch.
+  std::function<void()> poll{};
 };
 
 struct Statistics {
@@ -95,8 +123,6 @@ struct KernelFacts {
   std::optional<Dim3> cluster;       ///< If the kernel states one.
 };
 
-struct Program;
-
 /// Parsed PTX. It is immutable and cheap to copy, and many threads may launch from it at once.
 class Module {
  public:
@@ -110,6 +136,9 @@ class Module {
   [[nodiscard]] const std::vector<Parameter>& parameters(std::string_view kernel) const;
 
   [[nodiscard]] KernelFacts facts(std::string_view kernel) const;
+
+  /// With their initial values.
+  [[nodiscard]] Variables new_variables() const { return Variables(program_); }
 
   /// Throws a `misuse` fault if a GPU would refuse to start this launch, as `launch` does.
   void check(std::string_view kernel, const Launch& launch) const;

@@ -1,4 +1,4 @@
-// A function as the parser reads it: statements whose operands are still names in nested scopes.
+// A module as the parser reads it: statements whose operands are still names in nested scopes.
 #pragma once
 
 #include <unordered_map>
@@ -13,6 +13,13 @@ struct Term {
   std::string_view component;  ///< The `.x` of `%tid.x`.
   Word integer = 0;
   std::optional<double> real;
+  bool single = false;  ///< Whether `integer` holds the bits of an f32.
+
+  /// The bits of a number where that type is wanted.
+  [[nodiscard]] Word as(const Type& type) const {
+    if (!real || !type.is_float() || (single && type.bits != 64)) return integer;
+    return from_double(type, *real);
+  }
 };
 
 enum class Shape : std::uint8_t {
@@ -48,13 +55,13 @@ struct Variable {
 };
 
 struct Declaration {
-  /// `opaque` is a name that the simulator can do nothing with, such as a function.
-  enum class Class : std::uint8_t { registers, variable, label, label_table, opaque };
+  /// `opaque` is a name that the simulator can do nothing with, such as a texture.
+  enum class Class : std::uint8_t { registers, variable, function, label, label_table, opaque };
 
   Class category = Class::opaque;
   unsigned bits = 0;
   std::uint64_t range = 0;   ///< The `n` of `%r<n>`.
-  std::size_t position = 0;  ///< Of a label among the statements.
+  std::size_t position = 0;  ///< Of a label among the statements, or of a function.
   Variable variable{};
   std::vector<std::string_view> labels{};
 };
@@ -65,8 +72,26 @@ struct Scope {
   std::unordered_map<std::string_view, Declaration> names;
 };
 
-/// Resolves the names of a function's statements and decodes them into `kernel`.
-void link(const std::vector<Statement>& statements, const std::vector<Scope>& scopes,
-          Kernel& kernel);
+struct Function {
+  std::string_view name;
+  std::size_t scope = 0;
+  std::vector<std::string_view> parameters{};
+  std::vector<std::string_view> results{};
+  std::vector<Statement> statements{};  ///< None if it is only declared.
+};
+
+struct ModuleSyntax {
+  std::vector<Scope> scopes = std::vector<Scope>(1);
+  std::vector<Function> functions;
+  std::vector<std::size_t> stored_functions;  ///< Those whose address is in an initial value.
+  Variable grid_barrier;                      ///< What the driver gives a cooperative launch.
+};
+
+/// No host pointer equals this.
+constexpr Word function_address(std::size_t position) { return Word{0x5c} << 56 | position << 4; }
+
+/// Resolves the names in a kernel and in the functions that it reaches, and decodes their
+/// statements into `kernel`.
+void link(const ModuleSyntax& module, const Function& entry, Kernel& kernel);
 
 }  // namespace estoc::sim

@@ -22,8 +22,8 @@ Warp::Warp(Block& parent, unsigned warp_index, Lanes lanes)
       grid(cluster.grid),
       index(warp_index),
       live(lanes),
-      local(grid.kernel.local_bytes * warp_size, std::byte{0xff}),
       lanes_(lanes),
+      next_(grid.kernel.entry),
       rows_(grid.kernel.slot_count, &poison),
       owned_(grid.kernel.slot_count) {
   for (const Constant& constant : grid.kernel.constants) rows_[constant.slot] = &constant.row;
@@ -31,12 +31,25 @@ Warp::Warp(Block& parent, unsigned warp_index, Lanes lanes)
     Row& row = write(binding.slot);
     for (unsigned lane = 0; lane < warp_size; ++lane) row[lane] = binding.value(*this, lane);
   }
+  for (Stack& stack : stacks) stack.allocate(grid.kernel.local_bytes, 1);
+  account();
+}
+
+void Warp::account() {
+  Word bytes = pages_.size() * sizeof(Page) + rows_.size() * 2 * sizeof(void*);
+  for (const Stack& stack : stacks) bytes += stack.size();
+  if (bytes <= accounted_bytes_) return;
+  grid.watchdog.hold(bytes - accounted_bytes_);
+  accounted_bytes_ = bytes;
 }
 
 void Warp::prepare(Slot slot) {
   const Row& initial = read(slot);
   const std::size_t position = rows_in_use_++ % page_rows;
-  if (position == 0) pages_.push_back(std::make_unique_for_overwrite<Page>());
+  if (position == 0) {
+    pages_.push_back(std::make_unique_for_overwrite<Page>());
+    account();
+  }
   rows_[slot] = owned_[slot] = &(*pages_.back())[position];
   *owned_[slot] = initial;
 }
@@ -130,6 +143,7 @@ bool Warp::run(std::uint64_t budget) {
     active = instruction.guard ? lanes_ & test(*instruction.guard) : lanes_;
     if (active != 0) instruction.action(*this);
   }
+  grid.watchdog.check(grid.steps);
   if (lanes_ == 0) steps_since_wait_ = 0;
   return steps_since_wait_ > longest_spin_loop;
 }
@@ -145,7 +159,9 @@ void Warp::exit() {
   live &= ~active;
   lanes_ &= ~active;
   ++grid.changes;
-  if (live != 0 || block.live_warps-- > 1) return;
+  if (live != 0) return;
+  grid.watchdog.note_exit(grid.steps, accounted_bytes_);
+  if (block.live_warps-- > 1) return;
   for (Warp& warp : block.warps) {
     if (const Task* store = warp.store_reads.oldest()) {
       grid.site = store->site;

@@ -78,6 +78,67 @@ TEST(Compiled, ModuleVariablesStartAfreshInEachOfSeveralThreads) {
   check();
 }
 
+TEST(Compiled, CallsRecurseDivergeAndPassStructs) {
+  expect_results(compiled(R"(
+    struct Pair { char tag; double values[3]; };
+    __device__ __noinline__ int fibonacci(int n) {
+      volatile int kept[2] = {n, n};
+      return n < 2 ? n : fibonacci(kept[n & 1] - 1) + fibonacci(kept[0] - 2);
+    }
+    __device__ __noinline__ Pair turn(Pair pair, int i) {
+      pair.values[i % 3] += fibonacci(i % 11) + pair.tag;
+      return pair;
+    })",
+                          R"(
+    Pair pair{3, {1, 2, 4}};
+    if (i % 2 == 1) pair = turn(pair, i);
+    out[i] = pair.values[i % 3] + (__activemask() == ~0U);)"),
+                 0, [](int i) {
+                   const std::array fibonacci{0, 1, 1, 2, 3, 5, 8, 13, 21, 34, 55};
+                   return 1.0 + (1 << i % 3) + i % 2 * (fibonacci[i % 11] + 3);
+                 });
+}
+
+TEST(Compiled, IndirectCallsAndStoredAddresses) {
+  expect_results(compiled(R"(
+    __device__ int twice(int x) { return 2 * x; }
+    __device__ int square(int x) { return x * x; }
+    __device__ int (*table[])(int) = {twice, square};
+    __device__ int numbers[] = {5, 6, 7};
+    struct __attribute__((packed)) Packed { char tag; int* second; };
+    __device__ Packed packed{1, numbers + 1};
+    __device__ const char* words[] = {"a", "bc"};
+    struct Shape { __device__ virtual int sides() const { return 0; } };
+    struct Square : Shape { __device__ int sides() const override { return 4; } };
+    __device__ __noinline__ int sides(const Shape& shape) { return shape.sides(); })",
+                          R"(
+    int* scratch = static_cast<int*>(alloca((i + 1) * sizeof(int)));
+    for (int k = 0; k <= i; ++k) scratch[k] = k;
+    out[i] = table[i % 2](i) + packed.second[i % 2] + words[i % 2][i % 2] + scratch[i / 2] +
+             (i % 3 == 0 ? sides(Square()) : sides(Shape())) + sin(1e22 * (i > 0));)"),
+                 1e-11, [](int i) {
+                   const int half = i / 2;
+                   return (i % 2 == 0 ? 2 * i + 6 + 'a' : i * i + 7 + 'c') + half +
+                          (i % 3 == 0 ? 4 : 0) + std::sin(i > 0 ? 1e22 : 0);
+                 });
+}
+
+TEST(Compiled, VariablesCanOutliveALaunch) {
+  const Module module = compiled("__device__ int total[2] = {4}; __device__ int other;",
+                                 "if (i == 0) total[total[1]] += 3 + other;");
+  const Variables variables = module.new_variables();
+  const std::array<std::byte, 8> parameter{};
+  const auto run = [&] {
+    module.launch("test", {.parameters = parameter, .variables = &variables});
+  };
+  run();
+  run();
+  EXPECT_EQ(variables.find("total")[0], std::byte{10});
+  EXPECT_TRUE(variables.find("missing").empty());
+  variables.find("total")[4] = std::byte{2};
+  EXPECT_TRUE(throws(run, out_of_bounds, "touches byte 0 after"));
+}
+
 TEST(Compiled, FaultsNameTheLineOfTheSource) {
   const Module module = compiled("", "out[i + 1] = 0;");
   EXPECT_TRUE(throws([&] { results_of(module); }, out_of_bounds, "block 0, warp 2, at "));
