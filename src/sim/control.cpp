@@ -1,5 +1,5 @@
-// Branches, exits, exchanges within a warp, and the instructions that only affect timing.
-#include "combine.hpp"
+// Branches, exits, and the instructions that only affect timing.
+#include "decoder.hpp"
 
 namespace estoc::sim {
 namespace {
@@ -34,90 +34,6 @@ Action indexed_branch(Decoder& decoder) {
 
 Action leave(Decoder& /*decoder*/) { return &Warp::exit; }
 
-/// Takes the member mask, which is the last operand. `exchange(warp)` runs once for each group of
-/// lanes that name each other, when all of them have come, with just those lanes active.
-Action collective(Decoder& decoder, Action exchange) {
-  decoder.require("sync");
-  return [mask = decoder.source(), exchange = std::move(exchange)](Warp& warp) {
-    for (Lanes rest = warp.active; rest != 0;) {
-      const unsigned lane = first_lane(rest);
-      const auto members = static_cast<Lanes>(warp.read(mask)[lane]);
-      if ((members & lane_bit(lane)) == 0) {
-        fail(Kind::misuse, "lane ", lane, " is not in its own member mask ", hex(members));
-      }
-      warp.active = rest & members;
-      rest &= ~members;
-      if (warp.converge(members)) exchange(warp);
-    }
-  };
-}
-
-Action shuffle(Decoder& decoder) {
-  const unsigned mode = decoder.require_one({"up", "down", "bfly", "idx"});
-  decoder.require("b32");
-  const std::vector<Slot> targets = decoder.targets();
-  const std::array sources{decoder.source(), decoder.source(), decoder.source()};
-  return collective(decoder, [=](Warp& warp) {
-    const Row values = warp.read(sources[0]);
-    const Row& operands = warp.read(sources[1]);
-    const Row& limits = warp.read(sources[2]);
-    Row& out = warp.write(targets[0]);
-    Lanes in_range = 0;
-    for (const unsigned lane : each(warp.active)) {
-      const auto self = static_cast<int>(lane);
-      const auto operand = static_cast<int>(operands[lane] & 31);
-      const auto segment = static_cast<int>(limits[lane] >> 8 & 31);
-      const int limit = (self & segment) | (static_cast<int>(limits[lane] & 31) & ~segment);
-      const int other = std::array{self - operand, self + operand, self ^ operand,
-                                   (self & segment) | (operand & ~segment)}[mode];
-      const bool valid = mode == 0 ? other >= limit : other <= limit;
-      const unsigned from = valid ? static_cast<unsigned>(other) : lane;
-      out[lane] = (warp.active & lane_bit(from)) != 0 ? values[from] : poison_word;
-      if (valid) in_range |= lane_bit(lane);
-    }
-    if (targets.size() > 1) warp.write_bits(targets[1], in_range);
-  });
-}
-
-Action vote(Decoder& decoder) {
-  const unsigned mode = decoder.require_one({"all", "any", "uni", "ballot"});
-  decoder.type();
-  const Slot target = decoder.target();
-  const Predicate predicate = decoder.predicate();
-  return collective(decoder, [=](Warp& warp) {
-    const Lanes ayes = warp.test(predicate) & warp.active;
-    const bool all = ayes == warp.active;
-    warp.write_all(target, std::array<Word, 4>{all, ayes != 0, all || ayes == 0, ayes}[mode]);
-  });
-}
-
-Action reduce(Decoder& decoder) {
-  const Combine combine(decoder);
-  const Slot target = decoder.target();
-  const Slot source = decoder.source();
-  return collective(decoder, [=](Warp& warp) {
-    Word result = warp.uniform(source);
-    for (const unsigned lane : each(warp.active & (warp.active - 1))) {
-      result = combine(result, warp.read(source)[lane], 0);
-    }
-    warp.write_all(target, result);
-  });
-}
-
-Action elect(Decoder& decoder) {
-  const std::vector<Slot> targets = decoder.targets();
-  if (targets.size() != 2) unsupported_form();
-  return collective(decoder, [targets](Warp& warp) {
-    warp.write_all(targets[0], first_lane(warp.active));
-    warp.write_bits(targets[1], lane_bit(first_lane(warp.active)));
-  });
-}
-
-Action active_mask(Decoder& decoder) {
-  decoder.require("b32");
-  return [target = decoder.target()](Warp& warp) { warp.write_all(target, warp.active); };
-}
-
 Action sleep(Decoder& decoder) {
   decoder.require("u32");
   decoder.source();
@@ -151,11 +67,6 @@ void add_control_instructions(InstructionSet& set) {
   set["brx"] = indexed_branch;
   set["exit"] = leave;
   set["trap"] = trap;
-  set["shfl"] = shuffle;
-  set["vote"] = vote;
-  set["redux"] = reduce;
-  set["elect"] = elect;
-  set["activemask"] = active_mask;
   set["nanosleep"] = sleep;
   set["setmaxnreg"] = set_register_limit;
   set["griddepcontrol"] = grid_dependency;

@@ -10,10 +10,11 @@ namespace {
 const InstructionSet& instruction_set() {
   static const InstructionSet all = [] {
     InstructionSet set;
-    for (const auto add : {add_integer_instructions, add_floating_instructions,
-                           add_move_instructions, add_control_instructions, add_call_instructions,
-                           add_memory_instructions, add_barrier_instructions, add_copy_instructions,
-                           add_matrix_instructions, add_warp_matrix_instructions}) {
+    for (const auto add :
+         {add_integer_instructions, add_packed_integer_instructions, add_floating_instructions,
+          add_collective_instructions, add_move_instructions, add_control_instructions,
+          add_call_instructions, add_memory_instructions, add_barrier_instructions,
+          add_copy_instructions, add_matrix_instructions, add_warp_matrix_instructions}) {
       add(set);
     }
     return set;
@@ -51,6 +52,10 @@ Action Decoder::decode() {
   if (!modifiers_.empty()) fail(Kind::unsupported, "the simulator lacks .", modifiers_.front());
   if (more()) fail(Kind::unsupported, "the simulator lacks the form with this many operands");
   return action;
+}
+
+bool Decoder::has(std::string_view modifier) const {
+  return std::ranges::find(modifiers_, modifier) != modifiers_.end();
 }
 
 bool Decoder::take(std::string_view modifier) {
@@ -105,11 +110,17 @@ bool Decoder::ordering() {
   return choose({"relaxed", "acquire", "release", "acq_rel", "volatile"}).has_value();
 }
 
-Type Decoder::type() {
+Type Decoder::peek_type() const {
   for (const std::string_view modifier : modifiers_) {
-    if (const auto found = find_type(modifier); found && take(modifier)) return *found;
+    if (const auto found = find_type(modifier)) return *found;
   }
   unsupported_form();
+}
+
+Type Decoder::type() {
+  const Type found = peek_type();
+  take(found.name);
+  return found;
 }
 
 unsigned Decoder::vector_length() {
@@ -192,6 +203,12 @@ std::pair<Address, std::vector<Slot>> Decoder::tensor_address() {
           {slots.begin() + 1, slots.end()}};
 }
 
+Address Decoder::symbol() {
+  const Operand& operand = next();
+  if (operand.negated) unsupported_form();
+  return {only(slots_of(operand)), operand.offset, ~Word{0}};
+}
+
 Address Decoder::address() {
   const auto [base, coordinates] = tensor_address();
   if (!coordinates.empty()) unsupported_form();
@@ -200,9 +217,9 @@ Address Decoder::address() {
 
 void Decoder::cache_hints() {
   if (take("L2::cache_hint") && more()) operands_.pop_back();
-  std::erase_if(modifiers_, [](std::string_view modifier) {
-    return modifier.starts_with("L1::") || modifier.starts_with("L2::");
-  });
+  ignore({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
+          "L1::no_allocate", "L2::evict_normal", "L2::evict_unchanged", "L2::evict_first",
+          "L2::evict_last", "L2::64B", "L2::128B", "L2::256B"});
 }
 
 }  // namespace estoc::sim

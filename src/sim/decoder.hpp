@@ -64,6 +64,7 @@ class Decoder {
 
   [[nodiscard]] std::string_view mnemonic() const { return mnemonic_; }
 
+  [[nodiscard]] bool has(std::string_view modifier) const;
   /// Consumes the modifier if it is there.
   bool take(std::string_view modifier);
   void require(std::string_view modifier);
@@ -78,6 +79,7 @@ class Decoder {
   /// at once, which satisfies every ordering.
   bool ordering();
   Type type();
+  [[nodiscard]] Type peek_type() const;
   unsigned vector_length();
   Space space();
   [[nodiscard]] bool is_floating() const;
@@ -95,6 +97,8 @@ class Decoder {
   Predicate predicate();
   Word constant();
   Address address();
+  /// A variable's address plus a constant, with no brackets.
+  Address symbol();
   /// An address with the coordinates that follow it in its brackets.
   std::pair<Address, std::vector<Slot>> tensor_address();
   /// Consumes every hint to a cache, and the policy operand, which comes last.
@@ -115,6 +119,8 @@ inline void do_nothing(Warp& /*warp*/) {}
 using InstructionSet = std::unordered_map<std::string, Action (*)(Decoder&)>;
 
 void add_integer_instructions(InstructionSet& set);
+void add_packed_integer_instructions(InstructionSet& set);
+void add_collective_instructions(InstructionSet& set);
 void add_floating_instructions(InstructionSet& set);
 void add_move_instructions(InstructionSet& set);
 void add_control_instructions(InstructionSet& set);
@@ -124,6 +130,9 @@ void add_barrier_instructions(InstructionSet& set);
 void add_copy_instructions(InstructionSet& set);
 void add_matrix_instructions(InstructionSet& set);
 void add_warp_matrix_instructions(InstructionSet& set);
+
+/// `cvt.pack`.
+Action pack_integers(Decoder& decoder);
 
 /// An instruction `target, sources...` that applies `function` to each active lane.
 template <std::size_t Arity, class Function>

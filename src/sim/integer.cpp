@@ -10,7 +10,7 @@ __extension__ using Wide = unsigned __int128;
 
 Type scalar_type(Decoder& decoder) {
   const Type type = decoder.type();
-  if (type.is_float()) unsupported_form();
+  if (type.is_float() || type.count != 1) unsupported_form();
   return type;
 }
 
@@ -30,17 +30,84 @@ Word high_half(const Type& type, Word a, Word b) {
   return type.is_signed() ? high - (a >> 63) * b - (b >> 63) * a : high;
 }
 
+/// Applies `function(extend, a, b)` to each half of a pair of 16-bit numbers.
+template <class Function>
+Action pairwise(Decoder& decoder, Function function) {
+  Type half = decoder.type();
+  half.count = 1;
+  return lanewise<2>(decoder, [function, extend = Extend(half)](Word a, Word b) {
+    return function(extend, a >> 16, b >> 16) << 16 | (function(extend, a, b) & 0xffff);
+  });
+}
+
+/// `left(a, b)` plus or minus the last operand, with the thread's carry flag in, out or both.
+template <std::size_t Arity, class Left>
+Action with_carry(Decoder& decoder, const Type& type, bool subtracts, Left left) {
+  const bool reads = decoder.mnemonic().ends_with('c');
+  const bool writes = decoder.take("cc");
+  const Slot target = decoder.target();
+  std::array<Slot, Arity> sources{};
+  for (Slot& source : sources) source = decoder.source();
+  return [=, mask = low_mask(type.bits)](Warp& warp) {
+    warp.assign(target, [&](unsigned lane) {
+      const Wide a = left(warp.read(sources[0])[lane], warp.read(sources[1])[lane]) & mask;
+      const Wide b =
+          Wide{warp.read(sources.back())[lane] & mask} + (reads ? warp.carry >> lane & 1 : 0);
+      const Wide result = subtracts ? a - b : a + b;
+      if (writes)
+        warp.carry = (warp.carry & ~lane_bit(lane)) | (result > mask ? lane_bit(lane) : 0);
+      return static_cast<Word>(result);
+    });
+  };
+}
+
+template <bool Subtracts>
+Action add(Decoder& decoder) {
+  static constexpr auto combine = [](Word a, Word b) { return Subtracts ? a - b : a + b; };
+  if (decoder.peek_type().count == 2) {
+    return pairwise(decoder, [](const Extend&, Word a, Word b) { return combine(a, b); });
+  }
+  const Type type = scalar_type(decoder);
+  if (decoder.has("cc") || decoder.mnemonic().ends_with('c')) {
+    return with_carry<2>(decoder, type, Subtracts, [](Word a, Word) { return a; });
+  }
+  if (type.name != "s32" || !decoder.take("sat")) return lanewise<2>(decoder, combine);
+  return lanewise<2>(decoder, [type, extend = Extend(type)](Word a, Word b) {
+    return saturate(type, as_signed(combine(extend(a), extend(b))));
+  });
+}
+
 /// `mul`, or with an addend, `mad`.
 template <std::size_t Arity>
 Action multiply(Decoder& decoder) {
-  const unsigned part = decoder.require_one({"lo", "wide", "hi"});
+  const bool high = decoder.require_one({"lo", "wide", "hi"}) == 2;
   const Type type = scalar_type(decoder);
-  if (part == 2) {
+  if (Arity == 3 && (decoder.has("cc") || decoder.mnemonic() == "madc")) {
+    return with_carry<3>(decoder, type, false,
+                         [=](Word a, Word b) { return high ? high_half(type, a, b) : a * b; });
+  }
+  if (high) {
     return lanewise<Arity>(
         decoder, [type](Word a, Word b, auto... c) { return (high_half(type, a, b) + ... + c); });
   }
   return lanewise<Arity>(decoder, [extend = Extend(type)](Word a, Word b, auto... c) {
     return ((extend(a) * extend(b)) + ... + c);
+  });
+}
+
+/// `mul24` and `mad24`.
+template <std::size_t Arity>
+Action multiply_short(Decoder& decoder) {
+  const unsigned shift = 16 * decoder.require_one({"lo", "hi"});
+  const Extend extend({"", scalar_type(decoder).category, 24});
+  return lanewise<Arity>(decoder, [=](Word a, Word b, auto... c) {
+    return ((extend(a) * extend(b) >> shift) + ... + c);
+  });
+}
+
+Action add_absolute_difference(Decoder& decoder) {
+  return lanewise<3>(decoder, [extend = Extend(scalar_type(decoder))](Word a, Word b, Word c) {
+    return c + (extend.key(a) < extend.key(b) ? b - a : a - b);
   });
 }
 
@@ -62,9 +129,14 @@ Action divide(Decoder& decoder) {
 }
 
 Action extremum(Decoder& decoder) {
-  const bool smaller = decoder.mnemonic() == "min";
-  return lanewise<2>(decoder, [smaller, extend = Extend(scalar_type(decoder))](Word a, Word b) {
-    return (extend.key(a) < extend.key(b)) == smaller ? a : b;
+  const auto pick = [smaller = decoder.mnemonic() == "min", relu = decoder.take("relu")](
+                        const Extend& extend, Word a, Word b) {
+    const Word result = (extend.key(a) < extend.key(b)) == smaller ? a : b;
+    return relu && extend.key(result) < extend.key(0) ? 0 : result;
+  };
+  if (decoder.peek_type().count == 2) return pairwise(decoder, pick);
+  return lanewise<2>(decoder, [pick, extend = Extend(scalar_type(decoder))](Word a, Word b) {
+    return pick(extend, a, b);
   });
 }
 
@@ -91,13 +163,18 @@ Action shift_right(Decoder& decoder) {
 
 Word concatenate(Word low, Word high) { return high << 32 | (low & low_mask(32)); }
 
+/// A count of bits that wraps or stops at 32.
+auto bit_count_of(Decoder& decoder) {
+  return [clamp = decoder.require_one({"wrap", "clamp"}) == 1](Word count) {
+    return clamp ? std::min<Word>(shift_count(count), 32) : count & 31;
+  };
+}
+
 Action funnel_shift(Decoder& decoder) {
   const bool left = decoder.require_one({"r", "l"}) == 1;
-  const bool clamp = decoder.require_one({"wrap", "clamp"}) == 1;
   decoder.require("b32");
-  return lanewise<3>(decoder, [=](Word a, Word b, Word c) {
-    const Word count = clamp ? std::min<Word>(shift_count(c), 32) : c & 31;
-    return concatenate(a, b) >> (left ? 32 - count : count);
+  return lanewise<3>(decoder, [left, count = bit_count_of(decoder)](Word a, Word b, Word c) {
+    return concatenate(a, b) >> (left ? 32 - count(c) : count(c));
   });
 }
 
@@ -109,6 +186,46 @@ Word permute_bytes(Word a, Word b, Word selectors) {
     result |= byte << index * 8;
   }
   return result;
+}
+
+/// Each named mode picks one of four sets of selectors.
+Action permute(Decoder& decoder) {
+  static constexpr std::array<Word, 6> modes{0x6543'5432'4321'3210, 0x0123'7012'6701'5670,
+                                             0x3333'2222'1111'0000, 0x3333'3222'3211'3210,
+                                             0x3210'2210'1110'0000, 0x3232'1010'3232'1010};
+  decoder.require("b32");
+  const auto mode = decoder.choose({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"});
+  if (!mode)
+    return lanewise<3>(decoder, [](Word a, Word b, Word c) { return permute_bytes(a, b, c); });
+  return lanewise<3>(decoder, [selectors = modes[*mode]](Word a, Word b, Word c) {
+    return permute_bytes(a, b, selectors >> (c & 3) * 16);
+  });
+}
+
+Action bit_mask(Decoder& decoder) {
+  decoder.require("b32");
+  return lanewise<2>(decoder, [count = bit_count_of(decoder)](Word position, Word width) {
+    return low_mask(count(width)) << count(position);
+  });
+}
+
+Action extend_field(Decoder& decoder) {
+  return lanewise<2>(decoder,
+                     [count = bit_count_of(decoder), type = scalar_type(decoder)](Word a, Word b) {
+                       const auto bits = static_cast<unsigned>(count(b));
+                       return bits == 0 ? 0 : Extend({"", type.category, bits})(a);
+                     });
+}
+
+/// `fns`: the position of the set bit that is `offset` such bits up or down from `base`.
+Word find_set_bit(Word mask, Word base, Word offset) {
+  const std::int64_t count = static_cast<std::int32_t>(offset);
+  std::int64_t rest = std::abs(count);
+  for (Word position = shift_count(base); position < 32; position += count > 0 ? 1 : ~Word{0}) {
+    if ((mask >> position & 1) != 0 && --rest <= 0) return position;
+    if (count == 0) break;
+  }
+  return ~Word{0};
 }
 
 Word look_up_bits(Word a, Word b, Word c, Word table) {
@@ -156,7 +273,7 @@ Word reverse_bits(Word a, unsigned bits) {
 }
 
 /// A function of all the bits of one operand, and of no more.
-template <Word (*Function)(Word, unsigned)>
+template <auto Function>
 Action over_bits(Decoder& decoder) {
   return lanewise<1>(decoder, [bits = scalar_type(decoder).bits](Word a) {
     return Function(a & low_mask(bits), bits);
@@ -177,19 +294,26 @@ Action find_top_bit(Decoder& decoder) {
 }  // namespace
 
 void add_integer_instructions(InstructionSet& set) {
-  set["add"] = plain<2, [](Word a, Word b) { return a + b; }>;
-  set["sub"] = plain<2, [](Word a, Word b) { return a - b; }>;
+  set["add"] = set["addc"] = add<false>;
+  set["sub"] = set["subc"] = add<true>;
   set["neg"] = plain<1, [](Word a) { return 0 - a; }>;
   set["and"] = plain<2, [](Word a, Word b) { return a & b; }>;
   set["or"] = plain<2, [](Word a, Word b) { return a | b; }>;
   set["xor"] = plain<2, [](Word a, Word b) { return a ^ b; }>;
   set["not"] = plain<1, [](Word a) { return ~a; }>;
   set["shl"] = plain<2, [](Word a, Word b) { return shift_count(b) < 64 ? a << (b & 63) : 0; }>;
-  set["prmt"] = plain<3, permute_bytes>;
+  set["prmt"] = permute;
+  set["bmsk"] = bit_mask;
+  set["szext"] = extend_field;
+  set["fns"] = plain<3, find_set_bit>;
+  set["cnot"] = over_bits<[](Word a, unsigned) -> Word { return a == 0; }>;
+  set["sad"] = add_absolute_difference;
+  set["mul24"] = multiply_short<2>;
+  set["mad24"] = multiply_short<3>;
   set["lop3"] = plain<4, look_up_bits>;
   set["bfi"] = plain<4, insert_field>;
   set["mul"] = multiply<2>;
-  set["mad"] = multiply<3>;
+  set["mad"] = set["madc"] = multiply<3>;
   set["div"] = set["rem"] = divide;
   set["min"] = set["max"] = extremum;
   set["abs"] = absolute;

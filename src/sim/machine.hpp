@@ -138,6 +138,15 @@ struct Meeting {
   }
 };
 
+/// A shuffle or a vote whose lanes come to it at different times.
+struct Exchange {
+  std::string_view opcode;
+  Lanes named;
+  Lanes arrived = 0;
+  Lanes served = 0;
+  Row values{};
+};
+
 /// Lanes run together while they are at the same instruction. Of several such paths the earliest in
 /// the program runs first, which brings them back together.
 class Warp {
@@ -221,6 +230,7 @@ class Warp {
   bool asleep = false;
   std::array<Stack, warp_size> stacks;
   Lanes carry = 0;  ///< The flag of `add.cc` and its like.
+  std::vector<Exchange> exchanges;
   Meeting warp_barrier;
   Meeting block_barrier;
   Word block_barrier_result = 0;

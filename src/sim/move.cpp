@@ -1,4 +1,4 @@
-// Moves, packing and unpacking, comparisons and selection.
+// Moves, packing and unpacking, comparisons, selection, and questions about a value.
 #include <cmath>
 
 #include "decoder.hpp"
@@ -20,10 +20,17 @@ Action move(Decoder& decoder) {
   const unsigned bits = decoder.type().bytes() * 8;
   if (decoder.peek().shape == Shape::list) return unpack(decoder, bits);
   const Slot target = decoder.target();
-  const std::string& name = decoder.peek().values.empty() ? "" : decoder.peek().values[0].opaque;
-  if (name == "%clock" || name == "%clock64" || name == "%globaltimer") {
+  const std::string name = decoder.peek().values.empty() ? "" : decoder.peek().values[0].opaque;
+  if (name.starts_with("%clock") || name.starts_with("%globaltimer")) {
     decoder.next();
-    return [target](Warp& warp) { warp.write_all(target, warp.grid.steps); };
+    return [target, shift = name.ends_with("_hi") ? 32 : 0](Warp& warp) {
+      warp.write_all(target, warp.grid.steps >> shift);
+    };
+  }
+  if (decoder.peek().shape == Shape::single && decoder.peek().offset != 0) {
+    return [target, address = decoder.symbol()](Warp& warp) {
+      warp.assign(target, [&](unsigned lane) { return address.of(warp, lane); });
+    };
   }
   const std::vector<Slot> sources = decoder.sources();
   return [target, sources, width = bits / sources.size()](Warp& warp) {
@@ -51,7 +58,7 @@ class Comparison {
       : type_(type),
         relations_(relations_of(decoder)),
         combine_(decoder.choose({"and", "or", "xor"})),
-        flush_(decoder.take("ftz")),
+        flush_(type.is_float() && decoder.take("ftz")),
         left_(decoder.source()),
         right_(decoder.source()),
         third_(combine_ ? decoder.predicate() : Predicate{}) {}
@@ -129,6 +136,7 @@ Action set_predicates(Decoder& decoder) {
 Action set_value(Decoder& decoder) {
   const Type to = decoder.type();
   const Type from = decoder.type();
+  if (from.count == 2 && (from.bits != 16 || to.bytes() != 4)) unsupported_form();
   const Slot target = decoder.target();
   const Word truth = to.is_float() ? from_double(to, 1) : low_mask(to.bits / from.count);
   const Word upper_truth = from.count == 2 ? truth << from.bits : 0;
@@ -140,12 +148,63 @@ Action set_value(Decoder& decoder) {
 }
 
 Action test_property(Decoder& decoder) {
-  const unsigned property = decoder.require_one({"finite", "infinite", "number", "notanumber"});
-  return lanewise<1>(decoder, [property, type = decoder.type()](Word a) -> Word {
+  const unsigned property =
+      decoder.require_one({"finite", "infinite", "number", "notanumber", "normal", "subnormal"});
+  const Type type = decoder.type();
+  if (!type.is_float()) unsupported_form();
+  return lanewise<1>(decoder, [=](Word a) -> Word {
     const double value = to_double(type, a);
-    return std::array{std::isfinite(value), std::isinf(value), !std::isnan(value),
-                      std::isnan(value)}[property];
+    const bool subnormal = value != 0 && to_double(type, flush_to_zero(type, a)) == 0;
+    return std::array{std::isfinite(value),
+                      std::isinf(value),
+                      !std::isnan(value),
+                      std::isnan(value),
+                      std::isfinite(value) && !subnormal,
+                      subnormal}[property];
   });
+}
+
+/// `slct` picks by the sign of its third operand.
+Action select_by_sign(Decoder& decoder) {
+  decoder.type();
+  const bool floating = decoder.require_one({"s32", "f32"}) == 1;
+  return lanewise<3>(decoder, [floating](Word a, Word b, Word c) {
+    const auto bits = static_cast<std::int32_t>(c);
+    return (floating ? std::bit_cast<float>(bits) >= 0 : bits >= 0) ? a : b;
+  });
+}
+
+Action is_in_space(Decoder& decoder) {
+  const Space space = decoder.space();
+  const Slot target = decoder.target();
+  return [space, target, source = decoder.source()](Warp& warp) {
+    const auto space_of = [&warp](Word address) {
+      const Word window = address & ~low_mask(32);
+      if (window == local_window) return Space::local;
+      if (window == shared_window) {
+        return (address - window) >> Block::rank_shift == warp.block.rank ? Space::shared
+                                                                          : Space::cluster;
+      }
+      if (warp.grid.parameters.holds(address)) return Space::parameter;
+      const Word offset = address - warp.grid.variables.storage().address();
+      for (const ModuleVariable& variable : warp.grid.program.variables) {
+        if (offset - variable.offset < variable.bytes) return variable.space;
+      }
+      return Space::global;
+    };
+    warp.assign(target, [&](unsigned lane) -> Word {
+      const Space found = space_of(warp.read(source)[lane]);
+      return found == space || (found == Space::shared && space == Space::cluster) ||
+             (found == Space::parameter && space == Space::global);
+    });
+  };
+}
+
+Action rank_of_address(Decoder& decoder) {
+  decoder.take("shared::cluster");
+  decoder.require_one({"u32", "u64"});
+  return lanewise<1>(decoder,
+                     [](Word address) { return (address & low_mask(32)) >> Block::rank_shift; });
 }
 
 }  // namespace
@@ -155,6 +214,9 @@ void add_move_instructions(InstructionSet& set) {
   set["selp"] = select;
   set["setp"] = set_predicates;
   set["set"] = set_value;
+  set["slct"] = select_by_sign;
+  set["isspacep"] = is_in_space;
+  set["getctarank"] = rank_of_address;
   set["testp"] = test_property;
 }
 

@@ -28,6 +28,8 @@ constexpr auto types = std::to_array<Type>({
     {"s16", signed_integer, 16},
     {"s32", signed_integer, 32},
     {"s64", signed_integer, 64},
+    {"u16x2", unsigned_integer, 16, 0, 2},
+    {"s16x2", signed_integer, 16, 0, 2},
     {"f16", floating, 16, 5},
     {"bf16", floating, 16, 8},
     {"f32", floating, 32, 8},
@@ -122,6 +124,12 @@ Word from_double(const Type& type, double value, Rounding rounding, bool saturat
 
 Word from_integer(const Type& type, bool negative, Word magnitude, Rounding rounding) {
   return round_to(Format(type), negative, magnitude, 0, rounding, false);
+}
+
+Word saturate(const Type& type, bool negative, Word magnitude) {
+  const Word largest = low_mask(type.bits - static_cast<unsigned>(type.is_signed()));
+  if (!negative) return std::min(magnitude, largest);
+  return type.is_signed() ? 0 - std::min(magnitude, largest + 1) : 0;
 }
 
 Word flush_to_zero(const Type& type, Word word) {

@@ -65,6 +65,14 @@ Word from_double(const Type& type, double value, Rounding rounding = Rounding::n
 
 Word from_integer(const Type& type, bool negative, Word magnitude, Rounding rounding);
 
+/// Clamps a number, given as a sign and a magnitude, to an integer type.
+Word saturate(const Type& type, bool negative, Word magnitude);
+
+inline Word saturate(const Type& type, std::int64_t value) {
+  return saturate(type, value < 0,
+                  value < 0 ? 0 - static_cast<Word>(value) : static_cast<Word>(value));
+}
+
 /// Replaces a subnormal number by a zero of its sign.
 Word flush_to_zero(const Type& type, Word word);
 

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <limits>
 
+#include "vectorised.hpp"
+
 namespace estoc::sim {
 namespace {
 
@@ -193,18 +195,6 @@ void multiply_halves(const Arithmetic& arithmetic, std::span<const Strip> a,
     extreme |= ((powers != 0) & (powers < bits_of(0x1p-50F))) | (powers > bits_of(0x1p50F));
   }
   strip.moderate = !any(extreme);
-}
-
-/// Compiles `Function`, which must be inlined, for wide vectors too, and picks by the processor.
-template <auto Function, class... Arguments>
-void vectorised(Arguments&&... arguments) {
-#ifdef __x86_64__
-  struct Wide {
-    [[gnu::target("avx2")]] static void run(Arguments&... all) { Function(all...); }
-  };
-  if (__builtin_cpu_supports("avx2")) return Wide::run(arguments...);
-#endif
-  Function(arguments...);
 }
 
 bool is_one_of(const Type& type, std::initializer_list<std::string_view> names) {

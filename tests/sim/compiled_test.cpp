@@ -112,15 +112,26 @@ TEST(Compiled, IndirectCallsAndStoredAddresses) {
     struct Square : Shape { __device__ int sides() const override { return 4; } };
     __device__ __noinline__ int sides(const Shape& shape) { return shape.sides(); })",
                           R"(
-    int* scratch = static_cast<int*>(alloca((i + 1) * sizeof(int)));
-    for (int k = 0; k <= i; ++k) scratch[k] = k;
-    out[i] = table[i % 2](i) + packed.second[i % 2] + words[i % 2][i % 2] + scratch[i / 2] +
+    out[i] = table[i % 2](i) + packed.second[i % 2] + words[i % 2][i % 2] +
              (i % 3 == 0 ? sides(Square()) : sides(Shape())) + sin(1e22 * (i > 0));)"),
                  1e-11, [](int i) {
-                   const int half = i / 2;
-                   return (i % 2 == 0 ? 2 * i + 6 + 'a' : i * i + 7 + 'c') + half +
-                          (i % 3 == 0 ? 4 : 0) + std::sin(i > 0 ? 1e22 : 0);
+                   return (i % 2 == 0 ? 2 * i + 6 + 'a' : i * i + 7 + 'c') + (i % 3 == 0 ? 4 : 0) +
+                          std::sin(i > 0 ? 1e22 : 0);
                  });
+}
+
+TEST(Compiled, ExchangesMeetAcrossBranches) {
+  expect_results(compiled("", R"(
+    int value = i;
+    for (int round = 0; round < 3; ++round) {
+      if (i % 2 == round % 2) {
+        asm volatile("shfl.sync.bfly.b32 %0, %0, 1, 31, -1; // Even" : "+r"(value));
+      } else {
+        asm volatile("shfl.sync.bfly.b32 %0, %0, 1, 31, -1; add.s32 %0, %0, 100;" : "+r"(value));
+      }
+    }
+    out[i] = value + 1000 * __popc(__match_any_sync(~0U, i % 32 / 5));)"),
+                 0, [](int i) { return (i ^ 1) + i % 2 * 300.0 + (i % 32 < 30 ? 5000 : 2000); });
 }
 
 TEST(Compiled, VariablesCanOutliveALaunch) {

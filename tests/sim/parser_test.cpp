@@ -30,10 +30,10 @@ TEST_F(Parser, MalformedTextNamesItsLine) {
 
 TEST_F(Parser, WhatItLacksFaultsByNameAndOnlyWhenItRuns) {
   EXPECT_TRUE(faults("tcgen05.fence::before_thread_sync;", unsupported, "tcgen05.fence"));
-  EXPECT_TRUE(faults("add.cc.u32 %r0, 1, 2;", unsupported, "lacks .cc"));
-  EXPECT_TRUE(faults("prmt.b32.f4e %r0, 1, 2, 3;", unsupported, "lacks .f4e"));
+  EXPECT_TRUE(faults("mad.hi.sat.s32 %r0, 1, 2, 3;", unsupported, "lacks .sat"));
+  EXPECT_TRUE(faults("ld.global.L2::warm.b32 %r0, [%in];", unsupported, "lacks .L2::warm"));
   EXPECT_TRUE(faults("mov.u32 %r0, %pm0;", unsupported, "%pm0"));
-  run("@!%first add.cc.u32 %r0, 1, 2;");
+  run("@!%first mad.hi.sat.s32 %r0, 1, 2, 3;");
 }
 
 TEST_F(Parser, FaultsNameTheSourceLineAndItsCallers) {
