@@ -4,8 +4,6 @@
 #include "estoc/core/base.hpp"
 
 #ifndef __CUDA_ARCH__
-#include <string>
-
 #include "estoc/core/error.hpp"
 #endif
 
@@ -27,8 +25,8 @@ namespace estoc {
   __trap();
   __builtin_unreachable();
 #else
-  throw Error((character == 0 ? "" : "At character " + std::to_string(character) + ": ") +
-              sentence);
+  if (character == 0) throw Error(sentence);
+  throw_error("At character %ld: %s", character, sentence);
 #endif
 }
 
