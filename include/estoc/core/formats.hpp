@@ -56,8 +56,7 @@ template <class From>
   requires is_number<From>
 ESTOC_HOST_DEVICE tf32::tf32(From value) : tf32(convert<tf32>(value)) {}
 
-// Without these instructions CUDA's functions go through double, and `encode` is several times
-// shorter.
+// Without these instructions CUDA's functions go through double, and `encode` is half as long.
 namespace detail {
 
 #if __CUDA_ARCH__ >= 890

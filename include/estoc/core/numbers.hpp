@@ -86,15 +86,7 @@ ESTOC_HOST_DEVICE To convert_one(From from) {
       return {convert_one<Part, R, Saturate>(from), 0};
     }
   } else if constexpr (is_integer(type)) {
-    constexpr auto lowest = int(limits_of(type).lowest);
-    constexpr auto largest = int(limits_of(type).largest);
-    int whole = 0;
-    if constexpr (is_integer(data_type_of<From>)) {
-      whole = widened(from);
-    } else {
-      whole = round_to_int<R>(widened(from));
-    }
-    whole = lesser(greater(whole, lowest), largest);
+    const int whole = to_integer<type, R>(widened(from));
     if constexpr (bits_of(type) == 4) {
       return bits_as<To>(uint8_t(whole & 15));
     } else {
@@ -144,8 +136,6 @@ ESTOC_HOST_DEVICE Vector<To, 2> convert_pair(const Vector<From, 2>& from) {
     return PairInstruction<To, From>::run(from);
   } else if constexpr (bits_in<From> <= 8 && has_pair_instruction<f16, From>) {
     return convert_pair<To, R, Saturate>(PairInstruction<f16, From>::run(from));
-  } else if constexpr (is_same<To, From> && is_same<To, f16> && !Saturate) {
-    return from;
   } else if constexpr (usual && has_pair_instruction<To, float>) {
     return PairInstruction<To, float>::run({narrowable(from[0]), narrowable(from[1])});
   } else {

@@ -90,7 +90,8 @@ ESTOC_HOST_DEVICE uint32_t encode(float value) {
   // With its exponent rebased, a number rounds as an integer does, and carries into the exponent.
   // One that is subnormal in the format keeps only its significand, and loses more bits.
   constexpr int first_normal = 128 - format.bias();
-  const int exponent = lesser(greater(int(size >> 23), 1), int{first_normal});
+  const int exponent =
+      first_normal == 1 ? 1 : lesser(greater(int(size >> 23), 1), int{first_normal});
   const uint32_t rebased = size - ((exponent - 1) << 23);
   const int shift = lesser(23 - fraction + first_normal - exponent, 25);
   const uint32_t half = 1U << (shift - 1);
@@ -109,26 +110,37 @@ ESTOC_HOST_DEVICE uint32_t encode(float value) {
   return size > infinite ? sign - 1 : negative ? code | sign : code;
 }
 
-/// Rounds to a whole number and clamps it to an `int`. NaN gives 0.
+/// For a number in the range of `int`.
 template <Rounding R, class Real>
 ESTOC_HOST_DEVICE int round_to_int(Real value) {
+  if constexpr (R == Rounding::nearest_even) {
 #ifdef __CUDA_ARCH__
-  if constexpr (is_same<Real, float>) {
-    return R == Rounding::nearest_even   ? __float2int_rn(value)
-           : R == Rounding::nearest_away ? __float2int_rz(::roundf(value))
-           : R == Rounding::toward_zero  ? __float2int_rz(value)
-           : R == Rounding::down         ? __float2int_rd(value)
-                                         : __float2int_ru(value);
-  } else
+    return is_same<Real, float> ? __float2int_rn(float(value)) : __double2int_rn(value);
+#else
+    return int(::rint(value));
 #endif
-  {
-    const double wide = value;
-    const double whole = R == Rounding::nearest_even   ? ::rint(wide)
-                         : R == Rounding::nearest_away ? ::round(wide)
-                         : R == Rounding::toward_zero  ? ::trunc(wide)
-                         : R == Rounding::down         ? ::floor(wide)
-                                                       : ::ceil(wide);
-    return whole == whole ? int(lesser(greater(whole, -0x1p31), 0x1p31 - 1)) : 0;
+  } else {
+    return int(R == Rounding::nearest_away ? ::round(value)
+               : R == Rounding::down       ? ::floor(value)
+               : R == Rounding::up         ? ::ceil(value)
+                                           : value);
+  }
+}
+
+/// Clamps and rounds an `int`, a `float` or a `double` to an integer format. NaN gives 0.
+template <DataType Type, Rounding R, class Wide>
+ESTOC_HOST_DEVICE int to_integer(Wide value) {
+  constexpr auto lowest = Wide(limits_of(Type).lowest);
+  constexpr auto largest = int(limits_of(Type).largest);
+  if constexpr (is_same<Wide, int>) {
+    return lesser(greater(value, lowest), int{largest});
+  } else {
+    // Out of range, CUDA's casts are as undefined as those of C++. No float is the largest int.
+    constexpr bool reachable = Type != DataType::i32 || is_same<Wide, double>;
+    constexpr Wide top = reachable ? Wide(largest) : Wide(0x1.fffffep30);
+    const Wide number = lowest == 0 || value == value ? value : 0;
+    const int whole = round_to_int<R>(lesser(top, greater(lowest, number)));
+    return !reachable && value > top ? largest : whole;
   }
 }
 
