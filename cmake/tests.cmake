@@ -36,8 +36,13 @@ file(GLOB device_sources CONFIGURE_DEPENDS tests/kernel/*.cu)
 set(device_objects "")
 foreach(source IN LISTS device_sources)
   cmake_path(GET source FILENAME name)
+  set(targets 90a)
+  if(name STREQUAL "numbers.cu")
+    list(APPEND targets 80 86 89 100 120 120a)
+  endif()
+  list(TRANSFORM targets REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0")
   add_custom_command(OUTPUT ${name}.o
-    COMMAND ${ESTOC_NVCC} -std=c++20 -gencode=arch=compute_90a,code=sm_90a
+    COMMAND ${ESTOC_NVCC} -std=c++20 ${targets}
       -Werror all-warnings -I${PROJECT_SOURCE_DIR}/include -MD -MF ${name}.d -c ${source} -o ${name}.o
     DEPENDS ${source} DEPFILE ${name}.d VERBATIM)
   list(APPEND device_objects ${name}.o)
