@@ -21,6 +21,9 @@ struct GemmTuning {
   std::optional<bool> in_place = {};  ///< Whether to read unaligned rows uncopied, where possible.
   int split_k = 0;                    ///< The number of parts, for an operation that splits K.
   int max_sms = 0;                    ///< Plan as if the GPU had only this many multiprocessors.
+  /// Run the kernels that such a GPU would, such as 80 for an A100. Zero: what
+  /// `ESTOC_ARCHITECTURE` says, or else the GPU's own.
+  int architecture = 0;
 };
 
 struct GemmOptions {

@@ -50,13 +50,14 @@ void load_builtins() {
   dlopen((library.parent_path() / ("libnvrtc-builtins.so." + version)).c_str(), RTLD_LAZY);
 }
 
-std::vector<const char*> options_for(Target target) {
+std::vector<std::string> options_for(Target target, int architecture) {
+  const std::string name = std::to_string(architecture) + (architecture == hopper ? "a" : "");
   // Without --no-cache, NVRTC starts the driver to keep a second copy of each image in its cache.
-  std::vector<const char*> options{"-std=c++20", "-default-device", "--minimal", "--no-cache"};
+  std::vector<std::string> options{"-std=c++20", "-default-device", "--minimal", "--no-cache"};
   if (target == Target::gpu) {
-    options.insert(options.end(), {"-arch=sm_90a", "--ptxas-options=-v"});
+    options.insert(options.end(), {"-arch=sm_" + name, "--ptxas-options=-v"});
   } else {
-    options.insert(options.end(), {"-arch=compute_90a", "-lineinfo"});
+    options.insert(options.end(), {"-arch=compute_" + name, "-lineinfo"});
   }
   return options;
 }
@@ -107,12 +108,13 @@ std::string with_plain_file_names(std::string ptx, const KernelSource& source) {
 
 }  // namespace
 
-Compiled compile(const KernelSource& source, Target target) {
+Compiled compile(const KernelSource& source, Target target, int architecture) {
   load_builtins();
   const std::string cuda_headers =
       "-I" + (installation().library.parent_path().parent_path() / "include").string();
-  std::vector<const char*> options = options_for(target);
-  options.push_back(cuda_headers.c_str());
+  const std::vector<std::string> own_options = options_for(target, architecture);
+  std::vector<const char*> options{cuda_headers.c_str()};
+  for (const std::string& option : own_options) options.push_back(option.c_str());
 
   const Program program = create_program(source);
   const nvrtcResult result =
@@ -126,12 +128,13 @@ Compiled compile(const KernelSource& source, Target target) {
   return {with_plain_file_names(read_text(program, nvrtcGetPTXSize, nvrtcGetPTX), source), log};
 }
 
-std::string compile_key(const KernelSource& source, Target target) {
+std::string compile_key(const KernelSource& source, Target target, int architecture) {
   // NVRTC does not report its patch level. Its size tells two builds of a version apart.
   std::error_code ignored;
   static const auto library_bytes = std::filesystem::file_size(installation().library, ignored);
   std::string key = "nvrtc " + installation().version + " " + std::to_string(library_bytes);
-  for (const char* option : options_for(target)) key.append(" ").append(option);
+  for (const std::string& option : options_for(target, architecture))
+    key.append(" ").append(option);
   key.append("\n").append(embedded_headers_digest()).append("\n");
   return key.append(source.name).append(1, '\0').append(source.code);
 }

@@ -4,13 +4,14 @@
 #include <cstdint>
 #include <string>
 
+#include "estoc/core/architecture.hpp"
 #include "runtime/device.hpp"
 
 namespace estoc::runtime {
 
 enum class Target : std::uint8_t {
-  gpu,        ///< A cubin for sm_90a.
-  simulator,  ///< PTX for compute_90a, with source lines.
+  gpu,        ///< A cubin.
+  simulator,  ///< PTX, with source lines.
 };
 
 struct Compiled {
@@ -19,9 +20,9 @@ struct Compiled {
 };
 
 /// Always runs the compiler. Throws `Error` with its messages if the source is wrong.
-Compiled compile(const KernelSource& source, Target target);
+Compiled compile(const KernelSource& source, Target target, int architecture = hopper);
 
 /// Everything that decides the image: compiler, options, embedded headers and source.
-std::string compile_key(const KernelSource& source, Target target);
+std::string compile_key(const KernelSource& source, Target target, int architecture = hopper);
 
 }  // namespace estoc::runtime

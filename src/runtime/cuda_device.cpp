@@ -1,19 +1,17 @@
 // A GPU as a `Device`: loading, launching, tensor maps and memory, through the CUDA driver.
 #include "runtime/cuda_device.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <limits>
 
 #include "estoc/error.hpp"
+#include "estoc/host/driver_map.hpp"
 #include "runtime/cuda_driver.hpp"
 #include "runtime/kernel_image.hpp"
 #include "runtime/once_table.hpp"
 
 namespace estoc::runtime {
 namespace {
-
-static_assert(sizeof(TensorMap) == sizeof(CUtensorMap));
 
 CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
@@ -45,19 +43,11 @@ CUlaunchConfig launch_config(const LaunchShape& shape, Stream stream, CUlaunchAt
           .numAttrs = attribute_count};
 }
 
-/// The index of `value` among the choices of a tensor map's field.
-int choice_of(const char* field, int value, const std::array<int, 4>& choices) {
-  const auto* found = std::ranges::find(choices, value);
-  if (found == choices.end()) {
-    throw Error("a tensor map's " + std::string(field) + " cannot be " + std::to_string(value));
-  }
-  return static_cast<int>(found - choices.begin());
-}
-
 class CudaKernel final : public Kernel {
  public:
-  CudaKernel(CUcontext context, const std::string& image, const std::string& name, int shared_limit)
-      : context_(context) {
+  CudaKernel(CUcontext context, const std::string& image, const std::string& name, int shared_limit,
+             bool dependent)
+      : context_(context), dependent_(dependent) {
     const CaptureSafeScope scope(context_);
     CUmodule module = nullptr;
     ESTOC_DRIVER_CALL(cuModuleLoadData, &module, image.data());
@@ -76,8 +66,8 @@ class CudaKernel final : public Kernel {
   void launch(const LaunchShape& shape, std::span<const std::byte> parameter, Stream stream,
               std::span<const ArrayView> /*memory*/) const override {
     std::array attributes{dependent_launch_attribute(), cluster_attribute(shape.cluster)};
-    const CUlaunchConfig config =
-        launch_config(shape, stream, attributes.data(), shape.cluster > 1 ? 2 : 1);
+    const CUlaunchConfig config = launch_config(shape, stream, attributes.data(),
+                                                shape.cluster > 1 ? 2 : unsigned{dependent_});
     void* parameters = const_cast<std::byte*>(parameter.data());
     const ContextScope scope(context_);
     ESTOC_DRIVER_CALL(cuLaunchKernelEx, &config, function_, &parameters, nullptr);
@@ -94,6 +84,7 @@ class CudaKernel final : public Kernel {
 
  private:
   CUcontext context_;
+  bool dependent_;
   CUfunction function_ = nullptr;
 };
 
@@ -109,39 +100,32 @@ class CudaDevice final : public Device {
                          attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     info_.sm_count = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     info_.l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+    info_.clock_hertz = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+    info_.dram_bytes_per_second = 2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                                  attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     info_.resident_clusters[0][1] = info_.sm_count;
     info_.resident_clusters[1][1] = 2 * info_.sm_count;
-    if (info_.architecture == 90) measure_clusters();
+    if (info_.architecture == hopper) measure_clusters();
     if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0) create_pool(ordinal);
   }
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
   const CudaKernel& kernel(const KernelSource& source) override {
-    const std::string& image = kernel_image(source, Target::gpu);
+    const std::string& image = kernel_image(source, Target::gpu, info_.architecture);
     return kernels_.get(&image, [&] {
       require_current_driver();
       return std::make_unique<CudaKernel>(
           context_, image, source.name,
-          attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+          attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+          info_.architecture >= hopper);
     });
   }
 
   void encode(TensorMap& map, const TensorMapSpec& spec) const override {
-    // A copy moves bits, so only the size of the type matters.
-    constexpr std::array types{CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT16,
-                               CU_TENSOR_MAP_DATA_TYPE_UINT32, CU_TENSOR_MAP_DATA_TYPE_UINT64};
-    constexpr std::array<cuuint32_t, TensorMapSpec::max_rank> every_element{1, 1, 1, 1, 1};
-    const int type = choice_of("element_bytes", spec.element_bytes, {1, 2, 4, 8});
-    const int swizzle = choice_of("swizzle_bytes", spec.swizzle_bytes, {0, 32, 64, 128});
-    const int fetch = choice_of("l2_fetch_bytes", spec.l2_fetch_bytes, {0, 64, 128, 256});
     const ContextScope scope(context_);
-    ESTOC_DRIVER_CALL(cuTensorMapEncodeTiled, reinterpret_cast<CUtensorMap*>(&map), types[type],
-                      spec.rank, const_cast<void*>(spec.data), spec.extents, &spec.stride_bytes[1],
-                      spec.box, every_element.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-                      static_cast<CUtensorMapSwizzle>(swizzle),
-                      static_cast<CUtensorMapL2promotion>(fetch),
-                      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    check_driver("cuTensorMapEncodeTiled",
+                 encode_with(ESTOC_DRIVER(cuTensorMapEncodeTiled), map, spec));
   }
 
   void retarget(TensorMap& map, const void* data) const override {

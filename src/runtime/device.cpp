@@ -43,6 +43,17 @@ Device& device_at(int place) {
   return simulate ? simulated_device() : gpu_at(current_ordinal());
 }
 
+int requested_architecture() {
+  const std::string text = environment("ESTOC_ARCHITECTURE");
+  if (text.empty()) return 0;
+  std::string known;
+  for (const int architecture : simulated_architectures()) {
+    if (text == std::to_string(architecture)) return architecture;
+    known += std::to_string(architecture) + ", ";
+  }
+  throw Error("ESTOC_ARCHITECTURE is '" + text + "'; it must be " + known + "or unset");
+}
+
 int place_of(const void* pointer) {
   if (driver_status().gpu_count == 0) return ArrayView::on_host;
   unsigned memory_type = 0;

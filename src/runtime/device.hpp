@@ -19,6 +19,8 @@ struct DeviceInfo {
   int architecture = 0;  ///< 90 for compute capability 9.0.
   int sm_count = 0;
   std::size_t l2_bytes = 0;
+  double clock_hertz = 0;
+  double dram_bytes_per_second = 0;
   bool simulated = false;
   /// `[n - 1][size]`: how many clusters of `size` blocks run at once when a multiprocessor holds
   /// `n` blocks. A cluster cannot span the chip's groups of multiprocessors, so some stay idle.
@@ -45,9 +47,9 @@ class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  /// Queues the kernel with programmatic dependent launch, so the kernel itself must wait for the
-  /// one before it. The simulator faults on any access outside `memory`, and on a write to a view
-  /// that is not writable; a GPU ignores `memory`.
+  /// Queues the kernel, from Hopper on with programmatic dependent launch, so the kernel itself
+  /// must wait for the one before it. The simulator faults on any access outside `memory`, and on a
+  /// write to a view that is not writable; a GPU ignores `memory`.
   virtual void launch(const LaunchShape& shape, std::span<const std::byte> parameter, Stream stream,
                       std::span<const ArrayView> memory) const = 0;
 };
@@ -78,6 +80,10 @@ class Device {
 /// The GPU with that ordinal. For `ArrayView::on_host`: the current GPU, or the simulator if there
 /// is no GPU or `ESTOC_DEVICE=sim`.
 Device& device_at(int place);
+
+/// What `ESTOC_ARCHITECTURE` asks for, or zero. The simulator stands in for such a GPU, and a real
+/// one runs the kernels that such a GPU would.
+int requested_architecture();
 
 /// The ordinal of the GPU that owns `pointer`, or `ArrayView::on_host`.
 int place_of(const void* pointer);

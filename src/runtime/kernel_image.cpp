@@ -6,14 +6,14 @@
 
 namespace estoc::runtime {
 
-const std::string& kernel_image(const KernelSource& source, Target target) {
+const std::string& kernel_image(const KernelSource& source, Target target, int architecture) {
   static auto& images = *new OnceTable<std::string, std::string>;
-  const std::string key = compile_key(source, target);
+  const std::string key = compile_key(source, target, architecture);
   return images.get(key, [&] {
     const DiskCache cache(cache_folder());
     std::optional<std::string> image = cache.load(key);
     if (!image) {
-      image = compile(source, target).image;
+      image = compile(source, target, architecture).image;
       cache.store(key, *image);
     }
     return std::make_unique<std::string>(std::move(*image));

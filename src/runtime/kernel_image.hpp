@@ -8,6 +8,7 @@
 namespace estoc::runtime {
 
 /// The image lives as long as the process, so its address identifies the kernel.
-const std::string& kernel_image(const KernelSource& source, Target target);
+const std::string& kernel_image(const KernelSource& source, Target target,
+                                int architecture = hopper);
 
 }  // namespace estoc::runtime

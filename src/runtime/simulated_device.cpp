@@ -17,16 +17,37 @@ namespace estoc::runtime {
 namespace {
 
 constexpr std::array multiprocessor_groups{8, 16, 16, 16, 16, 16, 18, 18, 2, 2, 2, 2};
-constexpr unsigned shared_bytes_for_two_blocks = 113 * 1024;
 constexpr std::align_val_t allocation_alignment{256};
 constexpr int poison = 0xff;  // NaN in every floating-point format.
 
-DeviceInfo describe_h100() {
-  DeviceInfo info{
-      .name = "simulated H100", .architecture = 90, .l2_bytes = 50 << 20, .simulated = true};
+struct Model {
+  const char* name;
+  int architecture;
+  int sm_count;
+  std::size_t l2_megabytes;
+  double clock_hertz;
+  double dram_bytes_per_second;
+};
+
+constexpr std::array models{Model{"A100", 80, 108, 40, 1.41e9, 2.04e12},
+                            Model{"RTX 3090", 86, 82, 6, 1.70e9, 0.94e12},
+                            Model{"RTX 4090", 89, 128, 72, 2.52e9, 1.01e12},
+                            Model{"H100", 90, 132, 50, 1.98e9, 3.35e12},
+                            Model{"B200", 100, 148, 126, 1.97e9, 7.7e12},
+                            Model{"RTX 5090", 120, 170, 96, 2.41e9, 1.79e12}};
+
+DeviceInfo describe(const Model& model) {
+  DeviceInfo info{.name = std::string("simulated ") + model.name,
+                  .architecture = model.architecture,
+                  .sm_count = model.sm_count,
+                  .l2_bytes = model.l2_megabytes << 20,
+                  .clock_hertz = model.clock_hertz,
+                  .dram_bytes_per_second = model.dram_bytes_per_second,
+                  .simulated = true};
+  info.resident_clusters = {{{0, model.sm_count}, {0, 2 * model.sm_count}}};
+  if (model.architecture != hopper) return info;
   for (const int group : multiprocessor_groups) {
-    info.sm_count += group;
-    for (int size = 1; size <= DeviceInfo::max_cluster; ++size) {
+    for (int size = 2; size <= DeviceInfo::max_cluster; ++size) {
       info.resident_clusters[0][size] += group / size;
       info.resident_clusters[1][size] += size <= group ? 2 * group / size : 0;
     }
@@ -55,6 +76,10 @@ class SimulatedKernel final : public Kernel {
 
   void launch(const LaunchShape& shape, std::span<const std::byte> parameter, Stream /*stream*/,
               std::span<const ArrayView> memory) const override {
+    if (blocks_per_sm(shape) == 0) {
+      throw Error("simulating " + name_ + ": " + std::to_string(shape.shared_bytes) +
+                  " bytes of shared memory are more than a " + info_->name + " has for a block");
+    }
     std::vector<sim::Region> regions;
     for (const ArrayView& view : memory) {
       regions.push_back(
@@ -68,14 +93,18 @@ class SimulatedKernel final : public Kernel {
                              .memory = regions,
                              .seed = schedule_seed(),
                              .resident_blocks = resident_blocks(shape),
-                             .dependent = true};
+                             .dependent = info_->architecture >= hopper};
     translating_faults(name_, [&] { return module_.launch(name_, launch); });
   }
 
  private:
+  [[nodiscard]] unsigned blocks_per_sm(const LaunchShape& shape) const {
+    return sm_shared_bytes(info_->architecture) / (shape.shared_bytes + reserved_shared_bytes);
+  }
+
   [[nodiscard]] unsigned resident_blocks(const LaunchShape& shape) const {
     const unsigned size = std::clamp<unsigned>(shape.cluster, 1, DeviceInfo::max_cluster);
-    const bool two_fit = shape.shared_bytes <= shared_bytes_for_two_blocks;
+    const bool two_fit = blocks_per_sm(shape) >= 2;
     return size * info_->resident_clusters[two_fit ? 1 : 0][size];
   }
 
@@ -86,10 +115,12 @@ class SimulatedKernel final : public Kernel {
 
 class SimulatedDevice final : public Device {
  public:
+  explicit SimulatedDevice(const Model& model) : info_(describe(model)) {}
+
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
   const Kernel& kernel(const KernelSource& source) override {
-    const std::string& ptx = kernel_image(source, Target::simulator);
+    const std::string& ptx = kernel_image(source, Target::simulator, info_.architecture);
     return kernels_.get(&ptx,
                         [&] { return std::make_unique<SimulatedKernel>(source.name, ptx, info_); });
   }
@@ -128,7 +159,7 @@ class SimulatedDevice final : public Device {
   }
 
  private:
-  DeviceInfo info_ = describe_h100();
+  DeviceInfo info_;
   OnceTable<const std::string*, SimulatedKernel> kernels_;
 };
 
@@ -146,8 +177,17 @@ std::uint64_t schedule_seed() {
 }
 
 Device& simulated_device() {
-  static Device& device = *new SimulatedDevice;
-  return device;
+  static auto& devices = *new OnceTable<int, SimulatedDevice>;
+  const int requested = requested_architecture();
+  const Model& model =
+      *std::ranges::find(models, requested == 0 ? hopper : requested, &Model::architecture);
+  return devices.get(model.architecture, [&] { return std::make_unique<SimulatedDevice>(model); });
+}
+
+std::vector<int> simulated_architectures() {
+  std::vector<int> all(models.size());
+  std::ranges::transform(models, all.begin(), &Model::architecture);
+  return all;
 }
 
 }  // namespace estoc::runtime

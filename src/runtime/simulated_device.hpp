@@ -1,12 +1,18 @@
 // The simulator as a `Device`.
 #pragma once
 
+#include <vector>
+
 #include "runtime/device.hpp"
 
 namespace estoc::runtime {
 
-/// An H100 whose memory is the host's. A launch returns when its kernel has finished.
+/// An H100, or a GPU of the requested architecture, whose memory is the host's. A launch returns
+/// when its kernel has finished.
 Device& simulated_device();
+
+/// Those of the GPUs that it can stand in for.
+std::vector<int> simulated_architectures();
 
 /// The value of `ESTOC_SIM_SEED`, or 0.
 std::uint64_t schedule_seed();

@@ -1,7 +1,7 @@
 // Each rule of `refusal` turns down a configuration that breaks only that rule.
-#include "estoc/kernel/gemm/config.hpp"
-
 #include <gmock/gmock.h>
+
+#include "estoc/kernel/gemm/refusal.hpp"
 
 namespace estoc::testing {
 namespace {
@@ -18,7 +18,8 @@ void expect_refusal(const char* text, std::initializer_list<GemmConfig> configs)
 }
 
 TEST(Refusal, OfTypes) {
-  expect_refusal("both be float16 or both be bfloat16", {{.a = {f16}}, {.a = {f32}, .b = {f32}}});
+  expect_refusal("The operands must", {{.a = {f16}}, {.a = {f64}, .b = {f64}}});
+  expect_refusal("float32 operands need", {{.a = {f32}, .b = {f32}}});
   expect_refusal("The result must be", {{.d = {f64}}});
 }
 
@@ -58,6 +59,33 @@ TEST(Refusal, OfSkewedRows) {
 TEST(Refusal, OfWhatDoesNotFit) {
   expect_refusal("registers", {{.tile = {256, 256}}, {.blocks_per_sm = 2}});
   expect_refusal("shared memory", {{.tile = {128, 256, 256}}});
+}
+
+TEST(Refusal, OfArchitectures) {
+  expect_refusal("80 or later", {{.architecture = 75}, {.architecture = 9}});
+  expect_refusal("Only architecture 90", {{.architecture = 100, .loop = Loop::producer_consumer}});
+  EXPECT_STREQ(refusal({.architecture = 80}), nullptr);
+  expect_refusal("shared memory", {{.architecture = 86}, {.architecture = 120}});
+}
+
+TEST(Refusal, OfTheLoopOfAllThreads) {
+  expect_refusal("need Hopper's", {{.architecture = 80, .cluster = {2, 1}},
+                                   {.architecture = 80, .ping_pong = true},
+                                   {.architecture = 80, .split = Split::cluster},
+                                   {.architecture = 80, .skewed = true}});
+  expect_refusal("16 warps", {{.architecture = 80, .warps = {0, 1}},
+                              {.architecture = 80, .warps = {3, 1}},
+                              {.architecture = 80, .warps = {8, 4}}});
+  expect_refusal("blocks_per_sm", {{.architecture = 80, .blocks_per_sm = 0},
+                                   {.architecture = 80, .blocks_per_sm = 7}});
+  expect_refusal("The tile's M and N", {{.architecture = 80, .tile = {96}},
+                                        {.architecture = 80, .tile = {16}},
+                                        {.architecture = 80, .tile = {128, 16}}});
+  expect_refusal("The tile's K", {{.architecture = 80, .tile = {128, 128, 16}},
+                                  {.architecture = 80, .tile = {128, 128, 48}}});
+  expect_refusal("for each thread", {{.architecture = 80, .tile = {32, 128, 32}}});
+  expect_refusal("registers", {{.architecture = 80, .tile = {256, 256, 32}},
+                               {.architecture = 80, .tile = {128, 256, 32}, .blocks_per_sm = 2}});
 }
 
 TEST(Refusal, OfStores) {

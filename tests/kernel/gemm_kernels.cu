@@ -1,8 +1,8 @@
 // The kernels compile under nvcc without a warning, as they must for a header-only user.
 #include "estoc/kernel/gemm/combine.hpp"
-#include "estoc/kernel/gemm/kernel.hpp"
 #include "estoc/kernel/gemm/launch.hpp"
 #include "estoc/kernel/gemm/pad.hpp"
+#include "estoc/kernel/gemm/producer_consumer_kernel.hpp"
 
 namespace estoc::testing {
 

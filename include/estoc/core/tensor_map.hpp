@@ -10,6 +10,9 @@ struct alignas(64) TensorMap {
   uint64_t words[16];
 };
 
+/// A map whose lines are multiples of 16 bytes long. A store would run past the end of any other.
+struct StoreMap : TensorMap {};
+
 /// A tiled tensor map. Axis 0 is contiguous. Loads outside the extents give zeros.
 struct TensorMapSpec {
   static constexpr int max_rank = 5;

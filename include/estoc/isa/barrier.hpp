@@ -39,6 +39,11 @@ ESTOC_DEVICE void barrier_wait(uint32_t barrier, uint32_t parity) {
       : "memory");
 }
 
+/// Waits for `threads` of the block, in whole warps. `number` is 1 to 15; `__syncthreads` has 0.
+ESTOC_DEVICE void sync_threads(uint32_t number, uint32_t threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
+
 /// Waits for every thread of the cluster. It publishes only what a fence before it has released.
 ESTOC_DEVICE void cluster_sync() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned;\nbarrier.cluster.wait.aligned;" ::

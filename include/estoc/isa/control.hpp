@@ -1,7 +1,8 @@
 // A thread's place in its warp and cluster, its registers, and the order of dependent kernels.
+// Before Hopper, a block is its own cluster and kernels never overlap.
 #pragma once
 
-#include "estoc/core/base.hpp"
+#include "estoc/core/architecture.hpp"
 
 namespace estoc::isa {
 
@@ -10,23 +11,36 @@ ESTOC_DEVICE uint32_t lane() { return threadIdx.x % 32; }
 /// The shuffle tells the compiler that the value is uniform, so it can use uniform registers.
 ESTOC_DEVICE uint32_t warp() { return __shfl_sync(~0U, threadIdx.x / 32, 0); }
 
+/// The value of the lane whose number differs from this one's in `bits`. The whole warp calls it.
+template <class T>
+ESTOC_DEVICE T exchange(T value, int bits) {
+  uint32_t words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof(T));
+  ESTOC_UNROLL
+  for (uint32_t& word : words) word = __shfl_xor_sync(~0U, word, bits);
+  memcpy(static_cast<void*>(&value), words, sizeof(T));
+  return value;
+}
+
 /// True in one lane of the warp, the same each time.
 ESTOC_DEVICE bool elect() {
-  uint32_t chosen;
-  asm volatile("{\n.reg .pred p;\nelect.sync _|p, 0xffffffff;\nselp.b32 %0, 1, 0, p;\n}"
-               : "=r"(chosen));
+  uint32_t chosen = lane() == 0;
+  if constexpr (compiled_architecture >= hopper) {
+    asm volatile("{\n.reg .pred p;\nelect.sync _|p, 0xffffffff;\nselp.b32 %0, 1, 0, p;\n}"
+                 : "=r"(chosen));
+  }
   return chosen != 0;
 }
 
 ESTOC_DEVICE uint32_t cluster_index() {
-  uint32_t index;
-  asm("mov.u32 %0, %%clusterid.x;" : "=r"(index));
+  uint32_t index = blockIdx.x;
+  if constexpr (compiled_architecture >= hopper) asm("mov.u32 %0, %%clusterid.x;" : "=r"(index));
   return index;
 }
 
 ESTOC_DEVICE uint32_t rank_in_cluster() {
-  uint32_t rank;
-  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  uint32_t rank = 0;
+  if constexpr (compiled_architecture >= hopper) asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
   return rank;
 }
 
@@ -41,9 +55,13 @@ ESTOC_DEVICE void grow_registers() {
 }
 
 /// Waits until the stream's previous kernel has finished. Only prefetches may come before it.
-ESTOC_DEVICE void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+ESTOC_DEVICE void wait_for_previous_kernel() {
+  if constexpr (compiled_architecture >= hopper) asm volatile("griddepcontrol.wait;" ::: "memory");
+}
 
 /// The stream's next kernel may start once every block has said so.
-ESTOC_DEVICE void allow_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
+ESTOC_DEVICE void allow_next_kernel() {
+  if constexpr (compiled_architecture >= hopper) asm volatile("griddepcontrol.launch_dependents;");
+}
 
 }  // namespace estoc::isa

@@ -9,6 +9,12 @@ ESTOC_DEVICE uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+/// The address of the block's dynamic shared memory, a multiple of 1024.
+ESTOC_DEVICE uint32_t dynamic_shared() {
+  extern __shared__ __align__(1024) char shared_memory[];
+  return shared_address(shared_memory);
+}
+
 /// The object at a shared address of this block.
 template <class T>
 ESTOC_DEVICE T& shared_at(uint32_t address) {
@@ -29,13 +35,6 @@ ESTOC_DEVICE void store_remote(uint32_t address, Vector<float, 4> value, uint32_
       "[%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
       "f"(value[0]), "f"(value[1]), "f"(value[2]), "f"(value[3]), "r"(barrier)
       : "memory");
-}
-
-/// Stores two 8x8 matrices of 16-bit values. Lanes 0 to 15 give the addresses of the rows.
-ESTOC_DEVICE void store_matrices(uint32_t row_address, uint32_t first, uint32_t second) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%0], {%1, %2};" ::"r"(row_address),
-               "r"(first), "r"(second)
-               : "memory");
 }
 
 /// Loads from global memory, or gives zero bits. Unlike an `if`, it makes no branch, and a hundred

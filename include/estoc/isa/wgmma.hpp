@@ -1,7 +1,9 @@
-// The warpgroup's asynchronous matrix multiply, with both operands in shared memory.
+// The warpgroup's asynchronous matrix multiply, of 64 rows, `N` columns and 32 bytes of K.
 #pragma once
 
-#include "estoc/core/data_type.hpp"
+#include "estoc/core/vector.hpp"
+#include "estoc/isa/type_names.hpp"
+#include "estoc/isa/wgmma_operands.hpp"
 
 namespace estoc::isa {
 
@@ -18,93 +20,58 @@ ESTOC_DEVICE void wgmma_wait() {
 
 /// Stops the compiler from moving a use of `value` across the waits, which do not name it.
 ESTOC_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
+ESTOC_DEVICE void pin(int& value) { asm volatile("" : "+r"(value)::"memory"); }
 
-/// Describes a matrix with the 128-byte swizzle. Adding `bytes >> 4` moves it.
+/// Describes a matrix whose swizzled lines have 32, 64 or 128 bytes. Adding `bytes >> 4` moves it.
 ESTOC_HOST_DEVICE constexpr uint64_t wgmma_descriptor(uint32_t address, uint32_t leading_bytes,
-                                                      uint32_t stride_bytes) {
+                                                      uint32_t stride_bytes, int line_bytes) {
+  const uint32_t swizzle = line_bytes == 128 ? 1 : line_bytes == 64 ? 2 : 3;
   return uint64_t{(address & 0x3ffff) >> 4 | (leading_bytes >> 4) << 16} |
-         uint64_t{stride_bytes >> 4 | 1U << 30} << 32;
+         uint64_t{stride_bytes >> 4 | swizzle << 30} << 32;
 }
 
-template <DataType Type>
-struct WgmmaTypes;
-template <>
-struct WgmmaTypes<DataType::f16> {
-  static constexpr char text[] = "k16.f32.f16.f16";
-};
-template <>
-struct WgmmaTypes<DataType::bf16> {
-  static constexpr char text[] = "k16.f32.bf16.bf16";
-};
+/// The last operands, spelled as the digits of `Digits`: two signs, then the transpositions.
+template <int Digits>
+inline constexpr char wgmma_tail[] = {Digits < 1 ? 0 : ',',
+                                      '1',
+                                      ',',
+                                      '1',
+                                      Digits < 100 ? 0 : ',',
+                                      '0' + (Digits < 1000 ? Digits : Digits / 10) % 10,
+                                      Digits < 1000 ? 0 : ',',
+                                      '0' + Digits % 10,
+                                      0};
 
-// An asm statement must spell out each register, so a ladder lists them for every width.
-// clang-format off
-#define ESTOC_LANES_8(F) F(1) F(2) F(3)
-#define ESTOC_LANES_16(F) ESTOC_LANES_8(F) F(4) F(5) F(6) F(7)
-#define ESTOC_LANES_24(F) ESTOC_LANES_16(F) F(8) F(9) F(10) F(11)
-#define ESTOC_LANES_32(F) ESTOC_LANES_24(F) F(12) F(13) F(14) F(15)
-#define ESTOC_LANES_40(F) ESTOC_LANES_32(F) F(16) F(17) F(18) F(19)
-#define ESTOC_LANES_48(F) ESTOC_LANES_40(F) F(20) F(21) F(22) F(23)
-#define ESTOC_LANES_56(F) ESTOC_LANES_48(F) F(24) F(25) F(26) F(27)
-#define ESTOC_LANES_64(F) ESTOC_LANES_56(F) F(28) F(29) F(30) F(31)
-#define ESTOC_LANES_72(F) ESTOC_LANES_64(F) F(32) F(33) F(34) F(35)
-#define ESTOC_LANES_80(F) ESTOC_LANES_72(F) F(36) F(37) F(38) F(39)
-#define ESTOC_LANES_88(F) ESTOC_LANES_80(F) F(40) F(41) F(42) F(43)
-#define ESTOC_LANES_96(F) ESTOC_LANES_88(F) F(44) F(45) F(46) F(47)
-#define ESTOC_LANES_104(F) ESTOC_LANES_96(F) F(48) F(49) F(50) F(51)
-#define ESTOC_LANES_112(F) ESTOC_LANES_104(F) F(52) F(53) F(54) F(55)
-#define ESTOC_LANES_120(F) ESTOC_LANES_112(F) F(56) F(57) F(58) F(59)
-#define ESTOC_LANES_128(F) ESTOC_LANES_120(F) F(60) F(61) F(62) F(63)
-#define ESTOC_LANES_136(F) ESTOC_LANES_128(F) F(64) F(65) F(66) F(67)
-#define ESTOC_LANES_144(F) ESTOC_LANES_136(F) F(68) F(69) F(70) F(71)
-#define ESTOC_LANES_152(F) ESTOC_LANES_144(F) F(72) F(73) F(74) F(75)
-#define ESTOC_LANES_160(F) ESTOC_LANES_152(F) F(76) F(77) F(78) F(79)
-#define ESTOC_LANES_168(F) ESTOC_LANES_160(F) F(80) F(81) F(82) F(83)
-#define ESTOC_LANES_176(F) ESTOC_LANES_168(F) F(84) F(85) F(86) F(87)
-#define ESTOC_LANES_184(F) ESTOC_LANES_176(F) F(88) F(89) F(90) F(91)
-#define ESTOC_LANES_192(F) ESTOC_LANES_184(F) F(92) F(93) F(94) F(95)
-#define ESTOC_LANES_200(F) ESTOC_LANES_192(F) F(96) F(97) F(98) F(99)
-#define ESTOC_LANES_208(F) ESTOC_LANES_200(F) F(100) F(101) F(102) F(103)
-#define ESTOC_LANES_216(F) ESTOC_LANES_208(F) F(104) F(105) F(106) F(107)
-#define ESTOC_LANES_224(F) ESTOC_LANES_216(F) F(108) F(109) F(110) F(111)
-#define ESTOC_LANES_232(F) ESTOC_LANES_224(F) F(112) F(113) F(114) F(115)
-#define ESTOC_LANES_240(F) ESTOC_LANES_232(F) F(116) F(117) F(118) F(119)
-#define ESTOC_LANES_248(F) ESTOC_LANES_240(F) F(120) F(121) F(122) F(123)
-#define ESTOC_LANES_256(F) ESTOC_LANES_248(F) F(124) F(125) F(126) F(127)
-#define ESTOC_LANE_TEXT(i) ",%" #i
-#define ESTOC_LANE_OPERAND(i) , "+f"(d[i])
-#define ESTOC_WGMMA(width, A, B, ADD, TYPES, A_MN, B_MN)                                     \
-  if constexpr (N == (width))                                                                \
-    asm volatile("{\n.reg .pred add;\nsetp.ne.b32 add, %" #ADD ", 0;\n"                      \
-                 "wgmma.mma_async.sync.aligned.m64n" #width "%" #TYPES                       \
-                 " {%0" ESTOC_LANES_##width(ESTOC_LANE_TEXT) "}, %" #A ", %" #B              \
-                 ", add, 1, 1, %" #A_MN ", %" #B_MN ";\n}"                                   \
-                 : "+f"(d[0]) ESTOC_LANES_##width(ESTOC_LANE_OPERAND)                        \
-                 : "l"(a), "l"(b), "r"(int{add}), "C"(WgmmaTypes<Type>::text),               \
-                   "n"(int{TransposedA}), "n"(int{TransposedB}));
+#define ESTOC_FLOAT_SHARED(...) ESTOC_FROM_SHARED(FLOAT, ".f32", __VA_ARGS__)
+#define ESTOC_INT_SHARED(...) ESTOC_FROM_SHARED(INT, ".s32", __VA_ARGS__)
+#define ESTOC_FLOAT_REGISTERS(...) ESTOC_FROM_REGISTERS(FLOAT, ".f32", __VA_ARGS__)
+#define ESTOC_INT_REGISTERS(...) ESTOC_FROM_REGISTERS(INT, ".s32", __VA_ARGS__)
 
-/// Starts `d = a * b`, or with `add`, `d += a * b`, for 64 rows, `N` columns and 16 of K.
-/// An operand is transposed if K is not its contiguous axis.
-template <int N, DataType Type, bool TransposedA, bool TransposedB>
-ESTOC_DEVICE void wgmma(float (&d)[N / 2], uint64_t a, uint64_t b, bool add) {
-  static_assert(N % 8 == 0 && N >= 8 && N <= 256, "wgmma's N is a multiple of 8 up to 256.");
-  ESTOC_WGMMA(8, 4, 5, 6, 7, 8, 9) ESTOC_WGMMA(16, 8, 9, 10, 11, 12, 13)
-  ESTOC_WGMMA(24, 12, 13, 14, 15, 16, 17) ESTOC_WGMMA(32, 16, 17, 18, 19, 20, 21)
-  ESTOC_WGMMA(40, 20, 21, 22, 23, 24, 25) ESTOC_WGMMA(48, 24, 25, 26, 27, 28, 29)
-  ESTOC_WGMMA(56, 28, 29, 30, 31, 32, 33) ESTOC_WGMMA(64, 32, 33, 34, 35, 36, 37)
-  ESTOC_WGMMA(72, 36, 37, 38, 39, 40, 41) ESTOC_WGMMA(80, 40, 41, 42, 43, 44, 45)
-  ESTOC_WGMMA(88, 44, 45, 46, 47, 48, 49) ESTOC_WGMMA(96, 48, 49, 50, 51, 52, 53)
-  ESTOC_WGMMA(104, 52, 53, 54, 55, 56, 57) ESTOC_WGMMA(112, 56, 57, 58, 59, 60, 61)
-  ESTOC_WGMMA(120, 60, 61, 62, 63, 64, 65) ESTOC_WGMMA(128, 64, 65, 66, 67, 68, 69)
-  ESTOC_WGMMA(136, 68, 69, 70, 71, 72, 73) ESTOC_WGMMA(144, 72, 73, 74, 75, 76, 77)
-  ESTOC_WGMMA(152, 76, 77, 78, 79, 80, 81) ESTOC_WGMMA(160, 80, 81, 82, 83, 84, 85)
-  ESTOC_WGMMA(168, 84, 85, 86, 87, 88, 89) ESTOC_WGMMA(176, 88, 89, 90, 91, 92, 93)
-  ESTOC_WGMMA(184, 92, 93, 94, 95, 96, 97) ESTOC_WGMMA(192, 96, 97, 98, 99, 100, 101)
-  ESTOC_WGMMA(200, 100, 101, 102, 103, 104, 105) ESTOC_WGMMA(208, 104, 105, 106, 107, 108, 109)
-  ESTOC_WGMMA(216, 108, 109, 110, 111, 112, 113) ESTOC_WGMMA(224, 112, 113, 114, 115, 116, 117)
-  ESTOC_WGMMA(232, 116, 117, 118, 119, 120, 121) ESTOC_WGMMA(240, 120, 121, 122, 123, 124, 125)
-  ESTOC_WGMMA(248, 124, 125, 126, 127, 128, 129) ESTOC_WGMMA(256, 128, 129, 130, 131, 132, 133)
+/// Starts `d = a * b`, or with `add`, `d += a * b`. `a` is a descriptor or four registers, and `b`
+/// is a descriptor. A 16-bit operand in shared memory may be transposed, so that K is not
+/// contiguous.
+template <int N, DataType A, DataType B, bool TransposedA, bool TransposedB>
+ESTOC_DEVICE void wgmma(float* d, uint64_t a, uint64_t b, bool add) {
+  constexpr int tail = bits_of(A) == 16 ? 1100 + 10 * TransposedA + TransposedB : 11;
+  ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_SHARED)
 }
-// clang-format on
+
+template <int N, DataType A, DataType B, bool, bool TransposedB>
+ESTOC_DEVICE void wgmma(float* d, Vector<uint32_t, 4> a, uint64_t b, bool add) {
+  constexpr int tail = bits_of(A) == 16 ? 110 + TransposedB : 11;
+  ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_REGISTERS)
+}
+
+template <int N, DataType A, DataType B, bool, bool>
+ESTOC_DEVICE void wgmma(int* d, uint64_t a, uint64_t b, bool add) {
+  constexpr int tail = 0;
+  ESTOC_WGMMA_WIDTHS(ESTOC_INT_SHARED)
+}
+
+template <int N, DataType A, DataType B, bool, bool>
+ESTOC_DEVICE void wgmma(int* d, Vector<uint32_t, 4> a, uint64_t b, bool add) {
+  constexpr int tail = 0;
+  ESTOC_WGMMA_WIDTHS(ESTOC_INT_REGISTERS)
+}
 
 }  // namespace estoc::isa

@@ -1,63 +1,95 @@
-// A thread's few sums together with their place in the result: what an epilogue is called on.
+// A tile held in registers: each thread's share of it, and the map that says which share that is.
 #pragma once
 
 #include "estoc/core/numbers.hpp"
-#include "estoc/core/tensor_view.hpp"
-#include "estoc/isa/memory.hpp"
+#include "estoc/tile/thread_map.hpp"
 
 namespace estoc {
 
-/// Axes are two of batch, then row and column, always as the caller sees them. A kernel that
-/// swaps its operands differs only in `Axis`, along which the lanes follow one another.
-///
-/// A thread's fragments along that axis share a `line`, so its address is worked out only once.
-template <int Axis>
+template <class T>
+struct ConstRemoved {
+  using type = T;
+};
+template <class T>
+struct ConstRemoved<const T> : ConstRemoved<T> {};
+template <class T>
+using WithoutConst = typename ConstRemoved<T>::type;
+
+/// `Fragment<T, map> zeros{}` is cleared. A block may hold several such tiles, one for each group
+/// of `map.threads.size()` consecutive threads.
+template <class T, ThreadMap Map>
 struct Fragment {
-  static constexpr int axis = Axis;
-  static constexpr int lanes = 2;
-  using Values = Vector<float, lanes>;
+  static_assert(Map.covers(),
+                "The thread map must cover its tile exactly. For a striped_map, the threads must "
+                "be able to share the tile's vectors equally.");
 
-  Values values;
-  Coord<4, int> line;
-  int length;  ///< How many elements from `line` on lie inside the result. It may be negative.
-  int shift;   ///< How far lane 0 lies from `line`.
+  using Element = T;
+  static constexpr ThreadMap map = Map;
+  static constexpr int size = Map.values.size();
 
-  /// The place of a lane.
-  ESTOC_DEVICE Coord<4, int> at(int lane = 0) const {
-    Coord<4, int> place = line;
-    place[axis] += shift + lane;
-    return place;
+  T values[size];
+
+  /// Registers cannot be indexed at run time, so `index` must be constant once loops are unrolled.
+  ESTOC_HOST_DEVICE constexpr T& operator[](int index) { return values[index]; }
+  ESTOC_HOST_DEVICE constexpr const T& operator[](int index) const { return values[index]; }
+
+  /// `N` values from `first` on.
+  template <int N>
+  ESTOC_HOST_DEVICE Vector<T, N> vector(int first) const {
+    Vector<T, N> some;
+    memcpy(static_cast<void*>(&some), &values[first], sizeof(some));
+    return some;
   }
 
-  ESTOC_DEVICE bool inside(int lane = 0) const { return shift + lane < length; }
-
-  /// This fragment's elements of a view of the result's shape; zero outside. `Whole` promises that
-  /// they form one aligned vector, all inside or all outside.
-  template <bool Whole, class T>
-  ESTOC_DEVICE Values load(const TensorView<const T, 4>& view) const {
-    const T* first = &view[line];
-    if constexpr (Whole) {
-      return convert<float>(
-          isa::load_if(inside(), reinterpret_cast<const Vector<T, lanes>*>(first + shift)));
-    } else {
-      const int64_t stride = view.strides[axis];
-      return {float(isa::load_if(inside(0), first + shift * stride)),
-              float(isa::load_if(inside(1), first + (shift + 1) * stride))};
-    }
+  template <int N>
+  ESTOC_HOST_DEVICE void set(int first, const Vector<T, N>& some) {
+    memcpy(static_cast<void*>(&values[first]), &some, sizeof(some));
   }
 
-  /// Rounds `result` into this fragment's elements. `Whole` is as for `load`.
-  template <bool Whole, class T>
-  ESTOC_DEVICE void store(const TensorView<T, 4>& view, const Values& result) const {
-    const Vector<T, lanes> rounded = convert<T>(result);
-    T* first = &view[at()];
-    if constexpr (Whole) {
-      if (inside()) *reinterpret_cast<Vector<T, lanes>*>(first) = rounded;
-    } else {
-      if (inside(0)) first[0] = rounded[0];
-      if (inside(1)) first[view.strides[axis]] = rounded[1];
-    }
+  /// The place of a thread's first value.
+  ESTOC_HOST_DEVICE static constexpr Place origin(uint32_t thread) {
+    constexpr PlaceLayout threads = Map.threads;
+    return threads(thread);
+  }
+
+#ifdef __CUDACC__
+  /// Calls `action(value, place)` on each of this thread's values, which it may change.
+  template <class Action>
+  ESTOC_DEVICE void for_each(const Action& action) {
+    constexpr Places<Map.values> offsets;
+    const Place first = origin(threadIdx.x);
+    ESTOC_UNROLL
+    for (int index = 0; index < size; ++index) action(values[index], first + offsets[index]);
+  }
+#endif
+
+  /// The same registers as the transposed tile. Nothing moves.
+  ESTOC_HOST_DEVICE auto transposed() const {
+    Fragment<T, Map.transposed()> other;
+    memcpy(static_cast<void*>(other.values), values, sizeof(values));
+    return other;
   }
 };
+
+/// Fails the build, in plain words, unless two fragments are of one type.
+template <class Wanted, class Found>
+ESTOC_HOST_DEVICE constexpr void require_same() {
+  static_assert(is_same<typename Wanted::Element, typename Found::Element>,
+                "The fragment has another type of element. Use convert<T>(fragment).");
+  static_assert(Wanted::map == Found::map,
+                "The fragment has another thread map. To change maps, go through shared memory.");
+}
+
+/// Rounds each value as `convert` does for a `Vector`.
+template <class To, class From, ThreadMap map>
+ESTOC_HOST_DEVICE Fragment<To, map> convert(const Fragment<From, map>& from) {
+  constexpr int lanes = Fragment<From, map>::size % 2 == 0 ? 2 : 1;
+  Fragment<To, map> to;
+  ESTOC_UNROLL
+  for (int first = 0; first < from.size; first += lanes) {
+    to.set(first, convert<To>(from.template vector<lanes>(first)));
+  }
+  return to;
+}
 
 }  // namespace estoc

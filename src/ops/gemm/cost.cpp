@@ -1,5 +1,5 @@
-// Predicts a GEMM's time from the work of the busiest multiprocessor and the traffic in DRAM and
-// L2.
+// Predicts the time of Hopper's loop, from the work of the busiest multiprocessor and the traffic
+// in DRAM and L2.
 #include "ops/gemm/cost.hpp"
 
 #include <algorithm>
@@ -10,13 +10,6 @@ namespace {
 
 constexpr double million = 1e6;
 constexpr int merging_sms = 16;  ///< Requests for one line from so many neighbours reach L2 as one.
-
-/// Limits that overlap imperfectly: the largest, and more where others come close to it.
-double soft_max(double power, std::initializer_list<double> terms) {
-  double sum = 0;
-  for (const double term : terms) sum += std::pow(term, power);
-  return std::pow(sum, 1 / power);
-}
 
 /// How the kernel's A or B is loaded.
 struct Loads {
@@ -101,7 +94,7 @@ class Estimate {
     };
     return soft_max(rates_.step_overlap,
                     {rates_.products * area_ * config_.tile.k * narrow,
-                     rates_.receiving(SharedTile::line_bytes * (a_.lines + b_.lines) / million),
+                     rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
                      requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - 1)}) +
            (multicasts() ? rates_.multicast_step : 0);
   }
@@ -144,7 +137,7 @@ class Estimate {
     const double unmerged = (1 - std::pow(1 - near, sharers)) / (near * sharers);
     const double loads = double(grid_.tiles * config_.cluster.m * config_.cluster.n) *
                          double(grid_.steps) / input.peers;
-    return loads * input.lines * SharedTile::line_bytes / million * unmerged *
+    return loads * input.lines * full_line_bytes / million * unmerged *
            (1 + rates_.straddling_l2 * input.straddling);
   }
 

@@ -1,9 +1,18 @@
 // The cost model: how long a kernel will take, from the problem and the hardware's rates alone.
 #pragma once
 
+#include <cmath>
+
 #include "ops/gemm/operations.hpp"
 
 namespace estoc::ops {
+
+/// Limits that overlap imperfectly: the largest, and more where others come close to it.
+inline double soft_max(double power, std::initializer_list<double> terms) {
+  double sum = 0;
+  for (const double term : terms) sum += std::pow(term, power);
+  return std::pow(sum, 1 / power);
+}
 
 /// A time that grows with an amount, in µs.
 struct Linear {

@@ -72,9 +72,9 @@ void warn_if_slow(const ops::GemmProblem& problem) {
 runtime::Plan make_plan(runtime::Device& device, const Operands& operands,
                         const GemmTuning& tuning) {
   const runtime::DeviceInfo& info = device.info();
-  if (info.architecture != 90) {
+  if (info.architecture < oldest_architecture) {
     refuse(call, "the GPU is ", info.name, ", of compute capability ", info.architecture / 10, ".",
-           info.architecture % 10, "; the kernels need 9.0 (Hopper). ",
+           info.architecture % 10, "; the kernels need 8.0 (Ampere) or later. ",
            "With ESTOC_DEVICE=sim, host arrays run in the simulator");
   }
   if (runtime::is_empty(operands.out)) {
@@ -188,7 +188,8 @@ void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& out,
   ops::PlanKey key;
   key.add(call, {{"a", &a}, {"b", &b}, {"c", given_c(options)}, {"out", &out}});
   key.add({operands.c != nullptr, tuning.swap ? int{*tuning.swap} : -1,
-           tuning.in_place ? int{*tuning.in_place} : -1, tuning.split_k, tuning.max_sms});
+           tuning.in_place ? int{*tuning.in_place} : -1, tuning.split_k, tuning.max_sms,
+           tuning.architecture});
   const bool cacheable = tuning.operation.empty();
 
   // A plan under this key proves that the layouts passed their checks.

@@ -73,7 +73,7 @@ bool runs_along_rows(const Operand& operand) {
 }
 
 Store best_store(const Operand& d) {
-  if (tma_can_store(tensor(d), d.view.type)) return Store::tma;
+  if (tma_can_store(tensor(d), d.view.type)) return Store::aligned;
   return d.view.strides[3] == 1 ? Store::rows : Store::elements;
 }
 

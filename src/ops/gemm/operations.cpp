@@ -11,12 +11,18 @@ using runtime::text;
 
 std::string operation_name(const GemmConfig& config) {
   constexpr std::array splits{"", "_splitcluster", "_splitworkspace", "_stream"};
+  const std::string tile =
+      text("gemm_", config.tile.m, "x", config.tile.n, "x", config.tile.k, "_");
+  const char* split = splits[static_cast<int>(config.split)];
+  if (config.loop == Loop::all_threads) {
+    return text(tile, "mma_", config.warps.m, "x", config.warps.n, "warps_", config.blocks_per_sm,
+                "persm", split);
+  }
   const char* schedule = config.ping_pong        ? "pingpong"
                          : config.consumers == 1 ? "single"
                                                  : "cooperative";
-  return text("gemm_", config.tile.m, "x", config.tile.n, "x", config.tile.k, "_", config.cluster.m,
-              "x", config.cluster.n, "_", schedule, config.blocks_per_sm == 2 ? "_light" : "",
-              splits[static_cast<int>(config.split)]);
+  return text(tile, config.cluster.m, "x", config.cluster.n, "_", schedule,
+              config.blocks_per_sm == 2 ? "_light" : "", split);
 }
 
 Manifest build_manifest() {
@@ -55,6 +61,26 @@ Manifest build_manifest() {
   add({.tile = {64, 128}, .consumers = 1, .split = workspace});
   add({.tile = {64, 64, 128}, .consumers = 1, .split = workspace});
   add({.tile = {64, 16, 256}, .consumers = 1, .split = workspace});
+
+  // Every other GPU. Of the longer and the shorter steps, each takes those that it has room for.
+  const auto add_mma = [&](GemmConfig::Tile tile, GemmConfig::Grid warps, int blocks_per_sm,
+                           Split split = Split::none) {
+    add({.loop = Loop::all_threads,
+         .tile = tile,
+         .warps = warps,
+         .split = split,
+         .blocks_per_sm = blocks_per_sm});
+  };
+  for (const int k : {64, 32}) add_mma({128, 256, k}, {2, 4}, 1);
+  for (const int k : {64, 32}) add_mma({128, 128, k}, {2, 2}, 2);
+  add_mma({128, 128, 64}, {2, 4}, 1);
+  add_mma({64, 128, 64}, {2, 2}, 2);
+  add_mma({64, 64, 64}, {2, 2}, 2);
+  add_mma({16, 64, 128}, {1, 4}, 2);
+  add_mma({128, 256, 64}, {2, 4}, 1, Split::stream);
+  add_mma({128, 128, 64}, {2, 4}, 1, workspace);
+  add_mma({64, 64, 64}, {2, 2}, 2, workspace);
+  add_mma({16, 64, 128}, {1, 4}, 2, workspace);
   return manifest;
 }
 
@@ -75,15 +101,16 @@ GemmConfig specialise(GemmConfig config, const GemmTraits& traits, bool swap, bo
   config.b = traits.kernel_a(!swap).format;
   if (skewed) config.b.k_major = false;
   config.d = config.split == Split::workspace
-                 ? GemmConfig::Output{DataType::f32, Store::tma}
+                 ? GemmConfig::Output{DataType::f32, Store::aligned}
                  : GemmConfig::Output{traits.out_type, traits.store[swap ? 1 : 0]};
-  const bool narrow = config.tile.n * bytes_of(config.d.type) < SharedTile::line_bytes;
+  const bool narrow = config.tile.n * bytes_of(config.d.type) < full_line_bytes;
   const bool ragged_classes =
       skewed && (swap ? traits.size.n : traits.size.m) % traits.kernel_a(swap).skew_classes != 0;
   if (stores_by_tma(config) && (narrow || ragged_classes)) {
     config.d.store = Store::rows;
   }
-  if (config.d.store == Store::rows && config.tile.n % 16 != 0) config.d.store = Store::elements;
+  if (config.d.store == Store::rows && GemmResources(config).warp_columns % 16 != 0)
+    config.d.store = Store::elements;
   return config;
 }
 

@@ -27,8 +27,8 @@ void bind_epilogue(PlanBuilder& builder, const auto& params, const GemmProblem& 
 /// `problem.d` is in the kernel's orientation.
 void add_combine(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
                  bool swap) {
-  auto params = combine_params<LinearParams>(tensor(partials).as<const void>(), tensor(problem.d));
-  params.epilogue = linear_params(problem.c);
+  auto params = combine_params(tensor(partials).as<const void>(), tensor(problem.d),
+                               linear_params(problem.c));
   constexpr unsigned threads = decltype(params)::threads;
   builder.emit(
       combine_source({problem.d.view.type, best_store(problem.d)}, swap, addend(problem.c, swap)),
@@ -82,15 +82,20 @@ void add_product(PlanBuilder& builder, const KernelProblem& problem, const GemmC
                {unsigned(grid.clusters) * cluster, unsigned(needs.threads), cluster,
                 unsigned(needs.shared_bytes)},
                params);
-  for (const auto& [map, data] : maps) {
-    const auto is_one_of = [map](const InputMaps& pair) {
-      return map == &pair.whole || map == &pair.edge;
-    };
-    const Operand& operand = is_one_of(params.source.a_maps)   ? a
-                             : is_one_of(params.source.b_maps) ? b
-                             : map == &params.output.map       ? d
-                                                               : problem.classes.front();
-    builder.bind(params, *map, operand.buffer, data);
+  if constexpr (is_same<SourceParams, CopySourceParams>) {
+    builder.bind(params, params.source.a.data, a);
+    builder.bind(params, params.source.b.data, b);
+  } else {
+    for (const auto& [map, data] : maps) {
+      const auto is_one_of = [map](const InputMaps& pair) {
+        return map == &pair.whole || map == &pair.edge;
+      };
+      const Operand& operand = is_one_of(params.source.a_maps)   ? a
+                               : is_one_of(params.source.b_maps) ? b
+                               : map == &params.output.map       ? d
+                                                                 : problem.classes.front();
+      builder.bind(params, *map, operand.buffer, data);
+    }
   }
   builder.bind(params, params.output.d.view.data, d);
   if (const int64_t bytes = stream_partial_bytes(config, grid); bytes > 0) {
@@ -113,7 +118,9 @@ void add_piece(PlanBuilder& builder, GemmProblem problem, const GemmChooser& cho
   const GemmTraits traits = gemm_traits(problem);
   const auto [operation, config, grid, microseconds] = choose(traits);
   const KernelProblem ready = add_padding(builder, problem, traits, config);
-  if (config.skewed) {
+  if (config.loop == Loop::all_threads) {
+    add_product<CopySourceParams>(builder, ready, config, grid);
+  } else if (config.skewed) {
     add_product<SkewedSourceParams>(builder, ready, config, grid);
   } else {
     add_product<DenseSourceParams>(builder, ready, config, grid);

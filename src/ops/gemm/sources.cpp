@@ -19,13 +19,17 @@ std::string spelled(DataType type) {
   return text("DataType::", names[static_cast<int>(type)]);
 }
 
+const char* spelled(Loop loop) {
+  return loop == Loop::all_threads ? "all_threads" : "producer_consumer";
+}
+
 std::string spelled(Split split) {
   return text("Split::",
               std::array{"none", "cluster", "workspace", "stream"}[static_cast<int>(split)]);
 }
 
 std::string spelled(Store store) {
-  return text("Store::", std::array{"tma", "rows", "elements"}[static_cast<int>(store)]);
+  return text("Store::", std::array{"aligned", "rows", "elements"}[static_cast<int>(store)]);
 }
 
 std::string spelled(Pad pad) {
@@ -37,21 +41,24 @@ std::string spelled(GemmConfig::Input input) {
 }
 
 std::string spelled(const GemmConfig& config) {
-  return text("{.tile = {", config.tile.m, ", ", config.tile.n, ", ", config.tile.k,
-              "}, .cluster = {", config.cluster.m, ", ", config.cluster.n,
-              "}, .consumers = ", config.consumers, ", .ping_pong = ", spelled(config.ping_pong),
-              ", .split = ", spelled(config.split), ", .blocks_per_sm = ", config.blocks_per_sm,
-              ", .swap = ", spelled(config.swap), ", .skewed = ", spelled(config.skewed),
-              ", .a = ", spelled(config.a), ", .b = ", spelled(config.b), ", .d = {",
-              spelled(config.d.type), ", ", spelled(config.d.store), "}}");
+  return text("{.architecture = ", config.architecture, ", .loop = Loop::", spelled(config.loop),
+              ", .tile = {", config.tile.m, ", ", config.tile.n, ", ", config.tile.k,
+              "}, .warps = {", config.warps.m, ", ", config.warps.n, "}, .cluster = {",
+              config.cluster.m, ", ", config.cluster.n, "}, .consumers = ", config.consumers,
+              ", .ping_pong = ", spelled(config.ping_pong), ", .split = ", spelled(config.split),
+              ", .blocks_per_sm = ", config.blocks_per_sm, ", .swap = ", spelled(config.swap),
+              ", .skewed = ", spelled(config.skewed), ", .a = ", spelled(config.a),
+              ", .b = ", spelled(config.b), ", .d = {", spelled(config.d.type), ", ",
+              spelled(config.d.store), "}}");
 }
 
 std::string epilogue(std::optional<Addend> c) {
   return c ? text("ScaleAndAdd<", spelled(c->type), ", ", spelled(c->whole), ">") : "Scale";
 }
 
-runtime::KernelSource kernel(const std::string& name, const char* header, const std::string& bounds,
-                             const std::string& params, const std::string& body) {
+runtime::KernelSource kernel(const std::string& name, const std::string& header,
+                             const std::string& bounds, const std::string& params,
+                             const std::string& body) {
   return {name,
           text("#include \"estoc/kernel/gemm/", header, "\"\nusing namespace estoc;\n",
                "extern \"C\" __global__ void __launch_bounds__(", bounds, ") ", name,
@@ -61,9 +68,13 @@ runtime::KernelSource kernel(const std::string& name, const char* header, const 
 }  // namespace
 
 runtime::KernelSource gemm_source(const GemmConfig& config, std::optional<Addend> c) {
-  return kernel(text("estoc_gemm_", config.tile.m, "x", config.tile.n), "kernel.hpp",
+  const char* source = config.loop == Loop::all_threads ? "Copy"
+                       : config.skewed                  ? "Skewed"
+                                                        : "Dense";
+  return kernel(text("estoc_gemm_", config.tile.m, "x", config.tile.n),
+                text(spelled(config.loop), "_kernel.hpp"),
                 text(GemmResources(config).threads, ", ", config.blocks_per_sm),
-                text("GemmParams<", epilogue(c), config.skewed ? ", SkewedSourceParams>" : ">"),
+                text("GemmParams<", epilogue(c), ", ", source, "SourceParams>"),
                 text("dense_gemm<GemmConfig", spelled(config), ">"));
 }
 
@@ -71,7 +82,7 @@ runtime::KernelSource combine_source(GemmConfig::Output d, bool swap, std::optio
   return kernel("estoc_combine", "combine.hpp", text(CombineParams<LinearParams>::threads),
                 text("CombineParams<", epilogue(c), ">"),
                 text("combine_partials<", spelled(d.type), ", ", spelled(swap), ", ",
-                     spelled(d.store == Store::tma), ">"));
+                     spelled(d.store == Store::aligned), ">"));
 }
 
 runtime::KernelSource pad_source(Pad a, Pad b) {

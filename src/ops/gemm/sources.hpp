@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "estoc/kernel/gemm/config.hpp"
 #include "estoc/kernel/gemm/params.hpp"
+#include "estoc/kernel/gemm/refusal.hpp"
 #include "runtime/device.hpp"
 
 namespace estoc::ops {
@@ -12,7 +12,7 @@ namespace estoc::ops {
 /// What the epilogue must know about `c` at compile time.
 struct Addend {
   DataType type;
-  bool whole;  ///< See `Fragment::load`.
+  bool whole;  ///< See `OutputFragment::load`.
 };
 
 runtime::KernelSource gemm_source(const GemmConfig& config, std::optional<Addend> c);

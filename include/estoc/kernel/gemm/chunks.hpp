@@ -5,10 +5,11 @@
 #include "estoc/core/numbers.hpp"
 #include "estoc/isa/barrier.hpp"
 #include "estoc/isa/control.hpp"
+#include "estoc/isa/matrices.hpp"
 #include "estoc/isa/memory.hpp"
 #include "estoc/isa/tma.hpp"
 #include "estoc/kernel/gemm/params.hpp"
-#include "estoc/kernel/gemm/step.hpp"
+#include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/tile/realign.hpp"
 
 namespace estoc {
@@ -20,13 +21,14 @@ using RoundedPair = Either<sizeof(T) == 2, uint32_t, Vector<T, 2>>;
 /// For each slab and patch, the pair from its upper eight rows and the pair from its lower.
 template <GemmConfig config>
 using RoundedSums =
-    RoundedPair<TypeOf<config.d.type>>[GemmSums<config>::slabs][config.tile.n / 8][2];
+    RoundedPair<TypeOf<config.d.type>>[GemmSums<config>::slabs][GemmSums<config>::slab_patches][2];
 
 /// Writes pairs of the warp's 8x8 matrices into a tile. The second of a pair lies `Down` lines and
 /// `Across` columns from the first.
 template <SharedTile tile, int Down, int Across>
 class MatrixWriter {
   static constexpr int element_bytes = bytes_of(tile.type);
+  static constexpr bool by_matrices = element_bytes == 2 && isa::can_store_matrices;
   static constexpr int panel_length = tile.panel_length();
   static constexpr int panel_bytes = tile.panel_bytes();
 
@@ -34,15 +36,15 @@ class MatrixWriter {
   ESTOC_DEVICE MatrixWriter() {
     constexpr SharedTile place = tile;
     const uint32_t lane = isa::lane();
-    own_ = element_bytes == 2 ? place.offset(lane % 8 + lane / 8 % 2 * Down, lane / 8 % 2 * Across)
-                              : place.offset(lane / 4, lane % 4 * 2);
+    own_ = by_matrices ? place.offset(lane % 8 + lane / 8 % 2 * Down, lane / 8 % 2 * Across)
+                       : place.offset(lane / 4, lane % 4 * 2);
   }
 
   /// The first lies at line 0 and `column`, which is a multiple of `2 * Across`.
   template <class Pair>
   ESTOC_DEVICE void write(uint32_t buffer, int column, Pair first, Pair second) const {
-    if constexpr (element_bytes == 2) {
-      isa::store_matrices(address(buffer, column), first, second);
+    if constexpr (by_matrices) {
+      isa::store_matrices<false>(address(buffer, column), Vector<uint32_t, 2>{first, second});
     } else {
       isa::shared_at<Pair>(address(buffer, column)) = first;
       isa::shared_at<Pair>(address(buffer, column + Across) + Down * tile.line_bytes) = second;
@@ -59,16 +61,16 @@ class MatrixWriter {
   uint32_t own_;
 };
 
-/// Boxes of 16 rows by 128 bytes, which leave by TMA or, for any strides, element by element.
+/// Boxes of 16 rows by 128 bytes, which leave by TMA, as vectors, or for any strides one by one.
 /// Where the tile's width is no multiple of a box's, the last box overlaps the one before.
 template <GemmConfig config>
 class BoxChunks {
   using Sums = GemmSums<config>;
   using T = TypeOf<config.d.type>;
   static constexpr int buffers = GemmResources(config).store_buffers;
-  static constexpr bool by_tma = config.d.store == Store::tma;
-  static constexpr int width = lesser<int>(SharedTile::line_bytes / sizeof(T), config.tile.n);
-  static constexpr int across = ceil_div(config.tile.n, width);
+  static constexpr bool by_tma = stores_by_tma(config);
+  static constexpr int width = lesser<int>(full_line_bytes / sizeof(T), Sums::columns);
+  static constexpr int across = ceil_div(Sums::columns, width);
   static constexpr SharedTile box{config.d.type, 16, width};
 
  public:
@@ -94,12 +96,14 @@ class BoxChunks {
   }
 
   ESTOC_DEVICE void send(uint32_t chunk, const OutputParams& output, Coord<4, int> at) const {
-    at[2] += chunk / across * 64;
+    at[2] += chunk / across * Sums::slab_pitch;
     at[3] += first_column(chunk);
     if constexpr (by_tma) isa::fence_async_proxy();
     __syncwarp();
-    if constexpr (!by_tma) {
+    if constexpr (config.d.store != Store::aligned) {
       send_elements(output.d, at);
+    } else if constexpr (!by_tma) {
+      send_vectors(output.d.view.as<T>(), at);
     } else if (isa::elect()) {
       isa::tma_store(output.map, {at[3], at[2], at[1], at[0]}, buffer());
     }
@@ -107,10 +111,27 @@ class BoxChunks {
 
  private:
   ESTOC_DEVICE static constexpr int first_column(uint32_t chunk) {
-    return lesser<int>(chunk % across * width, config.tile.n - width);
+    return lesser<int>(chunk % across * width, Sums::columns - width);
   }
 
   ESTOC_DEVICE uint32_t buffer() const { return buffers_ + turn_ * GemmResources::chunk_bytes; }
+
+  ESTOC_DEVICE void send_vectors(const TensorView<T, 4>& d, Coord<4, int> at) const {
+    constexpr SharedTile place = box;
+    constexpr int unit = 16 / sizeof(T);
+    constexpr int row_lanes = width / unit;
+    const uint32_t column = isa::lane() % row_lanes * unit;
+    at[3] += column;
+    T* const corner = &d[at];
+    ESTOC_UNROLL
+    for (int first = 0; first < 16; first += 32 / row_lanes) {
+      const int row = first + isa::lane() / row_lanes;
+      if (row < 16 && at[2] + row < int(d.extents[2]) && at[3] < int(d.extents[3])) {
+        *reinterpret_cast<Words*>(corner + row * d.strides[2]) =
+            isa::shared_at<Words>(buffer() + place.offset(row, column));
+      }
+    }
+  }
 
   /// Lanes lie down a column, which is what is contiguous when the operands are swapped.
   ESTOC_DEVICE void send_elements(const ResultView& result, Coord<4, int> at) const {
@@ -145,8 +166,8 @@ class RowChunks {
   static constexpr int buffers = GemmResources(config).store_buffers;
   static constexpr int unit = 16 / sizeof(T);
   static constexpr int width =
-      lesser<int>(buffers * GemmResources::chunk_bytes / 8 / sizeof(T), config.tile.n);
-  static constexpr int across = ceil_div(config.tile.n, width);
+      lesser<int>(buffers * GemmResources::chunk_bytes / 8 / sizeof(T), Sums::columns);
+  static constexpr int across = ceil_div(Sums::columns, width);
   static constexpr int row_lanes = width > 16 * unit ? 32 : width > 8 * unit ? 16 : 8;
   static constexpr SharedTile strip{config.d.type, 8, width};
 
@@ -181,7 +202,7 @@ class RowChunks {
   }
 
   ESTOC_DEVICE void send(uint32_t chunk, const OutputParams& output, Coord<4, int> at) const {
-    at[2] += chunk / 4 / across * 64 + chunk % 4 * 4;
+    at[2] += chunk / 4 / across * Sums::slab_pitch + chunk % 4 * 4;
     at[3] += first_column(chunk);
     const TensorView<T, 4> d = output.d.view.as<T>();
     T* const corner = &d[at];
@@ -207,7 +228,7 @@ class RowChunks {
 
  private:
   ESTOC_DEVICE static constexpr int first_column(uint32_t chunk) {
-    return lesser<int>(chunk / 4 % across * width, config.tile.n - width);
+    return lesser<int>(chunk / 4 % across * width, Sums::columns - width);
   }
 
   template <class U>

@@ -3,7 +3,7 @@
 
 #include "estoc/kernel/gemm/epilogue.hpp"
 #include "estoc/kernel/gemm/schedule.hpp"
-#include "estoc/kernel/gemm/step.hpp"
+#include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/tile/ring.hpp"
 
 namespace estoc {
@@ -61,13 +61,13 @@ class ClusterOutput {
 
  private:
   ESTOC_DEVICE void store(Coord<4, int> at, uint32_t patch, Vector<float, 4> total) const {
-    const Coord<2, int> thread = Sums::thread_origin(patch / Sums::patches * 32 + isa::lane());
+    const Coord<2, int> thread = Sums::origin(patch / Sums::patches * 32 + isa::lane());
     const Coord<2, int> offset = Sums::patch_offset(patch % Sums::patches);
     at[2] += thread[0] + offset[0];
     at[3] += thread[1] + offset[1];
     ESTOC_UNROLL
     for (int half = 0; half < 2; ++half, at[2] += 8) {
-      finish_fragment<TypeOf<config.d.type>, config.swap, config.d.store == Store::tma>(
+      finish_fragment<TypeOf<config.d.type>, config.swap, config.d.store == Store::aligned>(
           params_.epilogue, params_.output.d, at, total[2 * half], total[2 * half + 1]);
     }
   }

@@ -1,22 +1,38 @@
-// The Epilogue: what becomes of finished sums. It is called on a `Fragment`, once for each element
-// and only after all parts of K are summed, and returns the values to round and store.
-// `load_registers` says how many its loads fill in a call; if any, it also has a `prefetch`.
+// The Epilogue: what becomes of finished sums. It is called on a `OutputFragment`, once for each
+// element and only after all parts of K are summed, and returns the values to round and store. It
+// may have `load_registers`, the number that its loads fill in a call, and a `prefetch`.
 #pragma once
 
 #include "estoc/isa/memory.hpp"
+#include "estoc/kernel/gemm/output_fragment.hpp"
 #include "estoc/kernel/gemm/params.hpp"
-#include "estoc/tile/fragment.hpp"
 
 namespace estoc {
+
+template <class Epilogue>
+inline constexpr int load_registers_of = 2;
+
+template <class Epilogue>
+  requires requires { Epilogue::load_registers; }
+inline constexpr int load_registers_of<Epilogue> = Epilogue::load_registers;
+
+template <class Epilogue, int Axis>
+ESTOC_DEVICE Vector<float, 2> apply(const Epilogue& epilogue,
+                                    const OutputFragment<Axis>& fragment) {
+  static_assert(is_same<decltype(epilogue(fragment)), Vector<float, 2>>,
+                "An epilogue that takes a fragment must return Vector<float, 2>. It is rounded to "
+                "the result's type afterwards.");
+  return epilogue(fragment);
+}
 
 /// The first fragment of the line that starts at a place in the kernel's D.
 template <bool Swap>
 ESTOC_DEVICE auto fragment_at(const ResultView& d, Coord<4, int> at, Vector<float, 2> values = {}) {
   const int length = d.columns_from(at);
   if constexpr (Swap) {
-    return Fragment<2>{values, {at[0], at[1], at[3], at[2]}, length, 0};
+    return OutputFragment<2>{values, {at[0], at[1], at[3], at[2]}, length, 0};
   } else {
-    return Fragment<3>{values, at, length, 0};
+    return OutputFragment<3>{values, at, length, 0};
   }
 }
 
@@ -26,7 +42,7 @@ ESTOC_DEVICE void finish_fragment(const Epilogue& epilogue, const ResultView& d,
                                   float first, float second) {
   const auto fragment = fragment_at<Swap>(d, at, {first, second});
   fragment.template store<Aligned>((Swap ? d.view.transposed() : d.view).template as<T>(),
-                                   epilogue(fragment));
+                                   apply(epilogue, fragment));
 }
 
 /// `alpha * sums`.
@@ -34,19 +50,19 @@ struct Scale : LinearParams {
   static constexpr int load_registers = 0;
 
   template <int Axis>
-  ESTOC_DEVICE auto operator()(const Fragment<Axis>& fragment) const {
+  ESTOC_DEVICE auto operator()(const OutputFragment<Axis>& fragment) const {
     return alpha * fragment.values;
   }
 };
 
-/// `alpha * sums + beta * c`. For `Whole`, see `Fragment::load`.
+/// `alpha * sums + beta * c`. For `Whole`, see `OutputFragment::load`.
 template <DataType CType, bool Whole>
 struct ScaleAndAdd : LinearParams {
   using C = TypeOf<CType>;
   static constexpr int load_registers = Whole ? sizeof(C) / 2 : 2;
 
   template <int Axis>
-  ESTOC_DEVICE auto operator()(const Fragment<Axis>& fragment) const {
+  ESTOC_DEVICE auto operator()(const OutputFragment<Axis>& fragment) const {
     return alpha * fragment.values + beta * fragment.template load<Whole>(c.as<const C>());
   }
 

@@ -1,8 +1,9 @@
 // Turns a `GemmConfig` and a problem into a grid and the kernel's parameters, on the host.
 #pragma once
 
-#include "estoc/kernel/gemm/config.hpp"
 #include "estoc/kernel/gemm/params.hpp"
+#include "estoc/kernel/gemm/refusal.hpp"
+#include "estoc/tile/tma_maps.hpp"
 
 namespace estoc {
 
@@ -13,6 +14,9 @@ struct GemmSize {
   int64_t n;
   int64_t k;
 };
+
+template <Loop loop>
+using SourceParamsOf = Either<loop == Loop::all_threads, CopySourceParams, DenseSourceParams>;
 
 /// The blocks of a cluster, when K is split into `parts`.
 constexpr int cluster_blocks(const GemmConfig& config, int parts) {
@@ -94,42 +98,6 @@ constexpr ScheduleParams schedule_params(const GemmGrid& grid, int64_t inner_bat
           .streamed_share = Divisor(grid.streamed_share)};
 }
 
-/// Whether TMA can address the view with its last axis as the contiguous one.
-inline bool tma_can_address(const TensorView<void, 4>& view, DataType type) {
-  bool can = reinterpret_cast<uint64_t>(view.data) % 16 == 0 &&
-             (view.strides[3] == 1 || view.extents[3] == 1);
-  for (int axis = 0; axis < 3; ++axis) {
-    const int64_t bytes = view.strides[axis] * bytes_of(type);
-    const bool unused = view.extents[axis] == 1 || (axis < 2 && bytes == 0);
-    can = can && (unused || (bytes > 0 && bytes % 16 == 0 && bytes < int64_t{1} << 40));
-  }
-  return can;
-}
-
-/// TMA stores whole units of 16 bytes, so it would write past the end of a ragged row.
-inline bool tma_can_store(const TensorView<void, 4>& view, DataType type) {
-  return tma_can_address(view, type) && view.extents[3] * bytes_of(type) % 16 == 0;
-}
-
-/// A map whose boxes are `lines` lines of 128 bytes. A broadcast axis gets extent 1.
-inline TensorMapSpec swizzled_map(const TensorView<void, 4>& view, DataType type, int lines) {
-  TensorMapSpec spec{
-      .data = view.data,
-      .element_bytes = bytes_of(type),
-      .rank = 4,
-      .extents = {uint64_t(view.extents[3])},
-      .stride_bytes = {},
-      .box = {uint32_t(SharedTile::line_bytes / bytes_of(type)), uint32_t(lines), 1, 1},
-      .swizzle_bytes = SharedTile::line_bytes,
-      .l2_fetch_bytes = 128};
-  for (int axis = 0; axis < 3; ++axis) {
-    const bool used = view.extents[axis] > 1 && view.strides[axis] != 0;
-    spec.extents[3 - axis] = used ? view.extents[axis] : 1;
-    spec.stride_bytes[3 - axis] = used ? view.strides[axis] * bytes_of(type) : 128;
-  }
-  return spec;
-}
-
 /// The parameters of one operand, which is rows by K after two batch axes, and is A if `is_a`.
 /// `encode(map, spec)` is the driver's, or the simulator's.
 template <class Encode>
@@ -163,8 +131,12 @@ template <class Params, class Encode>
 void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& grid,
                      const TensorView<void, 4>& a, const TensorView<void, 4>& b,
                      const ResultView& d, Encode encode) {
-  params.source.a = input_params(config, grid, true, a, params.source.a_maps, encode);
-  params.source.b = input_params(config, grid, false, b, params.source.b_maps, encode);
+  if constexpr (is_same<decltype(params.source), CopySourceParams>) {
+    params.source = {a.as<const void>(), b.as<const void>()};
+  } else {
+    params.source.a = input_params(config, grid, true, a, params.source.a_maps, encode);
+    params.source.b = input_params(config, grid, false, b, params.source.b_maps, encode);
+  }
   params.output.d = d;
   if (stores_by_tma(config)) encode(params.output.map, swizzled_map(d.view, config.d.type, 16));
   params.schedule = schedule_params(grid, a.extents[1]);
@@ -172,7 +144,8 @@ void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& g
 
 template <class Epilogue>
 constexpr CombineParams<Epilogue> combine_params(const TensorView<const void, 4>& partials,
-                                                 const TensorView<void, 4>& d) {
+                                                 const TensorView<void, 4>& d,
+                                                 const Epilogue& epilogue) {
   const int64_t row_pairs = ceil_div<int64_t>(d.extents[3], 2);
   // Where D's columns are contiguous, a strip one sector wide suits both the reads and the writes.
   const int64_t strip_pairs = d.strides[2] == 1 ? lesser<int64_t>(row_pairs, 4) : row_pairs;
@@ -184,7 +157,7 @@ constexpr CombineParams<Epilogue> combine_params(const TensorView<const void, 4>
           .rows = Divisor(d.extents[2]),
           .strips = Divisor(strips),
           .inner_batch = Divisor(d.extents[1]),
-          .epilogue = {}};
+          .epilogue = epilogue};
 }
 
 /// `to` has room to round each of its lines up to 16 bytes.

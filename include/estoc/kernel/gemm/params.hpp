@@ -56,6 +56,12 @@ struct SkewedSourceParams : DenseSourceParams {
   int leads[max_classes];  ///< How many elements a row starts past a multiple of 16 bytes.
 };
 
+/// A is M by K and B is N by K, after two batch axes. Their lines start at multiples of 16 bytes.
+struct CopySourceParams {
+  TensorView<const void, 4> a;
+  TensorView<const void, 4> b;
+};
+
 /// D, in the kernel's orientation.
 struct ResultView {
   TensorView<void, 4> view;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "estoc/isa/control.hpp"
-#include "estoc/kernel/gemm/config.hpp"
 #include "estoc/kernel/gemm/params.hpp"
+#include "estoc/kernel/gemm/resources.hpp"
 
 namespace estoc {
 

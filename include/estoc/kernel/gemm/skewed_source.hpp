@@ -1,7 +1,7 @@
 // The Source that reads A in place although its rows do not start at multiples of 16 bytes.
 #pragma once
 
-#include "estoc/kernel/gemm/source.hpp"
+#include "estoc/kernel/gemm/tma_source.hpp"
 
 namespace estoc {
 

@@ -16,7 +16,9 @@ class StagedOutput {
   using T = TypeOf<config.d.type>;
   static constexpr GemmResources needs{config};
   using Chunks = Either<config.d.store == Store::rows, RowChunks<config>, BoxChunks<config>>;
-  static constexpr int load_registers = decltype(Params::epilogue)::load_registers;
+  using Epilogue = decltype(Params::epilogue);
+  static constexpr bool by_tma = stores_by_tma(config);
+  static constexpr int load_registers = load_registers_of<Epilogue>;
 
  public:
   static constexpr int barrier_bytes = 0;
@@ -30,12 +32,12 @@ class StagedOutput {
                 warp * needs.store_buffers * GemmResources::chunk_bytes) {}
 
   ESTOC_DEVICE void init() const {
-    if constexpr (config.d.store == Store::tma) isa::prefetch_map(params_.output.map);
+    if constexpr (by_tma) isa::prefetch_map(params_.output.map);
   }
 
   ESTOC_DEVICE void begin(const Work& work) const {
-    if constexpr (load_registers > 0) {
-      constexpr int width = SharedTile::line_bytes / sizeof(T);
+    if constexpr (requires { params_.epilogue.prefetch(work.origin); }) {
+      constexpr int width = full_line_bytes / sizeof(T);
       constexpr int lines = ceil_div(config.tile.n, width);
       ESTOC_NO_UNROLL
       for (int index = warp_ * 32 + isa::lane(); index < config.tile.m * lines;
@@ -71,7 +73,7 @@ class StagedOutput {
 
   ESTOC_DEVICE void close() {
     if constexpr (needs.defers_stores) store_until(Chunks::count);
-    if constexpr (config.d.store == Store::tma) isa::tma_store_wait<0>();
+    if constexpr (by_tma) isa::tma_store_wait<0>();
   }
 
  private:
@@ -87,18 +89,19 @@ class StagedOutput {
     ESTOC_UNROLL
     for (int patch = first; patch < end; ++patch, fragment.shift += 8) {
       fragment.values = sums.pair(slab, patch, half);
-      results_[slab][patch][half] = bits_as<RoundedPair<T>>(convert<T>(params_.epilogue(fragment)));
+      results_[slab][patch][half] =
+          bits_as<RoundedPair<T>>(convert<T>(apply(params_.epilogue, fragment)));
     }
   }
 
   ESTOC_DEVICE void round(const Work& work, const Sums& sums) {
     constexpr int spare_registers = needs.consumer_registers - needs.sum_registers > 64 ? 32 : 16;
     constexpr int group = spare_registers / greater(load_registers, 1);
-    const Coord<2, int> thread = Sums::thread_origin(warp_ * 32 + isa::lane());
+    const Coord<2, int> thread = Sums::origin(warp_ * 32 + isa::lane());
     ESTOC_UNROLL
     for (int line = 0; line < 2 * Sums::slabs; ++line) {
       Coord<4, int> at = work.origin;
-      at[2] += thread[0] + line / 2 * 64 + line % 2 * 8;
+      at[2] += thread[0] + line / 2 * Sums::slab_pitch + line % 2 * 8;
       at[3] += thread[1];
       const auto fragment = fragment_at<config.swap>(params_.output.d, at);
       ESTOC_UNROLL
@@ -108,7 +111,8 @@ class StagedOutput {
       }
     }
     origin_ = work.origin;
-    origin_[2] += Sums::thread_origin(warp_ * 32)[0];
+    origin_[2] += Sums::origin(warp_ * 32)[0];
+    origin_[3] += Sums::origin(warp_ * 32)[1];
     if constexpr (config.split == Split::workspace) {
       origin_[0] = work.part;
       origin_[1] = work.matrix;

@@ -4,7 +4,7 @@
 #include "estoc/isa/control.hpp"
 #include "estoc/isa/memory.hpp"
 #include "estoc/kernel/gemm/schedule.hpp"
-#include "estoc/kernel/gemm/step.hpp"
+#include "estoc/kernel/gemm/sums.hpp"
 
 namespace estoc {
 

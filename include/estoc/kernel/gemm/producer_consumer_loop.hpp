@@ -2,7 +2,7 @@
 // them. It names no data type and no operation; those belong to the parts.
 #pragma once
 
-#include "estoc/kernel/gemm/config.hpp"
+#include "estoc/kernel/gemm/resources.hpp"
 #include "estoc/tile/ring.hpp"
 
 namespace estoc {
@@ -76,8 +76,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes <=
                 GemmResources::barrier_bytes);
 
-  extern __shared__ __align__(1024) char shared_memory[];
-  const uint32_t shared = isa::shared_address(shared_memory);
+  const uint32_t shared = isa::dynamic_shared();
   const uint32_t barriers = shared + needs.barrier_offset;
   const uint32_t warp = isa::warp();
   const uint32_t warpgroup = warp / 4;

@@ -46,7 +46,7 @@ class TmaInput {
     const int row = work.origin[Axis];
     const int rows = greater(params.rows - row, 0);
     if constexpr (k_major) {
-      bytes_ = lesser(rows, share * peers) * SharedTile::line_bytes * panels;
+      bytes_ = lesser(rows, share * peers) * full_line_bytes * panels;
       panels_ = rows > first_line_ ? panels : 0;
       if (rows < first_line_ + share) map_ = &maps.edge;
     } else {
@@ -77,8 +77,7 @@ class TmaInput {
     ESTOC_UNROLL
     for (int panel = 0; panel < panels; ++panel) {
       if (panel >= panels_) break;
-      const uint32_t to =
-          stage.address + panel * panel_bytes + first_line_ * SharedTile::line_bytes;
+      const uint32_t to = stage.address + panel * panel_bytes + first_line_ * full_line_bytes;
       if constexpr (peers > 1) {
         isa::tma_multicast(to, *map_, box(step, panel), stage.barrier, blocks_, policy_);
       } else {

@@ -1,0 +1,41 @@
+// A thread's asynchronous copies from global to shared memory (`cp.async`).
+#pragma once
+
+#include "estoc/core/base.hpp"
+
+namespace estoc::isa {
+
+/// Only a copy of 16 bytes can pass L1 by.
+template <int Bytes>
+inline constexpr char copy_form[] = "ca.shared.global";
+template <>
+inline constexpr char copy_form<16>[] = "cg.shared.global.L2::128B";
+
+/// If `wanted`, starts to copy 4, 8 or 16 bytes to a shared address. Both addresses are multiples
+/// of `Bytes`. Unlike an `if`, it makes no branch, so it can lie among other instructions.
+template <int Bytes>
+ESTOC_DEVICE void copy_async_if(bool wanted, uint32_t to, const void* from) {
+  asm volatile(
+      "{\n.reg .pred p;\nsetp.ne.b32 p, %2, 0;\n@p cp.async.%3 [%0], [%1], %4;\n}" ::"r"(to),
+      "l"(from), "r"(int{wanted}), "C"(copy_form<Bytes>), "n"(Bytes)
+      : "memory");
+}
+
+/// The same copy, of only the first `available` bytes. The rest become zeros.
+template <int Bytes>
+ESTOC_DEVICE void copy_async(uint32_t to, const void* from, uint32_t available) {
+  asm volatile("cp.async.%3 [%0], [%1], %4, %2;" ::"r"(to), "l"(from), "r"(available),
+               "C"(copy_form<Bytes>), "n"(Bytes)
+               : "memory");
+}
+
+/// Makes a group of the copies that this thread has started since the last one.
+ESTOC_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+/// Waits until at most `Pending` of this thread's groups are unfinished.
+template <int Pending>
+ESTOC_DEVICE void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+}  // namespace estoc::isa

@@ -1,0 +1,21 @@
+// The dense GEMM for every GPU since Ampere: the parts that it plugs into the main loop.
+#pragma once
+
+#include "estoc/kernel/gemm/all_threads_loop.hpp"
+#include "estoc/kernel/gemm/copy_source.hpp"
+#include "estoc/kernel/gemm/mma_step.hpp"
+#include "estoc/kernel/gemm/refusal.hpp"
+#include "estoc/kernel/gemm/staged_output.hpp"
+
+namespace estoc {
+
+template <GemmConfig config, class Params>
+  requires(config.loop == Loop::all_threads)
+ESTOC_DEVICE void dense_gemm(const Params& params) {
+  if constexpr (accepted<config>) {
+    all_threads_loop<config, TileSchedule<config>, CopySource<config>, MmaStep<config>,
+                     StagedOutput<config, Params>>(params);
+  }
+}
+
+}  // namespace estoc

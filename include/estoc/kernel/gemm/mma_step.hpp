@@ -1,0 +1,48 @@
+// The Step that multiplies from registers: by `mma.sync`, or for float32 by FMA.
+#pragma once
+
+#include "estoc/kernel/gemm/sums.hpp"
+#include "estoc/tile/mma.hpp"
+#include "estoc/tile/regular_iterator.hpp"
+
+namespace estoc {
+
+/// A stage is a few slices of K. Each is read while the one before it multiplies, so a stage's last
+/// slice waits in registers, and keeps the tensor cores busy just after the loop's barrier.
+template <GemmConfig config>
+class MmaStep {
+  static constexpr GemmResources needs{config};
+  static constexpr uint32_t a_bytes = needs.a.bytes();
+  using T = TypeOf<config.a.type>;
+  using Atom = Either<is_same<T, float>, FmaAtom<T>, MmaAtom<T>>;
+  static constexpr int slice_k = Atom::a_map.shape[1];
+  using Product = TiledMma<Atom, ProductShape{config.tile.m, config.tile.n, slice_k},
+                           config.warps.m, config.warps.n>;
+
+ public:
+  using Sums = GemmSums<config>;
+  static constexpr int slices = config.tile.k / slice_k;
+
+  /// One is made for each tile, whose sums start as zeros. For each slice it calls
+  /// `beside<slice>()`.
+  template <int Slice = 0, class Beside>
+  ESTOC_DEVICE void start(Sums& sums, uint32_t stage, const Beside& beside) {
+    const auto a = RegularTileIterator<T, Product::A::map, needs.a>(stage, {0, Slice}).load();
+    const auto b =
+        RegularTileIterator<T, Product::B::map, needs.b.transposed()>(stage + a_bytes, {Slice, 0})
+            .load();
+    Product::multiply(sums, a_, b_);
+    beside.template operator()<Slice>();
+    a_ = a;
+    b_ = b;
+    if constexpr (Slice + 1 < slices) start<Slice + 1>(sums, stage, beside);
+  }
+
+  ESTOC_DEVICE void finish(Sums& sums) const { Product::multiply(sums, a_, b_); }
+
+ private:
+  typename Product::A a_{};
+  typename Product::B b_{};
+};
+
+}  // namespace estoc

@@ -1,0 +1,89 @@
+// A thread's few sums together with their place in the result: what an epilogue is called on.
+#pragma once
+
+#include "estoc/core/numbers.hpp"
+#include "estoc/core/tensor_view.hpp"
+#include "estoc/isa/memory.hpp"
+
+namespace estoc {
+
+/// Axes are two of batch, then row and column, always as the caller sees them. A kernel that
+/// swaps its operands differs only in `Axis`, along which the lanes follow one another.
+///
+/// A thread's fragments along that axis share a `line`, so its address is worked out only once.
+template <int Axis>
+struct OutputFragment {
+  static constexpr int axis = Axis;
+  static constexpr int lanes = 2;
+  using Values = Vector<float, lanes>;
+
+  Values values;
+  Coord<4, int> line;
+  int length;  ///< How many elements from `line` on lie inside the result. It may be negative.
+  int shift;   ///< How far lane 0 lies from `line`.
+
+  /// The place of a lane.
+  ESTOC_DEVICE Coord<4, int> at(int lane = 0) const {
+    Coord<4, int> place = line;
+    place[axis] += shift + lane;
+    return place;
+  }
+
+  ESTOC_DEVICE bool inside(int lane = 0) const { return shift + lane < length; }
+
+  /// This fragment's elements of a contiguous vector that has one for each column, or for each row.
+  template <class T>
+  ESTOC_DEVICE Values by_column(const T* vector) const {
+    return along<3>(vector);
+  }
+
+  template <class T>
+  ESTOC_DEVICE Values by_row(const T* vector) const {
+    return along<2>(vector);
+  }
+
+  /// This fragment's elements of a matrix of the result's shape, the same for every batch.
+  template <class T>
+  ESTOC_DEVICE Values load(const TensorView<T, 2>& matrix) const {
+    const auto& [data, extents, strides] = matrix;
+    return load<false, T>({data, {1, 1, extents[0], extents[1]}, {0, 0, strides[0], strides[1]}});
+  }
+
+  /// This fragment's elements of a view of the result's shape; zero outside. `Whole` promises that
+  /// they form one aligned vector, all inside or all outside.
+  template <bool Whole, class T>
+  ESTOC_DEVICE Values load(const TensorView<const T, 4>& view) const {
+    const T* first = &view[line];
+    if constexpr (Whole) {
+      return convert<float>(
+          isa::load_if(inside(), reinterpret_cast<const Vector<T, lanes>*>(first + shift)));
+    } else {
+      const int64_t stride = view.strides[axis];
+      return {float(isa::load_if(inside(0), first + shift * stride)),
+              float(isa::load_if(inside(1), first + (shift + 1) * stride))};
+    }
+  }
+
+  /// Rounds `result` into this fragment's elements. `Whole` is as for `load`.
+  template <bool Whole, class T>
+  ESTOC_DEVICE void store(const TensorView<T, 4>& view, const Values& result) const {
+    const Vector<T, lanes> rounded = convert<T>(result);
+    T* first = &view[at()];
+    if constexpr (Whole) {
+      if (inside()) *reinterpret_cast<Vector<T, lanes>*>(first) = rounded;
+    } else {
+      if (inside(0)) first[0] = rounded[0];
+      if (inside(1)) first[view.strides[axis]] = rounded[1];
+    }
+  }
+
+ private:
+  template <int VectorAxis, class T>
+  ESTOC_DEVICE Values along(const T* vector) const {
+    Coord<4> strides{};
+    strides[VectorAxis] = 1;
+    return load<false, T>({vector, {}, strides});
+  }
+};
+
+}  // namespace estoc

@@ -1,0 +1,25 @@
+// The dense GEMM on Hopper: the parts that it plugs into the main loop.
+#pragma once
+
+#include "estoc/kernel/gemm/cluster_output.hpp"
+#include "estoc/kernel/gemm/producer_consumer_loop.hpp"
+#include "estoc/kernel/gemm/refusal.hpp"
+#include "estoc/kernel/gemm/skewed_source.hpp"
+#include "estoc/kernel/gemm/staged_output.hpp"
+#include "estoc/kernel/gemm/wgmma_step.hpp"
+
+namespace estoc {
+
+/// `params` must be the kernel's `__grid_constant__` parameter, where TMA can read its maps.
+template <GemmConfig config, class Params>
+  requires(config.loop == Loop::producer_consumer)
+ESTOC_DEVICE void dense_gemm(const Params& params) {
+  if constexpr (accepted<config>) {
+    using Output = Either<config.split == Split::cluster, ClusterOutput<config, Params>,
+                          StagedOutput<config, Params>>;
+    using Source = Either<config.skewed, SkewedSource<config>, DenseSource<config>>;
+    producer_consumer_loop<config, TileSchedule<config>, Source, WgmmaStep<config>, Output>(params);
+  }
+}
+
+}  // namespace estoc

@@ -1,0 +1,113 @@
+// Whether a kernel can have a `GemmConfig`, and if not, why.
+#pragma once
+
+#include "estoc/core/rules.hpp"
+#include "estoc/kernel/gemm/resources.hpp"
+
+namespace estoc {
+
+template <int Broken>
+ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& config) {
+  const auto [m, n, k] = config.tile;
+  const auto [cluster_m, cluster_n] = config.cluster;
+  ESTOC_REFUSE_IF(config.architecture != hopper,
+                  "Only architecture 90 has the producer_consumer loop.");
+  ESTOC_REFUSE_IF(config.a.type == DataType::f32,
+                  "float32 operands need .loop = Loop::all_threads.");
+  ESTOC_REFUSE_IF(config.consumers < 1 || config.consumers > 3,
+                  "There must be 1, 2 or 3 consumers.");
+  ESTOC_REFUSE_IF(config.blocks_per_sm < 1 || config.blocks_per_sm > 2,
+                  "blocks_per_sm must be 1 or 2.");
+  ESTOC_REFUSE_IF(config.ping_pong && (config.consumers != 2 || config.split != Split::none),
+                  "Ping-pong needs two consumers and no split of K.");
+  ESTOC_REFUSE_IF(
+      m < 64 || m > 256 || m % (config.ping_pong ? 64 : 64 * config.consumers) != 0,
+      "The tile's M must be at most 256, and give each consumer a multiple of 64 rows.");
+  ESTOC_REFUSE_IF(n < 8 || n > 256 || n % 8 != 0,
+                  "The tile's N must be a multiple of 8 up to 256.");
+  ESTOC_REFUSE_IF(k < 64 || k > 256 || k % 64 != 0,
+                  "The tile's K must be a multiple of 64 up to 256.");
+  ESTOC_REFUSE_IF(
+      cluster_m < 1 || cluster_n < 1 || int64_t{cluster_m} * cluster_n > GemmResources::max_cluster,
+      "A cluster must have from 1 to 8 blocks.");
+  ESTOC_REFUSE_IF(config.split == Split::cluster && cluster_m * cluster_n > 1,
+                  "A cluster can split K or multicast, but not both.");
+  ESTOC_REFUSE_IF(
+      config.skewed && (!config.a.k_major || config.b.k_major || k != 64 || cluster_n != 1 ||
+                        config.split == Split::workspace || config.split == Split::stream),
+      "Skewed rows need K contiguous in A and not in B, a tile's K of 64, no multicast of A, and "
+      "no split of K except in a cluster.");
+  const GemmResources needs(config);
+  ESTOC_REFUSE_IF(needs.a.lines % (8 * cluster_n) != 0 || needs.b.lines % (8 * cluster_m) != 0,
+                  "Each block of a cluster must load a multiple of 8 lines of a shared tile.");
+  // ptxas also wants a single wgmma to fit in the registers that a thread starts with.
+  ESTOC_REFUSE_IF(
+      needs.sum_registers + 24 > needs.consumer_registers || n / 2 + 26 > needs.launch_registers,
+      "The tile's sums do not fit in the consumers' registers.");
+  ESTOC_REFUSE_IF(stores_by_tma(config) && n * bytes_of(config.d.type) < full_line_bytes,
+                  "A TMA store needs a tile whose rows have at least 128 bytes.");
+  return {};
+}
+
+template <int Broken>
+ESTOC_HOST_DEVICE constexpr Verdict all_threads_rules(const GemmConfig& config) {
+  const auto [m, n, k] = config.tile;
+  const auto [down, across] = config.warps;
+  const int bytes = bytes_of(config.a.type);
+  const auto fits = [](int side, int least, int most) {
+    return side >= least && side <= most && (side & (side - 1)) == 0;
+  };
+  ESTOC_REFUSE_IF(config.cluster.m != 1 || config.cluster.n != 1 || config.ping_pong ||
+                      config.split == Split::cluster || config.skewed,
+                  "Clusters, ping-pong and skewed rows need Hopper's producer_consumer loop.");
+  ESTOC_REFUSE_IF(!fits(down, 1, 16) || !fits(across, 1, 16) || down * across > 16,
+                  "There must be 1, 2, 4, 8 or 16 warps.");
+  ESTOC_REFUSE_IF(config.blocks_per_sm < 1 || config.blocks_per_sm > 48 / (down * across),
+                  "blocks_per_sm must be at least 1, and come to at most 48 warps.");
+  ESTOC_REFUSE_IF(!fits(m, 16 * down, 512) || !fits(n, 8 * across, 512),
+                  "The tile's M and N must be powers of two up to 512, and give each warp at least "
+                  "16 rows and 8 columns.");
+  ESTOC_REFUSE_IF(!fits(k, 64 / bytes, 256),
+                  "The tile's K must be a power of two up to 256, of at least 64 bytes.");
+  const GemmResources needs(config);
+  ESTOC_REFUSE_IF(lesser(m, n) * k * bytes < 16 * needs.threads,
+                  "Each operand's tile must have at least 16 bytes for each thread to copy.");
+  const int operand_registers = (m / down + n / across) / 2;
+  ESTOC_REFUSE_IF(needs.sum_registers + operand_registers + 32 > needs.launch_registers,
+                  "The tile's sums do not fit in the warps' registers.");
+  return {};
+}
+
+template <int Broken = 0>
+ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
+  const auto is_handled = [](DataType type) {
+    return type == DataType::f16 || type == DataType::bf16 || type == DataType::f32;
+  };
+  ESTOC_REFUSE_IF(config.architecture < oldest_architecture,
+                  "The architecture must be 80 or later; it is ten times the compute capability.");
+  ESTOC_REFUSE_IF(config.a.type != config.b.type || !is_handled(config.a.type),
+                  "The operands must both be float16, both bfloat16, or both float32.");
+  ESTOC_REFUSE_IF(!is_handled(config.d.type), "The result must be float16, bfloat16 or float32.");
+  const Verdict verdict = config.loop == Loop::producer_consumer
+                              ? producer_consumer_rules<Broken>(config)
+                              : all_threads_rules<Broken>(config);
+  if (verdict.rule != 0) return verdict;
+  const GemmResources needs(config);
+  ESTOC_REFUSE_IF(needs.stages < 2 ||
+                      (needs.mailbox_reuses_stages && needs.mailbox_bytes > needs.output_offset),
+                  "Two stages of the tile do not fit in shared memory.");
+  ESTOC_REFUSE_IF(config.d.store == Store::rows && needs.warp_columns % 16 != 0,
+                  "Storing unaligned rows needs a multiple of 16 columns for each warp.");
+  return {};
+}
+
+/// Why no kernel can have this configuration, as a sentence; or null if one can.
+ESTOC_HOST_DEVICE constexpr const char* refusal(const GemmConfig& config) {
+  return gemm_rules(config).sentence;
+}
+
+/// True, or else the build fails with that sentence.
+template <GemmConfig config>
+inline constexpr bool accepted = gemm_rules<gemm_rules(config).rule>(config).rule == 0;
+
+}  // namespace estoc

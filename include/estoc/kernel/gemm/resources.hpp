@@ -1,0 +1,104 @@
+// The threads, registers and shared memory that a `GemmConfig` comes to.
+#pragma once
+
+#include "estoc/kernel/gemm/config.hpp"
+#include "estoc/tile/shared_tile.hpp"
+
+namespace estoc {
+
+struct GemmResources {
+  static constexpr int barrier_bytes = 1024;
+  static constexpr int max_cluster = 8;
+  static constexpr int working_registers = 40;  ///< A thread's needs, apart from the sums.
+  static constexpr int chunk_bytes = 16 * full_line_bytes;
+
+  int threads = 0;
+  int tile_warps = 0;    ///< The warps that work on one tile.
+  int warp_columns = 0;  ///< The columns of a tile that one warp sums.
+  int launch_registers = 0;
+  int producer_registers = 0;
+  int consumer_registers = 0;
+  int sum_registers = 0;
+  int partial_bytes = 0;         ///< A warp's sums and flag in stream K's workspace.
+  bool defers_stores = false;    ///< Results wait in registers, and leave during the next tile.
+  bool moves_registers = false;  ///< Consumers need more registers than they start with.
+
+  SharedTile a;  ///< M by K.
+  SharedTile b;  ///< N by K.
+  int stage_bytes = 0;
+  int store_buffers = 1;  ///< Chunks for each warp.
+  int mailbox_bytes = 0;
+  bool mailbox_reuses_stages = false;
+  int output_bytes = 0;
+  int stages = 0;
+  int output_offset = 0;
+  int barrier_offset = 0;
+  int shared_bytes = 0;
+
+  ESTOC_HOST_DEVICE constexpr explicit GemmResources(const GemmConfig& config)
+      : a(input_tile(config, config.a, config.tile.m)),
+        b(input_tile(config, config.b, config.tile.n)),
+        stage_bytes(a.bytes() + b.bytes()) {
+    const bool has_producer = config.loop == Loop::producer_consumer;
+    if (has_producer) {
+      share_among_consumers(config);
+    } else {
+      share_among_warps(config);
+    }
+    partial_bytes = 128 * (sum_registers + 1);
+    const int barriers = has_producer ? barrier_bytes : 0;
+    const int room = sm_shared_bytes(config.architecture) / config.blocks_per_sm -
+                     reserved_shared_bytes - barriers - output_bytes;
+    // Threads fill every stage before their first product, so further ones would only delay it.
+    stages = lesser(room / stage_bytes, has_producer ? 16 : 6);
+    output_offset = stages * stage_bytes;
+    barrier_offset = output_offset + output_bytes;
+    shared_bytes = barrier_offset + barriers;
+  }
+
+ private:
+  /// TMA is fastest on whole lines, even where the tile needs only part of them.
+  ESTOC_HOST_DEVICE static constexpr SharedTile input_tile(const GemmConfig& config,
+                                                           GemmConfig::Input input, int rows) {
+    SharedTile tile = shared_tile(input.type, {rows, config.tile.k},
+                                  input.k_major ? Order::row_major : Order::column_major);
+    if (config.loop == Loop::producer_consumer) tile.line_bytes = full_line_bytes;
+    return tile;
+  }
+
+  ESTOC_HOST_DEVICE constexpr void share_among_warps(const GemmConfig& config) {
+    tile_warps = config.warps.m * config.warps.n;
+    threads = 32 * tile_warps;
+    warp_columns = config.tile.n / config.warps.n;
+    launch_registers = lesser(sm_registers / (threads * config.blocks_per_sm) / 8 * 8, 255);
+    consumer_registers = launch_registers;
+    sum_registers = config.tile.m * config.tile.n / threads;
+    output_bytes = tile_warps * chunk_bytes;
+  }
+
+  ESTOC_HOST_DEVICE constexpr void share_among_consumers(const GemmConfig& config) {
+    threads = 128 * (config.consumers + 1);
+    tile_warps = config.ping_pong ? 4 : 4 * config.consumers;
+    warp_columns = config.tile.n;
+    launch_registers = lesser(sm_registers / (threads * config.blocks_per_sm) / 8 * 8, 248);
+    producer_registers = launch_registers > 128 ? 40 : 32;
+    consumer_registers = lesser(
+        launch_registers + (launch_registers - producer_registers) / config.consumers / 8 * 8, 248);
+    sum_registers = config.tile.m * config.tile.n / (32 * tile_warps);
+    const int with_results = sum_registers * 3 / 2 + working_registers;
+    defers_stores = !config.ping_pong && config.split != Split::cluster &&
+                    config.blocks_per_sm == 1 && bytes_of(config.d.type) == 2 &&
+                    with_results <= consumer_registers;
+    moves_registers = with_results > launch_registers && consumer_registers > launch_registers;
+    store_buffers = config.blocks_per_sm == 1 ? 2 : 1;
+    output_bytes = 4 * config.consumers * store_buffers * chunk_bytes;
+    if (config.split == Split::cluster) {
+      // Patches are dealt out whole, so each block's share rounds up.
+      mailbox_bytes = 4 * config.tile.m * config.tile.n + 512 * max_cluster;
+      mailbox_reuses_stages = mailbox_bytes > 20 * 1024;
+      output_bytes = mailbox_reuses_stages ? 0 : mailbox_bytes;
+    }
+  }
+};
+
+}  // namespace estoc

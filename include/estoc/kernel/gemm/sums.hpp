@@ -1,0 +1,52 @@
+// A GEMM's sums in registers, as the parts that store them see them under either loop.
+#pragma once
+
+#include "estoc/kernel/gemm/resources.hpp"
+#include "estoc/tile/fragment.hpp"
+#include "estoc/tile/mma_maps.hpp"
+
+namespace estoc {
+
+ESTOC_HOST_DEVICE constexpr ThreadMap sums_map(const GemmConfig& config) {
+  const Place shape{config.tile.m, config.tile.n};
+  return config.loop == Loop::all_threads
+             ? over_warps(mma_sums_map(), shape, config.warps.m, config.warps.n)
+             : over_warpgroups(mma_sums_map(), shape, config.ping_pong ? 1 : config.consumers);
+}
+
+/// A warp holds slabs of 16 rows, each a row of patches of 16x8. In a patch, a thread has two
+/// neighbouring columns of one row, then the same columns eight rows further down.
+template <ThreadMap Map>
+struct PatchSums : Fragment<float, Map> {
+  static constexpr int slab_patches = Map.values.count(1) / 2;
+  static constexpr int slabs = Map.values.count(0) / 2;
+  static constexpr int patches = slabs * slab_patches;
+  static constexpr int columns = 8 * slab_patches;
+  static constexpr int slab_pitch = Map.values(4 * slab_patches)[0];  ///< In rows.
+
+  ESTOC_HOST_DEVICE Vector<float, 4> patch(int index) const {
+    const float* first = &this->values[4 * index];
+    return {first[0], first[1], first[2], first[3]};
+  }
+
+  /// The pair from the upper (0) or the lower (1) rows of one of a slab's patches.
+  ESTOC_HOST_DEVICE Vector<float, 2> pair(int slab, int patch, int half) const {
+    const float* first = &this->values[4 * (slab * slab_patches + patch) + 2 * half];
+    return {first[0], first[1]};
+  }
+
+  ESTOC_HOST_DEVICE void add(int index, Vector<float, 4> more) {
+    ESTOC_UNROLL
+    for (int lane = 0; lane < 4; ++lane) this->values[4 * index + lane] += more[lane];
+  }
+
+  /// How far a patch lies from the first one.
+  ESTOC_HOST_DEVICE static constexpr Place patch_offset(int index) {
+    return {index / slab_patches * slab_pitch, index % slab_patches * 8};
+  }
+};
+
+template <GemmConfig config>
+using GemmSums = PatchSums<sums_map(config)>;
+
+}  // namespace estoc

@@ -1,0 +1,36 @@
+// A Step says how one stage updates the sums. This one multiplies straight from shared memory.
+#pragma once
+
+#include "estoc/kernel/gemm/sums.hpp"
+#include "estoc/tile/wgmma.hpp"
+
+namespace estoc {
+
+template <GemmConfig config>
+class WgmmaStep {
+  static constexpr GemmResources needs{config};
+  static constexpr uint32_t a_bytes = needs.a.bytes();
+  using Product = Wgmma<needs.a, needs.b.transposed(), needs.tile_warps / 4>;
+
+ public:
+  using Sums = GemmSums<config>;
+
+  /// How many started steps may still read their stages when `settle` returns.
+  static constexpr int in_flight = 1;
+
+  /// `share` says which of the tile's groups of rows this consumer sums.
+  ESTOC_DEVICE explicit WgmmaStep(uint32_t share) : share_(share) {}
+
+  /// The first step of a tile overwrites the sums.
+  ESTOC_DEVICE void start(Sums& sums, uint32_t stage, bool first) const {
+    Product::start(sums, stage, stage + a_bytes, !first, share_);
+  }
+
+  ESTOC_DEVICE void settle(Sums& sums) const { Product::template wait<in_flight>(sums); }
+  ESTOC_DEVICE void finish(Sums& sums) const { Product::wait(sums); }
+
+ private:
+  uint32_t share_;
+};
+
+}  // namespace estoc

@@ -1,0 +1,70 @@
+// A GEMM with the caller's own epilogue, from headers alone. Compile it with nvcc.
+#pragma once
+
+#ifndef __CUDACC__
+#error "estoc/launch_gemm.hpp needs nvcc and a .cu file. Other compilers can use estoc/gemm.hpp."
+#elif __cplusplus < 202002L
+#error "Estoc needs C++20. Compile with -std=c++20."
+#else
+
+#include <type_traits>
+
+#include "estoc/core/math.hpp"
+#include "estoc/host/gemm_launch.hpp"
+
+namespace estoc {
+
+/// Queues `d = epilogue(a @ b)`. The views are on the GPU, and may have two batch axes. Their types
+/// replace those in `config`. An operand whose layout is not the config's goes through a copy.
+///
+/// The epilogue is called on the device, in one of two ways:
+/// - `float(float sum, int row, int column)`, with no side effects;
+/// - `Vector<float, 2>(OutputFragment)`, once for each pair of sums.
+template <GemmConfig config = GemmConfig{}, class A, int RankA, class B, int RankB, class D,
+          int RankD, class Epilogue = Identity>
+GemmCopies launch_gemm(const TensorView<A, RankA>& a, const TensorView<B, RankB>& b,
+                       const TensorView<D, RankD>& d, const Epilogue& epilogue = {},
+                       cudaStream_t stream = nullptr) {
+  using namespace header_only;
+  constexpr bool wgmma = config.loop == Loop::producer_consumer;
+  constexpr bool numbers = is_number<A> && is_number<B> && is_number<D>;
+  constexpr bool callable = is_elementwise<Epilogue> || takes_fragments<Epilogue>;
+  constexpr bool targeted =
+      wgmma ? hopper_is_a_target && (has_wgmma || compiled_architecture != hopper)
+            : oldest_target >= oldest_architecture;
+  static_assert(targeted || !wgmma,
+                "A Hopper config needs the flag -gencode=arch=compute_90a,code=sm_90a. For other "
+                "GPUs, set the config's architecture.");
+  static_assert(targeted || wgmma, "Compile for compute capability 8.0 or later: -arch=sm_80.");
+  static_assert(numbers, "The views' elements must be f16, bf16 or float.");
+  static_assert(!std::is_const_v<D>,
+                "The result's view is of const elements, so it cannot be written.");
+  static_assert(callable,
+                "The epilogue needs a const __device__ operator() that takes (float sum, int row, "
+                "int column), or one fragment.");
+  static_assert(
+      std::is_trivially_copyable_v<Epilogue>,
+      "The epilogue is copied to the GPU, so it may hold only numbers, pointers and views.");
+  static_assert(!config.skewed, "Only the library reads skewed rows in place.");
+  if constexpr (targeted && numbers && callable) {
+    constexpr GemmConfig full = typed(config, data_type_of<A>, data_type_of<B>, data_type_of<D>);
+    if constexpr (accepted<full>) {
+      Matrices left = batched(a);
+      Matrices right = batched(b);
+      const Matrices result = batched(d);
+      check_operands(left, right, result, sizeof(A), sizeof(D));
+      if constexpr (is_elementwise<Epilogue>) {
+        const Elementwise<Epilogue> each{epilogue, int(result.extents[2]) - 1,
+                                         int(result.extents[3]) - 1};
+        return run<full>(left, right, result, each, stream);
+      } else {
+        return run<full>(left, right, result, epilogue, stream);
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace estoc
+
+#endif

@@ -1,0 +1,73 @@
+// Counts the cycles of the busiest multiprocessor and the bytes from DRAM. The GPU gives its clock
+// and its bandwidth, so one set of rates serves every architecture.
+#include "ops/gemm/all_threads_cost.hpp"
+
+#include <algorithm>
+
+#include "ops/gemm/cost.hpp"
+
+namespace estoc::ops {
+namespace {
+
+// For one multiprocessor, in cycles or for each cycle.
+constexpr double shared_bytes_each = 128;
+constexpr double l2_bytes_each = 36;
+constexpr double load_latency = 1200;
+constexpr double barrier = 120;
+constexpr double tile_end = 600;
+constexpr double results_each = 8;
+constexpr double launch = 3000;
+constexpr double overlap = 4;
+constexpr double dram_efficiency = 0.88;
+
+/// The multiply-adds that `mma.sync` does in a cycle. Data-centre GPUs have twice the tensor cores.
+double products_each(int architecture) {
+  if (sm_shared_bytes(architecture) < sm_shared_bytes(oldest_architecture)) return 512;
+  return architecture < hopper ? 1024 : 1250;
+}
+
+/// One step of each of the `blocks` that share a multiprocessor.
+double step_cycles(const GemmConfig& config, const GemmResources& needs, double blocks,
+                   int architecture) {
+  const auto [m, n, k] = config.tile;
+  const double read = needs.a.bytes() * config.warps.n + needs.b.bytes() * config.warps.m;
+  return soft_max(overlap,
+                  {blocks * m * n * k / products_each(architecture),
+                   blocks * (read + needs.stage_bytes) / shared_bytes_each,
+                   blocks * needs.stage_bytes / l2_bytes_each, load_latency / (needs.stages - 1)}) +
+         barrier;
+}
+
+}  // namespace
+
+double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const GemmTraits& traits,
+                           const runtime::DeviceInfo& device) {
+  const GemmResources needs(config);
+  const auto blocks = double(ceil_div<int64_t>(grid.clusters, device.sm_count));
+  const auto depth = double(ceil_div(grid.items, grid.clusters));
+  const double area = config.tile.m * config.tile.n;
+  const double storing = area * bytes_of(config.d.type) / 2 / results_each *
+                         (config.d.store == Store::aligned ? 1 : 2);
+  const double busiest = depth * (double(ceil_div<int64_t>(grid.steps, grid.parts)) *
+                                      step_cycles(config, needs, blocks, device.architecture) +
+                                  tile_end + storing);
+
+  const auto [batches, m, n, k] = traits.size;
+  const double results = double(batches) * double(m) * double(n);
+  double bytes = results * (bytes_of(traits.out_type) + traits.c_bytes);
+  double launches = 1;
+  if (config.split == Split::workspace) {
+    bytes += 8 * results * grid.parts;
+    ++launches;
+  }
+  for (const int side : {0, 1}) {
+    const InputTraits& input = traits.inputs[side];
+    bytes += double(input.matrices) * double(side == 0 ? m : n) * double(k) *
+             bytes_of(input.format.type) * (input.direct ? 1 : 3);
+  }
+  const double dram = bytes / (dram_efficiency * device.dram_bytes_per_second);
+  return 1e6 * (soft_max(overlap, {busiest / device.clock_hertz, dram}) +
+                launches * launch / device.clock_hertz);
+}
+
+}  // namespace estoc::ops

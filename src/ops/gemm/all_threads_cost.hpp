@@ -1,0 +1,12 @@
+// The cost model of the loop that every GPU but Hopper runs.
+#pragma once
+
+#include "ops/gemm/operations.hpp"
+
+namespace estoc::ops {
+
+/// In µs.
+double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const GemmTraits& traits,
+                           const runtime::DeviceInfo& device);
+
+}  // namespace estoc::ops
