@@ -24,6 +24,12 @@ endforeach()
 target_link_libraries(test-profiler PRIVATE estoc_profiler_parts)
 add_dependencies(test-profiler estoc-profiler)
 
+estoc_compile_cuda(${PROJECT_SOURCE_DIR}/tests/host/kernels.cu host_kernels.o)
+target_sources(test-host PRIVATE host_kernels.o)
+target_include_directories(test-host PRIVATE python)
+target_include_directories(test-host SYSTEM PRIVATE ${ESTOC_CUDA_INCLUDE}/cccl)
+target_link_libraries(test-host PRIVATE estoc::simulated_runtime)
+
 # It lies in a folder of its own, where only the tests that ask for it can find it.
 add_library(estoc_fake_driver SHARED tests/runtime/fake_driver/fake_driver.cpp)
 target_link_libraries(estoc_fake_driver PRIVATE estoc::headers estoc_warnings)

@@ -6,10 +6,11 @@
 
 #include "estoc/core/data_type.hpp"
 #include "estoc/core/tensor_view.hpp"
+#include "estoc/error.hpp"
 
 namespace estoc {
 
-/// Any `TensorView` converts to this. Strides count elements, and may be zero or negative.
+/// Any strided `TensorView` converts to this. Strides count elements, and may be zero or negative.
 struct ArrayView {
   static constexpr int max_rank = 8;
   static constexpr int on_host = -1;
@@ -27,11 +28,14 @@ struct ArrayView {
 
   template <class T, int Rank>
   ArrayView(const TensorView<T, Rank>& view)  // NOLINT(*-explicit-*)
-      : data(const_cast<std::remove_const_t<T>*>(view.data)),
-        type(data_type_of<T>),
-        rank(Rank),
-        writable(!std::is_const_v<T>) {
+      : type(data_type_of<T>), rank(Rank), writable(!std::is_const_v<T>) {
     static_assert(Rank <= max_rank, "An operand may have at most 8 axes.");
+    if constexpr (is_packed<T>) {
+      if (view.data.is_high_half()) throw Error("an operand of 4-bit elements starts mid-byte");
+      data = const_cast<std::remove_const_t<T>*>(view.data.byte());
+    } else {
+      data = const_cast<std::remove_const_t<T>*>(view.data);
+    }
     for (int axis = 0; axis < Rank; ++axis) {
       extents[axis] = view.extents[axis];
       strides[axis] = view.strides[axis];

@@ -8,19 +8,20 @@ namespace estoc::python::dlpack {
 inline constexpr std::int32_t cpu = 1;
 inline constexpr std::int32_t cuda = 2;
 
-inline constexpr std::uint8_t ieee_float = 2;
-inline constexpr std::uint8_t brain_float = 4;
-
-/// `DLTensor`. Strides count elements.
+/// `DLTensor`, with the names that DLPack gives its members. Strides count elements.
 struct Tensor {
   void* data;
-  std::int32_t device_type;
-  std::int32_t device_ordinal;
-  std::int32_t rank;
-  std::uint8_t type_code;
-  std::uint8_t type_bits;
-  std::uint16_t type_lanes;
-  const std::int64_t* extents;
+  struct {
+    std::int32_t device_type;
+    std::int32_t device_id;
+  } device;
+  std::int32_t ndim;
+  struct {
+    std::uint8_t code;
+    std::uint8_t bits;
+    std::uint16_t lanes;
+  } dtype;
+  const std::int64_t* shape;
   const std::int64_t* strides;
   std::uint64_t byte_offset;
 };

@@ -4,6 +4,7 @@
 #include "array_kind.hpp"
 #include "dlpack.hpp"
 #include "estoc/error.hpp"
+#include "estoc/host/dlpack.hpp"
 
 namespace estoc::python {
 namespace {
@@ -26,8 +27,7 @@ const dlpack::Exchange& exchange_of(nb::handle torch) {
 
 DataType data_type_in(const dlpack::Tensor& tensor, const Argument& array) {
   for (const DataType type : data_types) {
-    const auto code = type == DataType::bf16 ? dlpack::brain_float : dlpack::ieee_float;
-    if (tensor.type_code == code && tensor.type_bits == 8 * bytes_of(type)) return type;
+    if (DlpackType::of(type) == DlpackType{tensor.dtype.code, tensor.dtype.bits}) return type;
   }
   const nb::object type = array.value.attr("dtype");
   return to_data_type({array.operation, array.name, type});
@@ -77,14 +77,14 @@ class TorchKind final : public ArrayKind {
       PyErr_Clear();
       refuse_storage(array);
     }
-    if (tensor.device_type != dlpack::cuda && tensor.device_type != dlpack::cpu)
-      refuse_storage(array);
+    const auto [device_type, ordinal] = tensor.device;
+    if (device_type != dlpack::cuda && device_type != dlpack::cpu) refuse_storage(array);
     ArrayView view;
     view.data = data_of(tensor);
     view.type = data_type_in(tensor, array);
-    view.place = tensor.device_type == dlpack::cuda ? tensor.device_ordinal : ArrayView::on_host;
-    view.rank = checked_rank(tensor.rank, array);
-    std::copy_n(tensor.extents, view.rank, view.extents.begin());
+    view.place = device_type == dlpack::cuda ? ordinal : ArrayView::on_host;
+    view.rank = checked_rank(tensor.ndim, array);
+    std::copy_n(tensor.shape, view.rank, view.extents.begin());
     std::copy_n(tensor.strides, view.rank, view.strides.begin());
     if (view.data == nullptr && !is_empty(view)) refuse_storage(array);
     check_needs_no_gradient(array);

@@ -30,6 +30,7 @@ ErrorText text_of(cudaError_t code) {
       ESTOC_ERROR(cudaErrorInvalidConfiguration, "a GPU would refuse this launch"),
       ESTOC_ERROR(cudaErrorInvalidClusterSize, "a GPU would refuse this cluster"),
       ESTOC_ERROR(cudaErrorInvalidPitchValue, "a pitch is less than the width"),
+      ESTOC_ERROR(cudaErrorInvalidMemcpyDirection, "a copy has the wrong kind"),
       ESTOC_ERROR(cudaErrorInvalidSymbol, "there is no such device variable"),
       ESTOC_ERROR(cudaErrorInvalidDeviceFunction, "there is no such kernel"),
       ESTOC_ERROR(cudaErrorInvalidDevice, "there is no such device"),

@@ -115,6 +115,7 @@ void run(const Function& function, const cudaLaunchConfig_t& config, void** argu
   sim::Launch launch = shape_of(function, config);
   launch.parameters = parameters;
   launch.memory = memory;
+  launch.variables = &function.binary->variables();
   try {
     module.check(function.name, launch);
   } catch (const sim::Fault& fault) {

@@ -8,6 +8,7 @@
 
 #include "estoc/error.hpp"
 #include "runtime/simulated_device.hpp"
+#include "simulated_runtime/program.hpp"
 #include "simulated_runtime/streams.hpp"
 
 namespace estoc::simulated_runtime {
@@ -96,6 +97,24 @@ void copy(void* to, std::size_t to_pitch, const void* from, std::size_t from_pit
   }
 }
 
+/// Copies between `other` and the `bytes` at `offset` in a variable, in either direction.
+void copy_variable(const void* symbol, std::size_t offset, void* other, std::size_t bytes,
+                   cudaMemcpyKind kind, bool to_variable) {
+  const std::span<std::byte> variable = variable_at(symbol);
+  require(offset <= variable.size() && bytes <= variable.size() - offset,
+          std::to_string(bytes) + " bytes at offset " + std::to_string(offset) +
+              " leave a variable of " + std::to_string(variable.size()));
+  const cudaMemcpyKind with_host = to_variable ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+  require(kind == with_host || kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault,
+          "the kind of copy says that a variable is on the host", cudaErrorInvalidMemcpyDirection);
+  const Side side = kind == cudaMemcpyDefault ? Side::either
+                    : kind == with_host       ? Side::host
+                                              : Side::device;
+  check_range(to_variable ? "the source" : "the destination", other, bytes, side);
+  void* const place = variable.data() + offset;
+  if (bytes > 0) std::memcpy(to_variable ? place : other, to_variable ? other : place, bytes);
+}
+
 void set(void* to, int value, std::size_t bytes) {
   check_range("the destination", to, bytes, Side::device);
   if (bytes > 0) std::memset(to, value, bytes);
@@ -172,6 +191,28 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
                               size_t width, size_t height, cudaMemcpyKind kind,
                               cudaStream_t stream) {
   return call(__func__, stream, [&] { copy(to, to_pitch, from, from_pitch, width, height, kind); });
+}
+
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes,
+                                    size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
+  return call("cudaMemcpyToSymbol", stream,
+              [&] { copy_variable(symbol, offset, const_cast<void*>(from), bytes, kind, true); });
+}
+
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
+                               cudaMemcpyKind kind) {
+  return cudaMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, nullptr);
+}
+
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
+                                      cudaMemcpyKind kind, cudaStream_t stream) {
+  return call("cudaMemcpyFromSymbol", stream,
+              [&] { copy_variable(symbol, offset, to, bytes, kind, false); });
+}
+
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
+                                 cudaMemcpyKind kind) {
+  return cudaMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, nullptr);
 }
 
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {

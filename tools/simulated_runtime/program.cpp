@@ -79,6 +79,12 @@ Ptx find_ptx(const __fatBinC_Wrapper_t& wrapper) {
   return {{text, strnlen(text, best.content_bytes)}, static_cast<int>(best.architecture)};
 }
 
+struct Variable {
+  Binary* binary = nullptr;
+  std::string name;
+};
+
+auto& shadows() { return lasting<std::map<const void*, Variable>>(); }
 auto& functions() { return lasting<std::map<const void*, Function>>(); }
 
 }  // namespace
@@ -94,6 +100,18 @@ const sim::Module& Binary::module() {
     }
   }
   return *module_;
+}
+
+const sim::Variables& Binary::variables() {
+  if (!variables_) variables_ = module().new_variables();
+  return *variables_;
+}
+
+std::span<std::byte> variable_at(const void* shadow) {
+  const auto found = shadows().find(shadow);
+  require(found != shadows().end(), "the symbol is not a variable on the device",
+          cudaErrorInvalidSymbol);
+  return found->second.binary->variables().find(found->second.name);
 }
 
 Function& function_at(const void* stub) {
@@ -117,6 +135,8 @@ ESTOC_API void** __cudaRegisterFatBinary(void* wrapper) {
 
 ESTOC_API void __cudaRegisterFatBinaryEnd(void** /*binary*/) {}
 
+ESTOC_API char __cudaInitModule(void** /*binary*/) { return 1; }
+
 /// A static object's destructor may still launch a kernel, so the binary is kept.
 ESTOC_API void __cudaUnregisterFatBinary(void** /*binary*/) {}
 
@@ -125,6 +145,12 @@ ESTOC_API void __cudaRegisterFunction(void** binary, const char* stub, char* /*d
                                       uint3* /*block*/, dim3* /*block_size*/, dim3* /*grid_size*/,
                                       int* /*warp_size*/) {
   call(__func__, [&] { functions()[stub] = {reinterpret_cast<Binary*>(binary), name}; });
+}
+
+ESTOC_API void __cudaRegisterVar(void** binary, char* shadow, char* /*device_address*/,
+                                 const char* name, int /*external*/, size_t /*bytes*/,
+                                 int /*constant*/, int /*global*/) {
+  call(__func__, [&] { shadows()[shadow] = {reinterpret_cast<Binary*>(binary), name}; });
 }
 
 /// A kernel's handle is the address of its stub, so either names it in every call.

@@ -1,7 +1,8 @@
-// The kernels that nvcc's generated code registers when a program starts.
+// The kernels and variables that nvcc's generated code registers when a program starts.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "sim/simulator.hpp"
@@ -17,12 +18,16 @@ class Binary {
   /// Parses the PTX when it is first needed.
   const sim::Module& module();
 
+  /// Its `__device__` and `__constant__` variables, which last from one launch to the next.
+  const sim::Variables& variables();
+
   /// The architecture of that PTX, such as 90.
   [[nodiscard]] int architecture() const { return architecture_; }
 
  private:
   const void* wrapper_;
   std::optional<sim::Module> module_;
+  std::optional<sim::Variables> variables_;
   int architecture_ = 0;
 };
 
@@ -36,5 +41,8 @@ struct Function {
 
 /// The kernel that a program names by the address of its stub on the host.
 Function& function_at(const void* stub);
+
+/// The memory of the variable that a program names by the address of its shadow on the host.
+std::span<std::byte> variable_at(const void* shadow);
 
 }  // namespace estoc::simulated_runtime

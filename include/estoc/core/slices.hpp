@@ -2,8 +2,7 @@
 #pragma once
 
 #ifndef __CUDACC_RTC__
-#include <stdexcept>
-#include <string>
+#include "estoc/core/error.hpp"
 #endif
 
 #include "estoc/core/mapped_view.hpp"
@@ -19,7 +18,7 @@ ESTOC_HOST_DEVICE constexpr void require_of_slice(bool holds, [[maybe_unused]] c
 #ifdef __CUDA_ARCH__
   __trap();
 #else
-  throw std::invalid_argument(subject + std::to_string(value) + rule + std::to_string(limit));
+  throw_error("%s%ld%s%ld", subject, value, rule, limit);
 #endif
 }
 

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "estoc/core/coord.hpp"
+#include "estoc/core/packed_pointer.hpp"
 
 namespace estoc {
 
 struct Strided;
-
-template <class T>
-using PointerTo = T*;
 
 /// `mapped_view.hpp` defines the views whose mapping has no strides.
 template <class T, int Rank, class Mapping = Strided>
@@ -20,7 +18,7 @@ struct TensorView<T, Rank, Strided> {
   using Element = T;
   static constexpr int rank = Rank;
 
-  T* data;
+  PointerTo<T> data;
   Coord<Rank> extents;
   Coord<Rank> strides;
 
@@ -86,6 +84,8 @@ struct TensorView<T, Rank, Strided> {
   /// The same elements as constants, or with their type restored or erased.
   template <class U>
   ESTOC_HOST_DEVICE TensorView<U, Rank> as() const {
+    static_assert(!is_packed<T>,
+                  "A view of 4-bit elements may start mid-byte, so it keeps its type.");
     return {static_cast<U*>(data), extents, strides};
   }
 

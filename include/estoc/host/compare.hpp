@@ -21,10 +21,13 @@ struct Mismatch {
   Value expected{};
   double excess = 0;  ///< By how much the error passes the tolerance. Infinite for a NaN.
 
-  [[nodiscard]] std::string text() const {
-    const int digits = number_text(found, 9) == number_text(expected, 9) ? 17 : 9;
-    return "at (" + joined_text(at, ", ") + "): " + number_text(found, digits) + " instead of " +
-           number_text(expected, digits);
+  [[nodiscard]] ShortText text() const {
+    const bool alike =
+        std::strcmp(number_text(found, 9).c_str(), number_text(expected, 9).c_str()) == 0;
+    const int digits = alike ? 17 : 9;
+    return ShortText().add("at (%s): %s instead of %s", joined_text(at.values, Rank, ", ").c_str(),
+                           number_text(found, digits).c_str(),
+                           number_text(expected, digits).c_str());
   }
 };
 
@@ -39,13 +42,13 @@ struct [[nodiscard]] Comparison {
 
   explicit operator bool() const { return mismatches == 0; }
 
-  [[nodiscard]] std::string text() const {
+  [[nodiscard]] ShortText text() const {
     if (mismatches == 0) {
-      return "all " + std::to_string(size) + " elements match; the largest error is " +
-             number_text(largest_error, 3);
+      return ShortText().add("all %ld elements match; the largest error is %.3g", size,
+                             largest_error);
     }
-    return std::to_string(mismatches) + " of " + std::to_string(size) +
-           " elements differ; the first " + first.text() + "; the worst " + worst.text();
+    return ShortText().add("%ld of %ld elements differ; the first %s; the worst %s", mismatches,
+                           size, first.text().c_str(), worst.text().c_str());
   }
 };
 
@@ -74,12 +77,12 @@ auto compare(const Found& found, const Expected& expected, const Tolerance& tole
   const auto a = view_to_read(found);
   const auto b = view_to_read(expected);
   if (a.extents != b.extents) {
-    throw Error("compare: found is " + shape_text(a.extents) + " but expected is " +
-                shape_text(b.extents) + "; their extents must be equal");
+    throw_error("compare: found is %s but expected is %s; their extents must be equal",
+                shape_text(a.extents).c_str(), shape_text(b.extents).c_str());
   }
   if (!(tolerance.absolute >= 0 && tolerance.relative >= 0)) {
-    throw Error("compare: the tolerances are " + number_text(tolerance.absolute, 9) + " and " +
-                number_text(tolerance.relative, 9) + "; each must be 0 or more");
+    throw_error("compare: the tolerances are %g and %g; each must be 0 or more", tolerance.absolute,
+                tolerance.relative);
   }
   Comparison<Found::rank, Wide<ValueIn<Found>>> result{a.size()};
   for_each_coord(a.extents, [&](const auto& at) {

@@ -3,8 +3,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include <string>
-
 #include "estoc/error.hpp"
 
 namespace estoc {
@@ -14,8 +12,7 @@ inline void check_cuda(cudaError_t status, const char* what) {
   if (status == cudaSuccess) return;
   // The runtime would otherwise report this failure again, as that of the next launch.
   static_cast<void>(cudaGetLastError());
-  throw Error(std::string(what) + ": " + cudaGetErrorString(status) + " (" +
-              cudaGetErrorName(status) + ")");
+  throw_error("%s: %s (%s)", what, cudaGetErrorString(status), cudaGetErrorName(status));
 }
 
 }  // namespace estoc

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cmath>
-#include <cstdio>
-#include <string>
+#include <limits>
 #include <type_traits>
 
+#include "estoc/core/complex.hpp"
+#include "estoc/core/limits.hpp"
 #include "estoc/core/tensor_view.hpp"
 #include "estoc/error.hpp"
+#include "estoc/host/short_text.hpp"
 
 namespace estoc {
 
@@ -47,43 +49,51 @@ void for_each_coord(const Coord<Rank>& extents, Action&& action) {
   for (bool more = extents.contains(at); more; more = at.advance(extents)) action(Coord<Rank>(at));
 }
 
+/// What the host computes a `T` in.
 template <class T>
-using Wide = Either<is_same<T, void>, void, double>;
+using Wide =
+    Either<is_same<T, Complex<float>> || is_same<T, Complex<double>>, Complex<double>, double>;
 
-template <class View>
-auto wide_at(const View& view, const Coord<View::rank>& at) {
-  return static_cast<double>(view[at]);
-}
+template <class T>
+inline constexpr bool holds_whole_numbers = std::is_integral_v<T>;
 
+template <class T>
+  requires is_number<T>
+inline constexpr bool holds_whole_numbers<T> = is_integer(data_type_of<T>);
+
+/// To nearest, ties to even. An integer saturates, and is 0 for NaN. This agrees with `convert`,
+/// but also takes types that `DataType` lacks, and needs none of CUDA's slow headers.
 template <class To, class From>
 To rounded_to(const From& value) {
-  if constexpr (is_same<To, From>) {
+  if constexpr (std::is_base_of_v<To, From> || is_same<To, From>) {
     return value;
+  } else if constexpr (!is_same<Wide<From>, double>) {
+    static_assert(!is_same<Wide<To>, double>, "A complex number cannot become a real one.");
+    return To(value.real, value.imag);
+  } else if constexpr (std::is_class_v<From>) {
+    return rounded_to<To>(static_cast<float>(value));
+  } else if constexpr (std::is_integral_v<To>) {
+    using Limits = std::numeric_limits<To>;
+    // On the host, this holds every 64-bit integer.
+    const auto whole = std::nearbyint(static_cast<std::common_type_t<From, long double>>(value));
+    if (std::isnan(whole)) return 0;
+    if (whole <= Limits::min()) return Limits::min();
+    return whole >= Limits::max() ? Limits::max() : static_cast<To>(whole);
   } else {
     return static_cast<To>(static_cast<double>(value));
   }
 }
 
+template <class View>
+auto wide_at(const View& view, const Coord<View::rank>& at) {
+  return rounded_to<Wide<ValueIn<View>>>(view[at]);
+}
+
 inline double magnitude_of(double value) { return std::fabs(value); }
-inline bool has_nan(double value) { return std::isnan(value); }
+inline double magnitude_of(Complex<double> value) { return abs(value); }
 
-inline std::string number_text(double value, int digits) {
-  char text[32];
-  std::snprintf(text, sizeof text, "%.*g", lesser(digits, 17), value);
-  return std::isnan(value) ? "nan" : text;
-}
-
-template <int Rank>
-std::string joined_text(const Coord<Rank>& values, const char* separator) {
-  std::string text = std::to_string(values[0]);
-  for (int axis = 1; axis < Rank; ++axis) text += separator + std::to_string(values[axis]);
-  return text;
-}
-
-/// Such as "3x4".
-template <int Rank>
-std::string shape_text(const Coord<Rank>& extents) {
-  return joined_text(extents, "x");
+inline bool has_nan(Complex<double> value) {
+  return std::isnan(value.real) || std::isnan(value.imag);
 }
 
 }  // namespace estoc

@@ -44,7 +44,7 @@ class RandomNumbers {
   }
 
   /// By Box and Muller's transform.
-  double normal() {
+  [[gnu::noinline]] double normal() {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));
     return radius * std::cos(6.283185307179586 * uniform());
   }
@@ -75,10 +75,10 @@ void fill_by_parts(Array&& array, const Draw& draw) {
 /// whole number from `low` to `high`, both included, equally often.
 template <HostArray Array>
 void fill_uniform(Array&& array, uint64_t seed, double low = -1, double high = 1) {
-  constexpr bool whole = std::is_integral_v<ValueIn<Array>>;
+  constexpr bool whole = holds_whole_numbers<ValueIn<Array>>;
   if (!std::isfinite(high - low) || (whole ? std::ceil(low) : low) > high) {
-    throw Error("fill_uniform: the range is " + number_text(low, 9) + " to " +
-                number_text(high, 9) + "; it must be finite, and hold a value");
+    throw_error("fill_uniform: the range is %g to %g; it must be finite, and hold a value", low,
+                high);
   }
   RandomNumbers random(seed);
   fill_by_parts(array, [&] {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "estoc/host/cuda.hpp"
+#include "estoc/host/short_text.hpp"
 
 namespace estoc {
 
@@ -15,9 +16,9 @@ class MirroredMemory {
  public:
   enum class Use { read, write };
 
-  explicit MirroredMemory(std::size_t bytes)
+  [[gnu::noinline]] explicit MirroredMemory(std::size_t bytes)
       : bytes_(bytes), host_(operator new(bytes, alignment, std::nothrow)) {
-    if (host_ == nullptr) throw Error("Tensor: the host cannot allocate " + text_of_size());
+    if (host_ == nullptr) throw_error("Tensor: the host cannot allocate %zu bytes", bytes);
     std::memset(host_, 0xff, bytes);
   }
 
@@ -28,20 +29,20 @@ class MirroredMemory {
     return *this;
   }
 
-  ~MirroredMemory() {
+  [[gnu::noinline]] ~MirroredMemory() {
     operator delete(host_, alignment);
     if (device_ != nullptr) static_cast<void>(cudaFree(device_));
   }
 
-  void* host(Use use) {
-    if (host_ == nullptr) throw Error("Tensor: it has been moved from");
+  [[gnu::noinline]] void* host(Use use) {
+    if (host_ == nullptr) throw_error("Tensor: it has been moved from");
     if (newer_ == Side::device) copy_to_host();
     if (use == Use::write) newer_ = Side::host;
     return host_;
   }
 
-  void* device(Use use) {
-    if (host_ == nullptr) throw Error("Tensor: it has been moved from");
+  [[gnu::noinline]] void* device(Use use) {
+    if (host_ == nullptr) throw_error("Tensor: it has been moved from");
     if (newer_ == Side::host) copy_to_device();
     if (use == Use::write) newer_ = Side::device;
     return device_;
@@ -55,7 +56,7 @@ class MirroredMemory {
     if (bytes_ == 0) return;
     if (device_ == nullptr) {
       check_cuda(cudaMalloc(&device_, bytes_),
-                 ("Tensor: allocating " + text_of_size() + " on the GPU").c_str());
+                 ShortText().add("Tensor: allocating %zu bytes on the GPU", bytes_).c_str());
     }
     copy(device_, host_, cudaMemcpyHostToDevice);
   }
@@ -64,10 +65,8 @@ class MirroredMemory {
   enum class Side { neither, host, device };
   static constexpr std::align_val_t alignment{256};
 
-  [[nodiscard]] std::string text_of_size() const { return std::to_string(bytes_) + " bytes"; }
-
   /// It waits before and after, because a kernel on a non-blocking stream is not ordered with it.
-  void copy(void* to, const void* from, cudaMemcpyKind kind) {
+  [[gnu::noinline]] void copy(void* to, const void* from, cudaMemcpyKind kind) {
     check_cuda(cudaDeviceSynchronize(), "Tensor: waiting for earlier kernels");
     check_cuda(cudaMemcpy(to, from, bytes_, kind), "Tensor: copying");
     check_cuda(cudaDeviceSynchronize(), "Tensor: copying");

@@ -8,14 +8,16 @@ namespace estoc {
 struct PrintOptions {
   int digits = 6;
   int64_t edge = 8;  ///< A longer axis than twice this shows so many indices at each end.
+  std::FILE* file = stdout;
 };
 
 /// One line for each row, in columns of equal width. Each matrix of a batch has its index above it.
 template <HostArray Array>
-std::string to_text(const Array& array, const PrintOptions& options = {}) {
+void print(const Array& array, const PrintOptions& options = {}) {
   constexpr int rank = Array::rank;
   const auto view = view_to_read(array);
-  if (view.size() == 0) return "(empty, " + shape_text(view.extents) + ")\n";
+  std::FILE* const file = options.file;
+  if (view.size() == 0) std::fprintf(file, "(empty, %s)\n", shape_text(view.extents).c_str());
 
   const int64_t edge = greater<int64_t>(options.edge, 1);
   Coord<rank> shown = view.extents;
@@ -27,35 +29,26 @@ std::string to_text(const Array& array, const PrintOptions& options = {}) {
     return at;
   };
   const auto cell = [&](const Coord<rank>& at) {
-    constexpr bool whole = std::is_integral_v<ValueIn<Array>>;
+    constexpr bool whole = holds_whole_numbers<ValueIn<Array>>;
     return number_text(wide_at(view, place_of(at)), whole ? 17 : options.digits);
   };
-  std::size_t width = 0;
-  for_each_coord(shown, [&](const auto& at) { width = greater(width, cell(at).size()); });
+  int width = 0;
+  for_each_coord(shown, [&](const auto& at) {
+    width = greater(width, static_cast<int>(std::strlen(cell(at).c_str())));
+  });
 
-  std::string text;
   for_each_coord(shown, [&](const auto& at) {
     int moved = rank - 1;  // The axis whose index has just gone up.
     while (moved > 0 && at[moved] == 0) --moved;
     if (at[moved] == edge && shown[moved] < view.extents[moved]) {
-      text += moved == rank - 1 ? "... " : "...\n";
+      std::fputs(moved == rank - 1 ? "... " : "...\n", file);
     }
     if (moved < rank - 2) {
-      text += "(";
-      for (int axis = 0; axis < rank - 2; ++axis) text += std::to_string(place_of(at)[axis]) + ", ";
-      text += ":, :)\n";
+      std::fprintf(file, "(%s, :, :)\n", joined_text(place_of(at).values, rank - 2, ", ").c_str());
     }
-    const std::string number = cell(at);
-    text.append(width - number.size(), ' ') += number;
-    text += at[rank - 1] + 1 < shown[rank - 1] ? ' ' : '\n';
+    const char end = at[rank - 1] + 1 < shown[rank - 1] ? ' ' : '\n';
+    std::fprintf(file, "%*s%c", width, cell(at).c_str(), end);
   });
-  return text;
-}
-
-/// To standard output.
-template <HostArray Array>
-void print(const Array& array, const PrintOptions& options = {}) {
-  std::fputs(to_text(array, options).c_str(), stdout);
 }
 
 }  // namespace estoc

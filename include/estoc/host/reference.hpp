@@ -13,9 +13,9 @@ template <class View, int Rank>
 auto broadcast_operand(const char* subject, const View& view, const Coord<Rank>& extents) {
   try {
     return broadcast_to(view, extents);
-  } catch (const std::invalid_argument&) {
-    throw Error(std::string("reference::") + subject + " is " + shape_text(view.extents) +
-                "; it must broadcast to " + shape_text(extents));
+  } catch (const Error&) {
+    throw_error("reference::%s is %s; it must broadcast to %s", subject,
+                shape_text(view.extents).c_str(), shape_text(extents).c_str());
   }
 }
 
@@ -116,9 +116,10 @@ void gemm(const A& a, const B& b, D&& d, std::type_identity_t<Sum> alpha = Sum{1
   const int64_t columns = out.extents[rank - 1];
   if (wide_a.extents()[A::rank - 2] != out.extents[rank - 2] ||
       wide_b.extents()[B::rank - 2] != depth || wide_b.extents()[B::rank - 1] != columns) {
-    throw Error("reference::gemm: a is " + shape_text(wide_a.extents()) + ", b is " +
-                shape_text(wide_b.extents()) + " and d is " + shape_text(out.extents) +
-                "; the matrices must be MxK, KxN and MxN");
+    throw_error(
+        "reference::gemm: a is %s, b is %s and d is %s; the matrices must be MxK, KxN and MxN",
+        shape_text(wide_a.extents()).c_str(), shape_text(wide_b.extents()).c_str(),
+        shape_text(out.extents).c_str());
   }
   Coord<rank> a_extents = out.extents;
   Coord<rank> b_extents = out.extents;

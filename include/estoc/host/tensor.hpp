@@ -64,12 +64,14 @@ class Tensor {
   }
 
   template <class Given>
-  static View checked_layout(const Coord<Rank>& extents, const Given& mapping) {
+  [[gnu::cold, gnu::noinline]] static View checked_layout(const Coord<Rank>& extents,
+                                                          const Given& mapping) {
     static_assert(is_same<decltype(make_view<T>(nullptr, extents, mapping)), View>,
                   "A mapping without strides, and only such a one, is named in the tensor's type: "
                   "Tensor<T, Rank, Mapping>.");
     const auto require = [&](bool condition, const char* rule) {
-      if (!condition) throw Error("Tensor: the extents are " + shape_text(extents) + "; " + rule);
+      if (!condition)
+        throw_error("Tensor: the extents are %s; %s", shape_text(extents).c_str(), rule);
     };
     // Sizes are first bounded in floating point, where they cannot wrap around.
     constexpr double most = 0x1p60 / bits_in<T>;
@@ -79,19 +81,29 @@ class Tensor {
       count *= static_cast<double>(greater<int64_t>(extents[axis], 1));
     }
     require(count <= most, "no memory holds so many elements");
+    const auto layout_with = [&](const Given& given) {
+      return make_view<T>(nullptr, extents, given);
+    };
     if constexpr (requires { mapping.pitch; }) {
       require(mapping.pitch >= 0, "the pitch may not be negative");
       require(static_cast<double>(mapping.pitch) * count <= 0x1p62, "the pitch is too large");
+      Given dense = mapping;
+      dense.pitch = 0;
+      require(layout_with(mapping).capacity() >= layout_with(dense).capacity(),
+              "the pitch is so small that it gives two elements one place");
     }
-    const View layout = make_view<T>(nullptr, extents, mapping);
+    const View layout = layout_with(mapping);
+    const int64_t capacity = layout.capacity();
+    require(static_cast<double>(capacity) <= most, "no memory holds what the mapping spans");
     if constexpr (is_same<Mapping, Strided>) {
       for (const int64_t stride : layout.strides.values) {
         require(stride >= 0, "the mapping's strides may not be negative");
       }
+    } else if constexpr (!requires { mapping.capacity(extents); }) {
+      for_each_coord(extents, [&](const auto& at) {
+        require(layout.offset(at) >= 0, "the mapping puts an element outside its memory");
+      });
     }
-    const int64_t capacity = layout.capacity();
-    require(capacity >= layout.size(), "the mapping or its pitch gives two elements one place");
-    require(static_cast<double>(capacity) <= most, "no memory holds what the mapping spans");
     return layout;
   }
 
