@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "estoc/core/layout_text.hpp"
 #include "estoc/tile/shared_tile.hpp"
 #include "support/random.hpp"
 
@@ -34,6 +35,44 @@ TEST(Layout, RunsThroughItsFirstModeFastest) {
     for (uint32_t index = 0; index < offsets.size(); ++index)
       ASSERT_EQ(layout(index), offsets[index]);
   }
+}
+
+TEST(Layout, HasTheSameValueInEachSpelling) {
+  constexpr Layout nested{.modes = {{4, 1}, {2, 4}, {3, 8, 1}}};
+  static_assert(nested == parse_layout("(4,(2,3)):(1,(4,8))"));
+  static_assert(nested.rank() == 2 && nested.mode(1) == parse_layout("(2,3):(4,8)"));
+  static_assert(offset_in<nested>(3, 5) == 23 && offset_in<nested>(23U) == 23);
+  EXPECT_EQ(flatten(nested), Layout::column_major(4, 2, 3));
+  EXPECT_EQ(to_string(Layout::row_major(4, 2, 3)), "(4,2,3):(6,3,1)");
+}
+
+TEST(Layout, RefusesAnOffsetThatTheIndexTypeCannotHold) {
+  const Layout layout{.modes = {{2, -1}, {2, int64_t{1} << 31}}};
+  EXPECT_EQ(layout(1), -1);
+  EXPECT_EQ(layout(2U), 1U << 31);
+  EXPECT_EQ(layout(int64_t{4}), int64_t{1} << 32);
+  EXPECT_THROW(layout(2), Error);
+  EXPECT_THROW(layout(1U), Error);
+  EXPECT_THROW(layout(4U), Error);
+  EXPECT_THROW(layout(~uint64_t{0}), Error);
+}
+
+TEST(Layout, WrittenByHandIsCheckedBeforeUse) {
+  Layout gap{.modes = {{2, 1}}};
+  gap.modes[2] = {2, 2};
+  for (const Layout& layout :
+       {Layout{}, gap, Layout{.modes = {{0, 0}}}, Layout{.modes = {{2, 1, 1}}},
+        Layout{.modes = {{2, 1}}, .swizzle = {3, 0, 1}}}) {
+    EXPECT_THROW(flatten(layout), Error);
+  }
+}
+
+TEST(Layout, SurvivesTextAtItsLongest) {
+  Layout layout;
+  for (int leaf = 0; leaf < Layout::capacity; ++leaf) {
+    layout.modes[leaf] = {1, -max_int64, leaf % 2 * (Layout::capacity - 1)};
+  }
+  EXPECT_EQ(parse_layout(to_string(layout).c_str()), layout);
 }
 
 TEST(Swizzle, FlipsEachLowBitWhoseHighBitIsSet) {

@@ -37,7 +37,8 @@ ESTOC_HOST_DEVICE_CALL constexpr int bank_conflicts(const Layout& layout, WarpAc
     int passes[bank_count] = {};
     int busiest = 0;
     for (int lane = 0; lane < phase_lanes && phase + lane < lanes; ++lane) {
-      const int64_t offset = layout(first + phase + lane);
+      const int64_t index = first + phase + lane;
+      const int64_t offset = layout.checked_offset(&index, 1);
       if (offset % access.vector != 0)
         refuse_with("Each lane's vector must be aligned to its size.");
       words[lane] = checked_product(offset, access.element_bytes) >> 2;

@@ -30,11 +30,11 @@ struct Layout {
     /// How many inner parentheses hold both this leaf and the one before it. A leaf of depth 0
     /// starts a top-level mode, so the depths of `(4,(2,3))` are 0, 0 and 1.
     int depth = 0;
-    bool used = false;
+    int used = 0;  ///< 0 or 1. A bool would leave padding, which slows device compilation.
 
     Mode() = default;
     ESTOC_HOST_DEVICE constexpr Mode(int64_t length, int64_t step, int nesting = 0)
-        : extent(length), stride(step), depth(nesting), used(true) {}
+        : extent(length), stride(step), depth(nesting), used(1) {}
 
     bool operator==(const Mode&) const = default;
   };

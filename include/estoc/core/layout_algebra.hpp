@@ -73,7 +73,7 @@ class Digits {
       }
       taken_[leaf] += greatest;
     }
-    return {count, layout_(step)};
+    return {count, layout_.checked_offset(&step, 1)};
   }
 
  private:

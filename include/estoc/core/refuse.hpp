@@ -7,8 +7,10 @@
 #include "estoc/core/error.hpp"
 #endif
 
-// For functions too long to copy into each of their callers.
-#ifdef __CUDACC__
+// For functions that would take minutes to compile if each caller had its own copy.
+#if defined(__CUDA_ARCH__)
+#define ESTOC_HOST_DEVICE_CALL __host__ __device__ __noinline__
+#elif defined(__CUDACC__)
 #define ESTOC_HOST_DEVICE_CALL __host__ __device__ inline
 #else
 #define ESTOC_HOST_DEVICE_CALL inline

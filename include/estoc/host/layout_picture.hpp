@@ -151,7 +151,8 @@ inline Picture picture(const Layout& layout, const PictureOptions& options = {})
   const auto [least, most] = std::ranges::minmax(offsets);
   for (int64_t index = 0; const int64_t offset : offsets) {
     const int64_t bank = checked_product(offset, options.element_bytes) >> 2 & (bank_count - 1);
-    const double share = double(offset - least) / std::max(double(most - least), 1.0);
+    const double share =
+        (double(offset) - double(least)) / std::max(double(most) - double(least), 1.0);
     result.at(index / result.columns(), index % result.columns()) = {
         std::to_string(banks ? bank : offset),
         banks ? detail::distinct_hue(bank) : int64_t(240 * (1 - share))};
