@@ -1,7 +1,7 @@
 """Dense linear algebra on NVIDIA GPUs, for NumPy arrays and PyTorch tensors."""
 
-from estoc import layout
+from estoc import layout, sim
 from estoc._native import Error, gemm
 from estoc.layout import Layout
 
-__all__ = ["Error", "Layout", "gemm", "layout"]
+__all__ = ["Error", "Layout", "gemm", "layout", "sim"]

@@ -2,6 +2,7 @@
 #include "call.hpp"
 #include "estoc/gemm.hpp"
 #include "layout.hpp"
+#include "sim.hpp"
 
 namespace estoc::python {
 namespace {
@@ -43,6 +44,7 @@ void define_names(nb::module_& module) {
              any("out_dtype") = nb::none(), nb::sig(gemm_signature), gemm_help);
 
   define_layouts(module.def_submodule("layout"));
+  define_simulator(module.def_submodule("sim"), error);
 }
 
 }  // namespace

@@ -13,8 +13,10 @@ constexpr std::array kind_names{"out-of-bounds", "misaligned", "uninitialised", 
 }  // namespace
 
 Fault::Fault(Kind fault_kind, const std::string& text)
-    : std::runtime_error(join(kind_names.at(static_cast<std::size_t>(fault_kind)), ": ", text)),
+    : Error(join(kind_names.at(static_cast<std::size_t>(fault_kind)), ": ", text)),
       kind(fault_kind) {}
+
+const char* Fault::kind_name() const { return kind_names.at(static_cast<std::size_t>(kind)); }
 
 std::string hex(std::uint64_t value) {
   std::array<char, 16> digits{};

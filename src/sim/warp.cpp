@@ -14,6 +14,18 @@ constexpr Row poison = [] {
 
 constexpr std::uint64_t longest_spin_loop = 64;
 
+/// The innermost calls, and the kernel's own.
+std::string callers_of(const Stack& stack, const Grid& grid) {
+  constexpr std::size_t innermost = 4;
+  std::string text;
+  for (std::size_t depth = stack.calls.size(); depth-- > 0;) {
+    if (depth != 0 && stack.calls.size() - depth > innermost) continue;
+    text += join("\n  within the call at ",
+                 grid.program.place(grid.kernel.code[stack.calls[depth].return_to - 1]));
+  }
+  return text;
+}
+
 }  // namespace
 
 Warp::Warp(Block& parent, unsigned warp_index, Lanes lanes)
@@ -141,7 +153,12 @@ bool Warp::run(std::uint64_t budget) {
     grid.site.instruction = &instruction;
     ++grid.steps;
     active = instruction.guard ? lanes_ & test(*instruction.guard) : lanes_;
-    if (active != 0) instruction.action(*this);
+    const Lanes running = active;
+    try {
+      if (running != 0) instruction.action(*this);
+    } catch (const Violation& violation) {
+      fail(violation.kind, violation.what(), callers_of(stacks[first_lane(running)], grid));
+    }
   }
   grid.watchdog.check(grid.steps);
   if (lanes_ == 0) steps_since_wait_ = 0;

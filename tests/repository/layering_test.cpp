@@ -46,9 +46,9 @@ std::string broken_rule(const std::string& file, const std::string& line) {
   const std::string header = match[2];
   if (header.find("..") != std::string::npos) return "an include may not climb out of its folder";
   const bool in_a_layer = layer_of(header) < layers.size();
-  if (file.starts_with("sim/") && !header.starts_with("sim/") &&
+  if (file.starts_with("sim/") && !header.starts_with("sim/") && header != "estoc/sim_types.hpp" &&
       (in_a_layer || header.starts_with("cuda"))) {
-    return "the simulator includes nothing outside itself";
+    return "the simulator includes nothing outside itself but its public types";
   }
   if (in_a_layer && layer_of(header) > layer_of(file)) return "it includes a higher layer";
   if (layer_of(file) < device_layers && !in_a_layer && match[1] == "\"") {

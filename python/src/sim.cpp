@@ -1,0 +1,195 @@
+// The Python signatures of `estoc.sim`.
+#include "sim.hpp"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <limits>
+
+#include "layout_call.hpp"
+#include "sim_arguments.hpp"
+
+namespace estoc::python {
+namespace {
+
+using Handle = nb::handle;
+
+constexpr const char* launch_help =
+    R"(Run an extern "C" kernel in the simulator, and return its Statistics.
+
+source is CUDA C++ or PTX. grid, block and cluster are integers, or tuples of up to three. Each of
+args is a NumPy array for a pointer, a number, a tuple or bytes for a struct, a tensor_map, or None
+for a null pointer. The kernel may touch only the elements of those arrays and of those in memory.
+
+seed picks the schedule. max_steps warp instructions in which no warp exits count as an endless
+loop. A kernel that breaks a rule raises Fault; a wrong source or argument raises estoc.Error.)";
+
+constexpr const char* tensor_map_help = R"(Return a tensor map that copies boxes of a NumPy array.
+
+The array's last axis must be contiguous. box has a side for each axis, in NumPy's order; a kernel
+gives its coordinates in the opposite one. swizzle is 0, 32, 64 or 128 bytes.)";
+
+constexpr std::uint64_t max_unsigned = std::numeric_limits<unsigned>::max();
+constexpr std::uint64_t max_word = std::numeric_limits<std::uint64_t>::max();
+
+nb::object decoded(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+std::string to_text(const Argument& argument) {
+  if (!nb::isinstance<nb::str>(argument.value))
+    argument.refuse(argument.found_type(), "it must be a str");
+  const auto bytes = nb::borrow<nb::bytes>(argument.value.attr("encode")("utf-8", "replace"));
+  return {bytes.c_str(), bytes.size()};
+}
+
+sim::Dim3 to_size(const Argument& argument) {
+  const nb::tuple sides =
+      is_sequence(argument.value) ? to_tuple(argument) : nb::make_tuple(argument.value);
+  if (sides.size() < 1 || sides.size() > 3) {
+    argument.refuse("has " + std::to_string(sides.size()) + " items", "it needs from 1 to 3");
+  }
+  const auto side = [&](std::size_t axis) {
+    if (axis >= sides.size()) return 1U;
+    return static_cast<unsigned>(
+        to_count({argument.operation, argument.name, sides[axis]}, max_unsigned));
+  };
+  return {side(0), side(1), side(2)};
+}
+
+template <class Convert>
+auto convert_each(const char* name, const nb::tuple& items, const Convert& convert) {
+  std::vector<decltype(convert(Argument{}))> list;
+  for (const Handle item : items) {
+    const std::string label = name + ("[" + std::to_string(list.size()) + "]");
+    list.push_back(convert({"launch", label.c_str(), item}));
+  }
+  return list;
+}
+
+/// Lets a kernel print to `sys.stdout` and be interrupted, while it seldom takes the GIL.
+class Console {
+ public:
+  void print(std::string_view text) { pending_ += text; }
+
+  void poll() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_) return;
+    next_ = now + std::chrono::milliseconds(50);
+    const nb::gil_scoped_acquire lock;
+    flush();
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+
+  void flush() {
+    if (pending_.empty()) return;
+    nb::builtins()["print"](decoded(std::exchange(pending_, {})), nb::arg("end") = "");
+  }
+
+ private:
+  std::string pending_;
+  std::chrono::steady_clock::time_point next_;
+};
+
+sim::Statistics launch(Handle source, Handle kernel, Handle grid, Handle block, Handle args,
+                       Handle shared_bytes, Handle cluster, Handle seed, Handle memory,
+                       Handle max_steps) {
+  const auto named = [](const char* name, Handle value) { return Argument{"launch", name, value}; };
+  const std::string text = to_text(named("source", source));
+  const std::string name = to_text(named("kernel", kernel));
+  const sim::Dim3 blocks = to_size(named("grid", grid));
+  const sim::Dim3 threads = to_size(named("block", block));
+  const nb::tuple values = to_tuple(named("args", args));
+  const nb::tuple arrays = to_tuple(named("memory", memory));
+  const auto arguments =
+      convert_each("args", values, [](const Argument& each) { return to_kernel_argument(each); });
+  Console console;
+  const sim::Options options{
+      .shared_bytes =
+          static_cast<unsigned>(to_count(named("shared_bytes", shared_bytes), max_unsigned)),
+      .cluster = to_size(named("cluster", cluster)),
+      .seed = to_count(named("seed", seed), max_word),
+      .max_steps = to_count(named("max_steps", max_steps), max_word),
+      .memory =
+          convert_each("memory", arrays, [](const Argument& each) { return to_region(each); }),
+      .print = [&](std::string_view printed) { console.print(printed); },
+      .poll = [&] { console.poll(); }};
+  sim::Statistics statistics;
+  try {
+    const nb::gil_scoped_release unlock;
+    statistics = sim::launch(text, name, blocks, threads, arguments, options);
+  } catch (const sim::Fault&) {
+    console.flush();
+    throw;
+  }
+  console.flush();
+  return statistics;
+}
+
+nb::object compile(Handle source, Handle name) {
+  std::string text = to_text({"compile", "source", source});
+  const std::string stem = to_text({"compile", "name", name});
+  {
+    const nb::gil_scoped_release unlock;
+    text = sim::compile(text, stem);
+  }
+  return decoded(text);
+}
+
+SimulatedTensorMap tensor_map(Handle array, Handle box, Handle swizzle) {
+  const sim::Region tensor = to_region({"tensor_map", "array", array}, true);
+  std::vector<int64_t> sides;
+  for (const Handle side : to_tuple({"tensor_map", "box", box})) {
+    sides.push_back(to_integer({"tensor_map", "box", side}, "its sides must be integers"));
+  }
+  const auto span = static_cast<int>(to_count({"tensor_map", "swizzle", swizzle}, 128));
+  return {sim::tensor_map(tensor, sides, span), nb::borrow(array)};
+}
+
+void define_fault(nb::module_& module, Handle error) {
+  const nb::object type = nb::steal(PyErr_NewExceptionWithDoc(
+      "estoc.sim.Fault", "A rule that a kernel broke. kind names it, and the text says where.",
+      error.ptr(), nullptr));
+  module.attr("Fault") = type;
+  const auto translate = [](const std::exception_ptr& thrown, void* fault_type) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const sim::Fault& fault) {
+      const Handle fault_class(static_cast<PyObject*>(fault_type));
+      const nb::object instance = fault_class(decoded(fault.what()));
+      instance.attr("kind") = fault.kind_name();
+      PyErr_SetObject(fault_class.ptr(), instance.ptr());
+    }
+  };
+  nb::register_exception_translator(translate, type.inc_ref().ptr());
+}
+
+void define_results(nb::module_& module) {
+  nb::class_<sim::Statistics>(module, "Statistics", "What a launch did.")
+      .def_ro("warp_instructions", &sim::Statistics::warp_instructions);
+}
+
+}  // namespace
+
+void define_simulator(nb::module_ module, nb::handle error) {
+  define_fault(module, error);
+  define_results(module);
+  nb::class_<SimulatedTensorMap>(module, "TensorMap",
+                                 "An encoded tensor map. bytes() gives its 128 bytes.")
+      .def("__bytes__", [](const SimulatedTensorMap& map) {
+        return nb::bytes(map.argument.bytes.data(), map.argument.bytes.size());
+      });
+  // Every argument lets any object through, so that a bad one raises `Error`.
+  const auto any = [](const char* name) { return nb::arg(name).none(); };
+  module.def("launch", launch, any("source"), any("kernel"), any("grid"), any("block"), any("args"),
+             nb::kw_only(), any("shared_bytes") = 0, any("cluster") = 1, any("seed") = 0,
+             any("memory") = nb::tuple(), any("max_steps") = sim::Options().max_steps, launch_help);
+  module.def("compile", compile, any("source"), any("name") = "kernel",
+             "Return the PTX of CUDA C++, which launch takes without compiling it again. Messages "
+             "call the source name.cu.");
+  module.def("tensor_map", tensor_map, any("array"), any("box"), nb::kw_only(), any("swizzle") = 0,
+             tensor_map_help);
+}
+
+}  // namespace estoc::python

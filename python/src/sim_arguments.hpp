@@ -1,0 +1,26 @@
+// Converts Python's values into the arguments of a simulated kernel.
+#pragma once
+
+#include "argument.hpp"
+#include "estoc/sim.hpp"
+
+namespace estoc::python {
+
+/// A tensor map, which keeps its array alive.
+struct SimulatedTensorMap {
+  sim::Argument argument;
+  nb::object array;
+};
+
+/// The elements of a NumPy array. It keeps the array's axes only if `keep_axes` is set.
+sim::Region to_region(const Argument& array, bool keep_axes = false);
+
+/// `depth` counts the tuples around it.
+sim::Argument to_kernel_argument(const Argument& argument, int depth = 0);
+
+/// A list or a tuple, as a tuple, which nothing can change while the kernel runs.
+nb::tuple to_tuple(const Argument& argument);
+
+std::uint64_t to_count(const Argument& argument, std::uint64_t limit);
+
+}  // namespace estoc::python
