@@ -134,6 +134,19 @@ TEST(SimulatedRuntimeDeathTest, FindsADependentLaunchThatDoesNotWait) {
       ExitedWithCode(cudaErrorLaunchFailure % 100 + 1), "race");
 }
 
+TEST(SimulatedRuntimeDeathTest, StandsInForTheRequestedGpu) {
+  // This starts the program again, as the runtime chooses its GPU and its PTX only once.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto launch_on = [](const char* architecture) {
+    setenv("ESTOC_ARCHITECTURE", architecture, 1);
+    int bytes = 0;
+    cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
+    std::_Exit(Launcher{}(paired_kernel) == cudaErrorNoKernelImageForDevice ? bytes / 1024 : 0);
+  };
+  EXPECT_EXIT(launch_on("80"), ExitedWithCode(163), "no PTX.*code=compute_80");
+  EXPECT_EXIT(launch_on("120"), ExitedWithCode(99), "no PTX.*code=compute_120");
+}
+
 TEST(SimulatedRuntime, CopiesOnlyWithinAllocations) {
   std::array<char, 9> host{1, 2, 3, 4, 5, 6};
   void* block = nullptr;

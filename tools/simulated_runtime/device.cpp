@@ -1,10 +1,11 @@
-// Answers questions about the simulated H100.
+// Answers questions about the simulated GPU.
 #include "simulated_runtime/device.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "estoc/core/architecture.hpp"
 #include "runtime/simulated_device.hpp"
 
 namespace estoc::simulated_runtime {
@@ -23,19 +24,20 @@ cudaDeviceProp describe() {
   device.totalGlobalMem = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
   device.totalConstMem = 64 * kibibyte;
   device.sharedMemPerBlock = 48 * kibibyte;
-  device.sharedMemPerBlockOptin = 227 * kibibyte;
-  device.sharedMemPerMultiprocessor = 228 * kibibyte;
-  device.reservedSharedMemPerBlock = kibibyte;
-  device.regsPerBlock = device.regsPerMultiprocessor = 65536;
+  device.sharedMemPerMultiprocessor = sm_shared_bytes(info.architecture);
+  device.reservedSharedMemPerBlock = reserved_shared_bytes;
+  device.sharedMemPerBlockOptin = device.sharedMemPerMultiprocessor - reserved_shared_bytes;
+  device.regsPerBlock = device.regsPerMultiprocessor = sm_registers;
   device.warpSize = 32;
   device.maxThreadsPerBlock = device.maxThreadsDim[0] = device.maxThreadsDim[1] = 1024;
   device.maxThreadsDim[2] = 64;
   device.maxGridSize[0] = 0x7fffffff;
   device.maxGridSize[1] = device.maxGridSize[2] = 65535;
-  device.maxThreadsPerMultiProcessor = 2048;
-  device.maxBlocksPerMultiProcessor = 32;
+  const bool large = info.architecture == 80 || info.architecture == 90 || info.architecture == 100;
+  device.maxThreadsPerMultiProcessor = large ? 2048 : 1536;
+  device.maxBlocksPerMultiProcessor = large ? 32 : info.architecture == 86 ? 16 : 24;
   device.unifiedAddressing = device.managedMemory = device.memoryPoolsSupported = 1;
-  device.clusterLaunch = 1;
+  device.clusterLaunch = info.resident_clusters[0][2] > 0 ? 1 : 0;
   return device;
 }
 

@@ -1,4 +1,4 @@
-// The facts of the simulated H100.
+// The facts of the simulated GPU.
 #pragma once
 
 #include "simulated_runtime/calls.hpp"

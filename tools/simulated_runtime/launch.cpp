@@ -78,6 +78,8 @@ sim::Launch shape_of(const Function& function, const cudaLaunchConfig_t& config)
       "a cluster has " + std::to_string(size) +
           " blocks; it may have 1 to 8, or 16 with cudaFuncAttributeNonPortableClusterSizeAllowed",
       cudaErrorInvalidClusterSize);
+  require(size == 1 || properties().clusterLaunch != 0,
+          std::string("a ") + properties().name + " has no clusters", cudaErrorInvalidClusterSize);
   const int blocks =
       blocks_on_a_multiprocessor(function, volume(launch.block), config.dynamicSmemBytes);
   launch.resident_blocks = size * resident_clusters(size, blocks);

@@ -8,6 +8,7 @@
 #include <map>
 #include <string_view>
 
+#include "estoc/core/architecture.hpp"
 #include "estoc/error.hpp"
 #include "runtime/simulated_device.hpp"
 
@@ -58,25 +59,30 @@ Ptx find_ptx(const __fatBinC_Wrapper_t& wrapper) {
   require_image(wrapper.version == FATBINC_VERSION && file.magic == FatBinaryHeader::expected_magic,
                 "the program's device code is not in nvcc 13's format, or was built with -rdc");
   next += file.header_bytes;
-  ImageHeader best{};
-  const char* text = nullptr;
-  const std::uint32_t newest = runtime::simulated_device().info().architecture;
+  const int gpu = runtime::simulated_device().info().architecture;
+  Ptx best;
+  bool compressed = false;
   for (const char* end = next + file.content_bytes; next < end;) {
     const auto image = header_at<ImageHeader>(next);
-    next += image.header_bytes;
-    if (image.kind == ImageHeader::ptx && image.architecture <= newest &&
-        image.architecture >= best.architecture) {
-      best = image;
-      text = next;
-    }
-    next += image.content_bytes;
+    const char* const content = next + image.header_bytes;
+    next = content + image.content_bytes;
+    const auto architecture = static_cast<int>(image.architecture);
+    if (image.kind != ImageHeader::ptx || architecture > gpu) continue;
+    compressed = compressed || image.compressed_bytes != 0;
+    if (image.compressed_bytes != 0 || architecture < best.architecture) continue;
+    const std::string_view text(content, strnlen(content, image.content_bytes));
+    // A target such as sm_90a runs on no later GPU.
+    const bool portable =
+        text.find(".target sm_" + std::to_string(architecture) + "a") == text.npos;
+    if (portable || architecture == gpu) best = {text, architecture};
   }
-  require_image(text != nullptr,
-                "the program holds no PTX for an H100; compile it with "
-                "-gencode=arch=compute_90a,code=compute_90a");
-  require_image(best.compressed_bytes == 0,
-                "the program's PTX is compressed; compile it with --no-compress");
-  return {{text, strnlen(text, best.content_bytes)}, static_cast<int>(best.architecture)};
+  const std::string target = "compute_" + std::to_string(gpu) + (gpu == hopper ? "a" : "");
+  require_image(!best.text.empty(),
+                compressed ? "the program's PTX is compressed; compile it with --no-compress"
+                           : "the program holds no PTX for the simulated GPU; compile it with "
+                             "-gencode=arch=" +
+                                 target + ",code=" + target + " --no-compress");
+  return best;
 }
 
 struct Variable {
