@@ -102,7 +102,7 @@ TEST(SharedTile, CutsLinesIntoSwizzledPanels) {
         const uint32_t wanted =
             (byte / 128 * tile.lines + line) * 128 + (byte % 128 / 16 ^ line % 8) * 16 + byte % 16;
         ASSERT_EQ(tile.offset(line, position), wanted) << line << ", " << position;
-        ASSERT_EQ(tile.layout()(line + tile.lines * position), wanted);
+        ASSERT_EQ(tile.layout()(line, position) * element, int(wanted));
         seen.insert(wanted);
       }
     }
