@@ -64,9 +64,10 @@ using Either = typename EitherOf<First, A, B>::type;
 template <class To, class From>
 ESTOC_HOST_DEVICE To bits_as(const From& from) {
   static_assert(sizeof(To) == sizeof(From), "bits_as needs two types of the same size.");
-  const From whole = from;  // On a GPU, memcpy alone would load from memory byte by byte.
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): memcpy loads bytes on a GPU.
+  const From whole = from;
   To to;
-  memcpy(static_cast<void*>(&to), &whole, sizeof(To));
+  memcpy(static_cast<void*>(&to), static_cast<const void*>(&whole), sizeof(To));
   return to;
 }
 

@@ -33,7 +33,7 @@ ESTOC_HOST_DEVICE float gated(float x, float exponent) {
 
 /// With a constant `b` these forms are one instruction.
 template <bool Greater, class T>
-ESTOC_HOST_DEVICE T extreme(T a, T b) {
+ESTOC_HOST_DEVICE T extreme(const T& a, const T& b) {
   if constexpr (is_half_pair<T>) {
     return Greater ? __hmax2_nan(a, b) : __hmin2_nan(a, b);
   } else if constexpr (is_half<T>) {
@@ -70,7 +70,7 @@ ESTOC_HOST_DEVICE auto on_units(const Function& function, const Operands&... ope
 }
 
 template <class T>
-ESTOC_HOST_DEVICE T fused(T a, T b, T c) {
+ESTOC_HOST_DEVICE T fused(const T& a, const T& b, const T& c) {
   if constexpr (is_same<T, float>) {
     return ::fmaf(a, b, c);
   } else if constexpr (is_same<T, double>) {
@@ -104,18 +104,18 @@ ESTOC_HOST_DEVICE T fused(T a, T b, T c) {
 template <class A, class B, class C>
   requires is_vector<typename WidestOf<A, B, C>::type> || (is_same<A, B> && is_same<A, C>)
 ESTOC_HOST_DEVICE auto fma(const A& a, const B& b, const C& c) {
-  return detail::on_units([](auto x, auto y, auto z) { return detail::fused(x, y, z); }, a, b, c);
+  return detail::on_units([](const auto&... x) { return detail::fused(x...); }, a, b, c);
 }
 
 /// NaN if either is, as in NumPy.
 template <class A, class B>
 ESTOC_HOST_DEVICE auto minimum(const A& a, const B& b) {
-  return detail::on_units([](auto x, auto y) { return detail::extreme<false>(x, y); }, a, b);
+  return detail::on_units([](const auto&... x) { return detail::extreme<false>(x...); }, a, b);
 }
 
 template <class A, class B>
 ESTOC_HOST_DEVICE auto maximum(const A& a, const B& b) {
-  return detail::on_units([](auto x, auto y) { return detail::extreme<true>(x, y); }, a, b);
+  return detail::on_units([](const auto&... x) { return detail::extreme<true>(x...); }, a, b);
 }
 
 /// `high` if `low` is above it.
@@ -137,7 +137,7 @@ template <class V>
   requires FloatOrVector<V> || is_same<V, double> || is_same<V, int> || detail::is_half<V>
 ESTOC_HOST_DEVICE V abs(const V& x) {
   return detail::unitwise(
-      []<class T>(T lane) {
+      []<class T>(const T& lane) {
         if constexpr (is_same<T, float> || is_same<T, double>) {
           return T(::fabs(lane));
         } else if constexpr (detail::is_half_pair<T>) {

@@ -169,10 +169,11 @@ ESTOC_HOST_DEVICE WithElement<V, To> convert(V from) {
     } else if constexpr (lanes % 2 == 0) {
       const auto pairs = bits_as<Vector<Vector<From, 2>, lanes / 2>>(from);
       return bits_as<Vector<To, lanes>>(lanewise(
-          [](Vector<From, 2> pair) { return detail::convert_pair<To, R, saturate>(pair); }, pairs));
+          [=](Vector<From, 2> pair) { return detail::convert_pair<To, R, saturate>(pair); },
+          pairs));
     } else {
       return lanewise(
-          [](From lane) -> To {
+          [=](From lane) -> To {
             const auto pair = detail::convert_pair<To, R, saturate>(Vector<From, 2>{lane, lane});
             return pair[0];
           },

@@ -204,7 +204,7 @@ ESTOC_HOST_DEVICE constexpr V unitwise(const Function& function, const V& first,
 #define ESTOC_VECTOR_OPERATOR(sign)                                                                \
   template <class T, int N>                                                                        \
   ESTOC_HOST_DEVICE constexpr auto operator sign(const Vector<T, N>& a, const Vector<T, N>& b) {   \
-    return detail::unitwise([](auto x, auto y) { return decltype(x)(x sign y); }, a, b);           \
+    return detail::unitwise([]<class U>(const U& x, const U& y) { return U(x sign y); }, a, b);    \
   }                                                                                                \
   template <class T, int N>                                                                        \
   ESTOC_HOST_DEVICE constexpr auto operator sign(const Vector<T, N>& a,                            \
@@ -230,7 +230,7 @@ ESTOC_VECTOR_OPERATOR(/)
 
 template <class T, int N>
 ESTOC_HOST_DEVICE constexpr Vector<T, N> operator-(const Vector<T, N>& a) {
-  return detail::unitwise([](auto x) { return decltype(x)(-x); }, a);
+  return detail::unitwise([]<class U>(const U& x) { return U(-x); }, a);
 }
 
 }  // namespace estoc
