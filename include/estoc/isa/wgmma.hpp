@@ -30,17 +30,13 @@ ESTOC_HOST_DEVICE constexpr uint64_t wgmma_descriptor(uint32_t address, uint32_t
          uint64_t{stride_bytes >> 4 | swizzle << 30} << 32;
 }
 
-/// The last operands, spelled as the digits of `Digits`: two signs, then the transpositions.
-template <int Digits>
-inline constexpr char wgmma_tail[] = {Digits < 1 ? 0 : ',',
-                                      '1',
-                                      ',',
-                                      '1',
-                                      Digits < 100 ? 0 : ',',
-                                      '0' + (Digits < 1000 ? Digits : Digits / 10) % 10,
-                                      Digits < 1000 ? 0 : ',',
-                                      '0' + Digits % 10,
-                                      0};
+/// The operands that only some forms have: the inputs' signs, and whether each is transposed.
+template <char... Characters>
+struct WgmmaTail {
+  static constexpr char text[] = {Characters..., 0};
+};
+
+using WgmmaSigns = WgmmaTail<',', '1', ',', '1'>;
 
 #define ESTOC_FLOAT_SHARED(...) ESTOC_FROM_SHARED(FLOAT, ".f32", __VA_ARGS__)
 #define ESTOC_INT_SHARED(...) ESTOC_FROM_SHARED(INT, ".s32", __VA_ARGS__)
@@ -52,25 +48,25 @@ inline constexpr char wgmma_tail[] = {Digits < 1 ? 0 : ',',
 /// contiguous.
 template <int N, DataType A, DataType B, bool TransposedA, bool TransposedB>
 ESTOC_DEVICE void wgmma(float* d, uint64_t a, uint64_t b, bool add) {
-  constexpr int tail = bits_of(A) == 16 ? 1100 + 10 * TransposedA + TransposedB : 11;
+  using Tail = Either<bits_of(A) == 16, WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedA, ',', '0' + TransposedB>, WgmmaSigns>;
   ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_SHARED)
 }
 
 template <int N, DataType A, DataType B, bool, bool TransposedB>
 ESTOC_DEVICE void wgmma(float* d, Vector<uint32_t, 4> a, uint64_t b, bool add) {
-  constexpr int tail = bits_of(A) == 16 ? 110 + TransposedB : 11;
+  using Tail = Either<bits_of(A) == 16, WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedB>, WgmmaSigns>;
   ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_REGISTERS)
 }
 
 template <int N, DataType A, DataType B, bool, bool>
 ESTOC_DEVICE void wgmma(int* d, uint64_t a, uint64_t b, bool add) {
-  constexpr int tail = 0;
+  using Tail = WgmmaTail<' '>;
   ESTOC_WGMMA_WIDTHS(ESTOC_INT_SHARED)
 }
 
 template <int N, DataType A, DataType B, bool, bool>
 ESTOC_DEVICE void wgmma(int* d, Vector<uint32_t, 4> a, uint64_t b, bool add) {
-  constexpr int tail = 0;
+  using Tail = WgmmaTail<' '>;
   ESTOC_WGMMA_WIDTHS(ESTOC_INT_REGISTERS)
 }
 

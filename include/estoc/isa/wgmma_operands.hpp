@@ -84,7 +84,7 @@
                  ", add%" #TAIL ";\n}"                                                          \
                  : ESTOC_##KIND##_LANE(0) ESTOC_LANES_##width(ESTOC_NEXT_##KIND##_LANE)         \
                  : "l"(b), "r"(int{add}), "n"(256 / bits_of(A)), "C"(type_name<A>),             \
-                   "C"(type_name<B>), "C"(wgmma_tail<tail>), __VA_ARGS__);
+                   "C"(type_name<B>), "C"(Tail::text), __VA_ARGS__);
 
 #define ESTOC_FROM_SHARED(KIND, sum, width, B_AT, ADD, K, A_TYPE, B_TYPE, TAIL, A_AT, ...) \
   ESTOC_WGMMA(KIND, sum, width, "%" #A_AT, B_AT, ADD, K, A_TYPE, B_TYPE, TAIL, "l"(a))

@@ -56,9 +56,11 @@ class PredicatedTileIterator {
 
   ESTOC_DEVICE void advance(int tiles = 1) {
     constexpr int side = map.shape[Advance];
-    Coord<2> distance{};
-    distance[Advance] = int64_t{tiles} * side;
-    view_ = view_.moved(distance);
+    if constexpr (strided) {
+      view_.data += int64_t{tiles} * side * view_.strides[Advance];
+    } else {
+      view_.origin[Advance] += tiles * side;  // A mapping need not be assignable.
+    }
     at_[Advance] += tiles * side;
   }
 
