@@ -82,4 +82,5 @@ endif()
 
 if(ESTOC_BUILD_TESTS)
   include(cmake/tests.cmake)
+  include(cmake/header_tests.cmake)
 endif()

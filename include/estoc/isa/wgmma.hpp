@@ -48,13 +48,16 @@ using WgmmaSigns = WgmmaTail<',', '1', ',', '1'>;
 /// contiguous.
 template <int N, DataType A, DataType B, bool TransposedA, bool TransposedB>
 ESTOC_DEVICE void wgmma(float* d, uint64_t a, uint64_t b, bool add) {
-  using Tail = Either<bits_of(A) == 16, WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedA, ',', '0' + TransposedB>, WgmmaSigns>;
+  using Tail = Either<bits_of(A) == 16,
+                      WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedA, ',', '0' + TransposedB>,
+                      WgmmaSigns>;
   ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_SHARED)
 }
 
 template <int N, DataType A, DataType B, bool, bool TransposedB>
 ESTOC_DEVICE void wgmma(float* d, Vector<uint32_t, 4> a, uint64_t b, bool add) {
-  using Tail = Either<bits_of(A) == 16, WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedB>, WgmmaSigns>;
+  using Tail =
+      Either<bits_of(A) == 16, WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedB>, WgmmaSigns>;
   ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_REGISTERS)
 }
 
