@@ -18,10 +18,11 @@ std::vector<const GemmOperation*> gemm_operations() {
 }
 
 std::vector<const GemmOperation*> one_operation_per_split() {
-  std::set<Split> seen;
+  std::set<std::pair<Loop, Split>> seen;
   std::vector<const GemmOperation*> chosen;
   for (const GemmOperation* operation : gemm_operations()) {
-    if (seen.insert(operation->config().split).second) chosen.push_back(operation);
+    if (seen.emplace(operation->config().loop, operation->config().split).second)
+      chosen.push_back(operation);
   }
   return chosen;
 }

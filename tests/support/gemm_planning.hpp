@@ -6,9 +6,13 @@
 
 namespace estoc::testing {
 
+/// The values of `ESTOC_ARCHITECTURE` for the GPUs that lack Hopper's loop.
+inline constexpr std::array other_architectures{"80", "86", "89", "100", "120"};
+
 std::vector<const ops::GemmOperation*> gemm_operations();
 
-/// One operation for each way of splitting K that the manifest has, `Split::none` among them.
+/// One operation for each loop and way of splitting K that the manifest has, `Split::none` among
+/// them.
 std::vector<const ops::GemmOperation*> one_operation_per_split();
 
 /// The tuning of `deep_layer` for an operation that splits K in that way. Throws if there is none.
