@@ -56,8 +56,21 @@ struct Dim3 {
   unsigned z = 1;
 };
 
+/// The accesses of one kind that one source line makes, summed over the launch.
+struct AccessCost {
+  std::string place;  ///< The file and line, with the calls that it was inlined into.
+  std::string opcode;
+  std::uint64_t executions = 0;  ///< By whole warps.
+  /// Passes over the banks of shared memory, or sectors of 32 bytes in global memory.
+  std::uint64_t used = 0;
+  std::uint64_t needed = 0;  ///< The same, if the addresses lay as well as they could.
+};
+
 struct Statistics {
   std::uint64_t warp_instructions = 0;
+  /// Only the lines that use more than they need, the worst first.
+  std::vector<AccessCost> bank_conflicts{};
+  std::vector<AccessCost> uncoalesced{};
 };
 
 }  // namespace estoc::sim

@@ -16,6 +16,7 @@ class Combine {
   }
 
   [[nodiscard]] const Type& type() const { return type_; }
+  [[nodiscard]] bool is_exchange() const { return operation_ == Operation::exchange; }
   [[nodiscard]] bool has_two_operands() const { return operation_ == Operation::compare_and_swap; }
 
   Word operator()(Word old, Word value, Word replacement) const {

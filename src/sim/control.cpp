@@ -40,20 +40,10 @@ Action sleep(Decoder& decoder) {
   return do_nothing;
 }
 
-Action set_register_limit(Decoder& decoder) {
-  decoder.require_one({"inc", "dec"});
-  decoder.ignore({"sync", "aligned", "u32"});
-  const Word count = decoder.constant();
-  if (count < 24 || count > 256 || count % 8 != 0) {
-    fail(Kind::misuse, count, " registers is not a multiple of 8 from 24 to 256");
-  }
-  return [](Warp& warp) { warp.converge(); };
-}
-
 /// Kernels run one after another, so the one before has always finished.
 Action grid_dependency(Decoder& decoder) {
   if (decoder.require_one({"wait", "launch_dependents"}) != 0) return do_nothing;
-  return [](Warp& warp) { warp.cluster.waited_for_previous_kernel = true; };
+  return [](Warp& warp) { warp.order.learn(warp.active, warp.cluster.previous_kernel, {1}); };
 }
 
 Action trap(Decoder& /*decoder*/) {
@@ -68,7 +58,6 @@ void add_control_instructions(InstructionSet& set) {
   set["exit"] = leave;
   set["trap"] = trap;
   set["nanosleep"] = sleep;
-  set["setmaxnreg"] = set_register_limit;
   set["griddepcontrol"] = grid_dependency;
 }
 

@@ -14,7 +14,8 @@ const InstructionSet& instruction_set() {
          {add_integer_instructions, add_packed_integer_instructions, add_floating_instructions,
           add_collective_instructions, add_move_instructions, add_control_instructions,
           add_call_instructions, add_memory_instructions, add_barrier_instructions,
-          add_copy_instructions, add_matrix_instructions, add_warp_matrix_instructions}) {
+          add_mbarrier_instructions, add_register_instructions, add_copy_instructions,
+          add_matrix_instructions, add_warp_matrix_instructions}) {
       add(set);
     }
     return set;
@@ -105,9 +106,16 @@ void Decoder::ignore(std::initializer_list<std::string_view> modifiers) {
   for (const std::string_view modifier : modifiers) take(modifier);
 }
 
-bool Decoder::ordering() {
-  choose({"cta", "cluster", "gpu", "sys"});
-  return choose({"relaxed", "acquire", "release", "acq_rel", "volatile"}).has_value();
+Semantics Decoder::ordering(Semantics unstated) {
+  Semantics result = unstated;
+  if (const auto order = choose({"relaxed", "acquire", "release", "acq_rel", "volatile"})) {
+    result = {std::min(unstated.reach, Reach::grid), *order == 1 || *order == 3,
+              *order == 2 || *order == 3};
+  }
+  if (const auto scope = choose({"cta", "cluster", "gpu", "gl", "sys"})) {
+    result.reach = reaches[std::min(*scope, 2U)];
+  }
+  return result;
 }
 
 Type Decoder::peek_type() const {

@@ -75,9 +75,8 @@ class Decoder {
   /// Consumes a modifier such as `.m16n8k16`.
   MatrixShape matrix_shape();
   void ignore(std::initializer_list<std::string_view> modifiers);
-  /// Consumes memory ordering and scope, and says if there was any. Ordinary accesses take effect
-  /// at once, which satisfies every ordering.
-  bool ordering();
+  /// Consumes memory ordering and scope. What the instruction leaves out is as in `unstated`.
+  Semantics ordering(Semantics unstated = {});
   Type type();
   [[nodiscard]] Type peek_type() const;
   unsigned vector_length();
@@ -127,6 +126,8 @@ void add_control_instructions(InstructionSet& set);
 void add_call_instructions(InstructionSet& set);
 void add_memory_instructions(InstructionSet& set);
 void add_barrier_instructions(InstructionSet& set);
+void add_mbarrier_instructions(InstructionSet& set);
+void add_register_instructions(InstructionSet& set);
 void add_copy_instructions(InstructionSet& set);
 void add_matrix_instructions(InstructionSet& set);
 void add_warp_matrix_instructions(InstructionSet& set);

@@ -1,7 +1,8 @@
-// Exact bounds checks against strided views.
+// Exact bounds checks against strided views, and the pages that remember accesses.
 #include "global_memory.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "fault.hpp"
 
@@ -67,6 +68,77 @@ void GlobalMemory::search(Word address, Word bytes, Access access) {
     latest_[static_cast<std::size_t>(access)] = run;
     next = run.end;
   }
+  if (access == Access::write) return;
+  const Run run = latest_[static_cast<std::size_t>(access)];
+  reads_writable_ = std::ranges::any_of(views_, [&](const View& view) {
+    return view.writable && view.bounds.begin < run.end &&
+           std::min(address, run.begin) < view.bounds.end;
+  });
+}
+
+GlobalMemory::Page& GlobalMemory::page_at(Word address) {
+  const Word number = address / Page::bytes;
+  auto& recent = recent_pages_[number % recent_pages_.size()];
+  if (recent.first != number || recent.second == nullptr) recent = {number, &pages_[number]};
+  return *recent.second;
+}
+
+void GlobalMemory::record_read(Word address, Word bytes, const Accessor& accessor) {
+  for_each_chunk(address, bytes, [&](Word chunk, ByteMask mask) {
+    shadow_.read(page_at(chunk).cells[chunk % Page::bytes / chunk_bytes], chunk, mask, accessor);
+  });
+}
+
+bool GlobalMemory::write(Word address, std::span<const std::byte> values,
+                         const Accessor& accessor) {
+  std::byte* data = at(address, values.size(), Access::write);
+  for_each_chunk(address, values.size(), [&](Word chunk, ByteMask mask) {
+    Page& page = page_at(chunk);
+    Cell& cell = page.cells[chunk % Page::bytes / chunk_bytes];
+    for (const unsigned byte : each(mask & ~cell.written)) {
+      page.original[chunk % Page::bytes + byte] = data[chunk + byte - address];
+    }
+    cell.excluded &= ~mask;
+    const Word first = chunk + first_lane(mask) - address;
+    shadow_.write(cell, chunk, mask, accessor, data + first, &values[first]);
+  });
+  return overwrite(data, values);
+}
+
+void GlobalMemory::disregard(Word address, Word bytes) {
+  for_each_chunk(address, bytes, [&](Word chunk, ByteMask mask) {
+    page_at(chunk).cells[chunk % Page::bytes / chunk_bytes].excluded |= mask;
+  });
+}
+
+std::vector<GlobalMemory::Result> GlobalMemory::results() const {
+  std::vector<Result> results;
+  for (const auto& [number, page] : pages_) {
+    Word chunk = number * Page::bytes;
+    for (const Cell& cell : page.cells) {
+      Result result{chunk, static_cast<ByteMask>(cell.written & ~cell.excluded &
+                                                 ~shadow_.read_since_written(cell))};
+      for (const unsigned byte : each(result.bytes)) {
+        result.values[byte] = *reinterpret_cast<const std::byte*>(chunk + byte);
+      }
+      if (result.bytes != 0) results.push_back(result);
+      chunk += chunk_bytes;
+    }
+  }
+  std::ranges::sort(results, {}, &Result::chunk);
+  return results;
+}
+
+void GlobalMemory::undo() {
+  for (const auto& [number, page] : pages_) {
+    for (Word byte = 0; byte < Page::bytes; ++byte) {
+      if ((page.cells[byte / chunk_bytes].written >> byte % chunk_bytes & 1) == 0) continue;
+      *reinterpret_cast<std::byte*>(number * Page::bytes + byte) = page.original[byte];
+    }
+  }
+  shadow_ = Shadow(Knowledge::global_proxy);
+  pages_.clear();
+  recent_pages_ = {};
 }
 
 std::string GlobalMemory::explain(Word address) const {

@@ -1,9 +1,10 @@
-// Decides which global addresses a kernel may touch.
+// Decides which global addresses a kernel may touch, and watches those that it may write.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
-#include "numbers.hpp"
+#include "shadow.hpp"
 #include "simulator.hpp"
 
 namespace estoc::sim {
@@ -23,7 +24,40 @@ class GlobalMemory {
     return reinterpret_cast<std::byte*>(address);  // NOLINT(*-no-int-to-ptr)
   }
 
+  /// As `at`, with a check for races.
+  const std::byte* read(Word address, Word bytes, const Accessor& accessor) {
+    const std::byte* data = at(address, bytes, Access::read);
+    if (reads_writable_) record_read(address, bytes, accessor);
+    return data;
+  }
+
+  /// True if the memory held something else before.
+  bool write(Word address, std::span<const std::byte> values, const Accessor& accessor);
+
+  /// These bytes of one chunk were written, but not because the kernel meant to.
+  void disregard(Word address, Word bytes);
+
+  /// A chunk with bytes that the launch wrote and did not read back.
+  struct Result {
+    Word chunk = 0;
+    ByteMask bytes = 0;
+    std::array<std::byte, chunk_bytes> values{};  ///< Zero outside `bytes`.
+  };
+
+  /// In the order of their addresses.
+  [[nodiscard]] std::vector<Result> results() const;
+
+  /// Puts back all that has been overwritten, and forgets every access.
+  void undo();
+
  private:
+  struct Page {
+    static constexpr Word bytes = 512;
+
+    std::array<Cell, bytes / chunk_bytes> cells{};
+    std::array<std::byte, bytes> original;  ///< Of the written bytes.
+  };
+
   struct Run {
     Word begin = 0;
     Word end = 0;
@@ -45,11 +79,17 @@ class GlobalMemory {
     [[nodiscard]] Run run_at(Word address) const;
   };
 
+  Page& page_at(Word address);
+  void record_read(Word address, Word bytes, const Accessor& accessor);
   void search(Word address, Word bytes, Access access);
   [[nodiscard]] std::string explain(Word address) const;
 
   std::vector<View> views_;
   std::array<Run, 2> latest_{};
+  bool reads_writable_ = false;  ///< Whether the latest run to be read may also be written.
+  Shadow shadow_{Knowledge::global_proxy};
+  std::unordered_map<Word, Page> pages_;
+  std::array<std::pair<Word, Page*>, 251> recent_pages_{};  ///< A prime suits any stride.
 };
 
 }  // namespace estoc::sim

@@ -224,8 +224,10 @@ class Linker {
         return warp.block.shared_address(warp.grid.dynamic_shared_offset);
       });
     } else if (place.space == Space::shared) {
-      bind([offset = SharedMemory::first + allocate(kernel_.static_shared_bytes)](
-               const Warp& warp) { return warp.block.shared_address(offset); });
+      allocate(kernel_.static_shared_bytes);
+      bind([offset = kernel_.shared_layout.add(place.bytes, place.alignment)](const Warp& warp) {
+        return warp.block.shared_address(offset);
+      });
     } else if (place.space == Space::parameter) {
       bind([place](const Warp& warp) { return warp.grid.parameters.address() + place.offset; });
     } else {

@@ -1,9 +1,9 @@
 // The state of a running launch: its grid, clusters, blocks and warps.
 #pragma once
 
-#include <bit>
 #include <deque>
 #include <memory>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "aligned_bytes.hpp"
@@ -11,36 +11,13 @@
 #include "program.hpp"
 #include "shared_memory.hpp"
 #include "stack.hpp"
+#include "traffic.hpp"
 #include "watchdog.hpp"
 
 namespace estoc::sim {
 
-/// A set of a warp's threads, one bit for each.
-using Lanes = std::uint32_t;
-
-constexpr Lanes all_lanes = ~Lanes{0};
-
 /// What an undefined register holds: NaN in every floating type, and out of bounds as an index.
 constexpr Word poison_word = 0x7fff'7fff'7fff'7fff;
-
-constexpr Lanes lane_bit(unsigned lane) { return Lanes{1} << lane; }
-constexpr unsigned first_lane(Lanes lanes) {
-  return static_cast<unsigned>(std::countr_zero(lanes));
-}
-constexpr unsigned lane_count(Lanes lanes) { return static_cast<unsigned>(std::popcount(lanes)); }
-
-/// Both the range of the set bits and its iterator.
-struct LaneRange {
-  Lanes rest;
-
-  [[nodiscard]] LaneRange begin() const { return *this; }
-  [[nodiscard]] static LaneRange end() { return {0}; }
-  unsigned operator*() const { return first_lane(rest); }
-  void operator++() { rest &= rest - 1; }
-  bool operator==(const LaneRange&) const = default;
-};
-
-constexpr LaneRange each(Lanes lanes) { return {lanes}; }
 
 constexpr std::uint64_t volume(Dim3 size) { return std::uint64_t{size.x} * size.y * size.z; }
 
@@ -65,6 +42,9 @@ struct Site {
   const Instruction* instruction = nullptr;
 };
 
+/// What the writes to one flag in memory have released: the first layers of a `Knowledge`.
+using Signal = std::array<Clock, Knowledge::published>;
+
 struct Grid {
   Grid(const Program& parsed, const Kernel& entry, const Launch& request);
 
@@ -86,6 +66,9 @@ struct Grid {
   Variables variables;
   Watchdog watchdog;
   Word random_state;
+  std::unordered_map<Word, Signal> signals;  ///< By address, for the scope of the grid.
+  Unwritten unwritten;
+  Traffic traffic;
   Site site;
   std::uint64_t steps = 0;
   /// Counts whatever could end a wait: changes to memory and to mbarriers, and exits.
@@ -108,19 +91,26 @@ class CopyGroups {
  public:
   static constexpr std::int64_t every_copy = -1;
 
-  void add(unsigned lane, Task task) {
-    copies_.push_back({lane, committed_[lane], std::move(task)});
-  }
+  /// Makes the copies of some of an instruction's lanes, which end at that time of their warp.
+  using Copier = std::function<void(Lanes, Time)>;
+
+  void add(Lanes lanes, const Site& site, Copier copier);
   void commit(Lanes lanes);
   /// Runs all but the last `spared` committed groups, or `every_copy`, committed or not.
-  void wait(Grid& grid, Lanes lanes, std::int64_t spared);
-  [[nodiscard]] const Task* oldest() const { return copies_.empty() ? nullptr : &copies_[0].task; }
+  void wait(Grid& grid, Lanes lanes, std::int64_t spared, Time now);
+  [[nodiscard]] const Site* oldest() const { return copies_.empty() ? nullptr : &copies_[0].site; }
+  [[nodiscard]] std::int64_t committed(unsigned lane) const { return committed_[lane]; }
+
+  /// Stands for these copies where something other than their thread's wait tells of their end.
+  std::optional<Agent> agent;
+  Time latest_landed = 0;  ///< Of that agent.
 
  private:
   struct Copy {
-    unsigned lane;
+    Lanes lanes;
     std::int64_t group;
-    Task task;
+    Site site;
+    Copier copier;
   };
 
   std::vector<Copy> copies_;
@@ -221,23 +211,39 @@ class Warp {
   /// True if every live lane of `members` is here. Otherwise stalls the active ones.
   bool converge(Lanes members = all_lanes);
 
+  /// An access by the current instruction. The lanes must share a viewpoint.
+  [[nodiscard]] Accessor accessor(Lanes lanes, Reach reach = Reach::weak) const;
+  /// One that is issued now and made later.
+  Accessor late_accessor(Lanes lanes);
+
+  /// Calls `visit` for each active lane or, if their operands are `uniform`, for each group of them
+  /// that shares a viewpoint.
+  template <class Visit>
+  void for_each_party(bool uniform, const Visit& visit) const {
+    if (uniform) return order.for_each_group(active, visit);
+    for (const unsigned lane : each(active)) visit(lane_bit(lane));
+  }
+
   Block& block;
   Cluster& cluster;
   Grid& grid;
   unsigned index;
   Lanes live;
-  Lanes active = 0;  ///< The lanes that run the current instruction.
+  Ordering order;
+  unsigned registers;  ///< Of each thread; zero if the kernel does not settle it.
+  Lanes active = 0;    ///< The lanes that run the current instruction.
   bool asleep = false;
   std::array<Stack, warp_size> stacks;
   Lanes carry = 0;  ///< The flag of `add.cc` and its like.
   std::vector<Exchange> exchanges;
   Meeting warp_barrier;
   Meeting block_barrier;
+  std::pair<Record, unsigned> first_at_block_barrier;  ///< With the number of the barrier.
   Word block_barrier_result = 0;
   Meeting cluster_barrier;
+  Record latest_product;  ///< The last wgmma that it issued.
   CopyGroups copies;
-  CopyGroups store_reads;
-  CopyGroups store_writes;
+  CopyGroups stores;
   std::unordered_set<Word> polled;  ///< Digests of what the warp's polling reads have seen.
   std::map<const Instruction*, std::string> waits;
 
@@ -254,7 +260,7 @@ class Warp {
   void park(Lanes lanes, std::uint32_t next, bool resting);
   bool select_path();
   void prepare(Slot slot);
-  [[noreturn]] static void report_lent();
+  [[noreturn]] void report_lent() const;
 
   Lanes lanes_;
   std::uint32_t next_ = 0;
@@ -274,16 +280,31 @@ struct NamedBarrier {
   std::uint32_t waiting_warps = 0;
   unsigned votes = 0;
   unsigned voters = 0;
+  /// The first arrival, which the others must match.
+  Record first{};
+  std::optional<unsigned> expected{};
+  bool reduces = false;
+  Knowledge known{};
 };
 
 struct Mbarrier {
+  /// Expects `bytes` more, or fewer if some have landed, and then counts the arrivals.
+  void update(std::int64_t arrivals, std::int64_t bytes);
+
+  /// The same access, which ends with the present phase.
+  [[nodiscard]] Accessor counting(const Accessor& accessor) const {
+    return accessor.ending(agent, phases + 1);
+  }
+
   std::int64_t expected = 0;
   std::int64_t pending = 0;
   std::int64_t pending_bytes = 0;
   Word phase = 0;
-
-  /// Expects `bytes` more, or fewer if some have landed, and then counts the arrivals.
-  void update(std::int64_t arrivals, std::int64_t bytes);
+  Record initialisation;
+  Agent agent = 0;
+  Time phases = 0;  ///< Unlike `phase`, it goes on counting if the barrier is set up again.
+  Knowledge arriving{};
+  Knowledge completed{};
 };
 
 /// A wgmma that some of a warpgroup's warps have issued.
@@ -303,6 +324,7 @@ struct Warpgroup {
   std::deque<std::shared_ptr<MatrixProduct>> products;
   std::size_t dropped = 0;  ///< The count before the first of `products`.
   std::size_t computed = 0;
+  std::optional<Agent> agent;  ///< Its time is the count of products.
 };
 
 struct Block {
@@ -320,6 +342,11 @@ struct Block {
   }
   [[noreturn]] void report_exited() const;
   Mbarrier& mbarrier(Word offset);
+  /// Also a fault unless the user knows that it has been initialised.
+  Mbarrier& mbarrier(Word offset, const Accessor& user);
+  /// Notes an access that may come after all of this block's threads have gone on: one from another
+  /// block, or an asynchronous one. By its exit the block must know of it, or of the `alternative`.
+  void expect_before_exit(const Record& access, const Record& alternative);
 
   Cluster& cluster;
   unsigned rank;
@@ -330,29 +357,63 @@ struct Block {
   std::array<NamedBarrier, 16> barriers{};
   std::map<Word, Mbarrier> mbarriers;
   std::vector<Warpgroup> warpgroups;
+  std::int64_t spare_registers = 0;  ///< For one thread of each warp, as `setmaxnreg` counts.
+  Knowledge departed;                ///< What the exited threads knew.
+  Clock passed;  ///< How far the cluster had come at the last cluster barrier that it waited for.
+  std::map<std::pair<Agent, Lanes>, std::array<Record, 2>> visits;
 };
 
 struct Cluster {
   Cluster(Grid& parent, std::uint64_t cluster_index);
 
-  Time tick() { return ++clock; }
-  IssueTime issue_time() { return {tick(), proxy_fenced}; }
+  Agent new_agent();
   /// Runs the task a seeded number of rounds from now, on behalf of the current instruction.
   void later(std::function<void()> task);
   /// The block of that rank, or a fault.
   Block& block_at(Word rank);
 
   Grid& grid;
+  ClusterIndex index;
   Dim3 position;
+  unsigned warps_in_block;
+  Agent agents;           ///< How many it has.
+  Agent previous_kernel;  ///< It ends at time 1.
   std::deque<Block> blocks;
   std::vector<Warp*> warps;  ///< Those that have not exited.
   std::multimap<std::uint64_t, Task> events;
   std::uint64_t round = 0;
-  Time clock = 0;
-  Time proxy_fenced = 0;
   bool waits_on_global = false;
-  bool waited_for_previous_kernel = false;
+  /// At the cluster barrier: what is released, and what has happened though it may not be released.
+  struct Arrivals {
+    Knowledge released;
+    Knowledge reached;
+  } arriving, arrived;
+  /// By address and by block, or `whole` for the scope of the cluster.
+  std::map<std::pair<Word, unsigned>, Signal> signals;
+  static constexpr unsigned whole = ~0U;
 };
+
+inline Accessor Warp::accessor(Lanes lanes, Reach reach) const {
+  return {.record = {.instruction = grid.site.instruction,
+                     .cluster = cluster.index,
+                     .warp = order.agent(),
+                     .agent = order.agent(),
+                     .time = order.now(),
+                     .lanes = lanes,
+                     .reach = reach},
+          .issued = order.now(),
+          .warps_in_block = cluster.warps_in_block,
+          .viewpoint = &order.viewpoint(first_lane(lanes))};
+}
+
+/// The active lanes exit. With the last of a block, all that it must wait for has to have ended.
+void depart(Warp& warp);
+
+/// Names the block and the warp that made an access, and its line.
+std::string describe(const Grid& grid, const Record& access);
+
+/// Faults if so many things are in flight that a loop must be starting them without end.
+void require_short_queue(std::size_t count, const char* things);
 
 /// A place in the shared memory of one of a cluster's blocks.
 struct SharedPlace {
@@ -367,7 +428,14 @@ constexpr Word local_window = Word{0x5b} << 56;
 SharedPlace locate_shared(Warp& warp, Space space, Word address);
 
 /// Faults if the previous kernel may still be using global memory.
-void require_previous_kernel_finished(const Warp& warp);
+void require_previous_kernel_finished(const Warp& warp, const Accessor& accessor);
+
+/// A checked load by one lane. Its size is a power of two up to 16.
+const std::byte* read_generic(Warp& warp, unsigned lane, Word address, Word bytes);
+
+/// A strong write to a flag passes on what its lanes release, and a strong read takes that up.
+void signal(Warp& warp, Lanes lanes, Word flag, const Semantics& semantics);
+void heed_signal(Warp& warp, Lanes lanes, Word flag, const Semantics& semantics);
 
 inline void require_same_block(const SharedPlace& data, const SharedPlace& mbarrier) {
   if (data.block != mbarrier.block) {
@@ -376,10 +444,13 @@ inline void require_same_block(const SharedPlace& data, const SharedPlace& mbarr
   }
 }
 
-/// The checked bytes of an ordinary access, whose size is a power of two up to 16.
-std::byte* locate(Warp& warp, unsigned lane, Space space, Word address, Word bytes, Access access);
+/// What each thread starts with, as the kernel's bounds settle it; zero if it has none.
+unsigned registers_at_launch(const Kernel& kernel);
 
 /// Runs every cluster of the grid to its end.
 void schedule(Grid& grid);
+
+/// After `schedule`, faults if what the grid wrote depends on unwritten shared memory.
+void require_defined_results(Grid& grid);
 
 }  // namespace estoc::sim

@@ -9,7 +9,6 @@
 namespace estoc::sim {
 namespace {
 
-constexpr unsigned chunk_bytes = SharedMemory::chunk_bytes;
 /// A descriptor covers this many chunks along K.
 constexpr unsigned chunks_deep = 2;
 
@@ -103,11 +102,12 @@ float Encoding::operator()(Word word) const {
   return std::bit_cast<float>(static_cast<std::uint32_t>(word & ~low_mask(tf32_spare_bits)));
 }
 
-void read_panel(SharedMemory& memory, const IssueTime& time, Word descriptor, bool transposed,
-                const Encoding& encoding, std::span<Strip> strips) {
+void read_panel(SharedMemory& memory, std::span<const Accessor> readers, Word descriptor,
+                bool transposed, const Encoding& encoding, std::span<Strip> strips) {
   const Descriptor layout(descriptor);
-  const auto read = [&](Word address) { return memory.read_async(address, chunk_bytes, time); };
   for (unsigned number = 0; number < strips.size(); ++number) {
+    const Accessor& reader = readers[number * readers.size() / strips.size()];
+    const auto read = [&](Word address) { return memory.read(address, chunk_bytes, reader); };
     const auto read_as = [&]<class Element>(Element) {
       read_strip<Element>(read, layout, transposed, encoding, number, strips[number]);
     };

@@ -1,4 +1,5 @@
 // Addresses, and the loads, stores and atomics that take effect at once.
+#include <algorithm>
 #include <cstring>
 
 #include "combine.hpp"
@@ -21,14 +22,142 @@ Word load_word(const std::byte* data, unsigned bytes) {
   return bytes == 8 ? load(Word{}) : load(std::uint8_t{});
 }
 
-/// Storing what is there already is no change, so a spin loop that does so is still seen to wait.
-void store_word(Grid& grid, std::byte* data, unsigned bytes, Word value) {
-  if (load_word(data, bytes) == (value & low_mask(Word{bytes} * 8))) return;
-  ++grid.changes;
-  for (unsigned index = 0; index < bytes; ++index) {
-    data[index] = static_cast<std::byte>(value >> index * 8);
+Word window_of(Space space) {
+  if (space == Space::shared || space == Space::cluster) return shared_window;
+  return space == Space::local ? local_window : 0;
+}
+
+/// A block's shared memory is there only once the block has started.
+void require_started(const Warp& warp, const Block& other, const Accessor& accessor) {
+  const Clock& seen = accessor.viewpoint->known.layers[Knowledge::seen];
+  const auto is_seen = [&](const Warp& each) {
+    return seen[each.order.agent()].all != 0 || seen[each.order.agent()].some != 0;
+  };
+  if (warp.block.passed.empty() && std::ranges::none_of(other.warps, is_seen)) {
+    fail(Kind::race, "the shared memory of ", other.name(),
+         " may be touched before that block has started");
   }
 }
+
+/// One instruction's accesses to memory, each of the same `bytes`: a power of two up to 32.
+class Accesses {
+ public:
+  Accesses(Warp& warp, Space space, Word bytes) : warp_(warp), space_(space), bytes_(bytes) {}
+
+  /// Those of the active lanes among `lanes`.
+  Accesses(Warp& warp, Space space, const Address& address, Word bytes,
+           const Semantics& semantics = {}, Lanes lanes = all_lanes)
+      : warp_(warp), space_(space), bytes_(bytes), semantics_(semantics) {
+    const Row& bases = warp.read(address.base);
+    for (const unsigned lane : each(warp.active & lanes)) {
+      add(lane, (bases[lane] + address.offset) & address.mask);
+    }
+  }
+
+  void add(unsigned lane, Word address) {
+    require_aligned(address, bytes_, "address");
+    addresses_[lane] = address;
+    const Word window = space_ == Space::generic ? address & ~window_mask : window_of(space_);
+    if (window == shared_window) shared_ |= lane_bit(lane);
+    if (window == local_window) local_ |= lane_bit(lane);
+    if (window != shared_window && window != local_window) global_ |= lane_bit(lane);
+  }
+
+  [[nodiscard]] Word address(unsigned lane) const { return addresses_[lane]; }
+
+  void count_traffic(bool paired = false) const {
+    Grid& grid = warp_.grid;
+    grid.traffic.count_shared(*grid.site.instruction, shared_, addresses_, bytes_, paired);
+    if (space_ == Space::parameter || space_ == Space::constant) return;
+    grid.traffic.count_global(*grid.site.instruction, global_, addresses_, bytes_);
+  }
+
+  /// The bytes at the address of `lane`, with a check of their bounds only.
+  [[nodiscard]] std::byte* find(unsigned lane, Access access) const {
+    if (is_in(shared_, lane)) {
+      const auto [block, offset] = locate_shared(warp_, space_, addresses_[lane]);
+      return block->shared().at(offset, bytes_);
+    }
+    if (is_in(global_, lane)) return warp_.grid.memory.at(addresses_[lane], bytes_, access);
+    return warp_.stacks[lane].at(addresses_[lane] & window_mask, bytes_);
+  }
+
+  /// `readers` share a viewpoint, and read the address of `lane`.
+  [[nodiscard]] const std::byte* read(unsigned lane, Lanes readers, bool blindly = false) const {
+    if (is_in(local_, lane)) return find(lane, Access::read);
+    Accessor accessor = warp_.accessor(readers, semantics_.reach);
+    accessor.reads_blindly = blindly;
+    if (is_in(global_, lane))
+      return global(lane, accessor).read(addresses_[lane], bytes_, accessor);
+    const auto [block, offset] = shared(lane, accessor);
+    return block->shared().read(offset, bytes_, accessor);
+  }
+
+  /// `writers` share a viewpoint, and write the address of `lane`.
+  void write(unsigned lane, Lanes writers, const void* data) const {
+    const std::span values(static_cast<const std::byte*>(data), bytes_);
+    const Accessor accessor = warp_.accessor(writers, semantics_.reach);
+    bool changed = false;
+    if (is_in(shared_, lane)) {
+      const auto [block, offset] = shared(lane, accessor);
+      changed = block->shared().write(offset, values, accessor);
+    } else if (is_in(global_, lane)) {
+      changed = global(lane, accessor).write(addresses_[lane], values, accessor);
+    } else {
+      changed = overwrite(find(lane, Access::write), values);
+    }
+    if (changed) ++warp_.grid.changes;
+  }
+
+  void note_if_unwritten(unsigned lane) const {
+    if (!is_in(shared_, lane)) return;
+    const auto [block, offset] = locate_shared(warp_, space_, addresses_[lane]);
+    block->memory.note_if_unwritten(offset, bytes_, warp_.accessor(lane_bit(lane)));
+  }
+
+  /// What a strong access takes from its flag, and gives to it.
+  void acquire(unsigned lane, Lanes readers) const {
+    if (is_flag(lane)) heed_signal(warp_, readers, flag(lane), semantics_);
+  }
+  void release(unsigned lane) const {
+    if (is_flag(lane)) signal(warp_, lane_bit(lane), flag(lane), semantics_);
+  }
+
+ private:
+  static bool is_in(Lanes lanes, unsigned lane) { return (lanes & lane_bit(lane)) != 0; }
+
+  [[nodiscard]] bool is_flag(unsigned lane) const {
+    return semantics_.reach != Reach::weak && !is_in(local_, lane);
+  }
+
+  [[nodiscard]] Word flag(unsigned lane) const {
+    return is_in(shared_, lane) ? (addresses_[lane] & window_mask) | shared_window
+                                : addresses_[lane];
+  }
+
+  [[nodiscard]] SharedPlace shared(unsigned lane, const Accessor& accessor) const {
+    const SharedPlace place = locate_shared(warp_, space_, addresses_[lane]);
+    if (place.block != &warp_.block) {
+      require_started(warp_, *place.block, accessor);
+      place.block->expect_before_exit(accessor.record, accessor.record);
+    }
+    return place;
+  }
+
+  [[nodiscard]] GlobalMemory& global(unsigned lane, const Accessor& accessor) const {
+    if (!warp_.grid.owns(addresses_[lane])) require_previous_kernel_finished(warp_, accessor);
+    return warp_.grid.memory;
+  }
+
+  Warp& warp_;
+  Space space_;
+  Word bytes_;
+  Semantics semantics_;
+  Row addresses_;
+  Lanes shared_ = 0;
+  Lanes global_ = 0;
+  Lanes local_ = 0;
+};
 
 /// A read that may be how its warp waits: it is one if it sees what it has seen before.
 void note_poll(Warp& warp, Space space, Word address, Slot result) {
@@ -50,7 +179,7 @@ void note_poll(Warp& warp, Space space, Word address, Slot result) {
 struct Transfer {
   explicit Transfer(Decoder& decoder)
       : space(decoder.space()),
-        ordered(decoder.ordering() || decoder.take("cv")),
+        semantics(decoder.ordering({decoder.take("cv") ? Reach::grid : Reach::weak})),
         type(decoder.type()),
         count(decoder.vector_length()),
         bytes(type.bytes()) {
@@ -65,7 +194,7 @@ struct Transfer {
   }
 
   Space space;
-  bool ordered;
+  Semantics semantics;
   Type type;
   unsigned count;
   unsigned bytes;
@@ -79,10 +208,19 @@ Action load(Decoder& decoder) {
     const Word first = address.of(warp, leader);
     const bool broadcast = transfer.space != Space::local && !in_window(first, local_window) &&
                            warp.is_uniform(address.base);
+    const Accesses accesses(warp, transfer.space, address, Word{transfer.bytes} * transfer.count,
+                            transfer.semantics, broadcast ? lane_bit(leader) : all_lanes);
+    accesses.count_traffic(true);
     std::array<const std::byte*, warp_size> data{};
-    for (const unsigned lane : each(broadcast ? lane_bit(leader) : warp.active)) {
-      data[lane] = locate(warp, lane, transfer.space, address.of(warp, lane),
-                          Word{transfer.bytes} * transfer.count, Access::read);
+    if (broadcast) {
+      warp.order.for_each_group(warp.active,
+                                [&](Lanes group) { data[leader] = accesses.read(leader, group); });
+      accesses.acquire(leader, warp.active);
+    } else {
+      for (const unsigned lane : each(warp.active)) {
+        data[lane] = accesses.read(lane, lane_bit(lane));
+        accesses.acquire(lane, lane_bit(lane));
+      }
     }
     for (std::size_t index = 0; index < targets.size(); ++index) {
       const auto value = [&, bytes = transfer.bytes,
@@ -95,8 +233,17 @@ Action load(Decoder& decoder) {
         warp.assign(targets[index], value);
       }
     }
-    if (transfer.ordered) note_poll(warp, transfer.space, first, targets[0]);
+    if (transfer.semantics.reach != Reach::weak) note_poll(warp, transfer.space, first, targets[0]);
   };
+}
+
+/// A lane's values as they lie in memory.
+auto pack(const Warp& warp, unsigned lane, const std::vector<Slot>& sources, unsigned bytes) {
+  std::array<std::byte, 32 + sizeof(Word)> data{};
+  for (std::size_t index = 0; index < sources.size(); ++index) {
+    std::memcpy(&data[index * bytes], &warp.read(sources[index])[lane], sizeof(Word));
+  }
+  return data;
 }
 
 /// `st.async`: the values land later, and count towards an mbarrier of the block that they land in.
@@ -110,22 +257,24 @@ Action store_later(Decoder& decoder, const Transfer& transfer, const Address& ad
     if (warp.cluster.blocks.size() == 1) {
       fail(Kind::misuse, "st.async is an illegal instruction in a cluster of one block");
     }
-    for (const unsigned lane : each(warp.active)) {
-      const SharedPlace to = locate_shared(warp, space, address.of(warp, lane));
-      const SharedPlace barrier = locate_shared(warp, space, barrier_address.of(warp, lane));
-      require_aligned(to.offset, size, "address");
-      require_same_block(to, barrier);
-      std::array<std::byte, SharedMemory::chunk_bytes> data{};
-      for (std::size_t index = 0; index < sources.size(); ++index) {
-        std::memcpy(&data[index * transfer.bytes], &warp.read(sources[index])[lane],
-                    transfer.bytes);
+    warp.order.for_each_group(warp.active, [&](Lanes group) {
+      Accessor issuer = warp.late_accessor(group);
+      for (const unsigned lane : each(group)) {
+        const SharedPlace to = locate_shared(warp, space, address.of(warp, lane));
+        const SharedPlace place = locate_shared(warp, space, barrier_address.of(warp, lane));
+        require_aligned(to.offset, size, "address");
+        require_same_block(to, place);
+        issuer.record.lanes = lane_bit(lane);
+        to.block->mbarrier(place.offset, issuer);
+        warp.cluster.later([=, data = pack(warp, lane, sources, transfer.bytes)] {
+          Mbarrier& barrier = to.block->mbarrier(place.offset);
+          const Accessor writer = barrier.counting(issuer);
+          to.block->shared().write(to.offset, {data.data(), size}, writer);
+          to.block->expect_before_exit(writer.record, writer.record);
+          barrier.update(0, -static_cast<std::int64_t>(size));
+        });
       }
-      warp.cluster.later([=] {
-        std::memcpy(to.block->shared().write(to.offset, size, to.block->cluster.tick()), &data,
-                    size);
-        to.block->mbarrier(barrier.offset).update(0, -static_cast<std::int64_t>(size));
-      });
-    }
+    });
   };
 }
 
@@ -135,21 +284,21 @@ Action store(Decoder& decoder) {
   const std::vector<Slot> sources = transfer.checked(decoder.sources());
   if (decoder.take("async")) return store_later(decoder, transfer, address, sources);
   return [=](Warp& warp) {
+    const Accesses accesses(warp, transfer.space, address, Word{transfer.bytes} * transfer.count,
+                            transfer.semantics);
+    accesses.count_traffic();
     for (const unsigned lane : each(warp.active)) {
-      std::byte* data = locate(warp, lane, transfer.space, address.of(warp, lane),
-                               Word{transfer.bytes} * transfer.count, Access::write);
-      for (const Slot source : sources) {
-        store_word(warp.grid, data, transfer.bytes, warp.read(source)[lane]);
-        data += transfer.bytes;
-      }
+      accesses.write(lane, lane_bit(lane), pack(warp, lane, sources, transfer.bytes).data());
+      accesses.release(lane);
     }
   };
 }
 
-/// `atom`, and `red`, which has no result.
+/// `atom`, and `red`, which has no result. An `atom` that states no order acquires, as in CUDA's
+/// documented way for the last block to learn that the others have finished.
 Action atomic(Decoder& decoder) {
   const Space space = decoder.space();
-  decoder.ordering();
+  const Semantics semantics = decoder.ordering({Reach::grid, decoder.mnemonic() == "atom"});
   decoder.cache_hints();
   const Combine combine(decoder);
   const auto target = decoder.mnemonic() == "atom" ? std::optional(decoder.target()) : std::nullopt;
@@ -158,21 +307,21 @@ Action atomic(Decoder& decoder) {
   const Slot second = combine.has_two_operands() ? decoder.source() : first;
   return [=, bytes = combine.type().bytes()](Warp& warp) {
     const std::uint64_t changes = warp.grid.changes;
-    const Word polled = address.of(warp, first_lane(warp.active));
+    const Accesses accesses(warp, space, address, bytes, semantics);
+    accesses.count_traffic();
     for (const unsigned lane : each(warp.active)) {
-      std::byte* data = locate(warp, lane, space, address.of(warp, lane), bytes, Access::write);
-      const Word old = load_word(data, bytes);
-      store_word(warp.grid, data, bytes,
-                 combine(old, warp.read(first)[lane], warp.read(second)[lane]));
+      const Word old = load_word(accesses.find(lane, Access::write), bytes);
+      const Word value = combine(old, warp.read(first)[lane], warp.read(second)[lane]);
+      if (!combine.is_exchange()) accesses.note_if_unwritten(lane);
+      if (target) accesses.acquire(lane, lane_bit(lane));
+      accesses.write(lane, lane_bit(lane), &value);
+      accesses.release(lane);
       if (target) warp.write(*target)[lane] = old;
     }
-    if (target && warp.grid.changes == changes) note_poll(warp, space, polled, *target);
+    if (target && warp.grid.changes == changes) {
+      note_poll(warp, space, accesses.address(first_lane(warp.active)), *target);
+    }
   };
-}
-
-Word window_of(Space space) {
-  if (space == Space::shared || space == Space::cluster) return shared_window;
-  return space == Space::local ? local_window : 0;
 }
 
 Action convert_address(Decoder& decoder) {
@@ -194,7 +343,7 @@ Action map_address(Decoder& decoder) {
 }
 
 /// `ldmatrix` and `stmatrix`: lane `8 * m + r` names row `r` of the 8x8 matrix `m`, and lane `l`
-/// holds the elements `2 * (l % 4)` and the next of row `l / 4`.
+/// holds the elements `2 * (l % 4)` and the next of row `l / 4`. The warp acts as one thread.
 Action transfer_matrices(Decoder& decoder) {
   const bool storing = decoder.mnemonic() == "stmatrix";
   decoder.ignore({"sync", "aligned"});
@@ -209,24 +358,35 @@ Action transfer_matrices(Decoder& decoder) {
   if (slots.size() != count) fail(Kind::malformed, "expected ", count, " registers");
   return [=](Warp& warp) {
     if (!warp.converge()) return;
-    std::array<std::byte*, warp_size> rows{};
-    for (unsigned lane = 0; lane < 8 * count; ++lane) {
-      rows[lane] = locate(warp, lane, space, address.of(warp, lane), 16,
-                          storing ? Access::write : Access::read);
-    }
+    const Accesses accesses(warp, space, address, chunk_bytes, {}, low_mask(8 * count));
+    accesses.count_traffic();
+    warp.order.synchronise(warp.live);
     for (unsigned matrix = 0; matrix < count; ++matrix) {
-      Row values = storing ? warp.read(slots[matrix]) : Row{};
-      for (unsigned element = 0; element < 64; ++element) {
-        const unsigned row = transposed ? element % 8 : element / 8;
-        const unsigned column = transposed ? element / 8 : element % 8;
-        std::byte* in_memory = rows[8 * matrix + row] + 2 * column;
-        std::byte* in_register =
-            reinterpret_cast<std::byte*>(&values[element / 2]) + element % 2 * 2;
-        std::memcpy(storing ? in_memory : in_register, storing ? in_register : in_memory, 2);
+      std::array<std::array<std::uint16_t, 8>, 8> rows{};
+      const auto element = [&](unsigned lane, unsigned half) -> std::uint16_t& {
+        const unsigned column = lane % 4 * 2 + half;
+        return transposed ? rows[column][lane / 4] : rows[lane / 4][column];
+      };
+      if (storing) {
+        const Row& values = warp.read(slots[matrix]);
+        for (unsigned lane = 0; lane < warp_size; ++lane) {
+          element(lane, 0) = static_cast<std::uint16_t>(values[lane]);
+          element(lane, 1) = static_cast<std::uint16_t>(values[lane] >> 16);
+        }
       }
-      if (!storing) warp.write(slots[matrix]) = values;
+      for (unsigned row = 0; row < 8; ++row) {
+        const unsigned lane = 8 * matrix + row;
+        if (storing) {
+          accesses.write(lane, warp.live, &rows[row]);
+        } else {
+          std::memcpy(&rows[row], accesses.read(lane, warp.live, true), chunk_bytes);
+        }
+      }
+      if (storing) continue;
+      warp.assign(slots[matrix],
+                  [&](unsigned lane) { return element(lane, 0) | Word{element(lane, 1)} << 16; });
     }
-    if (storing) ++warp.grid.changes;
+    if (!storing) warp.order.synchronise(warp.live);
   };
 }
 
@@ -264,25 +424,17 @@ SharedPlace locate_shared(Warp& warp, Space space, Word address) {
   return {&warp.cluster.block_at(rank), offset};
 }
 
-void require_previous_kernel_finished(const Warp& warp) {
-  if (warp.grid.launch.dependent && !warp.cluster.waited_for_previous_kernel) {
+void require_previous_kernel_finished(const Warp& warp, const Accessor& accessor) {
+  if (warp.grid.launch.dependent &&
+      accessor.viewpoint->known.layers[Knowledge::seen][warp.cluster.previous_kernel].all == 0) {
     fail(Kind::race, "global memory is used before griddepcontrol.wait");
   }
 }
 
-std::byte* locate(Warp& warp, unsigned lane, Space space, Word address, Word bytes, Access access) {
-  require_aligned(address, bytes, "address");
-  const Word window = space == Space::generic ? address & ~window_mask : window_of(space);
-  if (window == shared_window) {
-    const auto [block, offset] = locate_shared(warp, space, address);
-    return access == Access::read ? block->shared().read(offset, bytes)
-                                  : block->shared().write(offset, bytes, warp.cluster.tick());
-  }
-  if (window != local_window) {
-    if (!warp.grid.owns(address)) require_previous_kernel_finished(warp);
-    return warp.grid.memory.at(address, bytes, access);
-  }
-  return warp.stacks[lane].at(address & window_mask, bytes);
+const std::byte* read_generic(Warp& warp, unsigned lane, Word address, Word bytes) {
+  Accesses accesses(warp, Space::generic, bytes);
+  accesses.add(lane, address);
+  return accesses.read(lane, lane_bit(lane));
 }
 
 void add_memory_instructions(InstructionSet& set) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "numbers.hpp"
+#include "shared_layout.hpp"
 #include "simulator.hpp"
 
 namespace estoc::sim {
@@ -92,6 +93,7 @@ struct Kernel {
   std::uint64_t parameter_bytes = 0;
   std::uint64_t local_bytes = 0;
   std::uint64_t static_shared_bytes = 0;
+  SharedLayout shared_layout;
   std::uint64_t dynamic_shared_alignment = 16;
   /// Directives such as `.maxntid`, by name.
   std::map<std::string, Dim3, std::less<>> attributes;

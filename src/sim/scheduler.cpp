@@ -34,15 +34,34 @@ class Scheduler {
         while (started_ < total_ && resident_.size() < overlap) admit();
         pass();
       }
+    } catch (const Conflict& conflict) {
+      blame_unwritten_unless(conflict.kind == Kind::race);
+      Record later = present_access();
+      later.warp = conflict.warp;
+      throw Fault(conflict.kind, join(conflict.what(), "\n  in ", describe(grid_, later),
+                                      "\n  and ", describe(grid_, conflict.earlier)));
     } catch (const Violation& violation) {
-      const auto& [warp, instruction] = grid_.site;
+      blame_unwritten_unless(violation.kind == Kind::race);
       throw Fault(violation.kind,
-                  join(violation.what(), "\n  in ", instruction->opcode, " by ", warp->block.name(),
-                       ", warp ", warp->index, ", at ", grid_.program.place(*instruction)));
+                  join(violation.what(), "\n  in ", describe(grid_, present_access())));
     }
   }
 
  private:
+  [[nodiscard]] Record present_access() const {
+    const auto& [warp, instruction] = grid_.site;
+    return {instruction, warp->cluster.index, warp->order.agent()};
+  }
+
+  /// A load of unwritten memory is the likely cause of any later fault but a race.
+  void blame_unwritten_unless(bool explained) const {
+    const auto& read = grid_.unwritten.plain;
+    if (!read || explained) return;
+    throw Fault(Kind::uninitialised, join("shared address ", hex(read->offset),
+                                          " is read before anything has written it", "\n  in ",
+                                          describe(grid_, read->record)));
+  }
+
   /// One block of a cluster starts late, so that a missing barrier after set-up shows.
   void admit() {
     Cluster& cluster = *resident_.emplace_back(std::make_unique<Cluster>(grid_, started_++));
@@ -62,7 +81,12 @@ class Scheduler {
     bool all_idle = true;
     shuffle(resident_, grid_);
     for (const auto& cluster : resident_) all_idle = turn(*cluster) && all_idle;
-    std::erase_if(resident_, [](const auto& cluster) { return is_finished(*cluster); });
+    std::erase_if(resident_, [this](const auto& cluster) {
+      if (!is_finished(*cluster)) return false;
+      const auto& read = grid_.unwritten.plain;
+      blame_unwritten_unless(read && read->record.cluster != cluster->index);
+      return true;
+    });
     const bool any_global = std::ranges::any_of(
         resident_, [](const auto& cluster) { return cluster->waits_on_global; });
     const bool stuck = all_idle || grid_.changes == changes;
@@ -123,7 +147,7 @@ class Scheduler {
   }
 
   /// One line for each thing that some of the block's warps wait for.
-  void describe(const Block& block, std::vector<std::string>& lines) const {
+  void list_waits(const Block& block, std::vector<std::string>& lines) const {
     std::map<std::string, std::string> warps_by_wait;
     for (const Warp& warp : block.warps) {
       const auto note = [&](const std::string& wait) {
@@ -141,16 +165,16 @@ class Scheduler {
   }
 
   [[noreturn]] void report_deadlock(std::string text) {
+    blame_unwritten_unless(false);
     grid_.diagnosing = true;
     std::map<Word, const Cluster*> in_order;
     for (const auto& cluster : resident_) {
       turn(*cluster);
-      const auto [x, y, z] = cluster->position;
-      in_order[(Word{z} * grid_.clusters.y + y) * grid_.clusters.x + x] = cluster.get();
+      in_order[cluster->index] = cluster.get();
     }
     std::vector<std::string> lines;
     for (const auto& [index, cluster] : in_order) {
-      for (const Block& block : cluster->blocks) describe(block, lines);
+      for (const Block& block : cluster->blocks) list_waits(block, lines);
     }
     const std::size_t shown = std::min(lines.size(), max_reported_waits);
     for (std::size_t line = 0; line < shown; ++line) text += lines[line];

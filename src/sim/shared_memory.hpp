@@ -1,68 +1,38 @@
-// A block's shared memory, which remembers enough about its writes to catch misused asynchrony.
+// A block's shared memory: its bounds, its races, and which of its bytes have been written.
 #pragma once
 
-#include <cstddef>
+#include <optional>
 #include <vector>
 
-#include "fault.hpp"
-#include "numbers.hpp"
+#include "shadow.hpp"
+#include "shared_layout.hpp"
 
 namespace estoc::sim {
-
-/// Orders the events of one cluster.
-using Time = std::uint64_t;
-
-/// When an asynchronous reader was issued, and when a proxy fence last ran before that.
-struct IssueTime {
-  Time issued = 0;
-  Time fenced = 0;
-};
 
 /// Where a swizzle of `span` bytes (0, 32, 64 or 128) puts the byte at `address`.
 constexpr Word swizzle(Word address, Word span) {
   return span == 0 ? address : address ^ (address >> 3 & (span - 16));
 }
 
+/// What unwritten shared memory holds, and the launch's first reads of any. They are no fault at
+/// once, as a write that follows may show the mistake to be a race.
+struct Unwritten {
+  struct Read {
+    Record record;
+    Word offset = 0;
+  };
+
+  std::byte fill{0xff};       ///< NaN in every floating type.
+  std::optional<Read> plain;  ///< A thread's load, of which no byte was written.
+  std::optional<Read> blind;  ///< Any other read. It is a mistake only if a result depends on it.
+};
+
 class SharedMemory {
  public:
-  /// The system keeps the addresses below this one.
-  static constexpr Word first = 1024;
+  static constexpr Word first = SharedLayout::first;
   static constexpr Word max_bytes = 232448;
-  static constexpr Word chunk_bytes = 16;
 
-  explicit SharedMemory(Word end)
-      : bytes_(end, std::byte{0xff}), chunks_(round_up(end, chunk_bytes) / chunk_bytes) {}
-
-  /// Ordinary accesses, which stay within a chunk.
-  std::byte* read(Word offset, Word bytes) {
-    std::byte* data = at(offset, bytes);
-    if (chunks_[offset / chunk_bytes].claimed) report_claimed(offset);
-    return data;
-  }
-
-  std::byte* write(Word offset, Word bytes, Time now) {
-    std::byte* data = read(offset, bytes);
-    chunks_[offset / chunk_bytes] = {now, true, false};
-    return data;
-  }
-
-  /// A late read by TMA or wgmma. What it reads must have been in place, and fenced, at its issue.
-  const std::byte* read_async(Word offset, Word bytes, const IssueTime& time) {
-    const std::byte* data = at(offset, bytes);
-    for (Word next = offset; next < offset + bytes; next += chunk_bytes) {
-      const Chunk& chunk = chunks_[next / chunk_bytes];
-      if (chunk.claimed || chunk.written > (chunk.ordinary ? time.fenced : time.issued)) {
-        report_unready(next, time);
-      }
-    }
-    return data;
-  }
-
-  /// A bulk copy owns its destination from its issue until it lands.
-  void claim(Word offset, Word bytes) { mark(offset, bytes, {0, false, true}); }
-  std::byte* land(Word offset, Word bytes, Time now) {
-    return mark(offset, bytes, {now, false, false});
-  }
+  SharedMemory(const SharedLayout& layout, Word end, Unwritten& unwritten);
 
   /// Checks the bounds only.
   std::byte* at(Word offset, Word bytes) {
@@ -70,20 +40,44 @@ class SharedMemory {
     return bytes_.data() + offset;
   }
 
+  /// Reads and writes stay within a chunk.
+  const std::byte* read(Word offset, Word bytes, const Accessor& accessor) {
+    const std::byte* data = at(offset, bytes);
+    const ByteMask mask = mask_of(offset, bytes);
+    Cell& cell = cell_at(offset, mask);
+    shadow_.read(cell, offset / chunk_bytes * chunk_bytes, mask, accessor);
+    if ((mask & ~cell.written) != 0) note_if_unwritten(offset, bytes, accessor);
+    return data;
+  }
+
+  /// True if the memory held something else before.
+  bool write(Word offset, std::span<const std::byte> values, const Accessor& accessor) {
+    std::byte* data = at(offset, values.size());
+    const ByteMask mask = mask_of(offset, values.size());
+    shadow_.write(cell_at(offset, mask), offset / chunk_bytes * chunk_bytes, mask, accessor, data,
+                  values.data());
+    return overwrite(data, values);
+  }
+
+  void note_if_unwritten(Word offset, Word bytes, const Accessor& accessor);
+
  private:
-  struct Chunk {
-    Time written = 0;
-    bool ordinary = false;  ///< Written by a thread, and so through the generic proxy.
-    bool claimed = false;
-  };
-
-  std::byte* mark(Word offset, Word bytes, const Chunk& state);
+  static ByteMask mask_of(Word offset, Word bytes) {
+    return static_cast<ByteMask>(((1U << bytes) - 1) << offset % chunk_bytes);
+  }
+  Cell& cell_at(Word offset, ByteMask mask) {
+    Cell& cell = cells_[offset / chunk_bytes];
+    if ((cell.excluded & mask) != 0) report_gap(offset, lane_count(mask));
+    return cell;
+  }
+  [[noreturn]] void report_gap(Word offset, Word bytes) const;
   [[noreturn]] void report_outside(Word offset, Word bytes) const;
-  [[noreturn]] static void report_claimed(Word offset);
-  [[noreturn]] void report_unready(Word offset, const IssueTime& time) const;
 
+  const SharedLayout& layout_;
   std::vector<std::byte> bytes_;
-  std::vector<Chunk> chunks_;
+  std::vector<Cell> cells_;
+  Shadow shadow_{Knowledge::shared_proxy};
+  Unwritten& unwritten_;
 };
 
 }  // namespace estoc::sim

@@ -112,7 +112,10 @@ Statistics Module::launch(std::string_view kernel, const Launch& launch) const {
   complete.variables = &variables;
   Grid grid(*program_, entry, complete);
   schedule(grid);
-  return {grid.steps};
+  Statistics statistics{grid.steps};
+  grid.traffic.report(*program_, statistics);
+  require_defined_results(grid);
+  return statistics;
 }
 
 }  // namespace estoc::sim

@@ -19,8 +19,7 @@ struct Reader {
   template <class Value>
   [[nodiscard]] Value read(Word address) const {
     Value value;
-    std::memcpy(&value, locate(warp, lane, Space::generic, address, sizeof value, Access::read),
-                sizeof value);
+    std::memcpy(&value, read_generic(warp, lane, address, sizeof value), sizeof value);
     return value;
   }
 

@@ -53,9 +53,9 @@ struct Strip {
 using Panel = std::array<Strip, max_product_columns / strip_width>;
 
 /// Reads the rows or columns of the operand that a matrix descriptor names. They run along memory
-/// if it is `transposed`; otherwise K does.
-void read_panel(SharedMemory& memory, const IssueTime& time, Word descriptor, bool transposed,
-                const Encoding& encoding, std::span<Strip> strips);
+/// if it is `transposed`; otherwise K does. The `readers` divide the strips evenly among them.
+void read_panel(SharedMemory& memory, std::span<const Accessor> readers, Word descriptor,
+                bool transposed, const Encoding& encoding, std::span<Strip> strips);
 
 /// Reads what one warp holds of A or B. The registers take turns among the strips.
 void read_fragment(std::span<const Row* const> registers, const Encoding& encoding,

@@ -34,6 +34,8 @@ Warp::Warp(Block& parent, unsigned warp_index, Lanes lanes)
       grid(cluster.grid),
       index(warp_index),
       live(lanes),
+      order(static_cast<Agent>(block.rank * cluster.warps_in_block + index), live),
+      registers(registers_at_launch(grid.kernel)),
       lanes_(lanes),
       next_(grid.kernel.entry),
       rows_(grid.kernel.slot_count, &poison),
@@ -72,8 +74,10 @@ Row& Warp::lend(Slot slot) {
   return *owned_[slot];
 }
 
-void Warp::report_lent() {
-  fail(Kind::race, "a register is the accumulator of a wgmma that has not been waited for");
+void Warp::report_lent() const {
+  throw Conflict(Kind::race,
+                 "a register is the accumulator of a wgmma that has not been waited for",
+                 latest_product, order.agent());
 }
 
 Lanes Warp::test(const Predicate& predicate) const {
@@ -173,19 +177,13 @@ bool Warp::converge(Lanes members) {
 }
 
 void Warp::exit() {
+  depart(*this);
   live &= ~active;
   lanes_ &= ~active;
   ++grid.changes;
   if (live != 0) return;
   grid.watchdog.note_exit(grid.steps, accounted_bytes_);
-  if (block.live_warps-- > 1) return;
-  for (Warp& warp : block.warps) {
-    if (const Task* store = warp.store_reads.oldest()) {
-      grid.site = store->site;
-      fail(Kind::race, "the block exited without waiting for this store to read shared memory");
-    }
-    warp.store_writes.wait(grid, all_lanes, CopyGroups::every_copy);
-  }
+  --block.live_warps;
 }
 
 }  // namespace estoc::sim

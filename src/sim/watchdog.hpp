@@ -44,7 +44,11 @@ class Watchdog {
     thread_bytes_ -= bytes_held;
   }
 
+  /// For a second run of the same launch.
+  void mute() { muted_ = true; }
+
   void print(std::string_view text) {
+    if (muted_) return;
     printed_bytes_ += text.size();
     if (printed_bytes_ > max_printed_bytes) {
       fail(Kind::unsupported, "printf exceeds the simulator's limit of ", max_printed_bytes,
@@ -63,6 +67,7 @@ class Watchdog {
   std::uint64_t steps_at_exit_ = 0;
   std::uint64_t thread_bytes_ = 0;
   std::uint64_t printed_bytes_ = 0;
+  bool muted_ = false;
 };
 
 }  // namespace estoc::sim

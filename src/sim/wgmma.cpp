@@ -59,9 +59,9 @@ struct MatrixProduct {
 
   const Form* form;
   Site site;
-  IssueTime time;
   std::array<Word, 2> descriptors;
   std::array<Share, Warpgroup::size> shares{};
+  std::array<Accessor, Warpgroup::size> readers{};
 };
 
 namespace {
@@ -83,14 +83,20 @@ void issue(Warp& warp, const Form& form) {
   const std::array descriptors{from_registers ? 0 : warp.uniform(form.a[0]), warp.uniform(form.b)};
   const std::size_t position = group.members[member].issued++ - group.dropped;
   if (position == group.products.size()) {
-    group.products.push_back(std::make_shared<MatrixProduct>(
-        MatrixProduct{&form, warp.grid.site, warp.cluster.issue_time(), descriptors}));
+    require_short_queue(position, "wgmma of one warpgroup");
+    group.products.push_back(
+        std::make_shared<MatrixProduct>(MatrixProduct{&form, warp.grid.site, descriptors}));
   }
   MatrixProduct& product = *group.products[position];
   if (product.form != &form || product.descriptors != descriptors) {
     fail(Kind::misuse, "warp ", product.site.warp->index,
          " of the same warpgroup issued a different wgmma, or gave it other descriptors");
   }
+  if (!group.agent) group.agent = warp.cluster.new_agent();
+  Accessor& reader = product.readers[member];
+  reader = warp.late_accessor(all_lanes).ending(*group.agent, group.members[member].issued);
+  reader.asynchronous_proxy = reader.reads_blindly = true;
+  warp.latest_product = reader.record;
   MatrixProduct::Share& share = product.shares[member];
   share.accumulate = warp.test(form.accumulate) != 0;
   if (from_registers) {
@@ -101,16 +107,21 @@ void issue(Warp& warp, const Form& form) {
                          [&warp](Slot slot) { return &warp.lend(slot); });
 }
 
-void compute(SharedMemory& memory, const MatrixProduct& product) {
+/// Each warp reads its own rows of A, and all of B.
+void compute(SharedMemory& memory, MatrixProduct& product) {
   const Form& form = *product.form;
   std::array<Strip, product_rows / strip_width> a;
   Panel panel;
   const auto b = std::span(panel).first(form.shape.n / strip_width);
   if (form.a.size() == 1) {
-    read_panel(memory, product.time, product.descriptors[0], form.transposed_a, form.arithmetic.a,
-               a);
+    read_panel(memory, product.readers, product.descriptors[0], form.transposed_a,
+               form.arithmetic.a, a);
   }
-  read_panel(memory, product.time, product.descriptors[1], form.transposed_b, form.arithmetic.b, b);
+  for (unsigned member = 1; member < Warpgroup::size; ++member) {
+    product.readers[member - 1].partner = &product.readers[member];
+  }
+  read_panel(memory, std::span(product.readers).first(1), product.descriptors[1], form.transposed_b,
+             form.arithmetic.b, b);
   for (unsigned member = 0; member < Warpgroup::size; ++member) {
     const auto& [accumulator, fragment, accumulate] = product.shares[member];
     const auto rows = std::span(a).subspan(member * strips_per_warp, strips_per_warp);
@@ -145,7 +156,8 @@ void retire(Warp& warp, Warpgroup& group, Warpgroup::Member& self, std::size_t e
   for (; group.dropped < by_all; ++group.dropped) group.products.pop_front();
 }
 
-/// One warp's wait covers the whole warpgroup's reads of shared memory, as on the hardware.
+/// One warp's wait covers the whole warpgroup's reads of shared memory, as on the hardware, and so
+/// it comes after whatever the other warps did before they issued them.
 void wait(Warp& warp, std::size_t spared) {
   Warpgroup& group = warpgroup_of(warp);
   Warpgroup::Member& self = group.members[warp.index % Warpgroup::size];
@@ -156,8 +168,16 @@ void wait(Warp& warp, std::size_t spared) {
     return;
   }
   for (; group.computed < end; ++group.computed) {
-    const MatrixProduct& product = *group.products[group.computed - group.dropped];
+    MatrixProduct& product = *group.products[group.computed - group.dropped];
+    warp.grid.watchdog.charge(Word{4} * product.form->shape.n);
     Task{product.site, [&] { compute(warp.block.memory, product); }}(warp.grid);
+  }
+  if (end > self.retired) {
+    for (const Accessor& reader : group.products[end - 1 - group.dropped]->readers) {
+      warp.order.acquire(all_lanes, reader.viewpoint->known);
+      warp.order.learn(all_lanes, reader.record.warp, reader.viewpoint->own);
+    }
+    warp.order.learn(all_lanes, *group.agent, {static_cast<Time>(end)});
   }
   while (self.group_ends.size() > spared) self.group_ends.pop_front();
   retire(warp, group, self, end);
@@ -165,6 +185,7 @@ void wait(Warp& warp, std::size_t spared) {
 
 void commit(Warp& warp) {
   Warpgroup::Member& self = warpgroup_of(warp).members[warp.index % Warpgroup::size];
+  require_short_queue(self.group_ends.size(), "groups of wgmma");
   self.group_ends.push_back(self.issued);
 }
 
@@ -182,7 +203,9 @@ Action step_of(Decoder& decoder) {
 Action wgmma(Decoder& decoder) {
   decoder.ignore({"sync", "aligned"});
   return [step = step_of(decoder)](Warp& warp) {
-    if (warp.converge()) step(warp);
+    if (!warp.converge()) return;
+    warp.order.synchronise(warp.live);
+    step(warp);
   };
 }
 

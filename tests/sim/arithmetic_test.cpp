@@ -139,9 +139,8 @@ TEST_F(Arithmetic, Conversions) {
              {"cvt.f64.f32 %d0, 0f00000001", 0x36a0000000000000}});
 }
 
-TEST_F(Arithmetic, RegistersAndSharedMemoryStartAsNaN) {
-  check(32, {{"set.nan.u32.f32 %r0, %r9, %r9", 0xffffffff},
-             {"ld.shared.b32 %r1, [%shared]; set.nan.u32.bf16x2 %r0, %r1, %r1", 0xffffffff}});
+TEST_F(Arithmetic, RegistersStartAsNaN) {
+  check(32, {{"set.nan.u32.f32 %r0, %r9, %r9", 0xffffffff}});
 }
 
 }  // namespace

@@ -35,10 +35,15 @@ class Copies : public Harness {
   const std::string wait =
       "{ spin: mbarrier.try_wait.parity.shared.b64 %p0, [%r9], 0; @!%p0 bra spin; }";
   const std::string wait_for_reads = "cp.async.bulk.wait_group.read 0;";
-  /// Copies the first 2048 bytes of each block's shared memory to `out`.
-  const std::string dump = R"(mad.wide.u32 %d0, %block, 2048, %out;
-    cp.async.bulk.global.shared::cta.bulk_group [%d0], [%shared], 2048;
-    cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;)";
+  /// Copies some of each block's shared memory to the same place in its 2048 bytes of `out`.
+  static std::string dump(unsigned bytes, unsigned offset = 0) {
+    const std::string at = "+" + std::to_string(offset) + "], ";
+    return "mad.wide.u32 %d0, %block, 2048, %out;"
+           "cp.async.bulk.global.shared::cta.bulk_group [%d0" +
+           at + "[%shared" + at + std::to_string(bytes) +
+           "; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;";
+  }
+
   const std::string load_plain = expecting(2048) +
                                  "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::"
                                  "bytes [%shared], [%in], 2048, [%r9];" +
@@ -47,7 +52,7 @@ class Copies : public Harness {
 
 TEST_F(Copies, LoadsFillWithZerosOutsideTheTensor) {
   map_matrix(in.data(), 48, 4);
-  expect_words(expecting(768) + load("-4, 7") + wait + dump, 192, [](unsigned word) {
+  expect_words(expecting(768) + load("-4, 7") + wait + dump(768), 192, [](unsigned word) {
     const unsigned column = word % 48 - 4;
     const unsigned row = word / 48 + 7;
     return column < 38 && row < 10 ? 1 + row * 40 + column : 0;
@@ -57,7 +62,7 @@ TEST_F(Copies, LoadsFillWithZerosOutsideTheTensor) {
 TEST_F(Copies, SwizzlesFollowTheSharedAddress) {
   for (const unsigned span : {32U, 64U, 128U}) {
     map_matrix(in.data(), span / 4, 8, static_cast<int>(span));
-    run(expecting(static_cast<int>(8 * span)) + load("0, 0", 384) + wait + dump);
+    run(expecting(static_cast<int>(8 * span)) + load("0, 0", 384) + wait + dump(8 * span, 384));
     for (unsigned row = 0; row < 8; ++row) {
       for (unsigned chunk = 0; chunk < span / 16; ++chunk) {
         const unsigned start = 384 + row * span;
@@ -71,7 +76,7 @@ TEST_F(Copies, SwizzlesFollowTheSharedAddress) {
 TEST_F(Copies, FiveAxesMayHaveStridesInAnyOrder) {
   encode_tensor_map(parameters.map,
                     {in.data(), 4, 5, {8, 3, 3, 3, 3}, {0, 4000, 16, 400, 0}, {4, 2, 2, 2, 2}});
-  expect_words(expecting(256) + load("4, 1, 0, 2, 1", 0, "5d") + wait + dump, 64,
+  expect_words(expecting(256) + load("4, 1, 0, 2, 1", 0, "5d") + wait + dump(256), 64,
                [](unsigned word) {
                  return word / 16 % 2 == 1
                             ? 0
@@ -86,9 +91,9 @@ TEST_F(Copies, MulticastSignalsEachBlockThatItWrites) {
     mad.lo.u32 %r0, %rank, 128, %shared; createpolicy.fractional.L2::evict_first.b64 %d1, 1.0;
     cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.L2::cache_hint
       [%r0], [%map, {0, %rank}], [%r9], 3, %d1;)" +
-                   wait + dump,
+                   wait + dump(256),
                1024, [](unsigned word) {
-                 return word % 512 < 64 ? 1 + word % 64 / 32 * 40 + word % 32 : ~0U;
+                 return word % 512 < 64 ? 1 + word % 64 / 32 * 40 + word % 32 : 0;
                });
 }
 
@@ -114,19 +119,21 @@ TEST_F(Copies, StoresOverrunARowToTheNextMultipleOf16Bytes) {
 }
 
 TEST_F(Copies, MissingWaitsAndFencesAreRaces) {
-  map_matrix(out.data(), 8, 4);
-  const std::string write = "st.shared.u32 [%shared], 1;";
+  map_matrix(out.data(), 4, 1);
+  const std::string write = "st.shared.v4.u32 [%shared], {1, 2, 3, 4};";
   EXPECT_TRUE(faults(store("0, 0"), race, "exited without waiting"));
   EXPECT_TRUE(faults(store("0, 0") + "cp.async.bulk.wait_group.read 1;", race, "exited without"));
   EXPECT_TRUE(
-      faults(store("0, 0") + write + wait_for_reads, race, "between this instruction's issue"));
+      faults(store("0, 0") + write + wait_for_reads, race, "not ordered with another write"));
   EXPECT_TRUE(faults(write + store("0, 0") + wait_for_reads, race, "no fence.proxy.async"));
   run(write + "fence.proxy.async;" + store("0, 0") + wait_for_reads + write);
   EXPECT_EQ(out[0], 1U);
-  const std::string unawaited = expecting(128) + load("0, 0");
+  const std::string unawaited = expecting(16) + load("0, 0");
   EXPECT_TRUE(
-      sometimes_faults(unawaited + "ld.shared.u32 %r0, [%shared];", race, "still in flight"));
-  EXPECT_TRUE(sometimes_faults(unawaited, race, "has exited"));
+      always_faults(unawaited + "ld.shared.u32 %r0, [%shared];" + wait, race, "not ordered"));
+  EXPECT_TRUE(always_faults(unawaited, race, "has exited"));
+  EXPECT_TRUE(
+      always_faults("st.shared.u32 [%shared], 9;" + unawaited + wait, race, "no fence.proxy"));
 }
 
 TEST_F(Copies, ADependentLaunchMayOnlyPrefetchBeforeItsWait) {
@@ -135,7 +142,7 @@ TEST_F(Copies, ADependentLaunchMayOnlyPrefetchBeforeItsWait) {
   for (const std::string& use : std::vector<std::string>{
            "ld.global.u32 %r0, [%in];", "st.u32 [%out], 1;", "red.global.add.u32 [%out], 1;",
            "cp.async.cg.shared.global [%shared], [%in], 16; cp.async.wait_all;",
-           expecting(128) + load("0, 0") + wait, store("0, 0") + wait_for_reads}) {
+           expecting(128) + load("0, 0") + wait, store("40, 0") + wait_for_reads}) {
     EXPECT_TRUE(
         faults("griddepcontrol.launch_dependents;" + use, race, "before griddepcontrol.wait"))
         << use;
@@ -170,8 +177,14 @@ TEST_F(Copies, SmallCopiesLandAtTheirWaitAndPadWithZeros) {
   expect_words(expecting(0) + copy + "mbarrier.init.shared.b64 [%r9], 1;" +
                    "cp.async.mbarrier.arrive.noinc.shared.b64 [%r9];" + wait + save,
                4, copied);
-  expect_words(copy + "cp.async.commit_group; cp.async.wait_group 1;" + save, 4,
-               [](unsigned) { return ~0U; });
+  expect_words(
+      "cp.async.ca.shared.global [%shared], [%in], 8, !%first;"
+      "cp.async.ca.shared.global [%shared+8], [0], 8, %first; cp.async.wait_all;" +
+          save,
+      4, copied);
+  EXPECT_TRUE(always_faults(copy + "cp.async.commit_group; cp.async.wait_group 1;" + save, race,
+                            "cp.async.cg"));
+  EXPECT_TRUE(faults("again:" + copy + "bra again;", misuse, "in flight"));
 }
 
 TEST_F(Copies, EncodingRefusesWhatTheDriverRefuses) {

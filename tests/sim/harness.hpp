@@ -94,12 +94,15 @@ class Harness : public ::testing::Test {
     return throws([&] { run(body); }, kind, text);
   }
 
-  /// For a mistake that only some schedules expose.
-  bool sometimes_faults(const std::string& body, Fault::Kind kind, std::string_view text) {
-    for (launch.seed = 0; launch.seed < 4 * seed_count; ++launch.seed) {
-      if (faults(body, kind, text)) return true;
+  /// Under every seed, each time on a zeroed `out`.
+  ::testing::AssertionResult always_faults(const std::string& body, Fault::Kind kind,
+                                           std::string_view text = "") {
+    for (launch.seed = 0; launch.seed < 2 * seed_count; ++launch.seed) {
+      out.assign(words, 0);
+      auto result = faults(body, kind, text);
+      if (!result) return result << "\nunder seed " << launch.seed;
     }
-    return false;
+    return ::testing::AssertionSuccess();
   }
 
   Parameters parameters{};

@@ -137,7 +137,7 @@ TEST_F(Matrices, StoresUndoLoads) {
   const auto round_trip = [&](const std::string& modifier) {
     const std::string store = "stmatrix.sync.aligned.m8n8.x2" + modifier + ".shared.b16 ";
     return load(modifier) + store + "[%r9+512], {%r0,%r1};" + store + "[%r9+768], {%r2,%r3};" +
-           "ld.shared.v4.u32 {%r0,%r1,%r2,%r3}, [%r9+512];" + save;
+           "bar.warp.sync -1; ld.shared.v4.u32 {%r0,%r1,%r2,%r3}, [%r9+512];" + save;
   };
   const auto unchanged = [&](unsigned word) { return in[word]; };
   expect_words(round_trip(""), 128, unchanged);

@@ -79,11 +79,17 @@ TEST_F(Threads, ABlockBarrierOrdersWarpsAndItsAbsenceShows) {
            "xor.b32 %r1, %r1, 508; ld.shared.u32 %r0, [%r1];" + save;
   };
   expect_words(reverse("bar.sync 0;"), 128, [](unsigned thread) { return 127 - thread; });
+  EXPECT_TRUE(always_faults(reverse(""), race));
+}
+
+TEST_F(Threads, EachSeedGivesAnOrderOfItsOwnAndRepeatsIt) {
+  launch.block = {128};
+  const std::string tickets = "atom.add.u32 %r0, [%out+4096], 1;" + save;
   std::set<std::vector<std::uint32_t>> outcomes;
-  run_seeds(reverse(""), [&] {
-    const auto first = out;
-    run(reverse(""));
-    EXPECT_EQ(out, first) << "a seed must repeat";
+  run_seeds(tickets, [&] {
+    const auto first = std::exchange(out, std::vector<std::uint32_t>(words));
+    run(tickets);
+    EXPECT_EQ(out, first);
     outcomes.insert(out);
   });
   EXPECT_GT(outcomes.size(), 2U);
@@ -106,16 +112,16 @@ TEST_F(Threads, BlocksOfAClusterReadEachOthersSharedMemory) {
     ld.shared::cluster.u32 %r0, [%r1];)" +
                                 save;
   expect_words(read_peer + cluster_sync, 256, [](unsigned word) { return word / 32 ^ 3; });
-  EXPECT_TRUE(sometimes_faults(read_peer, race, "after that block has exited"));
+  EXPECT_TRUE(always_faults(read_peer, race, "after that block has exited"));
 }
 
 TEST_F(Threads, SignallingAPeerThatMayNotBeSetUpShows) {
   launch.grid = launch.cluster = {2};
-  EXPECT_TRUE(sometimes_faults(R"(@%first mbarrier.init.shared.b64 [%shared], 32; bar.sync 0;
+  EXPECT_TRUE(always_faults(R"(@%first mbarrier.init.shared.b64 [%shared], 32; bar.sync 0;
     xor.b32 %r1, %rank, 1; mapa.shared::cluster.u32 %r1, %shared, %r1;
     mbarrier.arrive.shared::cluster.b64 _, [%r1];)" +
-                                   wait_for_phase_0,
-                               uninitialised, "has not been initialised"));
+                                wait_for_phase_0,
+                            uninitialised, "has not been initialised"));
 }
 
 TEST_F(Threads, ExitedThreadsCountAtTheClusterBarrier) {
@@ -132,7 +138,7 @@ TEST_F(Threads, RemoteStoresMayLandBeforeTheyAreExpected) {
     )" + cluster_sync + "@%first mbarrier.arrive.expect_tx.shared.b64 _, [%shared], 512;";
   const std::string read = "ld.shared.u32 %r0, [%shared+520];" + save;
   expect_words(send + wait_for_phase_0 + read, 64, [](unsigned word) { return word < 32; });
-  EXPECT_TRUE(sometimes_faults(send + read, race, "st.async"));
+  EXPECT_TRUE(always_faults(send + read, race, "st.async"));
 }
 
 TEST_F(Threads, RemoteStoresNeedACluster) {
@@ -153,7 +159,7 @@ TEST_F(Threads, MbarrierPhasesAlternateAndAPeekMayFail) {
 }
 
 TEST_F(Threads, MisusedBarriersFault) {
-  const std::string init = "@%first mbarrier.init.shared.b64 [%shared], 1;";
+  const std::string init = "@%first mbarrier.init.shared.b64 [%shared], 1; bar.sync 0;";
   const std::string arrive = "mbarrier.arrive.shared.b64 _, [%shared];";
   EXPECT_TRUE(faults(arrive, uninitialised, "has not been initialised"));
   EXPECT_TRUE(faults(init + "st.shared.u32 [%shared], 0;" + arrive, uninitialised, "overwritten"));

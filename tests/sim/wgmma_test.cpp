@@ -157,7 +157,7 @@ TEST_F(Wgmma, MistakesFault) {
   EXPECT_TRUE(faults(issued + save, race, "accumulator"));
   EXPECT_TRUE(faults(issued + plain_product("1") + "wgmma.wait_group.sync.aligned 1;" + save, race,
                      "accumulator"));
-  EXPECT_TRUE(faults(issued + write + wait, race, "between this instruction's issue"));
+  EXPECT_TRUE(faults(issued + write + wait, race, "not ordered with another write"));
   EXPECT_TRUE(
       faults(write + "bar.sync 0;" + plain_product("0") + wait, race, "no fence.proxy.async"));
   EXPECT_TRUE(faults(product("0,0,0,1,1,0,0") + wait, out_of_bounds));

@@ -1,0 +1,175 @@
+// The rules for when two accesses race, and the upkeep that keeps their lists short.
+#include "shadow.hpp"
+
+#include <algorithm>
+
+namespace estoc::sim {
+namespace {
+
+/// How many unordered accesses a byte is sure to remember. Shared memory has room for a read by
+/// each warp of a block; global memory may be read by any number of blocks.
+constexpr unsigned shared_read_depth = 32;
+constexpr unsigned short_depth = 4;
+constexpr std::int32_t growth_before_thinning = 12;
+
+/// Whether both are atomic, volatile or ordered, each with a scope that holds the other's thread.
+bool are_strong(const Accessor& accessor, const Record& earlier) {
+  const Record& later = accessor.record;
+  if (later.reach == Reach::weak || earlier.reach == Reach::weak) return false;
+  const Reach narrower = std::min(later.reach, earlier.reach);
+  if (narrower == Reach::grid) return true;
+  return later.cluster == earlier.cluster &&
+         (narrower == Reach::cluster ||
+          later.warp / accessor.warps_in_block == earlier.warp / accessor.warps_in_block);
+}
+
+bool are_equal(ByteMask which, ByteMask bytes, const std::byte* first, const std::byte* second) {
+  for (const unsigned index : each(which >> first_lane(bytes))) {
+    if (first[index] != second[index]) return false;
+  }
+  return true;
+}
+
+bool is_same_agent(const Record& first, const Record& second) {
+  return first.agent == second.agent && first.cluster == second.cluster &&
+         first.reach == second.reach;
+}
+
+}  // namespace
+
+inline const Accessor* Shadow::unordered(const Accessor& accessor, const Record& earlier,
+                                         bool earlier_writes) const {
+  const bool needs_fence = earlier_writes && earlier.by_thread && accessor.asynchronous_proxy;
+  for (const Accessor* next = &accessor; next != nullptr; next = next->partner) {
+    if (!next->follows(earlier) ||
+        (needs_fence &&
+         !earlier.is_in(next->viewpoint->known.layers[proxy_], next->record.cluster))) {
+      return next;
+    }
+  }
+  return nullptr;
+}
+
+inline std::uint32_t* Shadow::trim(Cell::List& list, std::uint32_t* link, ByteMask bytes) {
+  Record& record = records_[*link];
+  record.bytes &= ~bytes;
+  if (record.bytes != 0) return &record.next;
+  const std::uint32_t after = std::exchange(record.next, spare_);
+  spare_ = std::exchange(*link, after);
+  list.growth = list.first == 0 ? 0 : list.growth - 1;
+  return link;
+}
+
+inline void Shadow::add(Cell::List& list, ByteMask bytes, const Record& record, unsigned depth) {
+  if (Record& latest = records_[list.first]; list.first != 0 && is_same_agent(latest, record)) {
+    const bool together = latest.instruction == record.instruction && latest.time == record.time;
+    if (together && (latest.bytes == bytes || latest.lanes == record.lanes)) {
+      latest.lanes |= record.lanes;
+      latest.bytes |= bytes;
+      return;
+    }
+  }
+  std::uint32_t index = spare_;
+  if (index == 0) {
+    index = static_cast<std::uint32_t>(records_.size());
+    records_.emplace_back();
+  }
+  Record& added = records_[index];
+  spare_ = added.next;
+  added = record;
+  added.bytes = bytes;
+  added.next = std::exchange(list.first, index);
+  if (++list.growth > growth_before_thinning) thin(list, depth);
+}
+
+/// From the latest access back, drops the bytes that the same lanes touched again, and then the
+/// accesses whose bytes all have `depth` later ones.
+void Shadow::thin(Cell::List& list, unsigned depth) {
+  constexpr std::size_t buckets = 32;
+  std::array<std::array<const Record*, 8>, buckets> later{};
+  std::array<std::uint8_t, buckets> turns{};
+  std::array<std::array<unsigned, chunk_bytes>, 2> counts{};
+  std::array<ByteMask, 2> full{};
+  std::int32_t kept = 0;
+  for (std::uint32_t* link = &list.first; *link != 0;) {
+    const Record& record = records_[*link];
+    const std::size_t bucket = record.agent % buckets;
+    const bool weak = record.reach == Reach::weak;
+    ByteMask dropped = full[weak];
+    for (const Record* other : later[bucket]) {
+      if (other == nullptr) break;
+      const bool supersedes = is_same_agent(*other, record) && other->time >= record.time &&
+                              (record.lanes & ~other->lanes) == 0;
+      if (supersedes) dropped |= other->bytes;
+    }
+    link = trim(list, link, dropped);
+    if (record.bytes == 0) continue;
+    ++kept;
+    later[bucket][turns[bucket]++ % later[bucket].size()] = &record;
+    for (const unsigned byte : each(record.bytes)) {
+      if (++counts[weak][byte] == depth) full[weak] |= 1U << byte;
+    }
+  }
+  list.growth = -kept;
+}
+
+void Shadow::read(Cell& cell, Word chunk, ByteMask bytes, const Accessor& accessor) {
+  for (std::uint32_t index = cell.writes.first; index != 0; index = records_[index].next) {
+    const Record& earlier = records_[index];
+    if ((earlier.bytes & bytes) == 0 || are_strong(accessor, earlier)) continue;
+    if (const Accessor* racing = unordered(accessor, earlier, true)) {
+      report(chunk, bytes, *racing, false, earlier, true);
+    }
+  }
+  add(cell.reads, bytes, accessor.record,
+      proxy_ == Knowledge::shared_proxy ? shared_read_depth : short_depth);
+}
+
+void Shadow::write(Cell& cell, Word chunk, ByteMask bytes, const Accessor& accessor,
+                   const std::byte* present, const std::byte* incoming) {
+  for (Cell::List* list : {&cell.writes, &cell.reads}) {
+    const bool writes = list == &cell.writes;
+    for (std::uint32_t* link = &list->first; *link != 0;) {
+      const Record& earlier = records_[*link];
+      const ByteMask overlap = earlier.bytes & bytes;
+      // A later atomic need not follow this one, so a strong write hides nothing that came before.
+      ByteMask hidden = accessor.record.reach == Reach::weak ? overlap : 0;
+      if (overlap != 0 && !are_strong(accessor, earlier) &&
+          unordered(accessor, earlier, writes) != nullptr) {
+        if (!writes || !are_equal(overlap, bytes, present, incoming)) {
+          report(chunk, bytes, accessor, true, earlier, writes);
+        }
+        hidden = 0;
+      }
+      link = trim(*list, link, hidden);
+    }
+  }
+  cell.written |= bytes;
+  add(cell.writes, bytes, accessor.record, short_depth);
+}
+
+ByteMask Shadow::read_since_written(const Cell& cell) const {
+  ByteMask bytes = 0;
+  for (std::uint32_t index = cell.reads.first; index != 0; index = records_[index].next) {
+    bytes |= records_[index].bytes;
+  }
+  return bytes;
+}
+
+void Shadow::report(Word chunk, ByteMask bytes, const Accessor& accessor, bool writes,
+                    const Record& earlier, bool earlier_writes) const {
+  const bool shared = proxy_ == Knowledge::shared_proxy;
+  std::string text = join(writes ? "a write" : "a read", " of ", shared ? "shared" : "global",
+                          " address ", hex(chunk + first_lane(bytes & earlier.bytes)));
+  if (accessor.follows(earlier)) {
+    text += " follows a thread's write with no fence.proxy.async between them";
+  } else {
+    text += join(" is not ordered with another ", earlier_writes ? "write" : "read");
+    if (accessor.record.reach != Reach::weak && earlier.reach != Reach::weak) {
+      text += ", as their scopes do not hold both threads";
+    }
+  }
+  throw Conflict(Kind::race, text, earlier, accessor.record.warp);
+}
+
+}  // namespace estoc::sim
