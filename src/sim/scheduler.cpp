@@ -10,6 +10,7 @@ namespace {
 constexpr unsigned idle_rounds_per_turn = 4;
 /// A wait that gives up after a bounded number of tries gets about this many, shared among warps.
 constexpr std::uint64_t max_idle_polls = 1 << 17;
+constexpr unsigned rounds_to_diagnose = 16;
 constexpr std::size_t max_reported_waits = 32;
 
 template <class Item>
@@ -27,13 +28,8 @@ class Scheduler {
         capacity_(std::max<Word>(grid.launch.resident_blocks / volume(grid.launch.cluster), 1)) {}
 
   void run() {
-    // A few clusters always overlap, so that a missing wait between them can show.
-    const Word overlap = std::min(1 + grid_.random(3), capacity_);
     try {
-      while (started_ < total_ || !resident_.empty()) {
-        while (started_ < total_ && resident_.size() < overlap) admit();
-        pass();
-      }
+      run_clusters();
     } catch (const Conflict& conflict) {
       blame_unwritten_unless(conflict.kind == Kind::race);
       Record later = present_access();
@@ -48,6 +44,20 @@ class Scheduler {
   }
 
  private:
+  void run_clusters() {
+    // A few clusters always overlap, so that one can see another's work half done.
+    const Word overlap = std::min(1 + grid_.random(3), capacity_);
+    try {
+      while (started_ < total_ || !resident_.empty()) {
+        while (started_ < total_ && resident_.size() < overlap) admit();
+        pass();
+      }
+    } catch (const Violation& violation) {
+      if (violation.kind != Kind::deadlock || grid_.diagnosing) throw;
+      report_deadlock(violation.what());
+    }
+  }
+
   [[nodiscard]] Record present_access() const {
     const auto& [warp, instruction] = grid_.site;
     return {instruction, warp->cluster.index, warp->order.agent()};
@@ -87,9 +97,11 @@ class Scheduler {
       blame_unwritten_unless(read && read->record.cluster != cluster->index);
       return true;
     });
-    const bool any_global = std::ranges::any_of(
-        resident_, [](const auto& cluster) { return cluster->waits_on_global; });
-    const bool stuck = all_idle || grid_.changes == changes;
+    bool any_global = false;
+    for (const auto& cluster : resident_)
+      any_global |= std::exchange(cluster->waits_on_global, false);
+    // A loop that polls may also change memory, as when it counts its tries.
+    const bool stuck = all_idle || grid_.changes == changes || (any_global && grid_.random(8) == 0);
     if (stuck && any_global && started_ < total_ && resident_.size() < capacity_) admit();
     if (grid_.changes != changes) {
       steps_at_change_ = grid_.steps;
@@ -142,7 +154,6 @@ class Scheduler {
     while (!events.empty() && events.begin()->first <= cluster.round) {
       events.extract(events.begin()).mapped()(grid_);
     }
-    if (grid_.changes != changes) cluster.waits_on_global = false;
     return busy || grid_.changes != changes;
   }
 
@@ -154,7 +165,10 @@ class Scheduler {
         std::string& list = warps_by_wait[wait];
         list += join(list.empty() ? "" : ",", warp.index);
       };
-      if (warp.live != 0 && warp.waits.empty()) note("runs on without waiting");
+      if (warp.live != 0 && warp.waits.empty()) {
+        note(join("runs on without waiting\n      at ",
+                  grid_.program.place(grid_.kernel.code[warp.next() - (warp.next() > 0 ? 1 : 0)])));
+      }
       for (const auto& [instruction, reason] : warp.waits) {
         note(join("waits for ", reason, "\n      at ", grid_.program.place(*instruction)));
       }
@@ -169,7 +183,11 @@ class Scheduler {
     grid_.diagnosing = true;
     std::map<Word, const Cluster*> in_order;
     for (const auto& cluster : resident_) {
-      turn(*cluster);
+      try {
+        for (unsigned count = 0; count < rounds_to_diagnose; ++count) round(*cluster);
+      } catch (const Violation& violation) {
+        if (violation.kind != Kind::deadlock) throw;  // The limit on steps, once more.
+      }
       in_order[cluster->index] = cluster.get();
     }
     std::vector<std::string> lines;

@@ -160,8 +160,10 @@ bool Warp::run(std::uint64_t budget) {
     const Lanes running = active;
     try {
       if (running != 0) instruction.action(*this);
-    } catch (const Violation& violation) {
-      fail(violation.kind, violation.what(), callers_of(stacks[first_lane(running)], grid));
+    } catch (Violation& violation) {
+      static_cast<std::runtime_error&>(violation) =
+          std::runtime_error(violation.what() + callers_of(stacks[first_lane(running)], grid));
+      throw;
     }
   }
   grid.watchdog.check(grid.steps);

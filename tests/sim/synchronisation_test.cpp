@@ -203,12 +203,14 @@ TEST_P(Chain, SpinningBlocksLetLaterOnesRunUpToTheResidentLimit) {
   expect_words(body, 20, [](unsigned block) { return 20 - block; });
   out.assign(words, 0);
   launch.resident_blocks = 19;
+  launch.exit_limit = 1 << 20;
   EXPECT_TRUE(faults(body, deadlock, "waits for global address"));
 }
 
 INSTANTIATE_TEST_SUITE_P(
     Spins, Chain,
     ::testing::Values("ld.acquire.gpu.global.u32 %r0, [%d0+4];",
+                      "ld.volatile.u32 %r0, [%d0+4]; red.add.u32 [%out+400], 1;",
                       "nanosleep.u32 20; atom.add.u32 %r0, [%d0+4], 0;",
                       "@%first ld.volatile.u32 %r0, [%d0+4]; @%first st.shared.u32 [%shared], %r0;"
                       "bar.sync 0; ld.shared.u32 %r0, [%shared]; bar.sync 0;"));
