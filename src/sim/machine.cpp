@@ -96,9 +96,8 @@ Block::Block(Cluster& parent, unsigned block_rank)
     : cluster(parent),
       rank(block_rank),
       position(block_position(parent.grid, parent.index, rank)),
-      memory(parent.grid.kernel.shared_layout,
-             parent.grid.dynamic_shared_offset + parent.grid.launch.shared_bytes,
-             parent.grid.unwritten) {
+      memory(parent.grid.kernel.shared_layout, parent.grid.dynamic_shared_offset,
+             parent.grid.launch.shared_bytes, parent.grid.unwritten) {
   const Launch& launch = cluster.grid.launch;
   const Word threads = volume(launch.block);
   for (Word first = 0; first < threads; first += warp_size) {

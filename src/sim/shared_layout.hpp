@@ -12,24 +12,21 @@ class SharedLayout {
   /// The system keeps the addresses below this one.
   static constexpr Word first = 1024;
 
-  struct Gap {
-    Word offset = 0;
-    Word bytes = 0;
+  struct Range {
+    Word begin = 0;
+    Word end = 0;
   };
 
   /// Gives the offset of a new variable.
   Word add(Word bytes, Word alignment) {
     const Word offset = round_up(end_, alignment);
-    end_ = offset + bytes;
-    if (gaps_.size() < max_gaps) {
-      gaps_.push_back({end_, gap_bytes});
-      end_ += gap_bytes;
-    }
+    variables_.push_back({offset, offset + bytes});
+    end_ = offset + bytes + (variables_.size() <= max_gaps ? gap_bytes : 0);
     return offset;
   }
 
   [[nodiscard]] Word end() const { return end_; }
-  [[nodiscard]] const std::vector<Gap>& gaps() const { return gaps_; }
+  [[nodiscard]] const std::vector<Range>& variables() const { return variables_; }
 
  private:
   /// It keeps each variable's banks and swizzle. With all gaps, a matrix descriptor still reaches
@@ -38,7 +35,7 @@ class SharedLayout {
   static constexpr std::size_t max_gaps = 24;
 
   Word end_ = first;
-  std::vector<Gap> gaps_;
+  std::vector<Range> variables_;
 };
 
 }  // namespace estoc::sim

@@ -5,15 +5,18 @@
 
 namespace estoc::sim {
 
-SharedMemory::SharedMemory(const SharedLayout& layout, Word end, Unwritten& unwritten)
+SharedMemory::SharedMemory(const SharedLayout& layout, Word dynamic_offset, Word dynamic_bytes,
+                           Unwritten& unwritten)
     : layout_(layout),
-      bytes_(end, unwritten.fill),
-      cells_(round_up(end, chunk_bytes) / chunk_bytes),
+      bytes_(dynamic_offset + dynamic_bytes, unwritten.fill),
+      cells_(round_up(bytes_.size(), chunk_bytes) / chunk_bytes),
       unwritten_(unwritten) {
-  for (const auto& [offset, bytes] : layout.gaps()) {
-    for_each_chunk(offset, bytes, [this](Word chunk, ByteMask mask) {
-      cells_[chunk / chunk_bytes].excluded |= mask;
-    });
+  const auto& variables = layout.variables();
+  for (std::size_t index = 0; index < variables.size(); ++index) {
+    const Word next = index + 1 < variables.size() ? variables[index + 1].begin : dynamic_offset;
+    for_each_chunk(
+        variables[index].end, next - variables[index].end,
+        [this](Word chunk, ByteMask mask) { cells_[chunk / chunk_bytes].excluded |= mask; });
   }
 }
 
@@ -27,12 +30,11 @@ void SharedMemory::note_if_unwritten(Word offset, Word bytes, const Accessor& ac
 }
 
 void SharedMemory::report_gap(Word offset, Word bytes) const {
-  const auto gap = std::ranges::find_if(layout_.gaps(), [&](const SharedLayout::Gap& each) {
-    return offset < each.offset + each.bytes;
-  });
+  const auto& variables = layout_.variables();
+  const auto [begin, end] = *std::prev(
+      std::ranges::upper_bound(variables, offset + bytes - 1, {}, &SharedLayout::Range::begin));
   fail(Kind::out_of_bounds, bytes, " bytes at shared address ", hex(offset),
-       " are outside every variable: one ends at ", hex(gap->offset),
-       ", and the next may start at ", hex(gap->offset + gap->bytes));
+       " are outside every variable; the one before is [", hex(begin), ", ", hex(end), ")");
 }
 
 void SharedMemory::report_outside(Word offset, Word bytes) const {

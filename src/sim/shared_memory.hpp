@@ -32,7 +32,8 @@ class SharedMemory {
   static constexpr Word first = SharedLayout::first;
   static constexpr Word max_bytes = 232448;
 
-  SharedMemory(const SharedLayout& layout, Word end, Unwritten& unwritten);
+  SharedMemory(const SharedLayout& layout, Word dynamic_offset, Word dynamic_bytes,
+               Unwritten& unwritten);
 
   /// Checks the bounds only.
   std::byte* at(Word offset, Word bytes) {

@@ -1,4 +1,5 @@
 // Happens-before: each edge lets a hand-over pass, and its absence is a fault under every seed.
+#include <algorithm>
 #include <random>
 
 #include "harness.hpp"
