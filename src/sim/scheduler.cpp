@@ -123,6 +123,7 @@ class Scheduler {
     unsigned idle_rounds = 0;
     for (Word rounds = Word{8} << grid_.random(8); rounds > 0 && !is_finished(cluster); --rounds) {
       idle_rounds = round(cluster) ? 0 : idle_rounds + 1;
+      if (idle_rounds == 0 && cluster.waits_on_global && grid_.random(4) == 0) break;
       if (idle_rounds == idle_rounds_per_turn) {
         idle_polls_ += idle_rounds * cluster.warps.size();
         return true;
