@@ -28,9 +28,7 @@ void scatter(GlobalMemory& memory, const Box& box, const Image& image, const Acc
   for (const BoxRow& row : box.rows) {
     if (row.bytes != 0) {
       // The hardware clips a store only between chunks, so it overruns a ragged row.
-      const Word bytes = round_up(row.bytes, chunk_bytes);
-      memory.write(row.address, {next + row.skip, bytes}, writer);
-      memory.disregard(row.address + row.bytes, bytes - row.bytes);
+      memory.write(row.address, {next + row.skip, round_up(row.bytes, chunk_bytes)}, writer);
     }
     next += box.row_bytes;
   }

@@ -98,17 +98,10 @@ bool GlobalMemory::write(Word address, std::span<const std::byte> values,
     for (const unsigned byte : each(mask & ~cell.written)) {
       page.original[chunk % Page::bytes + byte] = data[chunk + byte - address];
     }
-    cell.excluded &= ~mask;
     const Word first = chunk + first_lane(mask) - address;
     shadow_.write(cell, chunk, mask, accessor, data + first, &values[first]);
   });
   return overwrite(data, values);
-}
-
-void GlobalMemory::disregard(Word address, Word bytes) {
-  for_each_chunk(address, bytes, [&](Word chunk, ByteMask mask) {
-    page_at(chunk).cells[chunk % Page::bytes / chunk_bytes].excluded |= mask;
-  });
 }
 
 std::vector<GlobalMemory::Result> GlobalMemory::results() const {
@@ -116,16 +109,21 @@ std::vector<GlobalMemory::Result> GlobalMemory::results() const {
   for (const auto& [number, page] : pages_) {
     Word chunk = number * Page::bytes;
     for (const Cell& cell : page.cells) {
-      Result result{chunk, static_cast<ByteMask>(cell.written & ~cell.excluded &
-                                                 ~shadow_.read_since_written(cell))};
-      for (const unsigned byte : each(result.bytes)) {
-        result.values[byte] = *reinterpret_cast<const std::byte*>(chunk + byte);
-      }
-      if (result.bytes != 0) results.push_back(result);
+      ByteMask taken = 0;
+      shadow_.for_each_access(cell.reads, [&](ByteMask bytes) { taken |= bytes; });
+      shadow_.for_each_access(cell.writes, [&](ByteMask bytes) {
+        const Lanes left = bytes & ~taken;
+        taken |= bytes;
+        if (left == 0) return;
+        Result& result = results.emplace_back(Result{chunk + first_lane(left)});
+        for (const unsigned byte : each(left)) {
+          result.values[result.bytes++] = *reinterpret_cast<const std::uint8_t*>(chunk + byte);
+        }
+      });
       chunk += chunk_bytes;
     }
   }
-  std::ranges::sort(results, {}, &Result::chunk);
+  std::ranges::sort(results, {}, &Result::address);
   return results;
 }
 

@@ -34,14 +34,11 @@ class GlobalMemory {
   /// True if the memory held something else before.
   bool write(Word address, std::span<const std::byte> values, const Accessor& accessor);
 
-  /// These bytes of one chunk were written, but not because the kernel meant to.
-  void disregard(Word address, Word bytes);
-
-  /// A chunk with bytes that the launch wrote and did not read back.
+  /// What one store has left within a chunk, and the launch has not read back.
   struct Result {
-    Word chunk = 0;
-    ByteMask bytes = 0;
-    std::array<std::byte, chunk_bytes> values{};  ///< Zero outside `bytes`.
+    Word address = 0;
+    unsigned bytes = 0;
+    std::array<std::uint8_t, chunk_bytes> values{};
   };
 
   /// In the order of their addresses.

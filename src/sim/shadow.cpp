@@ -148,14 +148,6 @@ void Shadow::write(Cell& cell, Word chunk, ByteMask bytes, const Accessor& acces
   add(cell.writes, bytes, accessor.record, short_depth);
 }
 
-ByteMask Shadow::read_since_written(const Cell& cell) const {
-  ByteMask bytes = 0;
-  for (std::uint32_t index = cell.reads.first; index != 0; index = records_[index].next) {
-    bytes |= records_[index].bytes;
-  }
-  return bytes;
-}
-
 void Shadow::report(Word chunk, ByteMask bytes, const Accessor& accessor, bool writes,
                     const Record& earlier, bool earlier_writes) const {
   const bool shared = proxy_ == Knowledge::shared_proxy;

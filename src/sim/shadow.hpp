@@ -89,8 +89,7 @@ struct Cell {
   List writes;
   List reads;
   ByteMask written = 0;
-  /// In shared memory, the bytes between variables. In global memory, those that are no result.
-  ByteMask excluded = 0;
+  ByteMask excluded = 0;  ///< The bytes that lie between shared variables.
 };
 
 /// Calls `visit(address of a chunk, its bytes)` for each chunk that the range touches.
@@ -124,8 +123,13 @@ class Shadow {
   void write(Cell& cell, Word chunk, ByteMask bytes, const Accessor& accessor,
              const std::byte* present, const std::byte* incoming);
 
-  /// The bytes that have been read since they were last written.
-  [[nodiscard]] ByteMask read_since_written(const Cell& cell) const;
+  /// Calls `visit` with the bytes of each access in the list.
+  template <class Visit>
+  void for_each_access(const Cell::List& list, const Visit& visit) const {
+    for (std::uint32_t index = list.first; index != 0; index = records_[index].next) {
+      visit(records_[index].bytes);
+    }
+  }
 
  private:
   /// The first of the accessor and its partners that is not ordered after `earlier`.

@@ -11,15 +11,27 @@ namespace {
 
 using Result = GlobalMemory::Result;
 
-/// Whether some 16 bits are the top of the NaN that fills memory, or of the one that sums give.
+/// Whether these 16 bits could be part of the NaN that fills memory, or of the one that sums give.
+bool is_like_nan(const Result& result, unsigned low) {
+  return result.values[low] == 0xff && (result.values[low + 1] & 0x7f) == 0x7f;
+}
+
 bool may_hold_nan(const Result& result) {
-  for (Word low = 0; low < chunk_bytes; low += 2) {
-    if (result.values[low] == std::byte{0xff} &&
-        (result.values[low + 1] | std::byte{0x80}) == std::byte{0xff}) {
-      return true;
-    }
+  for (unsigned low = 0; low < result.bytes; low += 2) {
+    if (is_like_nan(result, low)) return true;
   }
   return false;
+}
+
+/// A store that starts well and ends in NaN or zeros is taken to run over a ragged edge.
+bool agree(const Result& with_nan, const Result& with_zeros) {
+  const auto differs = std::ranges::mismatch(with_nan.values, with_zeros.values).in1;
+  const auto first = static_cast<unsigned>(differs - with_nan.values.begin()) / 2 * 2;
+  for (unsigned low = first; low < with_nan.bytes; low += 2) {
+    const bool zero = with_nan.values[low] == 0 && with_nan.values[low + 1] == 0;
+    if (!zero && !is_like_nan(with_nan, low)) return false;
+  }
+  return first > 0;
 }
 
 }  // namespace
@@ -36,15 +48,10 @@ void require_defined_results(Grid& grid) {
   grid.unwritten = {.fill = std::byte{0}, .plain = {}, .blind = {}};
   schedule(grid);
   const std::vector<Result> with_zeros = grid.memory.results();
-  const auto [first, second] =
-      std::ranges::mismatch(with_nan, with_zeros, {}, &Result::values, &Result::values);
+  const auto first = std::ranges::mismatch(with_nan, with_zeros, agree).in1;
   if (first == with_nan.end()) return;
-  Word address = first->chunk;
-  if (second != with_zeros.end()) {
-    address += std::ranges::mismatch(first->values, second->values).in1 - first->values.begin();
-  }
   throw Fault(Kind::uninitialised,
-              join("the result at global address ", hex(address),
+              join("the result at global address ", hex(first->address),
                    " depends on shared memory that nothing has written, first read at address ",
                    hex(read->offset), "\n  in ", describe(grid, read->record)));
 }

@@ -193,7 +193,7 @@ ENDLESS = kernel("volatile int* out", "for (int i = 0;; ++i) *out = i;")
 @pytest.mark.parametrize(
     ("source", "expected", "text"),
     [
-        (ENDLESS, "deadlock", "endless loop.*\n.*k.cu:2"),
+        (ENDLESS, "deadlock", "endless loop.*\n.*warp 0.*\n.*k.cu:2"),
         (kernel("int* out", 'for (;;) printf("%4000d", 1);'), "unsupported", "printf exceeds"),
         (
             kernel(

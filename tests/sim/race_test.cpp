@@ -342,6 +342,8 @@ TEST_F(UnwrittenMemory, AWideOrMatrixLoadFaultsOnlyIfAResultDependsOnIt) {
     expect_words(loaded + "@%first st.global.u32 [%out], %r0;", 1, [](unsigned) { return 7; });
     EXPECT_TRUE(
         always_faults(loaded + "@%first st.global.u32 [%out], %r1;", uninitialised, "depends on"));
+    EXPECT_TRUE(passes(loaded + "@%first st.global.v2.u32 [%out], {%r0, %r1};"));
+    EXPECT_TRUE(faults(loaded + "@%first st.global.v2.u32 [%out], {%r1, %r0};", uninitialised));
     // A NaN of the kernel's own makes the launch run twice, which must leave no trace.
     expect_words(loaded + "@%first st.global.u32 [%out], -1; red.global.add.u32 [%out+4], 1;", 2,
                  [](unsigned word) { return word == 0 ? ~0U : 32; });
