@@ -109,7 +109,7 @@ struct Product {
 /// The `main` of a GEMM: `body` gets a `Product` of the sizes M, N and K.
 template <class Body>
 int run_product(int count, char** arguments, const Body& body) {
-  return run<3>(count, arguments, {4096, 4096, 4096}, {200, 300, 424}, [&](Coord<3> size) {
+  return run<3>(count, arguments, {4096, 4096, 4096}, {200, 296, 424}, [&](Coord<3> size) {
     Product product(size);
     return body(product);
   });

@@ -19,7 +19,7 @@ namespace estoc {
 ///
 /// The epilogue is called on the device, in one of two ways:
 /// - `float(float sum, int row, int column)`, with no side effects;
-/// - `Vector<float, 2>(OutputFragment)`, once for each pair of sums.
+/// - `Vector<float, 2>(OutputFragment)`, once for each pair of sums, which may be outside.
 template <GemmConfig config = GemmConfig{}, class A, int RankA, class B, int RankB, class D,
           int RankD, class Epilogue = Identity>
 GemmCopies launch_gemm(const TensorView<A, RankA>& a, const TensorView<B, RankB>& b,

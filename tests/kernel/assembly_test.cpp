@@ -11,8 +11,9 @@ namespace {
 using enum DataType;
 using ops::Addend;
 
-::testing::AssertionResult assembles_cleanly(const runtime::KernelSource& source) {
-  const std::string log = runtime::compile(source, runtime::Target::gpu).log;
+::testing::AssertionResult assembles_cleanly(const runtime::KernelSource& source,
+                                             int architecture = hopper) {
+  const std::string log = runtime::compile(source, runtime::Target::gpu, architecture).log;
   const auto says = [&](const char* text) { return log.find(text) != std::string::npos; };
   return ::testing::AssertionResult(
              says(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") &&
@@ -80,8 +81,31 @@ TEST_P(FullAssembly, IsCleanInEveryForm) {
   }
 }
 
+TEST_P(FullAssembly, IsCleanForEveryOtherGpuThatItFits) {
+  for (const char* architecture : other_architectures) {
+    for (const Form& form : {Form{"plain"}, forms[4], forms[9]}) {
+      GemmConfig config = config_of(*GetParam(), form);
+      config.architecture = std::stoi(architecture);
+      if (refusal(config) != nullptr) continue;
+      const auto c = config.split == Split::workspace ? std::nullopt : form.c;
+      EXPECT_TRUE(assembles_cleanly(ops::gemm_source(config, c), config.architecture)) << form.name;
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, Assembly, ::testing::ValuesIn(gemm_operations()), OperationName{});
 INSTANTIATE_TEST_SUITE_P(, FullAssembly, ::testing::ValuesIn(gemm_operations()), OperationName{});
+
+TEST(EveryOtherGpu, HasCleanKernels) {
+  for (const char* name : other_architectures) {
+    const int architecture = std::stoi(name);
+    for (const runtime::KernelSource& source :
+         {ops::gemm_source({.architecture = architecture, .tile = {128, 256, 32}}, {}),
+          ops::pad_source(Pad::lines, Pad::transpose), ops::combine_source({}, false, {})}) {
+      EXPECT_TRUE(assembles_cleanly(source, architecture)) << name;
+    }
+  }
+}
 
 TEST(SmallKernels, AssembleCleanly) {
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::lines, Pad::lines)));

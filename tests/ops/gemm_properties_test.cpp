@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/scoped.hpp"
 #include "support/gemm_planning.hpp"
 #include "support/random_array.hpp"
 
@@ -99,6 +100,21 @@ TEST_P(FullAnyProblem, IsRight) { check_any_problem(GetParam()); }
 INSTANTIATE_TEST_SUITE_P(, AnyProblem, ::testing::Range(0, 64));
 INSTANTIATE_TEST_SUITE_P(, FullAnyProblem, ::testing::Range(64, 400));
 
+void check_on_another_gpu(int seed) {
+  const ScopedVariable gpu("ESTOC_ARCHITECTURE",
+                           other_architectures[seed % other_architectures.size()]);
+  check_any_problem(seed);
+}
+
+using OnAnotherGpu = AnyProblem;
+using FullOnAnotherGpu = AnyProblem;
+
+TEST_P(OnAnotherGpu, AnyProblemIsRight) { check_on_another_gpu(GetParam()); }
+TEST_P(FullOnAnotherGpu, AnyProblemIsRight) { check_on_another_gpu(GetParam()); }
+
+INSTANTIATE_TEST_SUITE_P(, OnAnotherGpu, ::testing::Range(1000, 1020));
+INSTANTIATE_TEST_SUITE_P(, FullOnAnotherGpu, ::testing::Range(1020, 1200));
+
 /// Unaligned rows of `a`, with NaN and infinity at the ends where their neighbours' loads reach.
 void check_rows_in_place(int seed) {
   Random random(seed);
@@ -136,10 +152,10 @@ INSTANTIATE_TEST_SUITE_P(, AnyUnalignedRows, ::testing::Range(0, 12));
 INSTANTIATE_TEST_SUITE_P(, FullAnyUnalignedRows, ::testing::Range(12, 100));
 
 /// One operation and one type, so that many layouts share a few kernels.
-void check_batches(int first_seed, int end_seed, bool with_c) {
-  const auto* smallest = std::ranges::min(gemm_operations(), {}, [](const auto* operation) {
+void check_batches(int first_seed, int end_seed, bool with_c, Loop loop = Loop::producer_consumer) {
+  const auto* smallest = std::ranges::min(gemm_operations(), {}, [&](const auto* operation) {
     const GemmConfig& config = operation->config();
-    return std::pair(config.split, config.tile.m * config.tile.n);
+    return std::tuple(config.loop != loop, config.split, config.tile.m * config.tile.n);
   });
   for (int seed = first_seed; seed < end_seed; ++seed) {
     Random random(seed);
@@ -152,6 +168,7 @@ void check_batches(int first_seed, int end_seed, bool with_c) {
 }
 
 TEST(AnyBatchAxes, AreRight) { check_batches(0, 300, true); }
+TEST(AnyBatchAxes, AreRightWithAllThreads) { check_batches(0, 100, false, Loop::all_threads); }
 TEST(FullAnyBatchAxes, AreRightWithC) { check_batches(300, 2000, true); }
 TEST(FullAnyBatchAxes, AreRightWithoutC) { check_batches(2000, 4000, false); }
 

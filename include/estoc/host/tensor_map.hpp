@@ -68,7 +68,7 @@ StoreMap store_map(const TensorView<T, Rank>& view) {
     throw_error("tensor map: the view's lines have %ld bytes; TMA stores only multiples of 16",
                 bytes);
   }
-  return {load_map<tile>(view)};
+  return bits_as<StoreMap>(load_map<tile>(view));
 }
 
 }  // namespace estoc

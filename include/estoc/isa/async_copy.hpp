@@ -11,22 +11,16 @@ inline constexpr char copy_form[] = "ca.shared.global";
 template <>
 inline constexpr char copy_form<16>[] = "cg.shared.global.L2::128B";
 
-/// If `wanted`, starts to copy 4, 8 or 16 bytes to a shared address. Both addresses are multiples
-/// of `Bytes`. Unlike an `if`, it makes no branch, so it can lie among other instructions.
+/// If `wanted`, starts to fill 4, 8 or 16 bytes at a shared address: the first `available` from
+/// `from`, and the rest with zeros. Both addresses are multiples of `Bytes`. It makes no branch,
+/// and is one instruction if `available` is plainly either all or none.
 template <int Bytes>
-ESTOC_DEVICE void copy_async_if(bool wanted, uint32_t to, const void* from) {
+ESTOC_DEVICE void copy_async(uint32_t to, const void* from, uint32_t available = Bytes,
+                             bool wanted = true) {
   asm volatile(
-      "{\n.reg .pred p;\nsetp.ne.b32 p, %2, 0;\n@p cp.async.%3 [%0], [%1], %4;\n}" ::"r"(to),
-      "l"(from), "r"(int{wanted}), "C"(copy_form<Bytes>), "n"(Bytes)
+      "{\n.reg .pred p;\nsetp.ne.b32 p, %3, 0;\n@p cp.async.%4 [%0], [%1], %5, %2;\n}" ::"r"(to),
+      "l"(from), "r"(available), "r"(int{wanted}), "C"(copy_form<Bytes>), "n"(Bytes)
       : "memory");
-}
-
-/// The same copy, of only the first `available` bytes. The rest become zeros.
-template <int Bytes>
-ESTOC_DEVICE void copy_async(uint32_t to, const void* from, uint32_t available) {
-  asm volatile("cp.async.%3 [%0], [%1], %4, %2;" ::"r"(to), "l"(from), "r"(available),
-               "C"(copy_form<Bytes>), "n"(Bytes)
-               : "memory");
 }
 
 /// Makes a group of the copies that this thread has started since the last one.

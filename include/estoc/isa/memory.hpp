@@ -45,12 +45,14 @@ ESTOC_DEVICE T load_if(bool wanted, const T* address) {
   asm volatile("{\n.reg .pred p;\nsetp.ne.b32 p, %2, 0;\n@p ld.global." bits " %0, [%1];\n}" \
                : constraint(value)                                                           \
                : "l"(address), "r"(int{wanted}))
-  Either<sizeof(T) == 2, uint16_t, Either<sizeof(T) == 4, uint32_t, uint64_t>> value = 0;
+  static_assert(sizeof(T) <= 8, "An epilogue loads numbers of up to 8 bytes.");
+  Either<sizeof(T) <= 2, uint16_t, Either<sizeof(T) == 4, uint32_t, uint64_t>> value = 0;
+  if constexpr (sizeof(T) == 1) ESTOC_LOAD_IF("u8", "+h");
   if constexpr (sizeof(T) == 2) ESTOC_LOAD_IF("b16", "+h");
   if constexpr (sizeof(T) == 4) ESTOC_LOAD_IF("b32", "+r");
   if constexpr (sizeof(T) == 8) ESTOC_LOAD_IF("b64", "+l");
 #undef ESTOC_LOAD_IF
-  return bits_as<T>(value);
+  return bits_as<T>(Either<sizeof(T) == 1, uint8_t, decltype(value)>(value));
 }
 
 ESTOC_DEVICE void store_release(uint64_t* address, uint64_t value) {

@@ -25,14 +25,15 @@ ESTOC_DEVICE void copy_async(const From& from, const To& to) {
   constexpr int length = bytes / sizeof(typename From::Element);
   constexpr bool can = bytes >= 4 && To::width >= length;
   if constexpr (can && Part < Parts) {
-    const bool plain = from.all_inside() && from.aligned();
+    const bool plain = from.by_accesses();
     ESTOC_UNROLL
     for (int access = ceil_div(Part * From::accesses, Parts);
          access < ceil_div((Part + 1) * From::accesses, Parts); ++access) {
-      isa::copy_async_if<bytes>(plain, to.template address<length>(access), from.address(access));
+      isa::copy_async<bytes>(to.template address<length>(access), from.address(access),
+                             from.starts_inside(access) ? bytes : 0, plain);
     }
     if (Part == Parts - 1 && !plain && from.aligned()) {
-      ESTOC_NO_UNROLL  // Unrolled, it would be predicated, and would slow the tiles inside.
+      ESTOC_NO_UNROLL  // Unrolled, it would be predicated, and would slow every other tile.
       for (int access = 0; access < From::accesses; ++access) {
         isa::copy_async<bytes>(to.template address<length>(access), from.address(access),
                                from.elements_inside(access) * (bytes / length));

@@ -76,7 +76,7 @@ class PredicatedTileIterator {
       ESTOC_UNROLL
       for (int access = 0; access < accesses; ++access) {
         Access some = filled<Access>(outside);
-        if (inside(offset_of(access))) some = *reinterpret_cast<const Access*>(address(access));
+        if (starts_inside(access)) some = *reinterpret_cast<const Access*>(address(access));
         tile.set(access * Alignment, some);
       }
     } else {
@@ -96,7 +96,7 @@ class PredicatedTileIterator {
       ESTOC_UNROLL
       for (int access = 0; access < accesses; ++access) {
         const Access some = tile.template vector<Alignment>(access * Alignment);
-        if (inside(offset_of(access))) *reinterpret_cast<Access*>(address(access)) = some;
+        if (starts_inside(access)) *reinterpret_cast<Access*>(address(access)) = some;
       }
     } else {
       const Tile singly = tile;
@@ -109,11 +109,15 @@ class PredicatedTileIterator {
   // The parts of `load` and `store`, for other ways to copy.
   ESTOC_DEVICE bool aligned() const { return aligned_; }
 
-  /// Whether all of this thread's elements lie inside the view.
-  ESTOC_DEVICE bool all_inside() const {
-    constexpr Place last = map.values(Tile::size - 1);
-    return int{inside({})} & int{inside(last)};
+  /// Whether each access is aligned, and all inside the view or all outside.
+  ESTOC_DEVICE bool by_accesses() const {
+    constexpr uint32_t last = map.values(Tile::size - 1)[along];
+    const bool whole =
+        int{end_[along] % Alignment == 0} | int{end_[along] - at_[along] - 1 >= last};
+    return Alignment == 1 || (whole && aligned_);
   }
+
+  ESTOC_DEVICE bool starts_inside(int access) const { return inside(offset_of(access)); }
 
   /// How many elements of an access lie inside the view. They are its first.
   ESTOC_DEVICE int elements_inside(int access) const {
@@ -141,13 +145,6 @@ class PredicatedTileIterator {
 
   ESTOC_DEVICE bool inside(Place offset) const {
     return int{at_[0] + offset[0] < end_[0]} & int{at_[1] + offset[1] < end_[1]};
-  }
-
-  /// Whether each access is aligned, and all inside the view or all outside.
-  ESTOC_DEVICE bool by_accesses() const {
-    constexpr uint32_t last = map.values(Tile::size - 1)[along];
-    return Alignment == 1 ||
-           (aligned_ && (end_[along] % Alignment == 0 || end_[along] - at_[along] > last));
   }
 
   /// A large tile stays a loop, and so passes through local memory. Unrolled, its addresses would

@@ -20,6 +20,7 @@ struct Stage {
 template <int Stages, int StageBytes, int Blocks = 1>
 class Ring {
  public:
+  static constexpr int stages = Stages;
   static constexpr int barrier_bytes = 16 * Stages;
 
   ESTOC_DEVICE Ring(uint32_t stages, uint32_t barriers) : stages_(stages), barriers_(barriers) {}

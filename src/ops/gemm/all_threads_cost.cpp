@@ -16,7 +16,8 @@ constexpr double load_latency = 1200;
 constexpr double barrier = 120;
 constexpr double tile_end = 600;
 constexpr double results_each = 8;
-constexpr double launch = 3000;
+constexpr double launch = 4000;
+constexpr double streaming = 1.03;  ///< Streamed blocks are at different K, and miss L2 more.
 constexpr double overlap = 4;
 constexpr double dram_efficiency = 0.88;
 
@@ -43,14 +44,25 @@ double step_cycles(const GemmConfig& config, const GemmResources& needs, double 
 double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const GemmTraits& traits,
                            const runtime::DeviceInfo& device) {
   const GemmResources needs(config);
-  const auto blocks = double(ceil_div<int64_t>(grid.clusters, device.sm_count));
-  const auto depth = double(ceil_div(grid.items, grid.clusters));
   const double area = config.tile.m * config.tile.n;
-  const double storing = area * bytes_of(config.d.type) / 2 / results_each *
-                         (config.d.store == Store::aligned ? 1 : 2);
-  const double busiest = depth * (double(ceil_div<int64_t>(grid.steps, grid.parts)) *
-                                      step_cycles(config, needs, blocks, device.architecture) +
-                                  tile_end + storing);
+  const double ending = tile_end + area * bytes_of(config.d.type) / 2 / results_each *
+                                       (config.d.store == Store::aligned ? 1 : 2);
+  const auto cycles = [&](int64_t blocks, int64_t steps) {
+    return double(steps) * step_cycles(config, needs, double(blocks), device.architecture) + ending;
+  };
+  const int64_t load =
+      ceil_div<int64_t>(grid.items, std::min<int64_t>(device.sm_count, grid.clusters));
+  const int64_t steps = ceil_div<int64_t>(grid.steps, grid.parts);
+  const int64_t rounds = load / config.blocks_per_sm;
+  double busiest = double(rounds) * cycles(config.blocks_per_sm, steps);
+  if (load % config.blocks_per_sm != 0) busiest += cycles(load % config.blocks_per_sm, steps);
+  if (grid.streamed_tiles > 0) {
+    const double sharers = std::max(1.0, double(grid.clusters) / double(grid.tiles));
+    busiest = streaming * cycles(1, ceil_div(grid.tiles * grid.steps, grid.clusters)) +
+              double(load) * ending + (1 + sharers) * 4 * area / l2_bytes_each;
+  } else if (config.split == Split::stream) {
+    busiest *= streaming;
+  }
 
   const auto [batches, m, n, k] = traits.size;
   const double results = double(batches) * double(m) * double(n);
@@ -58,7 +70,7 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
   double launches = 1;
   if (config.split == Split::workspace) {
     bytes += 8 * results * grid.parts;
-    ++launches;
+    launches += traits.store[config.swap ? 1 : 0] == Store::elements ? 1 : 0.5;
   }
   for (const int side : {0, 1}) {
     const InputTraits& input = traits.inputs[side];

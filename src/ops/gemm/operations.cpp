@@ -73,7 +73,6 @@ Manifest build_manifest() {
   };
   for (const int k : {64, 32}) add_mma({128, 256, k}, {2, 4}, 1);
   for (const int k : {64, 32}) add_mma({128, 128, k}, {2, 2}, 2);
-  add_mma({128, 128, 64}, {2, 4}, 1);
   add_mma({64, 128, 64}, {2, 2}, 2);
   add_mma({64, 64, 64}, {2, 2}, 2);
   add_mma({16, 64, 128}, {1, 4}, 2);

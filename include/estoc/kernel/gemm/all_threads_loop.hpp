@@ -27,7 +27,6 @@ class Feed {
     if (--steps_left_ != 0) return;
     if (schedule_.done()) {
       source_.close();
-      isa::allow_next_kernel();
     } else {
       source_ = next_source();
     }
@@ -78,6 +77,9 @@ ESTOC_DEVICE void all_threads_loop(const Params& params) {
       });
       feed.advance();
     } while (--steps_left > 0);
+    // Where two blocks fit, an early start would crowd the next kernel onto the first that fall
+    // idle.
+    if (config.blocks_per_sm == 1 && schedule.done()) isa::allow_next_kernel();
     step.finish(sums);
     output.accept(work, sums);
   } while (!schedule.done());

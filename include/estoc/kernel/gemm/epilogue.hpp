@@ -1,6 +1,6 @@
-// The Epilogue: what becomes of finished sums. It is called on a `OutputFragment`, once for each
-// element and only after all parts of K are summed, and returns the values to round and store. It
-// may have `load_registers`, the number that its loads fill in a call, and a `prefetch`.
+// The Epilogue: what becomes of finished sums. It is called on an `OutputFragment`, once for each
+// element and only after all parts of K are summed, and returns the values to round and store.
+// It may say in `load_registers` how many its loads fill in a call.
 #pragma once
 
 #include "estoc/isa/memory.hpp"
@@ -26,13 +26,13 @@ ESTOC_DEVICE Vector<float, 2> apply(const Epilogue& epilogue,
 }
 
 /// The first fragment of the line that starts at a place in the kernel's D.
-template <bool Swap>
+template <bool Swap, bool Rehearsal = false>
 ESTOC_DEVICE auto fragment_at(const ResultView& d, Coord<4, int> at, Vector<float, 2> values = {}) {
   const int length = d.columns_from(at);
   if constexpr (Swap) {
-    return OutputFragment<2>{values, {at[0], at[1], at[3], at[2]}, length, 0};
+    return OutputFragment<2, Rehearsal>{values, {at[0], at[1], at[3], at[2]}, length, 0};
   } else {
-    return OutputFragment<3>{values, at, length, 0};
+    return OutputFragment<3, Rehearsal>{values, at, length, 0};
   }
 }
 
@@ -61,13 +61,10 @@ struct ScaleAndAdd : LinearParams {
   using C = TypeOf<CType>;
   static constexpr int load_registers = Whole ? sizeof(C) / 2 : 2;
 
-  template <int Axis>
-  ESTOC_DEVICE auto operator()(const OutputFragment<Axis>& fragment) const {
+  template <class Sums>
+  ESTOC_DEVICE auto operator()(const Sums& fragment) const {
     return alpha * fragment.values + beta * fragment.template load<Whole>(c.as<const C>());
   }
-
-  /// Called, before a tile is multiplied, on places 128 bytes apart.
-  ESTOC_DEVICE void prefetch(Coord<4, int> at) const { isa::prefetch_l2(&c.as<const C>()[at]); }
 };
 
 }  // namespace estoc

@@ -46,6 +46,8 @@ struct GemmGrid {
         items(config.split == Split::workspace ? tiles * parts : tiles),
         clusters(config.split == Split::cluster ? items
                                                 : ceil_div(items, ceil_div(items, resident))) {
+    // Blocks that share a multiprocessor even out best if there are as many as fit.
+    if (config.loop == Loop::all_threads) clusters = lesser(items, resident);
     if (config.split == Split::stream && tiles % resident != 0) {
       // With a whole wave added to the ragged one, no tile has more than two parts.
       streamed_tiles = tiles % resident + (tiles > resident ? resident : 0);

@@ -11,10 +11,14 @@ namespace estoc {
 /// swaps its operands differs only in `Axis`, along which the lanes follow one another.
 ///
 /// A thread's fragments along that axis share a `line`, so its address is worked out only once.
-template <int Axis>
+///
+/// Before a tile is multiplied, an epilogue that accepts one is also called on a few `Rehearsal`s.
+/// Their lanes are never `inside`, and their loads only prefetch what the real ones will need.
+template <int Axis, bool Rehearsal = false>
 struct OutputFragment {
   static constexpr int axis = Axis;
   static constexpr int lanes = 2;
+  static constexpr int rehearsed = 64;  ///< The elements that one rehearsal stands for.
   using Values = Vector<float, lanes>;
 
   Values values;
@@ -29,7 +33,7 @@ struct OutputFragment {
     return place;
   }
 
-  ESTOC_DEVICE bool inside(int lane = 0) const { return shift + lane < length; }
+  ESTOC_DEVICE bool inside(int lane = 0) const { return !Rehearsal && shift + lane < length; }
 
   /// This fragment's elements of a contiguous vector that has one for each column, or for each row.
   template <class T>
@@ -54,7 +58,13 @@ struct OutputFragment {
   template <bool Whole, class T>
   ESTOC_DEVICE Values load(const TensorView<const T, 4>& view) const {
     const T* first = &view[line];
-    if constexpr (Whole) {
+    if constexpr (Rehearsal) {
+      ESTOC_UNROLL
+      for (int distance = 0; distance < rehearsed; distance += 128 / sizeof(T)) {
+        if (distance < length) isa::prefetch_l2(first + distance * view.strides[axis]);
+      }
+      return {};
+    } else if constexpr (Whole) {
       return convert<float>(
           isa::load_if(inside(), reinterpret_cast<const Vector<T, lanes>*>(first + shift)));
     } else {
@@ -82,6 +92,7 @@ struct OutputFragment {
   ESTOC_DEVICE Values along(const T* vector) const {
     Coord<4> strides{};
     strides[VectorAxis] = 1;
+    if constexpr (Rehearsal) return {};  // Every tile reads it, so it is in L2 already.
     return load<false, T>({vector, {}, strides});
   }
 };

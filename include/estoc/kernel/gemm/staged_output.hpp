@@ -19,6 +19,9 @@ class StagedOutput {
   using Epilogue = decltype(Params::epilogue);
   static constexpr bool by_tma = stores_by_tma(config);
   static constexpr int load_registers = load_registers_of<Epilogue>;
+  static_assert(load_registers == 0 ||
+                    needs.sum_registers + needs.working_registers <= needs.consumer_registers,
+                "The tile's sums leave too few registers for an epilogue. Take a smaller tile.");
 
  public:
   static constexpr int barrier_bytes = 0;
@@ -36,8 +39,9 @@ class StagedOutput {
   }
 
   ESTOC_DEVICE void begin(const Work& work) const {
-    if constexpr (requires { params_.epilogue.prefetch(work.origin); }) {
-      constexpr int width = full_line_bytes / sizeof(T);
+    using Rehearsal = OutputFragment<config.swap ? 2 : 3, true>;
+    if constexpr (load_registers > 0 && requires(Rehearsal some) { params_.epilogue(some); }) {
+      constexpr int width = Rehearsal::rehearsed;
       constexpr int lines = ceil_div(config.tile.n, width);
       ESTOC_NO_UNROLL
       for (int index = warp_ * 32 + isa::lane(); index < config.tile.m * lines;
@@ -45,8 +49,7 @@ class StagedOutput {
         Coord<4, int> at = work.origin;
         at[2] += index / lines;
         at[3] += index % lines * width;
-        const auto fragment = fragment_at<config.swap>(params_.output.d, at);
-        if (fragment.inside()) params_.epilogue.prefetch(fragment.line);
+        params_.epilogue(fragment_at<config.swap, true>(params_.output.d, at));
       }
     }
   }
