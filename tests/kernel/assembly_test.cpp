@@ -101,7 +101,7 @@ TEST(EveryOtherGpu, HasCleanKernels) {
     const int architecture = std::stoi(name);
     for (const runtime::KernelSource& source :
          {ops::gemm_source({.architecture = architecture, .tile = {128, 256, 32}}, {}),
-          ops::pad_source(Pad::lines, Pad::transpose), ops::combine_source({}, false, {})}) {
+          ops::pad_source(Pad::lines, Pad::transpose), ops::combine_source(bf16, false, {})}) {
       EXPECT_TRUE(assembles_cleanly(source, architecture)) << name;
     }
   }
@@ -110,9 +110,8 @@ TEST(EveryOtherGpu, HasCleanKernels) {
 TEST(SmallKernels, AssembleCleanly) {
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::lines, Pad::lines)));
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::heads, Pad::transpose)));
-  EXPECT_TRUE(assembles_cleanly(ops::combine_source({}, false, {})));
-  EXPECT_TRUE(
-      assembles_cleanly(ops::combine_source({f32, Store::elements}, true, Addend{f16, false})));
+  EXPECT_TRUE(assembles_cleanly(ops::combine_source(bf16, false, {})));
+  EXPECT_TRUE(assembles_cleanly(ops::combine_source(f32, true, Addend{f16, false})));
 }
 
 TEST(SmallKernels, WithAStackFrameAreNoticed) {

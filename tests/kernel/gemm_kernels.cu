@@ -42,7 +42,7 @@ template __global__ void multiply<ClusterSplit>(
     const __grid_constant__ GemmParams<AddC, SkewedSourceParams>);
 
 __global__ void combine(const __grid_constant__ CombineParams<AddC> params) {
-  combine_partials<DataType::bf16, false, true>(params);
+  combine_partials<DataType::bf16, false>(params);
 }
 
 __global__ void pad(const __grid_constant__ PadParams params) {

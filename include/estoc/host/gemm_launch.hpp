@@ -91,9 +91,9 @@ __global__ void __launch_bounds__(GemmResources(Fields::config).threads,
   }
 }
 
-template <DataType Type, bool Swap, bool Aligned, class Epilogue>
+template <DataType Type, bool Swap, class Epilogue>
 __global__ void combine(const __grid_constant__ CombineParams<Epilogue> params) {
-  combine_partials<Type, Swap, Aligned>(params);
+  combine_partials<Type, Swap>(params);
 }
 
 /// As many parts of K as fill the GPU once.
@@ -163,8 +163,8 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epi
     const Matrices partials =
         scratch.aligned({nullptr, {parts, size.batches, size.m, size.n}, {1, 1, 1, 1}}, 4);
     run({}, partials);
-    const auto sums = combine_params(partials.as<const void>(), d, epilogue);
-    launch(combine<config.d.type, config.swap, config.d.store == Store::aligned, Epilogue>,
+    const auto sums = combine_params(partials.as<const void>(), d, config.d.store, epilogue);
+    launch(combine<config.d.type, config.swap, Epilogue>,
            {.blocks = ceil_div<unsigned>(sums.pairs, sums.threads),
             .threads = sums.threads,
             .dependent = options.dependent,

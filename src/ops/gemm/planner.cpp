@@ -28,11 +28,10 @@ void bind_epilogue(PlanBuilder& builder, const auto& params, const GemmProblem& 
 void add_combine(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
                  bool swap) {
   auto params = combine_params(tensor(partials).as<const void>(), tensor(problem.d),
-                               linear_params(problem.c));
+                               best_store(problem.d), linear_params(problem.c));
   constexpr unsigned threads = decltype(params)::threads;
-  builder.emit(
-      combine_source({problem.d.view.type, best_store(problem.d)}, swap, addend(problem.c, swap)),
-      {.blocks = ceil_div(params.pairs, threads), .threads = threads}, params);
+  builder.emit(combine_source(problem.d.view.type, swap, addend(problem.c, swap)),
+               {.blocks = ceil_div(params.pairs, threads), .threads = threads}, params);
   builder.bind(params, params.partials.data, partials);
   builder.bind(params, params.d.view.data, problem.d);
   bind_epilogue(builder, params, problem);

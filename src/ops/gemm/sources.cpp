@@ -67,7 +67,9 @@ runtime::KernelSource kernel(const std::string& name, const std::string& header,
 
 }  // namespace
 
-runtime::KernelSource gemm_source(const GemmConfig& config, std::optional<Addend> c) {
+runtime::KernelSource gemm_source(GemmConfig config, std::optional<Addend> c) {
+  config.swap = config.swap && c;  // Only an epilogue that loads can tell.
+  if (config.split == Split::cluster) config.d.store = Store::elements;
   const char* source = config.loop == Loop::all_threads ? "Copy"
                        : config.skewed                  ? "Skewed"
                                                         : "Dense";
@@ -78,11 +80,10 @@ runtime::KernelSource gemm_source(const GemmConfig& config, std::optional<Addend
                 text("dense_gemm<GemmConfig", spelled(config), ">"));
 }
 
-runtime::KernelSource combine_source(GemmConfig::Output d, bool swap, std::optional<Addend> c) {
+runtime::KernelSource combine_source(DataType type, bool swap, std::optional<Addend> c) {
   return kernel("estoc_combine", "combine.hpp", text(CombineParams<LinearParams>::threads),
                 text("CombineParams<", epilogue(c), ">"),
-                text("combine_partials<", spelled(d.type), ", ", spelled(swap), ", ",
-                     spelled(d.store == Store::aligned), ">"));
+                text("combine_partials<", spelled(type), ", ", spelled(swap && c), ">"));
 }
 
 runtime::KernelSource pad_source(Pad a, Pad b) {

@@ -15,8 +15,9 @@ struct Addend {
   bool whole;  ///< See `OutputFragment::load`.
 };
 
-runtime::KernelSource gemm_source(const GemmConfig& config, std::optional<Addend> c);
-runtime::KernelSource combine_source(GemmConfig::Output d, bool swap, std::optional<Addend> c);
+/// Configurations that would compile to the same code get the same text.
+runtime::KernelSource gemm_source(GemmConfig config, std::optional<Addend> c);
+runtime::KernelSource combine_source(DataType type, bool swap, std::optional<Addend> c);
 runtime::KernelSource pad_source(Pad a, Pad b);
 
 }  // namespace estoc::ops

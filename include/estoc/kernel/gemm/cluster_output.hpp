@@ -67,8 +67,8 @@ class ClusterOutput {
     at[3] += thread[1] + offset[1];
     ESTOC_UNROLL
     for (int half = 0; half < 2; ++half, at[2] += 8) {
-      finish_fragment<TypeOf<config.d.type>, config.swap, config.d.store == Store::aligned>(
-          params_.epilogue, params_.output.d, at, total[2 * half], total[2 * half + 1]);
+      finish_fragment<TypeOf<config.d.type>, config.swap>(params_.epilogue, params_.output.d, at,
+                                                          total[2 * half], total[2 * half + 1]);
     }
   }
 

@@ -8,7 +8,7 @@
 namespace estoc {
 
 /// A thread finishes one pair of neighbouring columns. Rows of `partials` are padded to even.
-template <DataType Type, bool Swap, bool Aligned, class Epilogue>
+template <DataType Type, bool Swap, class Epilogue>
 ESTOC_DEVICE void combine_partials(const CombineParams<Epilogue>& params) {
   using Pair = Vector<float, 2>;
   constexpr int batch = 16;  // Loads in flight for each thread.
@@ -35,9 +35,9 @@ ESTOC_DEVICE void combine_partials(const CombineParams<Epilogue>& params) {
     ESTOC_UNROLL
     for (const Pair& part : loaded) total += part;
   }
-  finish_fragment<TypeOf<Type>, Swap, Aligned>(params.epilogue, params.d,
-                                               {int(outer), int(inner), int(row), int(2 * column)},
-                                               total[0], total[1]);
+  finish_fragment<TypeOf<Type>, Swap>(params.epilogue, params.d,
+                                      {int(outer), int(inner), int(row), int(2 * column)}, total[0],
+                                      total[1]);
 }
 
 }  // namespace estoc

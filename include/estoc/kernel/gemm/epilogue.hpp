@@ -37,12 +37,12 @@ ESTOC_DEVICE auto fragment_at(const ResultView& d, Coord<4, int> at, Vector<floa
 }
 
 /// Passes a fragment through the epilogue, and stores it straight from registers.
-template <class T, bool Swap, bool Aligned, class Epilogue>
+template <class T, bool Swap, class Epilogue>
 ESTOC_DEVICE void finish_fragment(const Epilogue& epilogue, const ResultView& d, Coord<4, int> at,
                                   float first, float second) {
   const auto fragment = fragment_at<Swap>(d, at, {first, second});
-  fragment.template store<Aligned>((Swap ? d.view.transposed() : d.view).template as<T>(),
-                                   apply(epilogue, fragment));
+  fragment.store((Swap ? d.view.transposed() : d.view).template as<T>(), apply(epilogue, fragment),
+                 d.aligned);
 }
 
 /// `alpha * sums`.

@@ -140,20 +140,21 @@ void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& g
     params.source.b = input_params(config, grid, false, b, params.source.b_maps, encode);
   }
   params.output.d = d;
+  params.output.d.aligned = config.d.store == Store::aligned;
   if (stores_by_tma(config)) encode(params.output.map, swizzled_map(d.view, config.d.type, 16));
   params.schedule = schedule_params(grid, a.extents[1]);
 }
 
 template <class Epilogue>
 constexpr CombineParams<Epilogue> combine_params(const TensorView<const void, 4>& partials,
-                                                 const TensorView<void, 4>& d,
+                                                 const TensorView<void, 4>& d, Store store,
                                                  const Epilogue& epilogue) {
   const int64_t row_pairs = ceil_div<int64_t>(d.extents[3], 2);
   // Where D's columns are contiguous, a strip one sector wide suits both the reads and the writes.
   const int64_t strip_pairs = d.strides[2] == 1 ? lesser<int64_t>(row_pairs, 4) : row_pairs;
   const int64_t strips = ceil_div(row_pairs, strip_pairs);
   return {.partials = partials,
-          .d = {d},
+          .d = {.view = d, .aligned = store == Store::aligned},
           .pairs = uint32_t(d.extents[0] * d.extents[1] * d.extents[2] * strips * strip_pairs),
           .strip_pairs = Divisor(strip_pairs),
           .rows = Divisor(d.extents[2]),

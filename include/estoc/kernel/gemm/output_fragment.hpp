@@ -74,12 +74,13 @@ struct OutputFragment {
     }
   }
 
-  /// Rounds `result` into this fragment's elements. `Whole` is as for `load`.
-  template <bool Whole, class T>
-  ESTOC_DEVICE void store(const TensorView<T, 4>& view, const Values& result) const {
+  /// Rounds `result` into this fragment's elements. `whole` is as for `load`.
+  template <class T>
+  ESTOC_DEVICE void store(const TensorView<T, 4>& view, const Values& result,
+                          bool whole = false) const {
     const Vector<T, lanes> rounded = convert<T>(result);
     T* first = &view[at()];
-    if constexpr (Whole) {
+    if (whole) {
       if (inside()) *reinterpret_cast<Vector<T, lanes>*>(first) = rounded;
     } else {
       if (inside(0)) first[0] = rounded[0];

@@ -66,6 +66,8 @@ struct CopySourceParams {
 struct ResultView {
   TensorView<void, 4> view;
   int full_batches = 0x7fffffff;  ///< Inner batches from this one on lack the last row.
+  bool aligned =
+      false;  ///< As for `Store::aligned`, for kernels that store straight from registers.
 
   /// How many elements of D lie at `at` and to its right. It may be negative.
   ESTOC_HOST_DEVICE int columns_from(Coord<4, int> at) const {
