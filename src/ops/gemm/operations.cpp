@@ -76,7 +76,7 @@ Manifest build_manifest() {
   add_mma({64, 128, 64}, {2, 2}, 2);
   add_mma({64, 64, 64}, {2, 2}, 2);
   add_mma({16, 64, 128}, {1, 4}, 2);
-  add_mma({128, 256, 64}, {2, 4}, 1, Split::stream);
+  add_mma({128, 128, 64}, {2, 4}, 1, Split::stream);
   add_mma({128, 128, 64}, {2, 4}, 1, workspace);
   add_mma({64, 64, 64}, {2, 2}, 2, workspace);
   add_mma({16, 64, 128}, {1, 4}, 2, workspace);
