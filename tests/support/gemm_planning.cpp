@@ -45,17 +45,18 @@ GemmTuning tuning_for(Split split) {
   throw std::logic_error("the manifest has no operation with that split");
 }
 
-PlannedRun run_with_choice(GemmCase& test, uint64_t choice, const ops::LaunchLimits& limits) {
+PlannedRun run_with_choice(GemmCase& test, uint64_t choice, const ops::LaunchLimits& limits,
+                           runtime::Device& device) {
   const GemmOptions options = test.options();
   std::array buffers{test.a.on_device(), test.b.on_device(), test.out.on_device(), ArrayView{},
                      options.c.value_or(ArrayView{})};
   const ArrayView* c = options.c && options.beta != 0 ? &buffers[ops::c_buffer] : nullptr;
   const auto choose = [&](const ops::GemmTraits& traits) {
-    const auto candidates = ops::gemm_candidates(traits, test_device().info(), options.tuning);
+    const auto candidates = ops::gemm_candidates(traits, device.info(), options.tuning);
     return candidates[choice % candidates.size()];
   };
   runtime::Plan plan =
-      ops::plan_launches(test_device(),
+      ops::plan_launches(device,
                          ops::gemm_problem(buffers[ops::a_buffer], buffers[ops::b_buffer], c,
                                            buffers[ops::out_buffer]),
                          choose, limits);

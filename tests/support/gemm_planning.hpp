@@ -35,7 +35,8 @@ struct PlannedRun {
 
 /// Runs the candidate whose number is `choice`, modulo their count, and not the fastest. The
 /// workspace is poisoned and guarded. The result must not be empty.
-PlannedRun run_with_choice(GemmCase& test, uint64_t choice, const ops::LaunchLimits& limits = {});
+PlannedRun run_with_choice(GemmCase& test, uint64_t choice, const ops::LaunchLimits& limits = {},
+                           runtime::Device& device = test_device());
 
 /// Poisoned and guarded memory for a plan.
 TestArray workspace_of(std::size_t bytes);
