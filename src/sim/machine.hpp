@@ -173,6 +173,9 @@ class Warp {
   /// Whether every active lane holds the same value, as is usual for what steers a kernel.
   [[nodiscard]] bool is_uniform(Slot slot) const;
 
+  /// Of all its registers.
+  [[nodiscard]] Word digest() const;
+
   /// Hands a register to the tensor cores. Touching it is a fault until it is given back.
   Row& lend(Slot slot);
   void give_back(Slot slot) { rows_[slot] = owned_[slot]; }

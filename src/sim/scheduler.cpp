@@ -1,5 +1,6 @@
 // Picks which cluster and warp runs next, and recognises and explains a deadlock.
 #include <algorithm>
+#include <set>
 
 #include "machine.hpp"
 
@@ -8,8 +9,8 @@ namespace {
 
 /// A cluster makes way after this many rounds in a row in which every warp only waited.
 constexpr unsigned idle_rounds_per_turn = 4;
-/// A wait that gives up after a bounded number of tries gets about this many, shared among warps.
-constexpr std::uint64_t max_idle_polls = 1 << 17;
+/// After this many polls in which nothing changed, the registers are compared with earlier ones.
+constexpr std::uint64_t max_idle_polls = 1 << 12;
 constexpr unsigned rounds_to_diagnose = 16;
 constexpr std::size_t max_reported_waits = 32;
 
@@ -106,12 +107,23 @@ class Scheduler {
     if (grid_.changes != changes) {
       steps_at_change_ = grid_.steps;
       idle_polls_ = 0;
-    } else if (all_idle && idle_polls_ > max_idle_polls) {
+      if (!idle_states_.empty()) idle_states_ = {};
+    } else if (all_idle && idle_polls_ > max_idle_polls && is_repeating()) {
       report_deadlock("no warp can make progress");
     } else if (grid_.steps - steps_at_change_ > grid_.launch.step_limit) {
       report_deadlock(
           join("memory has not changed for ", grid_.launch.step_limit, " instructions"));
     }
+  }
+
+  /// A loop that only counts, in registers, may yet end by itself.
+  bool is_repeating() {
+    idle_polls_ = 0;
+    Word digest = 0;
+    for (const auto& cluster : resident_) {
+      for (const Warp* warp : cluster->warps) digest += warp->digest();
+    }
+    return !idle_states_.insert(digest).second;
   }
 
   static bool is_finished(const Cluster& cluster) {
@@ -160,12 +172,9 @@ class Scheduler {
 
   /// One line for each thing that some of the block's warps wait for.
   void list_waits(const Block& block, std::vector<std::string>& lines) const {
-    std::map<std::string, std::string> warps_by_wait;
+    std::map<std::string, std::set<unsigned>> warps_by_wait;
     for (const Warp& warp : block.warps) {
-      const auto note = [&](const std::string& wait) {
-        std::string& list = warps_by_wait[wait];
-        list += join(list.empty() ? "" : ",", warp.index);
-      };
+      const auto note = [&](const std::string& wait) { warps_by_wait[wait].insert(warp.index); };
       if (warp.live != 0 && warp.waits.empty()) {
         note(join("runs on without waiting\n      at ",
                   grid_.program.place(grid_.kernel.code[warp.next() - (warp.next() > 0 ? 1 : 0)])));
@@ -174,7 +183,9 @@ class Scheduler {
         note(join("waits for ", reason, "\n      at ", grid_.program.place(*instruction)));
       }
     }
-    for (const auto& [wait, list] : warps_by_wait) {
+    for (const auto& [wait, warps] : warps_by_wait) {
+      std::string list;
+      for (const unsigned warp : warps) list += join(list.empty() ? "" : ",", warp);
       lines.push_back(join("\n  ", block.name(), ", warp ", list, ": ", wait));
     }
   }
@@ -212,6 +223,7 @@ class Scheduler {
   std::vector<std::unique_ptr<Cluster>> resident_;
   std::uint64_t steps_at_change_ = 0;
   std::uint64_t idle_polls_ = 0;
+  std::unordered_set<Word> idle_states_;
 };
 
 }  // namespace

@@ -68,6 +68,16 @@ void Warp::prepare(Slot slot) {
   *owned_[slot] = initial;
 }
 
+Word Warp::digest() const {
+  Word sum = index;
+  for (const Row* row : owned_) {
+    if (row == nullptr) continue;
+    for (const Word value : *row) sum = sum * 3 + value;
+    sum = scramble(sum);
+  }
+  return sum;
+}
+
 Row& Warp::lend(Slot slot) {
   if (owned_[slot] == nullptr) prepare(slot);
   rows_[slot] = nullptr;

@@ -188,6 +188,14 @@ TEST_F(Threads, DeadlocksSayWhoWaitsForWhat) {
   EXPECT_TRUE(faults("forever: bra forever;", deadlock, "not changed for 10000 instructions"));
 }
 
+TEST_F(Threads, ALongLoopOfWaitsThatCountsIsNoDeadlock) {
+  launch.block = {64};
+  run("mov.u32 %r0, 0; again: bar.sync 0; ld.volatile.u32 %r1, [%in]; add.u32 %r0, %r0, 1;"
+      "setp.lt.u32 %p0, %r0, 50000; @%p0 bra again;" +
+      save);
+  EXPECT_EQ(out[63], 50000U);
+}
+
 /// Each block waits for the flag of the next, so all must be resident at once.
 class Chain : public Harness, public ::testing::WithParamInterface<const char*> {
  protected:
