@@ -82,21 +82,55 @@ class Accesses {
     return warp_.stacks[lane].at(addresses_[lane] & window_mask, bytes_);
   }
 
-  /// `readers` share a viewpoint, and read the address of `lane`.
-  [[nodiscard]] const std::byte* read(unsigned lane, Lanes readers, bool blindly = false) const {
-    if (is_in(local_, lane)) return find(lane, Access::read);
-    Accessor accessor = warp_.accessor(readers, semantics_.reach);
-    accessor.reads_blindly = blindly;
-    if (is_in(global_, lane))
-      return global(lane, accessor).read(addresses_[lane], bytes_, accessor);
-    const auto [block, offset] = shared(lane, accessor);
-    return block->shared().read(offset, bytes_, accessor);
+  /// The lanes from `lane` on that one record can hold: several, if they fill a chunk in their
+  /// order.
+  [[nodiscard]] Lanes run_from(unsigned lane) const {
+    const Word count = chunk_bytes >> first_lane(bytes_);
+    const Word run = low_mask(count) << lane;
+    const Word able =
+        (is_in(shared_, lane) ? shared_ : global_) & warp_.order.viewpoint(lane).lanes;
+    if (count < 2 || semantics_.reach != Reach::weak || addresses_[lane] % chunk_bytes != 0 ||
+        (run & ~able) != 0) {
+      return lane_bit(lane);
+    }
+    for (unsigned next = 1; next < count; ++next) {
+      if (addresses_[lane + next] != addresses_[lane] + next * bytes_) return lane_bit(lane);
+    }
+    return static_cast<Lanes>(run);
   }
 
-  /// `writers` share a viewpoint, and write the address of `lane`.
-  void write(unsigned lane, Lanes writers, const void* data) const {
-    const std::span values(static_cast<const std::byte*>(data), bytes_);
-    const Accessor accessor = warp_.accessor(writers, semantics_.reach);
+  /// Who makes an access: lanes that share a viewpoint, and either one address or a whole chunk.
+  struct Party {
+    Lanes lanes;
+    bool is_run = false;
+  };
+
+  /// Calls `visit(first lane, party)` for all the active lanes.
+  template <class Visit>
+  void for_each_run(const Visit& visit) const {
+    for (Lanes rest = warp_.active; rest != 0;) {
+      const unsigned lane = first_lane(rest);
+      const Lanes run = run_from(lane);
+      rest &= ~run;
+      visit(lane, Party{run, run != lane_bit(lane)});
+    }
+  }
+
+  /// At the address of `lane`.
+  [[nodiscard]] const std::byte* read(unsigned lane, Party readers, bool blindly = false) const {
+    if (is_in(local_, lane)) return find(lane, Access::read);
+    Accessor accessor = accessor_of(readers);
+    accessor.reads_blindly = blindly;
+    if (is_in(global_, lane)) {
+      return global(lane, accessor).read(addresses_[lane], bytes_of(readers), accessor);
+    }
+    const auto [block, offset] = shared(lane, accessor);
+    return block->shared().read(offset, bytes_of(readers), accessor);
+  }
+
+  void write(unsigned lane, Party writers, const void* data) const {
+    const std::span values(static_cast<const std::byte*>(data), bytes_of(writers));
+    const Accessor accessor = accessor_of(writers);
     bool changed = false;
     if (is_in(shared_, lane)) {
       const auto [block, offset] = shared(lane, accessor);
@@ -125,6 +159,14 @@ class Accesses {
 
  private:
   static bool is_in(Lanes lanes, unsigned lane) { return (lanes & lane_bit(lane)) != 0; }
+
+  [[nodiscard]] Word bytes_of(Party party) const { return party.is_run ? chunk_bytes : bytes_; }
+
+  [[nodiscard]] Accessor accessor_of(Party party) const {
+    Accessor accessor = warp_.accessor(party.lanes, semantics_.reach);
+    if (party.is_run) accessor.record.share = bytes_;
+    return accessor;
+  }
 
   [[nodiscard]] bool is_flag(unsigned lane) const {
     return semantics_.reach != Reach::weak && !is_in(local_, lane);
@@ -213,14 +255,17 @@ Action load(Decoder& decoder) {
     accesses.count_traffic(true);
     std::array<const std::byte*, warp_size> data{};
     if (broadcast) {
-      warp.order.for_each_group(warp.active,
-                                [&](Lanes group) { data[leader] = accesses.read(leader, group); });
+      warp.order.for_each_group(
+          warp.active, [&](Lanes group) { data[leader] = accesses.read(leader, {group}); });
       accesses.acquire(leader, warp.active);
     } else {
-      for (const unsigned lane : each(warp.active)) {
-        data[lane] = accesses.read(lane, lane_bit(lane));
-        accesses.acquire(lane, lane_bit(lane));
-      }
+      accesses.for_each_run([&](unsigned lane, Accesses::Party run) {
+        const std::byte* next = accesses.read(lane, run);
+        for (const unsigned reader : each(run.lanes)) {
+          data[reader] = std::exchange(next, next + transfer.bytes * transfer.count);
+        }
+        accesses.acquire(lane, run.lanes);
+      });
     }
     for (std::size_t index = 0; index < targets.size(); ++index) {
       const auto value = [&, bytes = transfer.bytes,
@@ -237,11 +282,14 @@ Action load(Decoder& decoder) {
   };
 }
 
-/// A lane's values as they lie in memory.
-auto pack(const Warp& warp, unsigned lane, const std::vector<Slot>& sources, unsigned bytes) {
+/// The lanes' values, one after another, as they lie in memory. They fill at most 32 bytes.
+auto pack(const Warp& warp, Lanes lanes, const std::vector<Slot>& sources, unsigned bytes) {
   std::array<std::byte, 32 + sizeof(Word)> data{};
-  for (std::size_t index = 0; index < sources.size(); ++index) {
-    std::memcpy(&data[index * bytes], &warp.read(sources[index])[lane], sizeof(Word));
+  std::byte* next = data.data();
+  for (const unsigned lane : each(lanes)) {
+    for (const Slot source : sources) {
+      std::memcpy(std::exchange(next, next + bytes), &warp.read(source)[lane], sizeof(Word));
+    }
   }
   return data;
 }
@@ -266,7 +314,7 @@ Action store_later(Decoder& decoder, const Transfer& transfer, const Address& ad
         require_same_block(to, place);
         issuer.record.lanes = lane_bit(lane);
         to.block->mbarrier(place.offset, issuer);
-        warp.cluster.later([=, data = pack(warp, lane, sources, transfer.bytes)] {
+        warp.cluster.later([=, data = pack(warp, lane_bit(lane), sources, transfer.bytes)] {
           Mbarrier& barrier = to.block->mbarrier(place.offset);
           const Accessor writer = barrier.counting(issuer);
           to.block->shared().write(to.offset, {data.data(), size}, writer);
@@ -287,10 +335,10 @@ Action store(Decoder& decoder) {
     const Accesses accesses(warp, transfer.space, address, Word{transfer.bytes} * transfer.count,
                             transfer.semantics);
     accesses.count_traffic();
-    for (const unsigned lane : each(warp.active)) {
-      accesses.write(lane, lane_bit(lane), pack(warp, lane, sources, transfer.bytes).data());
+    accesses.for_each_run([&](unsigned lane, Accesses::Party run) {
+      accesses.write(lane, run, pack(warp, run.lanes, sources, transfer.bytes).data());
       accesses.release(lane);
-    }
+    });
   };
 }
 
@@ -314,7 +362,7 @@ Action atomic(Decoder& decoder) {
       const Word value = combine(old, warp.read(first)[lane], warp.read(second)[lane]);
       if (!combine.is_exchange()) accesses.note_if_unwritten(lane);
       if (target) accesses.acquire(lane, lane_bit(lane));
-      accesses.write(lane, lane_bit(lane), &value);
+      accesses.write(lane, {lane_bit(lane)}, &value);
       accesses.release(lane);
       if (target) warp.write(*target)[lane] = old;
     }
@@ -377,9 +425,9 @@ Action transfer_matrices(Decoder& decoder) {
       for (unsigned row = 0; row < 8; ++row) {
         const unsigned lane = 8 * matrix + row;
         if (storing) {
-          accesses.write(lane, warp.live, &rows[row]);
+          accesses.write(lane, {warp.live}, &rows[row]);
         } else {
-          std::memcpy(&rows[row], accesses.read(lane, warp.live, true), chunk_bytes);
+          std::memcpy(&rows[row], accesses.read(lane, {warp.live}, true), chunk_bytes);
         }
       }
       if (storing) continue;
@@ -434,7 +482,7 @@ void require_previous_kernel_finished(const Warp& warp, const Accessor& accessor
 const std::byte* read_generic(Warp& warp, unsigned lane, Word address, Word bytes) {
   Accesses accesses(warp, Space::generic, bytes);
   accesses.add(lane, address);
-  return accesses.read(lane, lane_bit(lane));
+  return accesses.read(lane, {lane_bit(lane)});
 }
 
 void add_memory_instructions(InstructionSet& set) {

@@ -12,6 +12,20 @@ constexpr unsigned shared_read_depth = 32;
 constexpr unsigned short_depth = 4;
 constexpr std::int32_t growth_before_thinning = 12;
 
+/// A count for each byte of a chunk, up to a power of two. Each mask holds one binary digit of all.
+struct ByteCounts {
+  void add(ByteMask carry) {
+    for (unsigned digit = 0; digit < first_lane(limit); ++digit) {
+      carry &= std::exchange(digits[digit], digits[digit] ^ carry);
+    }
+    full |= carry;
+  }
+
+  unsigned limit;
+  std::array<ByteMask, first_lane(shared_read_depth)> digits{};
+  ByteMask full = 0;
+};
+
 /// Whether both are atomic, volatile or ordered, each with a scope that holds the other's thread.
 bool are_strong(const Accessor& accessor, const Record& earlier) {
   const Record& later = accessor.record;
@@ -30,24 +44,40 @@ bool are_equal(ByteMask which, ByteMask bytes, const std::byte* first, const std
   return true;
 }
 
+/// Whether the two differ at most in their time, their instruction, and which lanes and bytes.
 bool is_same_agent(const Record& first, const Record& second) {
   return first.agent == second.agent && first.cluster == second.cluster &&
-         first.reach == second.reach;
+         first.reach == second.reach && first.share == second.share &&
+         (first.share == 0 || first.lanes == second.lanes);
 }
 
 }  // namespace
 
-inline const Accessor* Shadow::unordered(const Accessor& accessor, const Record& earlier,
-                                         bool earlier_writes) const {
+inline bool Shadow::is_ordered(const Accessor& accessor, Lanes lanes, const Record& earlier,
+                               bool earlier_writes) const {
   const bool needs_fence = earlier_writes && earlier.by_thread && accessor.asynchronous_proxy;
-  for (const Accessor* next = &accessor; next != nullptr; next = next->partner) {
-    if (!next->follows(earlier) ||
-        (needs_fence &&
-         !earlier.is_in(next->viewpoint->known.layers[proxy_], next->record.cluster))) {
-      return next;
+  return accessor.follows(earlier, lanes) &&
+         (!needs_fence ||
+          earlier.is_in(accessor.viewpoint->known.layers[proxy_], accessor.record.cluster));
+}
+
+inline ByteMask Shadow::unordered(const Accessor& accessor, ByteMask bytes, const Record& earlier,
+                                  bool earlier_writes) const {
+  const Record& later = accessor.record;
+  if (bytes == 0 || are_strong(accessor, earlier) ||
+      is_ordered(accessor, later.lanes, earlier, earlier_writes)) {
+    return 0;
+  }
+  if (later.share == 0 && earlier.share == 0) return bytes;
+  const bool same_threads = later.share == earlier.share && later.lanes == earlier.lanes &&
+                            later.warp == earlier.agent && later.cluster == earlier.cluster;
+  ByteMask racing = 0;
+  for (const unsigned byte : each(same_threads ? 0 : bytes)) {
+    if (!is_ordered(accessor, later.at(byte).lanes, earlier.at(byte), earlier_writes)) {
+      racing |= 1U << byte;
     }
   }
-  return nullptr;
+  return racing;
 }
 
 inline std::uint32_t* Shadow::trim(Cell::List& list, std::uint32_t* link, ByteMask bytes) {
@@ -86,18 +116,18 @@ inline void Shadow::add(Cell::List& list, ByteMask bytes, const Record& record, 
 /// accesses whose bytes all have `depth` later ones.
 void Shadow::thin(Cell::List& list, unsigned depth) {
   constexpr std::size_t buckets = 32;
-  std::array<std::array<const Record*, 8>, buckets> later{};
-  std::array<std::uint8_t, buckets> turns{};
-  std::array<std::array<unsigned, chunk_bytes>, 2> counts{};
-  std::array<ByteMask, 2> full{};
+  constexpr std::size_t bucket_size = 8;
+  std::array<std::array<const Record*, bucket_size>, buckets> later;
+  std::array<unsigned, buckets> sizes{};
+  std::array<ByteCounts, 2> counts{ByteCounts{depth}, ByteCounts{depth}};
   std::int32_t kept = 0;
   for (std::uint32_t* link = &list.first; *link != 0;) {
     const Record& record = records_[*link];
-    const std::size_t bucket = record.agent % buckets;
-    const bool weak = record.reach == Reach::weak;
-    ByteMask dropped = full[weak];
-    for (const Record* other : later[bucket]) {
-      if (other == nullptr) break;
+    const std::size_t bucket = (record.agent + record.cluster * 7) % buckets;
+    ByteCounts& count = counts[record.reach == Reach::weak ? 1 : 0];
+    ByteMask dropped = count.full;
+    for (const Record* other :
+         std::span(later[bucket]).first(std::min<std::size_t>(sizes[bucket], bucket_size))) {
       const bool supersedes = is_same_agent(*other, record) && other->time >= record.time &&
                               (record.lanes & ~other->lanes) == 0;
       if (supersedes) dropped |= other->bytes;
@@ -105,10 +135,8 @@ void Shadow::thin(Cell::List& list, unsigned depth) {
     link = trim(list, link, dropped);
     if (record.bytes == 0) continue;
     ++kept;
-    later[bucket][turns[bucket]++ % later[bucket].size()] = &record;
-    for (const unsigned byte : each(record.bytes)) {
-      if (++counts[weak][byte] == depth) full[weak] |= 1U << byte;
-    }
+    later[bucket][sizes[bucket]++ % bucket_size] = &record;
+    count.add(record.bytes);
   }
   list.growth = -kept;
 }
@@ -116,9 +144,10 @@ void Shadow::thin(Cell::List& list, unsigned depth) {
 void Shadow::read(Cell& cell, Word chunk, ByteMask bytes, const Accessor& accessor) {
   for (std::uint32_t index = cell.writes.first; index != 0; index = records_[index].next) {
     const Record& earlier = records_[index];
-    if ((earlier.bytes & bytes) == 0 || are_strong(accessor, earlier)) continue;
-    if (const Accessor* racing = unordered(accessor, earlier, true)) {
-      report(chunk, bytes, *racing, false, earlier, true);
+    for (const Accessor* reader = &accessor; reader != nullptr; reader = reader->partner) {
+      if (const ByteMask racing = unordered(*reader, earlier.bytes & bytes, earlier, true)) {
+        report(chunk, racing, *reader, false, earlier, true);
+      }
     }
   }
   add(cell.reads, bytes, accessor.record,
@@ -132,16 +161,12 @@ void Shadow::write(Cell& cell, Word chunk, ByteMask bytes, const Accessor& acces
     for (std::uint32_t* link = &list->first; *link != 0;) {
       const Record& earlier = records_[*link];
       const ByteMask overlap = earlier.bytes & bytes;
-      // A later atomic need not follow this one, so a strong write hides nothing that came before.
-      ByteMask hidden = accessor.record.reach == Reach::weak ? overlap : 0;
-      if (overlap != 0 && !are_strong(accessor, earlier) &&
-          unordered(accessor, earlier, writes) != nullptr) {
-        if (!writes || !are_equal(overlap, bytes, present, incoming)) {
-          report(chunk, bytes, accessor, true, earlier, writes);
-        }
-        hidden = 0;
+      const ByteMask racing = unordered(accessor, overlap, earlier, writes);
+      if (racing != 0 && (!writes || !are_equal(racing, bytes, present, incoming))) {
+        report(chunk, racing, accessor, true, earlier, writes);
       }
-      link = trim(*list, link, hidden);
+      // A later atomic need not follow this one, so a strong write hides nothing that came before.
+      link = trim(*list, link, accessor.record.reach == Reach::weak ? overlap & ~racing : 0);
     }
   }
   cell.written |= bytes;
@@ -150,10 +175,11 @@ void Shadow::write(Cell& cell, Word chunk, ByteMask bytes, const Accessor& acces
 
 void Shadow::report(Word chunk, ByteMask bytes, const Accessor& accessor, bool writes,
                     const Record& earlier, bool earlier_writes) const {
+  const unsigned byte = first_lane(bytes);
   const bool shared = proxy_ == Knowledge::shared_proxy;
   std::string text = join(writes ? "a write" : "a read", " of ", shared ? "shared" : "global",
-                          " address ", hex(chunk + first_lane(bytes & earlier.bytes)));
-  if (accessor.follows(earlier)) {
+                          " address ", hex(chunk + byte));
+  if (accessor.follows(earlier.at(byte), accessor.record.at(byte).lanes)) {
     text += " follows a thread's write with no fence.proxy.async between them";
   } else {
     text += join(" is not ordered with another ", earlier_writes ? "write" : "read");

@@ -29,7 +29,16 @@ struct Record {
   std::uint32_t next = 0;
   ByteMask bytes = 0;
   Reach reach = Reach::weak;
-  bool by_thread = true;  ///< TMA and wgmma see such a write only after a proxy fence.
+  bool by_thread : 1 = true;  ///< TMA and wgmma see such a write only after a proxy fence.
+  /// If not zero, the lanes are neighbours that divide a whole chunk, and each has this many bytes.
+  unsigned share : 4 = 0;
+
+  /// The part that the lanes at one of the chunk's bytes made.
+  [[nodiscard]] Record at(unsigned byte) const {
+    Record part = *this;
+    if (share != 0) part.lanes = lane_bit(first_lane(lanes) + (byte >> first_lane(share)));
+    return part;
+  }
 
   [[nodiscard]] bool is_in(const Clock& clock, ClusterIndex viewer) const {
     return (cluster == viewer ? clock[agent] : clock.foreign(cluster, agent)).covers(lanes, time);
@@ -38,13 +47,16 @@ struct Record {
 
 /// An access that is being made, with what its thread knew when it issued the instruction.
 struct Accessor {
-  [[nodiscard]] bool follows(const Record& earlier) const {
+  [[nodiscard]] bool follows(const Record& earlier) const { return follows(earlier, record.lanes); }
+
+  /// For just some of its lanes.
+  [[nodiscard]] bool follows(const Record& earlier, Lanes lanes) const {
     const Clock& seen = viewpoint->known.layers[Knowledge::seen];
     if (earlier.agent != record.warp || earlier.cluster != record.cluster) {
       return earlier.is_in(seen, record.cluster);
     }
-    const bool alone = (record.lanes & (record.lanes - 1)) == 0 && earlier.time <= issued;
-    const Lanes others = alone ? earlier.lanes & ~record.lanes : earlier.lanes;
+    const bool alone = (lanes & (lanes - 1)) == 0 && earlier.time <= issued;
+    const Lanes others = alone ? earlier.lanes & ~lanes : earlier.lanes;
     return others == 0 || viewpoint->own.covers(others, earlier.time) ||
            seen[earlier.agent].covers(others, earlier.time);
   }
@@ -123,18 +135,25 @@ class Shadow {
   void write(Cell& cell, Word chunk, ByteMask bytes, const Accessor& accessor,
              const std::byte* present, const std::byte* incoming);
 
-  /// Calls `visit` with the bytes of each access in the list.
+  /// Calls `visit` with the bytes of each lane's access in the list.
   template <class Visit>
   void for_each_access(const Cell::List& list, const Visit& visit) const {
     for (std::uint32_t index = list.first; index != 0; index = records_[index].next) {
-      visit(records_[index].bytes);
+      const Record& record = records_[index];
+      const Word share = record.share == 0 ? chunk_bytes : record.share;
+      for (Word byte = 0; byte < chunk_bytes; byte += share) {
+        visit(static_cast<ByteMask>(record.bytes & low_mask(share) << byte));
+      }
     }
   }
 
  private:
-  /// The first of the accessor and its partners that is not ordered after `earlier`.
-  [[nodiscard]] const Accessor* unordered(const Accessor& accessor, const Record& earlier,
-                                          bool earlier_writes) const;
+  /// Whether these lanes of the accessor, but not of its partners, are ordered after `earlier`.
+  [[nodiscard]] bool is_ordered(const Accessor& accessor, Lanes lanes, const Record& earlier,
+                                bool earlier_writes) const;
+  /// Those of `bytes` in which it is not.
+  [[nodiscard]] ByteMask unordered(const Accessor& accessor, ByteMask bytes, const Record& earlier,
+                                   bool earlier_writes) const;
   [[noreturn]] void report(Word chunk, ByteMask bytes, const Accessor& accessor, bool writes,
                            const Record& earlier, bool earlier_writes) const;
   /// Takes `bytes` from the record at `link`, and gives the link to the one after it.

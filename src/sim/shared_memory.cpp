@@ -21,12 +21,15 @@ SharedMemory::SharedMemory(const SharedLayout& layout, Word dynamic_offset, Word
 }
 
 void SharedMemory::note_if_unwritten(Word offset, Word bytes, const Accessor& accessor) {
-  const ByteMask mask = mask_of(offset, bytes);
-  const ByteMask written = cells_[offset / chunk_bytes].written & mask;
-  if (written == mask) return;
-  // Compilers widen loads over padding, so one that is partly written may be meant.
-  auto& earliest = accessor.reads_blindly || written != 0 ? unwritten_.blind : unwritten_.plain;
-  if (!earliest) earliest = {accessor.record, offset};
+  const Word share = accessor.record.share == 0 ? bytes : accessor.record.share;
+  for (Word next = offset; next < offset + bytes; next += share) {
+    const ByteMask mask = mask_of(next, share);
+    const ByteMask written = cells_[next / chunk_bytes].written & mask;
+    if (written == mask) continue;
+    // Compilers widen loads over padding, so one that is partly written may be meant.
+    auto& earliest = accessor.reads_blindly || written != 0 ? unwritten_.blind : unwritten_.plain;
+    if (!earliest) earliest = {accessor.record, next};
+  }
 }
 
 void SharedMemory::report_gap(Word offset, Word bytes) const {

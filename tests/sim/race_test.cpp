@@ -66,6 +66,22 @@ TEST_F(Races, NeighbouringBytesDoNotRace) {
   EXPECT_TRUE(always_faults(own + in_thread(0, "ld.shared.u16 %r0, [%r1];"), race, "0x401"));
 }
 
+TEST_F(Races, NeighbouringLanesKeepTheirOwnPartsOfAVector) {
+  const std::string own = "mad.lo.u32 %r1, %thread, 4, %shared; st.shared.u32 [%r1], %thread;";
+  EXPECT_TRUE(
+      passes(own + "ld.shared.u32 %r0, [%r1]; st.shared.u32 [%r1], 0; ld.shared.u8 %r0, [%r1+3];"));
+  EXPECT_TRUE(
+      always_faults(own + "mad.lo.u32 %r1, %thread, 2, %shared; ld.shared.u16 %r0, [%r1];", race));
+  EXPECT_TRUE(always_faults(own + "xor.b32 %r1, %r1, 16; ld.shared.u32 %r0, [%r1];", race));
+  const std::string pairs = "and.b32 %r2, %thread, 30; shl.b32 %r2, 3, %r2; bar.warp.sync %r2;";
+  EXPECT_TRUE(passes(own + pairs + "xor.b32 %r1, %r1, 4; ld.shared.u32 %r0, [%r1];"));
+  EXPECT_TRUE(always_faults(own + pairs + "xor.b32 %r1, %r1, 8; ld.shared.u32 %r0, [%r1];", race));
+  EXPECT_TRUE(
+      always_faults("mad.lo.u32 %r1, %thread, 4, %shared; @!%first st.shared.u32 [%r1], 0; "
+                    "ld.shared.u32 %r0, [%r1];",
+                    uninitialised, "0x400 is read"));
+}
+
 TEST_F(Races, WritesOfOneValueRaceOnlyWithReads) {
   launch.grid = {3};
   EXPECT_TRUE(passes(write + "bar.sync 0;" + read + "st.global.u32 [%out], %r0;"));
