@@ -8,6 +8,7 @@ namespace {
 
 /// An mbarrier's state lives beside shared memory. Its eight bytes hold this, until overwritten.
 constexpr Word mbarrier_mark = 0x7fff'ba77'7fff'ba77;
+constexpr unsigned pending_shift = 32;
 constexpr std::int64_t max_mbarrier_count = (1 << 20) - 1;
 
 std::int64_t count_in(const Warp& warp, std::optional<Slot> slot, unsigned lane) {
@@ -45,8 +46,14 @@ void record_use(const SharedPlace& place, const Accessor& user) {
   place.block->memory.read(place.offset, sizeof mbarrier_mark, user);
 }
 
-/// The forms that add to an mbarrier's counts. `byte_sign` is 0 if the operand counts arrivals.
-Action update(Decoder& decoder, Space space, bool releases, bool arrives, int byte_sign) {
+/// The forms that add to an mbarrier's counts. An arrival gives the phase and the pending count.
+Action update(Decoder& decoder, Space space, bool releases) {
+  const unsigned form = decoder.require_one({"arrive", "arrive_drop", "expect_tx", "complete_tx"});
+  const bool arrives = form < 2;
+  const bool drops = form == 1;
+  const bool may_complete = !decoder.take("noComplete");
+  // Zero if the operand counts arrivals.
+  const int byte_sign = form == 3 ? -1 : int{form == 2 || decoder.take("expect_tx")};
   const auto target = arrives ? std::optional(decoder.target()) : std::nullopt;
   const Address address = decoder.address();
   const auto operand = decoder.more() ? std::optional(decoder.source()) : std::nullopt;
@@ -62,15 +69,23 @@ Action update(Decoder& decoder, Space space, bool releases, bool arrives, int by
       if (arrives) warp.order.release(lanes, barrier.arriving, !releases);
       for (const unsigned lane : each(lanes)) {
         const std::int64_t count = count_in(warp, operand, lane);
-        if (target) warp.write(*target)[lane] = barrier.phase;
-        barrier.update(byte_sign == 0 ? count : std::int64_t{arrives}, byte_sign * count);
+        const std::int64_t arrivals = byte_sign == 0 ? count : std::int64_t{arrives};
+        const Word phase = barrier.phase;
+        if (target) {
+          warp.write(*target)[lane] = Word(barrier.pending) << pending_shift | phase % 2;
+        }
+        if (drops) barrier.expected -= arrivals;
+        barrier.update(arrivals, byte_sign * count);
+        if (!may_complete && barrier.phase != phase) {
+          fail(Kind::misuse, "an arrival that is .noComplete ends its phase");
+        }
       }
     });
     ++warp.grid.changes;
   };
 }
 
-/// The state that an arrival returns is the phase number, so only parity matters in either form.
+/// The state that an arrival gives ends in its phase's parity, so the two forms are alike.
 Action test(Decoder& decoder, Space space, bool acquires) {
   decoder.take("parity");
   const Slot target = decoder.target();
@@ -112,12 +127,10 @@ Action mbarrier(Decoder& decoder) {
     return initialise(decoder, space, *form == 1);
   }
   if (decoder.choose({"try_wait", "test_wait"})) return test(decoder, space, semantics.acquires);
-  if (decoder.take("arrive")) {
-    decoder.take("noComplete");
-    return update(decoder, space, semantics.releases, true, decoder.take("expect_tx") ? 1 : 0);
+  if (decoder.take("pending_count")) {
+    return lanewise<1>(decoder, [](Word state) { return state >> pending_shift; });
   }
-  const bool expects = decoder.require_one({"complete_tx", "expect_tx"}) == 1;
-  return update(decoder, space, false, false, expects ? 1 : -1);
+  return update(decoder, space, semantics.releases);
 }
 
 }  // namespace

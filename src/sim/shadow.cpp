@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "program.hpp"
+
 namespace estoc::sim {
 namespace {
 
@@ -35,6 +37,11 @@ bool are_strong(const Accessor& accessor, const Record& earlier) {
   return later.cluster == earlier.cluster &&
          (narrower == Reach::cluster ||
           later.warp / accessor.warps_in_block == earlier.warp / accessor.warps_in_block);
+}
+
+/// A loop of compare-and-swap starts from a plain read, whose value the swap then checks.
+bool is_swap(const Record& write) {
+  return write.instruction->opcode.find(".cas") != std::string::npos;
 }
 
 bool are_equal(ByteMask which, ByteMask bytes, const std::byte* first, const std::byte* second) {
@@ -145,9 +152,8 @@ void Shadow::read(Cell& cell, Word chunk, ByteMask bytes, const Accessor& access
   for (std::uint32_t index = cell.writes.first; index != 0; index = records_[index].next) {
     const Record& earlier = records_[index];
     for (const Accessor* reader = &accessor; reader != nullptr; reader = reader->partner) {
-      if (const ByteMask racing = unordered(*reader, earlier.bytes & bytes, earlier, true)) {
-        report(chunk, racing, *reader, false, earlier, true);
-      }
+      const ByteMask racing = unordered(*reader, earlier.bytes & bytes, earlier, true);
+      if (racing != 0 && !is_swap(earlier)) report(chunk, racing, *reader, false, earlier, true);
     }
   }
   add(cell.reads, bytes, accessor.record,
@@ -162,7 +168,8 @@ void Shadow::write(Cell& cell, Word chunk, ByteMask bytes, const Accessor& acces
       const Record& earlier = records_[*link];
       const ByteMask overlap = earlier.bytes & bytes;
       const ByteMask racing = unordered(accessor, overlap, earlier, writes);
-      if (racing != 0 && (!writes || !are_equal(racing, bytes, present, incoming))) {
+      if (racing != 0 &&
+          !(writes ? are_equal(racing, bytes, present, incoming) : is_swap(accessor.record))) {
         report(chunk, racing, accessor, true, earlier, writes);
       }
       // A later atomic need not follow this one, so a strong write hides nothing that came before.

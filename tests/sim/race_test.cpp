@@ -200,9 +200,19 @@ TEST_F(Races, AtomicsRaceOnlyWithPlainAccessesOrOutsideTheirScope) {
   EXPECT_TRUE(always_faults("atom.cta.add.u32 %r0, [%out], 1;", race, "scopes"));
 }
 
+TEST_F(Races, ALoopOfCompareAndSwapMayStartFromAPlainRead) {
+  launch.grid = {3};
+  expect_words(
+      R"(ld.global.u32 %r0, [%out]; again: add.u32 %r1, %r0, 1; atom.cas.b32 %r2, [%out], %r0, %r1;
+    setp.ne.u32 %p0, %r2, %r0; mov.u32 %r0, %r2; @%p0 bra again;)",
+      1, [](unsigned) { return 192; });
+  EXPECT_TRUE(always_faults(
+      in_thread(0, "st.global.u32 [%out], 9;") + "atom.cas.b32 %r2, [%out], 0, 1;", race));
+}
+
 class LastBlock : public Races {
  protected:
-  /// Every thread writes a word, and the last block to take a ticket reads the first block's.
+  /// Every thread writes a word, and the last block to take a ticket reads some of each block's.
   static std::string body(const std::string& publish) {
     return "st.global.u32 [%mine+4], 1;" + publish + R"(
       @%first atom.global.add.u32 %r1, [%out], 1; @%first st.shared.u32 [%shared], %r1; bar.sync 0;
@@ -221,6 +231,15 @@ TEST_F(LastBlock, SeesWhatWasFencedBeforeEachTicket) {
   EXPECT_TRUE(always_faults(body("membar.gl;"), race));
   launch.block = {32};
   EXPECT_TRUE(always_faults(body("membar.gl;"), race));
+}
+
+using FullLastBlock = LastBlock;
+
+TEST_F(FullLastBlock, SeesAHundredThousandOthers) {
+  launch = {.grid = {100000}, .block = {1}, .shared_bytes = 4};
+  out.resize(100001);
+  run(body("membar.gl;"));
+  EXPECT_EQ(out[0], 100000U);
 }
 
 TEST_F(Races, ALockOrdersEveryLaneOfEveryBlock) {

@@ -158,6 +158,21 @@ TEST_F(Threads, MbarrierPhasesAlternateAndAPeekMayFail) {
                1, [](unsigned) { return 0b1010; });
 }
 
+TEST_F(Threads, AnArrivalCanDropOutAndReportThePendingCount) {
+  launch.block = {1};
+  const std::string init = "mbarrier.init.shared.b64 [%shared], 5;";
+  const std::string count =
+      "mbarrier.arrive.noComplete.shared.b64 %d0, [%shared], 1;"
+      "mbarrier.pending_count.b64 %r0, %d0;";
+  expect_words(init +
+                   "mbarrier.arrive_drop.shared.b64 _, [%shared], 2; mbarrier.arrive.shared.b64 _, "
+                   "[%shared], 3;" +
+                   count + save,
+               1, [](unsigned) { return 3; });
+  EXPECT_TRUE(
+      faults(init + "mbarrier.arrive.shared.b64 _, [%shared], 4;" + count, misuse, "noComplete"));
+}
+
 TEST_F(Threads, MisusedBarriersFault) {
   const std::string init = "@%first mbarrier.init.shared.b64 [%shared], 1; bar.sync 0;";
   const std::string arrive = "mbarrier.arrive.shared.b64 _, [%shared];";
