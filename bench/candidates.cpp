@@ -13,7 +13,7 @@
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/planner.hpp"
 #include "profiler/matrices.hpp"
-#include "profiler/timing.hpp"
+#include "runtime/timing.hpp"
 
 namespace {
 
@@ -92,7 +92,7 @@ class Bench {
     const double bytes = 2.0 * double((shape[0] + shape[1]) * shape[2] + shape[0] * shape[1]);
     const double launches = std::max(
         {burst_microseconds / predicted, 3.0, 3.0 * double(device_.info().l2_bytes) / bytes});
-    return 1e6 * profiler::seconds_per_launch(
+    return 1e6 * runtime::seconds_per_launch(
                      pool_.view.place, int(launches), [&](int set, Stream stream) {
                        const auto [a, b, out] = operands(shape, set);
                        const std::array buffers{a, b, out, plan.workspace_at(workspace.get())};

@@ -34,8 +34,8 @@ void report(const char* what, const std::vector<double>& times) {
 /// Loading is from the disk only if an earlier run has filled the cache.
 void time_kernels(runtime::Device& device, bool compile) {
   std::vector<double> times;
-  for (const auto& operation : gemm_manifest().operations()) {
-    const GemmConfig& config = static_cast<const ops::GemmOperation&>(*operation).config();
+  for (const Operation* operation : gemm_manifest().operations()) {
+    const GemmConfig& config = static_cast<const ConfiguredGemm&>(*operation).config();
     const auto source =
         ops::gemm_source(ops::specialise(config, {.size = {}}, false), std::nullopt);
     times.push_back(seconds([&] {

@@ -9,12 +9,11 @@
 
 #include "estoc/array_view.hpp"
 #include "estoc/error.hpp"
-#include "estoc/manifest.hpp"
 #include "estoc/stream.hpp"
 
 namespace estoc {
 
-/// Overrides of the cost model's choices. They change the speed, and the order of the sums.
+/// Overrides of the planner's choices. They change the speed, and the order of the sums.
 struct GemmTuning {
   std::string_view operation = {};    ///< A name from `gemm_manifest()`.
   std::optional<bool> swap = {};      ///< Whether the kernel computes the transposed product.
@@ -45,8 +44,29 @@ ESTOC_API void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& out
 ESTOC_API ArrayView gemm_result(const ArrayView& a, const ArrayView& b,
                                 std::optional<DataType> out_type = {});
 
-/// The operations among which the cost model chooses.
-ESTOC_API const Manifest& gemm_manifest();
+/// A problem without arrays. The operands are dense, and start at aligned addresses.
+struct GemmShape {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  int64_t batch = 1;
+  DataType type = DataType::bf16;
+  std::optional<DataType> out_type = {};
+  std::string_view layouts = "rcr";     ///< Of `a`, `b` and `out`: row-major or column-major.
+  std::optional<DataType> c_type = {};  ///< For a `c` with the shape and layout of `out`.
+  bool bias = false;                    ///< For a `c` that is one row, by default of `type`.
+};
+
+/// The arguments of `gemm`, for functions that only study a call. A view with null `data` stands
+/// for aligned memory beside the other operands, or on the current GPU.
+struct GemmCall {
+  ArrayView a;
+  ArrayView b;
+  ArrayView out;
+  GemmOptions options = {};
+};
+
+ESTOC_API GemmCall gemm_call(const GemmShape& shape);
 
 /// A GEMM whose kernels are chosen and loaded. Copies are cheap, and threads may share one.
 class ESTOC_API GemmPlan {

@@ -41,7 +41,11 @@ class PlanKey {
 
 class PlanCache {
  public:
-  [[nodiscard]] std::shared_ptr<const runtime::Plan> find(const PlanKey& key) const {
+  [[nodiscard]] std::shared_ptr<const runtime::Plan> find(const PlanKey& key) {
+    if (const auto now = runtime::planning_epoch.load(std::memory_order_acquire); now != epoch_) {
+      plans_.clear();
+      epoch_ = now;
+    }
     const auto found = plans_.find(key.bytes());
     return found == plans_.end() ? nullptr : found->second;
   }
@@ -61,6 +65,7 @@ class PlanCache {
 
   std::unordered_map<std::string, std::shared_ptr<const runtime::Plan>, Hash, std::equal_to<>>
       plans_;
+  unsigned epoch_ = 0;
 };
 
 }  // namespace estoc::ops

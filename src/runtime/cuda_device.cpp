@@ -96,6 +96,7 @@ class CudaDevice final : public Device {
     std::array<char, 256> name{};
     ESTOC_DRIVER_CALL(cuDeviceGetName, name.data(), static_cast<int>(name.size()), device_);
     info_.name = name.data();
+    info_.place = ordinal;
     info_.architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                          attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     info_.sm_count = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
@@ -161,6 +162,18 @@ class CudaDevice final : public Device {
     ESTOC_DRIVER_CALL(cuStreamSynchronize, stream);
   }
 
+  void trim() override {
+    if (pool_ == nullptr) return;
+    const CaptureSafeScope scope(context_);
+    ESTOC_DRIVER_CALL(cuStreamSynchronize, nullptr);
+    ESTOC_DRIVER_CALL(cuMemPoolTrimTo, pool_, 0);
+  }
+
+  void while_current(const std::function<void()>& action) const override {
+    const ContextScope scope(context_);
+    action();
+  }
+
  private:
   [[nodiscard]] int attribute(CUdevice_attribute which) const {
     int value = 0;
@@ -179,7 +192,7 @@ class CudaDevice final : public Device {
 
   /// Shared memory alone limits the probe to one block on a multiprocessor, and then to two.
   void measure_clusters() {
-    const CudaKernel& probe = kernel({"probe", R"(extern "C" __global__ void probe(int) {})"});
+    const CudaKernel& probe = kernel(probe_source());
     for (int blocks = 1; blocks <= 2; ++blocks) {
       const unsigned shared_bytes =
           attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / blocks -
@@ -213,6 +226,8 @@ class CudaDevice final : public Device {
 };
 
 }  // namespace
+
+KernelSource probe_source() { return {"probe", R"(extern "C" __global__ void probe(int) {})"}; }
 
 std::unique_ptr<Device> make_cuda_device(int ordinal) {
   return std::make_unique<CudaDevice>(ordinal);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
 
@@ -22,6 +23,7 @@ struct DeviceInfo {
   double clock_hertz = 0;
   double dram_bytes_per_second = 0;
   bool simulated = false;
+  int place = ArrayView::on_host;  ///< Of its memory.
   /// `[n - 1][size]`: how many clusters of `size` blocks run at once when a multiprocessor holds
   /// `n` blocks. A cluster cannot span the chip's groups of multiprocessors, so some stay idle.
   std::array<std::array<int, max_cluster + 1>, 2> resident_clusters{};
@@ -75,6 +77,12 @@ class Device {
 
   /// Copies between any two of host and device memory after the stream's work, and waits for it.
   virtual void copy(void* to, const void* from, std::size_t bytes, Stream stream) = 0;
+
+  /// Gives the driver back the memory that has been released.
+  virtual void trim() {}
+
+  /// Calls `action` with this as the thread's current GPU.
+  virtual void while_current(const std::function<void()>& action) const { action(); }
 };
 
 /// The GPU with that ordinal. For `ArrayView::on_host`: the current GPU, or the simulator if there

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace estoc::runtime {
 
@@ -16,17 +17,29 @@ class DiskCache {
   /// With an empty path, nothing is kept.
   explicit DiskCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
+  /// A folder made for other users. Anyone may read its entries, and its owner is trusted.
+  static DiskCache shipped(std::filesystem::path folder) {
+    DiskCache cache(std::move(folder));
+    cache.shipped_ = true;
+    return cache;
+  }
+
   /// The value stored under exactly this key, if its entry is intact.
   [[nodiscard]] std::optional<std::string> load(std::string_view key) const;
 
-  /// Readers see the old entry or the new one, never a part.
-  void store(std::string_view key, std::string_view value) const;
+  /// Readers see the old entry or the new one, never a part. Gives why it failed, or nothing.
+  // NOLINTNEXTLINE(*-nodiscard): a call goes on whatever the answer.
+  std::string store(std::string_view key, std::string_view value) const;
 
  private:
   std::filesystem::path folder_;
+  bool shipped_ = false;
 };
 
 /// `$ESTOC_CACHE_DIR`, else `$XDG_CACHE_HOME/estoc`, else `$HOME/.cache/estoc`, else empty.
 std::filesystem::path cache_folder();
+
+/// The folders in `$ESTOC_CACHE_PATH`, which are read and never written.
+std::vector<std::filesystem::path> shipped_folders();
 
 }  // namespace estoc::runtime

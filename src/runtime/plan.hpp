@@ -1,6 +1,7 @@
 // A call worked out down to its launches, with holes for the addresses and scalars of each run.
 #pragma once
 
+#include <atomic>
 #include <cstring>
 #include <span>
 #include <vector>
@@ -8,6 +9,9 @@
 #include "runtime/device.hpp"
 
 namespace estoc::runtime {
+
+/// Rises after each change that may alter a choice, so that remembered plans are dropped.
+inline constinit std::atomic<unsigned> planning_epoch = 0;
 
 /// One kernel, and its parameter as it was built for the planned operands.
 class Launch {

@@ -184,6 +184,10 @@ Device& simulated_device() {
   return devices.get(model.architecture, [&] { return std::make_unique<SimulatedDevice>(model); });
 }
 
+DeviceInfo simulated_info(int architecture) {
+  return describe(*std::ranges::find(models, architecture, &Model::architecture));
+}
+
 std::vector<int> simulated_architectures() {
   std::vector<int> all(models.size());
   std::ranges::transform(models, all.begin(), &Model::architecture);

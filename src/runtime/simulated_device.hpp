@@ -14,6 +14,9 @@ Device& simulated_device();
 /// Those of the GPUs that it can stand in for.
 std::vector<int> simulated_architectures();
 
+/// The GPU that it stands in for. `architecture` is one of those.
+DeviceInfo simulated_info(int architecture);
+
 /// The value of `ESTOC_SIM_SEED`, or 0.
 std::uint64_t schedule_seed();
 

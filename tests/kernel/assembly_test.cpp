@@ -30,7 +30,7 @@ struct Form {
   bool skewed = false;
 };
 
-GemmConfig config_of(const ops::GemmOperation& operation, const Form& form) {
+GemmConfig config_of(const ConfiguredGemm& operation, const Form& form) {
   ops::GemmTraits traits{};
   for (ops::InputTraits& input : traits.inputs) input = {.format = form.inputs, .skew_classes = 8};
   traits.out_type = form.d.type;
@@ -53,7 +53,7 @@ const Form forms[] = {
     {"fp32_swapped_elements_strided_c", {f32, Store::elements}, Addend{bf16, false}, true},
 };
 
-class Assembly : public ::testing::TestWithParam<const ops::GemmOperation*> {};
+class Assembly : public ::testing::TestWithParam<const ConfiguredGemm*> {};
 using FullAssembly = Assembly;
 
 // If a block starts with fewer, its consumers wait for ever for registers that do not exist.

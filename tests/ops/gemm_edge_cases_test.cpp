@@ -126,10 +126,10 @@ TEST(EdgeCases, OffsetsPast32BitsInSmallViews) {
   }
 }
 
-class BetaOfOne : public ::testing::TestWithParam<const ops::GemmOperation*> {};
+class BetaOfOne : public ::testing::TestWithParam<const ConfiguredGemm*> {};
 using FullBetaOfOne = BetaOfOne;
 
-void check_accumulation_in_place(const ops::GemmOperation& operation) {
+void check_accumulation_in_place(const ConfiguredGemm& operation) {
   const GemmConfig& config = operation.config();
   GemmSpec spec = linear_layer(config.tile.m * 5 - 3, config.tile.n * 2 + 8, config.tile.k * 5);
   spec.c_is_out = true;

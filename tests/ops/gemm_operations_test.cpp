@@ -6,8 +6,6 @@
 namespace estoc::testing {
 namespace {
 
-using ops::GemmOperation;
-
 struct Form {
   DataType type = DataType::bf16;
   bool a_by_rows = true;
@@ -19,7 +17,7 @@ struct Form {
 };
 
 /// Five tiles down and two across, on two clusters, or on three for a ragged wave of stream K.
-GemmSpec exercise(const GemmOperation& operation, const Form& form) {
+GemmSpec exercise(const ConfiguredGemm& operation, const Form& form) {
   const GemmConfig& config = operation.config();
   int64_t m = int64_t{config.tile.m} * 4 + (form.aligned_out ? 40 : 37);
   int64_t n = int64_t{config.tile.n} * (config.cluster.n + 2) - (form.aligned_out ? 8 : 3);
@@ -40,7 +38,7 @@ GemmSpec exercise(const GemmOperation& operation, const Form& form) {
   return spec;
 }
 
-class Operations : public ::testing::TestWithParam<const GemmOperation*> {};
+class Operations : public ::testing::TestWithParam<const ConfiguredGemm*> {};
 using FullOperations = Operations;
 
 TEST_P(Operations, GiveTheProduct) { EXPECT_TRUE(computes(exercise(*GetParam(), {}))); }
@@ -54,7 +52,7 @@ TEST_P(Operations, AddCWhenSwappedAndTransposed) {
 }
 
 /// K is odd, so that both operands are unaligned, and the rows fall into classes of unequal size.
-GemmSpec unaligned(const GemmOperation& operation, bool swap) {
+GemmSpec unaligned(const ConfiguredGemm& operation, bool swap) {
   GemmSpec spec = exercise(operation, {.swap = swap, .with_c = swap});
   const int64_t k = int64_t{operation.config().tile.k} * 3 - 5;
   const int64_t rows = int64_t{operation.config().tile.m} * 8 + 13;

@@ -9,7 +9,7 @@
 namespace estoc::testing {
 namespace {
 
-class Splits : public ::testing::TestWithParam<const ops::GemmOperation*> {
+class Splits : public ::testing::TestWithParam<const ConfiguredGemm*> {
  protected:
   GemmSpec spec = deep_layer(*GetParam());
 };

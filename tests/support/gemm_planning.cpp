@@ -7,27 +7,25 @@
 
 namespace estoc::testing {
 
-using ops::GemmOperation;
-
-std::vector<const GemmOperation*> gemm_operations() {
-  std::vector<const GemmOperation*> all;
-  for (const auto& operation : gemm_manifest().operations()) {
-    all.push_back(static_cast<const GemmOperation*>(operation.get()));
+std::vector<const ConfiguredGemm*> gemm_operations() {
+  std::vector<const ConfiguredGemm*> all;
+  for (const Operation* operation : gemm_manifest().operations()) {
+    all.push_back(static_cast<const ConfiguredGemm*>(operation));
   }
   return all;
 }
 
-std::vector<const GemmOperation*> one_operation_per_split() {
+std::vector<const ConfiguredGemm*> one_operation_per_split() {
   std::set<std::pair<Loop, Split>> seen;
-  std::vector<const GemmOperation*> chosen;
-  for (const GemmOperation* operation : gemm_operations()) {
+  std::vector<const ConfiguredGemm*> chosen;
+  for (const ConfiguredGemm* operation : gemm_operations()) {
     if (seen.emplace(operation->config().loop, operation->config().split).second)
       chosen.push_back(operation);
   }
   return chosen;
 }
 
-GemmSpec deep_layer(const GemmOperation& operation) {
+GemmSpec deep_layer(const ConfiguredGemm& operation) {
   const GemmConfig& config = operation.config();
   GemmSpec spec = linear_layer(config.tile.m - 8, config.tile.n, int64_t{config.tile.k} * 10 - 8);
   const bool takes_parts = config.split == Split::cluster || config.split == Split::workspace;
@@ -39,7 +37,7 @@ GemmSpec deep_layer(const GemmOperation& operation) {
 }
 
 GemmTuning tuning_for(Split split) {
-  for (const GemmOperation* operation : gemm_operations()) {
+  for (const ConfiguredGemm* operation : gemm_operations()) {
     if (operation->config().split == split) return deep_layer(*operation).tuning;
   }
   throw std::logic_error("the manifest has no operation with that split");

@@ -9,24 +9,24 @@ namespace estoc::testing {
 /// The values of `ESTOC_ARCHITECTURE` for the GPUs that lack Hopper's loop.
 inline constexpr std::array other_architectures{"80", "86", "89", "100", "120"};
 
-std::vector<const ops::GemmOperation*> gemm_operations();
+std::vector<const ConfiguredGemm*> gemm_operations();
 
 /// One operation for each loop and way of splitting K that the manifest has, `Split::none` among
 /// them.
-std::vector<const ops::GemmOperation*> one_operation_per_split();
+std::vector<const ConfiguredGemm*> one_operation_per_split();
 
 /// The tuning of `deep_layer` for an operation that splits K in that way. Throws if there is none.
 GemmTuning tuning_for(Split split);
 
 /// Names a test after the operation that is its parameter.
 struct OperationName {
-  std::string operator()(const ::testing::TestParamInfo<const ops::GemmOperation*>& info) const {
+  std::string operator()(const ::testing::TestParamInfo<const ConfiguredGemm*>& info) const {
     return info.param->name();
   }
 };
 
 /// A linear layer, tuned so that `operation` cuts K into several parts if it can.
-GemmSpec deep_layer(const ops::GemmOperation& operation);
+GemmSpec deep_layer(const ConfiguredGemm& operation);
 
 struct PlannedRun {
   ::testing::AssertionResult verdict;

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "estoc/gemm.hpp"
-#include "profiler/timing.hpp"
+#include "runtime/timing.hpp"
 
 namespace estoc::profiler {
 namespace {
@@ -60,7 +60,7 @@ Profile profile_gemm(runtime::Device& device, const GemmArguments& gemm) {
   copies.emplace_back(device, host);
   const GemmPlan plan = plan_for(gemm, copies[0]);
   const auto workspace = allocate(device, plan.workspace_bytes());
-  const Launch launch = [&](int iteration, Stream stream) {
+  const runtime::TimedLaunch launch = [&](int iteration, Stream stream) {
     const auto& [a, b, c, d] = copies[iteration % copies.size()];
     if (gemm.beta == 0) {
       plan(a.view, b.view, d.view, workspace.get(), stream);
@@ -77,7 +77,7 @@ Profile profile_gemm(runtime::Device& device, const GemmArguments& gemm) {
   // Launches take turns through three times the size of L2, so each finds its operands cold.
   const double wanted = std::min(3.0 * device.info().l2_bytes / bytes_moved(gemm), most_copies);
   while (static_cast<double>(copies.size()) < wanted) copies.emplace_back(device, host);
-  profile.seconds = seconds_per_launch(copies[0].d.view.place, gemm.iterations, launch);
+  profile.seconds = runtime::seconds_per_launch(copies[0].d.view.place, gemm.iterations, launch);
   return profile;
 }
 

@@ -5,6 +5,7 @@
 
 #include "ops/gemm/all_threads_cost.hpp"
 #include "ops/gemm/cost.hpp"
+#include "ops/gemm/custom.hpp"
 #include "ops/operands.hpp"
 
 namespace estoc::ops {
@@ -60,16 +61,28 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 }
 
 void check_tuning(const GemmTuning& tuning) {
-  if (!tuning.operation.empty() && gemm_manifest().find(tuning.operation) == nullptr) {
-    refuse("gemm", "the operation is '", tuning.operation,
-           "'; it must be a name in the manifest, such as ",
-           gemm_manifest().operations().front()->name());
-  }
   if (tuning.split_k < 0) refuse("gemm", "split_k is ", tuning.split_k, "; it may not be negative");
   if (tuning.max_sms < 0) refuse("gemm", "max_sms is ", tuning.max_sms, "; it may not be negative");
 }
 
-/// The architecture to plan for. The GPU must be able to run its kernels.
+/// Gives the reason if it adds none.
+std::string add_custom(std::vector<GemmCandidate>& candidates, const CustomGemm& operation,
+                       const GemmProblem* piece, const runtime::DeviceInfo& device,
+                       const GemmTuning& tuning) {
+  if (piece == nullptr) return "A custom operation needs to see the operands.";
+  if (tuning.swap.value_or(false) || tuning.split_k > 1) {
+    return "The planner cannot swap or split a custom operation.";
+  }
+  const GemmOperands operands = custom_operands(*piece, device);
+  if (std::string reason = operation.check(operands); !reason.empty()) return reason;
+  const double microseconds = operation.microseconds(operands);
+  if (!(microseconds >= 0)) return "Its estimate of its time is negative, or not a number.";
+  candidates.push_back({&operation, {}, GemmGrid({}, {1, 1, 1, 1}, 1, 1), microseconds});
+  return "";
+}
+
+}  // namespace
+
 int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device) {
   const int wanted =
       tuning.architecture != 0 ? tuning.architecture : runtime::requested_architecture();
@@ -86,49 +99,75 @@ int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& de
   return wanted;
 }
 
-}  // namespace
-
-std::vector<GemmCandidate> gemm_candidates(const GemmTraits& traits,
-                                           const runtime::DeviceInfo& device,
-                                           const GemmTuning& tuning) {
-  check_tuning(tuning);
-  const int architecture = planned_architecture(tuning, device);
-  std::vector<GemmCandidate> candidates;
+const char* add_configured(std::vector<GemmCandidate>& candidates, const ConfiguredGemm& operation,
+                           const GemmTraits& traits, const runtime::DeviceInfo& device,
+                           const GemmTuning& tuning) {
+  const std::size_t before = candidates.size();
   const char* reason =
       "K has too few steps for that many parts, or the operation cannot make them.";
-  for (const auto& operation : gemm_manifest().operations()) {
-    if (!tuning.operation.empty() && operation->name() != tuning.operation) continue;
-    GemmConfig plain = static_cast<const GemmOperation&>(*operation).config();
-    plain.architecture = architecture;
-    // Hopper takes the other loop only by name.
-    if (tuning.operation.empty() && plain.loop != GemmConfig{architecture}.loop) continue;
-    for (const auto& [swap, skewed] : forms(traits, tuning, plain.loop)) {
-      const GemmConfig config = specialise(plain, traits, swap, skewed);
-      if (const char* refused = refusal(config)) {
-        if (!tuning.operation.empty()) reason = refused;
-        continue;
-      }
-      const GemmSize size = kernel_size(traits, config);
-      const int64_t unsplit = resident_clusters(config, 1, device, tuning.max_sms);
-      if (unsplit == 0) continue;
-      const GemmGrid whole(config, size, 1, unsplit);
-      if (whole.streamed_tiles * whole.steps >> 30 > 0) continue;
-      for (const int parts : splits(config, whole, unsplit, tuning.split_k)) {
-        const int64_t resident = resident_clusters(config, parts, device, tuning.max_sms);
-        if (resident == 0) continue;
-        const GemmGrid grid(config, size, parts, resident);
-        candidates.push_back({operation.get(), config, grid,
-                              config.loop == Loop::all_threads
-                                  ? predict_all_threads(config, grid, traits, device)
-                                  : predict_microseconds(config, grid, traits, device)});
-      }
+  GemmConfig plain = operation.config();
+  plain.architecture = tuning.architecture;
+  for (const auto& [swap, skewed] : forms(traits, tuning, plain.loop)) {
+    const GemmConfig config = specialise(plain, traits, swap, skewed);
+    if (const char* refused = refusal(config)) {
+      reason = refused;
+      continue;
+    }
+    const GemmSize size = kernel_size(traits, config);
+    const int64_t unsplit = resident_clusters(config, 1, device, tuning.max_sms);
+    if (unsplit == 0) {
+      reason = "The GPU cannot run a cluster of that size.";
+      continue;
+    }
+    const GemmGrid whole(config, size, 1, unsplit);
+    if (whole.streamed_tiles * whole.steps >> 30 > 0) {
+      reason = "K has too many steps to stream.";
+      continue;
+    }
+    for (const int parts : splits(config, whole, unsplit, tuning.split_k)) {
+      const int64_t resident = resident_clusters(config, parts, device, tuning.max_sms);
+      if (resident == 0) continue;
+      const GemmGrid grid(config, size, parts, resident);
+      candidates.push_back({&operation, config, grid,
+                            config.loop == Loop::all_threads
+                                ? predict_all_threads(config, grid, traits, device)
+                                : predict_microseconds(config, grid, traits, device)});
     }
   }
-  if (candidates.empty()) {
-    refuse("gemm", tuning.operation.empty() ? "the manifest" : tuning.operation,
-           " cannot run K = ", traits.size.k, " with split_k = ", tuning.split_k, ". ", reason);
+  return candidates.size() > before ? "" : reason;
+}
+
+GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
+                       const runtime::DeviceInfo& device, GemmTuning tuning) {
+  const bool named = !tuning.operation.empty();
+  const std::vector<const Operation*> operations =
+      named ? std::vector<const Operation*>{&gemm_manifest().at(tuning.operation)}
+            : gemm_manifest().operations();
+  check_tuning(tuning);
+  tuning.architecture = planned_architecture(tuning, device);
+  GemmSurvey survey;
+  for (const Operation* operation : operations) {
+    const auto* configured = dynamic_cast<const ConfiguredGemm*>(operation);
+    std::string reason;
+    if (configured == nullptr) {
+      reason = add_custom(survey.candidates, static_cast<const CustomGemm&>(*operation), piece,
+                          device, tuning);
+    } else if (!named && tuning.architecture == hopper &&
+               configured->config().loop == Loop::all_threads) {
+      reason = "Hopper takes the all_threads loop only by name.";
+    } else {
+      reason = add_configured(survey.candidates, *configured, traits, device, tuning);
+    }
+    if (!reason.empty()) survey.excluded.emplace_back(operation, std::move(reason));
   }
-  return candidates;
+  if (survey.candidates.empty()) {
+    refuse("gemm", named ? tuning.operation : "the manifest", " cannot run ",
+           tuning.split_k > 0
+               ? runtime::text("K = ", traits.size.k, " with split_k = ", tuning.split_k)
+               : "this problem",
+           ". ", survey.excluded.front().second);
+  }
+  return survey;
 }
 
 }  // namespace estoc::ops

@@ -1,11 +1,10 @@
 // The GEMM's entry points: each checks its operands, finds or makes a plan, and runs it.
 #include "estoc/gemm.hpp"
 
-#include <algorithm>
 #include <cstdio>
 #include <mutex>
 
-#include "ops/gemm/candidates.hpp"
+#include "ops/gemm/choice.hpp"
 #include "ops/gemm/planner.hpp"
 #include "ops/operands.hpp"
 #include "ops/plan_cache.hpp"
@@ -72,20 +71,16 @@ void warn_if_slow(const ops::GemmProblem& problem) {
 runtime::Plan make_plan(runtime::Device& device, const Operands& operands,
                         const GemmTuning& tuning) {
   const runtime::DeviceInfo& info = device.info();
-  if (info.architecture < oldest_architecture) {
-    refuse(call, "the GPU is ", info.name, ", of compute capability ", info.architecture / 10, ".",
-           info.architecture % 10, "; the kernels need 8.0 (Ampere) or later. ",
-           "With ESTOC_DEVICE=sim, host arrays run in the simulator");
-  }
+  ops::check_gemm_device(info);
   if (runtime::is_empty(operands.out)) {
     return {.device = &device, .launches = {}, .description = "nothing, as the result is empty"};
   }
   const ops::GemmProblem problem =
       ops::gemm_problem(operands.a, operands.b, operands.c, operands.out);
-  runtime::Plan plan = ops::plan_launches(device, problem, [&](const ops::GemmTraits& traits) {
-    return std::ranges::min(ops::gemm_candidates(traits, info, tuning), {},
-                            &ops::GemmCandidate::microseconds);
-  });
+  runtime::Plan plan = ops::plan_launches(
+      device, problem, [&](const ops::GemmProblem& piece, const ops::GemmTraits& traits) {
+        return ops::choose_gemm(piece, traits, info, tuning).candidate;
+      });
   if (info.simulated) warn_if_slow(problem);
   return plan;
 }
@@ -190,10 +185,12 @@ void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& out,
   key.add({operands.c != nullptr, tuning.swap ? int{*tuning.swap} : -1,
            tuning.in_place ? int{*tuning.in_place} : -1, tuning.split_k, tuning.max_sms,
            tuning.architecture});
-  const bool cacheable = tuning.operation.empty();
+  if (!tuning.operation.empty()) {
+    key.add({reinterpret_cast<intptr_t>(&gemm_manifest().at(tuning.operation))});
+  }
 
   // A plan under this key proves that the layouts passed their checks.
-  std::shared_ptr<const runtime::Plan> plan = cacheable ? cache.find(key) : nullptr;
+  std::shared_ptr<const runtime::Plan> plan = cache.find(key);
   if (plan != nullptr) {
     ops::check_gemm_memory(a, b, operands.c, out);
   } else {
@@ -203,7 +200,7 @@ void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& out,
       return run_from_host(device, operands, options);
     }
     plan = std::make_shared<runtime::Plan>(make_plan(device, operands, tuning));
-    if (cacheable && place != ArrayView::on_host) cache.insert(key, plan);
+    if (place != ArrayView::on_host) cache.insert(key, plan);
   }
   run_with_workspace(*plan, operands, options,
                      plan->device->info().simulated ? WorkspaceAllocator{} : options.allocator);

@@ -1,35 +1,11 @@
-// Lists the GEMM operations, and names them.
+// Lists the GEMM operations, and specialises them to a problem's operands.
 #include "ops/gemm/operations.hpp"
 
-#include "estoc/gemm.hpp"
-#include "runtime/views.hpp"
-
 namespace estoc::ops {
-namespace {
 
-using runtime::text;
-
-std::string operation_name(const GemmConfig& config) {
-  constexpr std::array splits{"", "_splitcluster", "_splitworkspace", "_stream"};
-  const std::string tile =
-      text("gemm_", config.tile.m, "x", config.tile.n, "x", config.tile.k, "_");
-  const char* split = splits[static_cast<int>(config.split)];
-  if (config.loop == Loop::all_threads) {
-    return text(tile, "mma_", config.warps.m, "x", config.warps.n, "warps_", config.blocks_per_sm,
-                "persm", split);
-  }
-  const char* schedule = config.ping_pong        ? "pingpong"
-                         : config.consumers == 1 ? "single"
-                                                 : "cooperative";
-  return text(tile, config.cluster.m, "x", config.cluster.n, "_", schedule,
-              config.blocks_per_sm == 2 ? "_light" : "", split);
-}
-
-Manifest build_manifest() {
-  Manifest manifest;
-  const auto add = [&](const GemmConfig& config) {
-    manifest.append(std::make_unique<GemmOperation>(config));
-  };
+std::vector<GemmConfig> built_in_configs() {
+  std::vector<GemmConfig> configs;
+  const auto add = [&](const GemmConfig& config) { configs.push_back(config); };
   // Large tiles, in widths that let the last wave be nearly full.
   for (const int n : {256, 192, 160}) add({.tile = {128, n}, .cluster = {2, 1}});
   for (const int n : {256, 224, 208, 192, 160, 96}) add({.tile = {128, n}});
@@ -80,13 +56,8 @@ Manifest build_manifest() {
   add_mma({128, 128, 64}, {2, 4}, 1, workspace);
   add_mma({64, 64, 64}, {2, 2}, 2, workspace);
   add_mma({16, 64, 128}, {1, 4}, 2, workspace);
-  return manifest;
+  return configs;
 }
-
-}  // namespace
-
-GemmOperation::GemmOperation(const GemmConfig& config)
-    : Operation(operation_name(config)), config_(config) {}
 
 bool can_skew(const GemmTraits& traits, bool swap) {
   const InputTraits& b = traits.kernel_a(!swap);
@@ -125,12 +96,3 @@ GemmSize kernel_size(const GemmTraits& traits, const GemmConfig& config) {
 }
 
 }  // namespace estoc::ops
-
-namespace estoc {
-
-const Manifest& gemm_manifest() {
-  static const Manifest& manifest = *new Manifest(ops::build_manifest());
-  return manifest;
-}
-
-}  // namespace estoc

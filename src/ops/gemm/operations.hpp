@@ -1,22 +1,14 @@
 // The GEMM operations of the manifest, and their specialisation to a problem's operands.
 #pragma once
 
+#include "estoc/gemm_manifest.hpp"
 #include "estoc/kernel/gemm/launch.hpp"
-#include "estoc/manifest.hpp"
 #include "runtime/device.hpp"
 
 namespace estoc::ops {
 
-/// A tile, a cluster and a schedule. The fields that follow from the operands are not yet set.
-class GemmOperation final : public Operation {
- public:
-  explicit GemmOperation(const GemmConfig& config);
-
-  [[nodiscard]] const GemmConfig& config() const { return config_; }
-
- private:
-  GemmConfig config_;
-};
+/// The operations that the manifest starts with.
+std::vector<GemmConfig> built_in_configs();
 
 struct InputTraits {
   GemmConfig::Input format = {};
@@ -40,7 +32,7 @@ struct GemmTraits {
 
 /// An operation made ready for one problem.
 struct GemmCandidate {
-  const Operation* operation;
+  const GemmOperation* operation;
   GemmConfig config;
   GemmGrid grid;
   double microseconds;

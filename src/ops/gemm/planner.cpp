@@ -1,6 +1,7 @@
 // Lays out a GEMM's launches: padding, the product, and the sum of partial products.
 #include "ops/gemm/planner.hpp"
 
+#include "ops/gemm/custom.hpp"
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/padding.hpp"
 #include "ops/gemm/sources.hpp"
@@ -105,7 +106,7 @@ void add_product(PlanBuilder& builder, const KernelProblem& problem, const GemmC
   bind_epilogue(builder, params, problem.operands);
 }
 
-void add_piece(PlanBuilder& builder, GemmProblem problem, const GemmChooser& choose) {
+void add_piece(PlanBuilder& builder, GemmProblem problem, const PieceChooser& choose) {
   if (problem.k() == 0) {
     const bool swap = !runs_along_rows(problem.d);
     problem.d = transposed(problem.d, swap);
@@ -115,7 +116,12 @@ void add_piece(PlanBuilder& builder, GemmProblem problem, const GemmChooser& cho
     return add_combine(builder, problem, no_parts, swap);
   }
   const GemmTraits traits = gemm_traits(problem);
-  const auto [operation, config, grid, microseconds] = choose(traits);
+  const GemmCandidate chosen = choose(problem, traits);
+  const auto& [operation, config, grid, microseconds] = chosen;
+  builder.plan.description = candidate_text(chosen);
+  if (const auto* custom = dynamic_cast<const CustomGemm*>(operation)) {
+    return add_custom_launch(builder, *custom, problem);
+  }
   const KernelProblem ready = add_padding(builder, problem, traits, config);
   if (config.loop == Loop::all_threads) {
     add_product<CopySourceParams>(builder, ready, config, grid);
@@ -124,15 +130,27 @@ void add_piece(PlanBuilder& builder, GemmProblem problem, const GemmChooser& cho
   } else {
     add_product<DenseSourceParams>(builder, ready, config, grid);
   }
-  builder.plan.description =
-      text(operation->name(), config.swap ? ", swapped" : "",
-           grid.parts > 1 ? text(", K in ", grid.parts, " parts") : "", ready.notes);
+  builder.plan.description += ready.notes;
 }
 
 }  // namespace
 
+std::string candidate_text(const GemmCandidate& candidate) {
+  const int parts = candidate.grid.parts;
+  return text(candidate.operation->name(), candidate.config.swap ? ", swapped" : "",
+              parts > 1 ? text(", K in ", parts, " parts") : "");
+}
+
 runtime::Plan plan_launches(runtime::Device& device, const GemmProblem& problem,
                             const GemmChooser& choose, const LaunchLimits& limits) {
+  return plan_launches(
+      device, problem,
+      [&](const GemmProblem& /*piece*/, const GemmTraits& traits) { return choose(traits); },
+      limits);
+}
+
+runtime::Plan plan_launches(runtime::Device& device, const GemmProblem& problem,
+                            const PieceChooser& choose, const LaunchLimits& limits) {
   PlanBuilder builder(device, problem);
   Operand carry = problem.d;
   if (problem.k() > limits.extent) {

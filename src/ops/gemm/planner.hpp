@@ -13,8 +13,15 @@ namespace estoc::ops {
 enum GemmScalar : unsigned char { alpha_scalar, beta_scalar };
 
 using GemmChooser = std::function<GemmCandidate(const GemmTraits&)>;
+using PieceChooser = std::function<GemmCandidate(const GemmProblem& piece, const GemmTraits&)>;
+
+/// The operation's name, the orientation and the split.
+std::string candidate_text(const GemmCandidate& candidate);
 
 /// Compiles and loads what the plan needs, and launches nothing.
+runtime::Plan plan_launches(runtime::Device& device, const GemmProblem& problem,
+                            const PieceChooser& choose, const LaunchLimits& limits = {});
+
 runtime::Plan plan_launches(runtime::Device& device, const GemmProblem& problem,
                             const GemmChooser& choose, const LaunchLimits& limits = {});
 

@@ -19,14 +19,9 @@ std::string spelled(DataType type) {
   return text("DataType::", names[static_cast<int>(type)]);
 }
 
-const char* spelled(Loop loop) {
-  return loop == Loop::all_threads ? "all_threads" : "producer_consumer";
-}
+const char* spelled(Loop loop) { return loop_names[static_cast<int>(loop)]; }
 
-std::string spelled(Split split) {
-  return text("Split::",
-              std::array{"none", "cluster", "workspace", "stream"}[static_cast<int>(split)]);
-}
+std::string spelled(Split split) { return text("Split::", split_names[static_cast<int>(split)]); }
 
 std::string spelled(Store store) {
   return text("Store::", std::array{"aligned", "rows", "elements"}[static_cast<int>(store)]);
@@ -67,6 +62,8 @@ runtime::KernelSource kernel(const std::string& name, const std::string& header,
 
 }  // namespace
 
+std::string config_source(const GemmConfig& config) { return text("GemmConfig", spelled(config)); }
+
 runtime::KernelSource gemm_source(GemmConfig config, std::optional<Addend> c) {
   config.swap = config.swap && c;  // Only an epilogue that loads can tell.
   if (config.split == Split::cluster) config.d.store = Store::elements;
@@ -77,7 +74,7 @@ runtime::KernelSource gemm_source(GemmConfig config, std::optional<Addend> c) {
                 text(spelled(config.loop), "_kernel.hpp"),
                 text(GemmResources(config).threads, ", ", config.blocks_per_sm),
                 text("GemmParams<", epilogue(c), ", ", source, "SourceParams>"),
-                text("dense_gemm<GemmConfig", spelled(config), ">"));
+                text("dense_gemm<", config_source(config), ">"));
 }
 
 runtime::KernelSource combine_source(DataType type, bool swap, std::optional<Addend> c) {

@@ -1,5 +1,5 @@
 // Captures a burst of launches in a graph, and replays it between two events.
-#include "profiler/timing.hpp"
+#include "runtime/timing.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 
 #include "runtime/cuda_driver.hpp"
 
-namespace estoc::profiler {
+namespace estoc::runtime {
 namespace {
 
 constexpr double burst_seconds = 5e-3;
@@ -28,10 +28,17 @@ Owned<CUevent_st> make_event() {
   return {event, ESTOC_DRIVER(cuEventDestroy)};
 }
 
-Owned<CUgraphExec_st> capture(Stream stream, int iterations, const Launch& launch) {
-  ESTOC_DRIVER_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-  for (int iteration = 0; iteration < iterations; ++iteration) launch(iteration, stream);
+Owned<CUgraphExec_st> capture(Stream stream, int iterations, const TimedLaunch& launch) {
+  ESTOC_DRIVER_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
   CUgraph graph = nullptr;
+  try {
+    for (int iteration = 0; iteration < iterations; ++iteration) launch(iteration, stream);
+  } catch (...) {
+    // An open capture would forbid this thread's later allocations and waits.
+    ESTOC_DRIVER(cuStreamEndCapture)(stream, &graph);
+    if (graph != nullptr) ESTOC_DRIVER(cuGraphDestroy)(graph);
+    throw;
+  }
   ESTOC_DRIVER_CALL(cuStreamEndCapture, stream, &graph);
   const Owned<CUgraph_st> owner(graph, ESTOC_DRIVER(cuGraphDestroy));
   CUgraphExec burst = nullptr;
@@ -39,7 +46,7 @@ Owned<CUgraphExec_st> capture(Stream stream, int iterations, const Launch& launc
   return {burst, ESTOC_DRIVER(cuGraphExecDestroy)};
 }
 
-double median_seconds(Stream stream, int iterations, const Launch& launch) {
+double median_seconds(Stream stream, int iterations, const TimedLaunch& launch) {
   const auto burst = capture(stream, iterations, launch);
   const auto start = make_event();
   const auto stop = make_event();
@@ -57,8 +64,8 @@ double median_seconds(Stream stream, int iterations, const Launch& launch) {
 
 }  // namespace
 
-double seconds_per_launch(int gpu, int iterations, const Launch& launch) {
-  const runtime::ContextScope scope(runtime::retain_primary_context(gpu));
+double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch) {
+  const ContextScope scope(retain_primary_context(gpu));
   const auto stream = make_stream();
   if (iterations == 0) {
     const double estimate = median_seconds(stream.get(), 1, launch);
@@ -67,4 +74,4 @@ double seconds_per_launch(int gpu, int iterations, const Launch& launch) {
   return median_seconds(stream.get(), iterations, launch);
 }
 
-}  // namespace estoc::profiler
+}  // namespace estoc::runtime

@@ -5,13 +5,13 @@
 
 #include "estoc/stream.hpp"
 
-namespace estoc::profiler {
+namespace estoc::runtime {
 
 /// Queues launch number `iteration` of a burst.
-using Launch = std::function<void(int iteration, Stream stream)>;
+using TimedLaunch = std::function<void(int iteration, Stream stream)>;
 
 /// The median over nine bursts of `iterations` launches. With zero, a burst lasts about 5 ms, which
 /// is too short for the GPU to slow its clock.
-double seconds_per_launch(int gpu, int iterations, const Launch& launch);
+double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch);
 
-}  // namespace estoc::profiler
+}  // namespace estoc::runtime

@@ -1,0 +1,115 @@
+// Runs the planner against a dry device, and makes the views of a problem that has no arrays.
+#include "ops/gemm/rehearsal.hpp"
+
+#include <algorithm>
+
+#include "ops/gemm/planner.hpp"
+#include "ops/gemm/sources.hpp"
+#include "ops/operands.hpp"
+#include "runtime/dry_device.hpp"
+#include "runtime/gpu_text.hpp"
+#include "runtime/staging.hpp"
+
+namespace estoc::ops {
+namespace {
+
+/// The view, unless it has neither memory nor a GPU of its own.
+const ArrayView* if_placed(const ArrayView* view) {
+  return view != nullptr && (view->data != nullptr || view->place >= 0) ? view : nullptr;
+}
+
+}  // namespace
+
+Rehearsal rehearse(const GemmCall& call, std::string_view gpu) {
+  const GemmOptions& options = call.options;
+  const ArrayView* c = options.c ? &*options.c : nullptr;
+  check_gemm(call.a, call.b, c, call.out);
+  const int place = common_place("gemm", {{"a", if_placed(&call.a)},
+                                          {"b", if_placed(&call.b)},
+                                          {"c", if_placed(c)},
+                                          {"out", if_placed(&call.out)}});
+  checked_scalar("gemm", "alpha", options.alpha);
+  if (c != nullptr && checked_scalar("gemm", "beta", options.beta) == 0) c = nullptr;
+  std::vector views{call.a, call.b, call.out};
+  if (c != nullptr) views.push_back(*c);
+  const auto missing = std::ranges::count(views, nullptr, &ArrayView::data);
+  if (missing == 0) check_gemm_memory(call.a, call.b, c, call.out);
+
+  Rehearsal result;
+  result.device = gpu.empty() ? runtime::device_at(place).info() : runtime::parse_gpu(gpu);
+  check_gemm_device(result.device);
+  if (runtime::is_empty(call.out)) {
+    result.description = "nothing, as the result is empty";
+    return result;
+  }
+  result.staged =
+      place == ArrayView::on_host && !result.device.simulated && missing < std::ssize(views);
+  runtime::DryDevice dry(result.device);
+  for (ArrayView& view : views) {
+    if (result.staged) view = runtime::StagedArray(dry, view, nullptr).view();
+    if (view.data == nullptr) view.data = runtime::DryDevice::stand_in();
+  }
+  const runtime::Plan plan = plan_launches(
+      dry, gemm_problem(views[0], views[1], c != nullptr ? &views[3] : nullptr, views[2]),
+      [&](const GemmProblem& piece, const GemmTraits& traits) {
+        result.pieces.push_back(piece);
+        return choose_gemm(piece, traits, result.device, options.tuning).candidate;
+      });
+  result.kernels = dry.kernels();
+  result.workspace_bytes = plan.workspace_bytes;
+  result.description = plan.description;
+  return result;
+}
+
+Candidate public_candidate(const GemmCandidate& candidate) {
+  const GemmConfig& config = candidate.config;
+  const bool custom = dynamic_cast<const CustomGemm*>(candidate.operation) != nullptr;
+  return {.operation = candidate.operation->name(),
+          .swap = config.swap,
+          .in_place = config.skewed,
+          .split_k = candidate.grid.parts,
+          .predicted_microseconds = candidate.microseconds,
+          .description = candidate_text(candidate) + (config.skewed ? ", in place" : ""),
+          .config = custom ? "" : config_source(config)};
+}
+
+bool same_candidate(const GemmCandidate& first, const GemmCandidate& second) {
+  return first.operation->name() == second.operation->name() &&
+         first.grid.parts == second.grid.parts &&
+         config_source(first.config) == config_source(second.config);
+}
+
+}  // namespace estoc::ops
+
+namespace estoc {
+
+GemmCall gemm_call(const GemmShape& shape) {
+  const std::string_view layouts = shape.layouts;
+  if (layouts.size() != 3 || layouts.find_first_not_of("rc") != std::string_view::npos) {
+    ops::refuse("gemm", "the layouts are '", layouts,
+                "'; they must be r or c for each of a, b and out, as in 'rcr'");
+  }
+  const auto dense = [&](const char* name, DataType type, int64_t batch, int64_t rows,
+                         int64_t columns, char layout) {
+    ArrayView view;
+    view.type = type;
+    view.rank = 3;
+    view.extents = {batch, rows, columns};
+    ops::check_layout("gemm", {name, &view});
+    view.strides = {rows * columns, layout == 'r' ? columns : 1, layout == 'r' ? 1 : rows};
+    return view;
+  };
+  GemmCall call{
+      dense("a", shape.type, shape.batch, shape.m, shape.k, layouts[0]),
+      dense("b", shape.type, shape.batch, shape.k, shape.n, layouts[1]),
+      dense("out", shape.out_type.value_or(shape.type), shape.batch, shape.m, shape.n, layouts[2])};
+  const DataType c_type = shape.c_type.value_or(shape.type);
+  if (shape.bias) {
+    call.options.c = dense("c", c_type, 1, 1, shape.n, 'r');
+  } else if (shape.c_type) {
+    call.options.c = dense("c", c_type, shape.batch, shape.m, shape.n, layouts[2]);
+  }
+  return call;
+}
+
+}  // namespace estoc

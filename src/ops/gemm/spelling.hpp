@@ -1,0 +1,23 @@
+// How a tuning file spells a GEMM's problem and its winner. Later releases must read both.
+#pragma once
+
+#include "ops/gemm/operations.hpp"
+
+namespace estoc::ops {
+
+std::string problem_key(const GemmTraits& traits, int architecture);
+
+struct GemmWinner {
+  std::string operation;
+  std::optional<GemmConfig> config;  ///< Absent for a custom operation.
+  bool swap = false;
+  bool in_place = false;
+  int split_k = 1;
+};
+
+std::string winner_text(const GemmCandidate& candidate, double microseconds);
+
+/// Throws at a field or a value that this release does not know.
+GemmWinner parse_winner(std::string_view line);
+
+}  // namespace estoc::ops

@@ -1,0 +1,8 @@
+// The kinds of operation. Each new kind adds its manifest here.
+#include "estoc/gemm_manifest.hpp"
+
+namespace estoc {
+
+std::vector<const Manifest*> manifests() { return {&gemm_manifest()}; }
+
+}  // namespace estoc
