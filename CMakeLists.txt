@@ -1,11 +1,17 @@
 # Builds the library, and on request its Python package, profiler, benchmarks, examples and tests.
 cmake_minimum_required(VERSION 3.25)
-project(estoc VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS include/estoc/estoc.h version REGEX "^#define ESTOC_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(estoc VERSION ${version} LANGUAGES CXX
+  DESCRIPTION "Dense linear algebra on NVIDIA GPUs, compiled on first use")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/estoc/estoc.h)
 
 option(ESTOC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_BUILD_TOOLS "Build the profiler and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(ESTOC_BUILD_EXAMPLES "Build the examples and the simulated runtime" ${PROJECT_IS_TOP_LEVEL})
+option(ESTOC_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_BUILD_PYTHON "Build the Python package" OFF)
+option(ESTOC_INSTALL "Add the rules for installing" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -39,9 +45,8 @@ target_compile_options(estoc_warnings INTERFACE
 
 add_library(estoc_headers INTERFACE)
 add_library(estoc::headers ALIAS estoc_headers)
-target_compile_features(estoc_headers INTERFACE cxx_std_20)
-target_include_directories(estoc_headers INTERFACE include)
-target_include_directories(estoc_headers SYSTEM INTERFACE ${ESTOC_CUDA_INCLUDE})
+target_include_directories(estoc_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+estoc_add_header_requirements(estoc_headers)
 
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
   include/estoc/core/*.hpp include/estoc/isa/*.hpp
@@ -53,19 +58,43 @@ add_custom_command(OUTPUT embedded_headers.cpp
   DEPENDS ${header_paths} cmake/embed_headers.cmake
   VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/sim/*.cpp src/runtime/*.cpp src/ops/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/sim/*.cpp src/runtime/*.cpp src/ops/*.cpp
+  src/c_api/*.cpp)
 add_library(estoc_objects OBJECT ${sources} embedded_headers.cpp)
 target_include_directories(estoc_objects PUBLIC src)
 target_link_libraries(estoc_objects
   PUBLIC estoc::headers ${ESTOC_NVRTC} Threads::Threads ${CMAKE_DL_LIBS} PRIVATE estoc_warnings)
 
+# Hidden visibility leaves the standard library's templates exported, so each shared library also
+# names its exports, as `patterns` of mangled names.
+function(estoc_export_only target patterns)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
+  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${patterns}; local: *; };\n")
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
 add_library(estoc SHARED)
 add_library(estoc::estoc ALIAS estoc)
 target_link_libraries(estoc PUBLIC estoc::headers PRIVATE estoc_objects)
+estoc_export_only(estoc "estoc_*; _ZN5estoc*; _ZNK5estoc*; _ZT[ISV]N5estoc*")
 
 # The same code with its internal names reachable. A program links this or estoc::estoc, not both.
 add_library(estoc_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(estoc_internal PUBLIC estoc_objects INTERFACE estoc_warnings)
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS tools/simulated_runtime/*.cpp)
+add_library(estoc_simulated_runtime SHARED ${runtime_sources})
+add_library(estoc::simulated_runtime ALIAS estoc_simulated_runtime)
+target_include_directories(estoc_simulated_runtime PRIVATE tools)
+target_link_libraries(estoc_simulated_runtime PUBLIC estoc::headers PRIVATE estoc_internal)
+target_compile_options(estoc_simulated_runtime
+  INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--no-compress;-lineinfo>")
+estoc_export_only(estoc_simulated_runtime "cuda*; __cuda*")
+
+# Until 1.0, each minor version may change the C++ ABI.
+set_target_properties(estoc estoc_simulated_runtime PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 if(ESTOC_BUILD_PYTHON)
   add_subdirectory(python)
@@ -83,4 +112,10 @@ endif()
 if(ESTOC_BUILD_TESTS)
   include(cmake/tests.cmake)
   include(cmake/header_tests.cmake)
+endif()
+
+if(ESTOC_INSTALL)
+  include(cmake/install.cmake)
+else()
+  set_target_properties(estoc estoc_simulated_runtime estoc_objects PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

@@ -2,20 +2,27 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build demo bench check test test-full sanitize lint format configure clean
+.PHONY: build install demo bench check check-packages test test-full sanitize lint format configure clean
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+# With relative paths in its keys, ccache also serves the tests that build copies of this tree.
+export CCACHE_BASEDIR ?= $(CURDIR)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 WITH_PACKAGE = PYTHONPATH="$(abspath $(BUILD))/python$${PYTHONPATH:+:$$PYTHONPATH}"
-CXX_FILES = $(shell find include src python tools bench examples tests -name '*.[ch]pp' -o -name '*.cu')
+CXX_FILES = $(shell find include src python tools bench examples tests -regex '.*\.\([ch]\|[ch]pp\|cu\)')
 CTEST_FILTER = --exclude-regex '(^|/)Full'
 PYTEST_FILTER = -m 'not full'
 
 build: configure
 	$(COMPILE)
+
+install: configure
+	$(COMPILE) --target estoc estoc_simulated_runtime estoc-profiler
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 demo: configure
 	$(COMPILE) --target estoc-profiler
@@ -25,14 +32,18 @@ bench: build
 	@scripts/setup.sh bench
 	$(WITH_PACKAGE) python3 bench/run.py $(ARGS)
 
-check: export ESTOC_CACHE_DIR ?= $(abspath $(BUILD))/kernel-cache
+check check-packages: export ESTOC_CACHE_DIR ?= $(abspath $(BUILD))/kernel-cache
 check: build
 	@scripts/setup.sh test
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FILTER)
 	$(WITH_PACKAGE) python3 -m pytest $(PYTEST_FILTER)
 
+check-packages: build
+	@scripts/setup.sh packages
+	ESTOC_BUILD_DIR="$(abspath $(BUILD))" python3 -m pytest tests/packages $(PYTEST_FILTER)
+
 test lint: STRICT = -DESTOC_WARNINGS_AS_ERRORS=ON
-test: check lint
+test: check check-packages lint
 
 test-full: CTEST_FILTER =
 test-full: PYTEST_FILTER =

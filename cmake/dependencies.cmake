@@ -2,12 +2,15 @@
 include(FetchContent)
 find_package(Threads REQUIRED)
 
-# A CUDA 13 toolkit, or else NVIDIA's wheels in a site-packages folder on CMAKE_PREFIX_PATH. CMake's
-# own FindCUDAToolkit does not serve: it needs nvcc, and the wheels have no libnvrtc.so.
-list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13 OUTPUT_VARIABLE wheel_roots)
+include(${CMAKE_CURRENT_LIST_DIR}/estoc-cuda.cmake)
 find_library(ESTOC_NVRTC libnvrtc.so.13
-  PATHS $ENV{CUDA_HOME} /usr/local/cuda ${wheel_roots} PATH_SUFFIXES lib64 lib
-  NO_DEFAULT_PATH REQUIRED)
+  PATHS ${estoc_cuda_roots} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH)
+if(NOT ESTOC_NVRTC)
+  message(FATAL_ERROR "Estoc needs NVRTC 13, but libnvrtc.so.13 is under none of "
+    "'${estoc_cuda_roots}'. Set CUDA_HOME to a CUDA 13 toolkit, or install the wheels "
+    "nvidia-cuda-nvrtc, -runtime, -crt and -cccl and put their site-packages on CMAKE_PREFIX_PATH.")
+endif()
+message(STATUS "Found NVRTC: ${ESTOC_NVRTC}")
 cmake_path(GET ESTOC_NVRTC PARENT_PATH ESTOC_CUDA_LIBRARIES)
 find_path(ESTOC_CUDA_INCLUDE nvrtc.h
   PATHS ${ESTOC_CUDA_LIBRARIES}/../include NO_DEFAULT_PATH REQUIRED)

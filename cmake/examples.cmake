@@ -1,13 +1,8 @@
-# The simulated CUDA runtime, and a program example-<stem> for each file in examples/.
+# A program example-<stem> for each file in examples/.
+enable_language(C)
 find_program(ESTOC_NVCC nvcc PATHS ${ESTOC_CUDA_INCLUDE}/../bin NO_DEFAULT_PATH REQUIRED)
 find_library(ESTOC_CUDA_RUNTIME libcudart_static.a
   PATHS ${ESTOC_CUDA_LIBRARIES} NO_DEFAULT_PATH REQUIRED)
-
-file(GLOB runtime_sources CONFIGURE_DEPENDS tools/simulated_runtime/*.cpp)
-add_library(estoc_simulated_runtime SHARED ${runtime_sources})
-add_library(estoc::simulated_runtime ALIAS estoc_simulated_runtime)
-target_include_directories(estoc_simulated_runtime PRIVATE tools)
-target_link_libraries(estoc_simulated_runtime PUBLIC estoc::headers PRIVATE estoc_internal)
 
 # Compiles `source` with nvcc into `object`, with code for an H100 and PTX for the simulator.
 function(estoc_compile_cuda source object)
@@ -18,10 +13,16 @@ function(estoc_compile_cuda source object)
     DEPENDS ${source} DEPFILE ${object}.d VERBATIM)
 endfunction()
 
-# Links the program `name` from `source`, a .cpp or a .cu file. One with kernels gets a twin,
+# Links the program `name` from `source`, a .c, .cpp or .cu file. One with kernels gets a twin,
 # `name`-simulated, from the same object. Each is a test that must exit with status 0.
 function(estoc_add_program name source)
-  if(source MATCHES "\\.cu$")
+  if(source MATCHES "\\.c$")
+    add_executable(${name} ${source})
+    set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+    target_link_libraries(${name} PRIVATE estoc::estoc estoc_warnings)
+    add_test(NAME ${name} COMMAND ${name})
+    return()
+  elseif(source MATCHES "\\.cu$")
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
     estoc_compile_cuda(${source} ${object})
     add_custom_target(${name}-object DEPENDS ${object})
@@ -50,7 +51,7 @@ target_link_libraries(estoc_cuda_runtime
 add_executable(with-gpu tools/with_gpu.cpp)
 target_link_libraries(with-gpu PRIVATE estoc::headers estoc_warnings estoc_cuda_runtime)
 
-file(GLOB example_sources CONFIGURE_DEPENDS examples/*.cu examples/*.cpp)
+file(GLOB example_sources CONFIGURE_DEPENDS examples/*.cu examples/*.cpp examples/*.c)
 foreach(source IN LISTS example_sources)
   cmake_path(GET source STEM stem)
   estoc_add_program(example-${stem} ${source})

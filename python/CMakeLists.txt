@@ -11,12 +11,17 @@ nanobind_add_module(_native NB_STATIC NOMINSIZE NB_DOMAIN estoc ${sources})
 set_target_properties(nanobind-static PROPERTIES SYSTEM ON)
 target_link_libraries(_native PRIVATE estoc::estoc estoc_warnings)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+estoc_export_only(_native PyInit__native)
 
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   estoc/*.py estoc/*.pyi estoc/py.typed)
 foreach(file IN LISTS files)
   configure_file(${file} ${file} COPYONLY)
 endforeach()
+
+# The headers lie in the package, where estoc.include_dir() looks for them.
+file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 
 if(SKBUILD)
   # NVRTC comes from NVIDIA's wheel beside this one, or else from the toolkit that the build used.
@@ -25,6 +30,10 @@ if(SKBUILD)
   if(NOT ESTOC_CUDA_LIBRARIES MATCHES "/nvidia/cu13/lib$")
     set_property(TARGET estoc APPEND PROPERTY INSTALL_RPATH ${ESTOC_CUDA_LIBRARIES})
   endif()
-  install(TARGETS _native estoc LIBRARY DESTINATION estoc COMPONENT python)
+  # A wheel holds no links, so the library's one file is named by its soname.
+  set_property(TARGET estoc PROPERTY VERSION)
+  install(TARGETS _native LIBRARY DESTINATION estoc COMPONENT python)
+  install(TARGETS estoc LIBRARY DESTINATION estoc COMPONENT python NAMELINK_SKIP)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION estoc COMPONENT python)
   install(FILES ${files} DESTINATION estoc COMPONENT python)
 endif()

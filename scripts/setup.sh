@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what each named step (build, test, lint or bench) needs, and nothing that is installed.
+# Installs what each named step needs, and nothing that is installed.
 # Python packages go into .venv, which is made only when one is missing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -41,10 +41,11 @@ need_system_packages() {
   ((EUID == 0)) && command -v apt-get >/dev/null || return 0
   for header in CLI/CLI.hpp fmt/format.h gtest/gtest.h Python.h; do
     printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$header"
-  done | "${CXX:-c++}" -I"$python_headers" -E -x c++ - &>/dev/null && return
+  done | "${CXX:-c++}" -I"$python_headers" -E -x c++ - &>/dev/null &&
+    command -v ccache >/dev/null && command -v pkg-config >/dev/null && return
   echo "Installing the C++ libraries with apt-get"
   apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-upgrade \
-    ccache libcli11-dev libfmt-dev libgtest-dev libgmock-dev python3-dev python3-venv ||
+    ccache pkg-config libcli11-dev libfmt-dev libgtest-dev libgmock-dev python3-dev python3-venv ||
     echo "apt-get failed; CMake will fetch the libraries" >&2
 }
 
@@ -64,11 +65,14 @@ for step in "$@"; do
       have_packages torch || install_packages torch==2.11.0
       [[ $step == bench ]] || need_packages pytest hypothesis
       ;;
+    packages)
+      need_packages numpy pytest 'scikit-build-core>=0.10' nvidia-cuda-{nvrtc,runtime}'>=13,<14'
+      ;;
     lint)
       need_packages clang-format==23.1.8 clang-tidy==23.1.8 ruff==0.17.8 mypy==2.5.0
       ;;
     *)
-      echo "setup.sh: the step is '$step'; it must be build, test, lint or bench" >&2
+      echo "setup.sh: the step is '$step'; it must be build, test, packages, lint or bench" >&2
       exit 2
       ;;
   esac

@@ -50,6 +50,19 @@ void load_builtins() {
   dlopen((library.parent_path() / ("libnvrtc-builtins.so." + version)).c_str(), RTLD_LAZY);
 }
 
+/// The headers must match NVRTC, so they come from its own toolkit or from the wheels beside it.
+std::string cuda_include_folder() {
+  const std::filesystem::path& library = installation().library;
+  const std::filesystem::path folder = library.parent_path().parent_path() / "include";
+  std::error_code ignored;
+  if (!std::filesystem::exists(folder / "cuda_fp16.h", ignored)) {
+    throw Error("cuda_fp16.h is not in " + folder.string() + ", where " + library.string() +
+                " needs CUDA's headers; install the toolkit's cuda-cudart-dev there, or the wheel "
+                "nvidia-cuda-runtime");
+  }
+  return folder;
+}
+
 std::vector<std::string> options_for(Target target, int architecture) {
   const std::string name = std::to_string(architecture) + (architecture == hopper ? "a" : "");
   // Without --no-cache, NVRTC starts the driver to keep a second copy of each image in its cache.
@@ -110,8 +123,7 @@ std::string with_plain_file_names(std::string ptx, const KernelSource& source) {
 
 Compiled compile(const KernelSource& source, Target target, int architecture) {
   load_builtins();
-  const std::string cuda_headers =
-      "-I" + (installation().library.parent_path().parent_path() / "include").string();
+  const std::string cuda_headers = "-I" + cuda_include_folder();
   const std::vector<std::string> own_options = options_for(target, architecture);
   std::vector<const char*> options{cuda_headers.c_str()};
   for (const std::string& option : own_options) options.push_back(option.c_str());

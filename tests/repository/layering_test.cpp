@@ -24,7 +24,8 @@ const std::vector<std::string> layers{"estoc/core/",
                                       "estoc/",
                                       "sim/",
                                       "runtime/",
-                                      "ops/"};
+                                      "ops/",
+                                      "c_api/"};
 constexpr std::size_t device_layers = 4;
 
 /// Fronts, such as the profiler, lie above every layer.
@@ -50,6 +51,10 @@ std::string broken_rule(const std::string& file, const std::string& line) {
       (in_a_layer || header.starts_with("cuda"))) {
     return "the simulator includes nothing outside itself but its public types";
   }
+  if (file.starts_with("c_api/") && in_a_layer && !header.starts_with("c_api/") &&
+      !header.starts_with("estoc/")) {
+    return "the C API uses only the public headers";
+  }
   if (in_a_layer && layer_of(header) > layer_of(file)) return "it includes a higher layer";
   if (layer_of(file) < device_layers && !in_a_layer && match[1] == "\"") {
     return "an embedded header is included by its full name";
@@ -71,6 +76,7 @@ TEST(Layering, RulesCatchWhatTheyAreFor) {
   EXPECT_NE(broken_rule("runtime/a.cpp", "#include \"ops/b.hpp\""), "");
   EXPECT_NE(broken_rule("runtime/a.cpp", "#include \"../ops/b.hpp\""), "");
   EXPECT_NE(broken_rule("sim/a.cpp", "#include \"estoc/core/base.hpp\""), "");
+  EXPECT_NE(broken_rule("c_api/a.cpp", "#include \"ops/b.hpp\""), "");
   EXPECT_NE(broken_rule("sim/a.cpp", "#include <cuda_fp16.h>"), "");
   EXPECT_NE(broken_rule("estoc/tile/a.hpp", "#include \"b.hpp\""), "");
   EXPECT_NE(broken_rule("estoc/tile/a.hpp", "  asm volatile(\"\");"), "");

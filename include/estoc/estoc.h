@@ -1,0 +1,165 @@
+// The C API. It is C99 and C++, and needs no CUDA header.
+//
+// A function that can fail returns a status, and leaves a text for `estoc_last_error`. A struct
+// starts with its own `size`, so that later versions can add fields, whose default is always zero.
+#ifndef ESTOC_ESTOC_H
+#define ESTOC_ESTOC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define ESTOC_VERSION_MAJOR 0
+#define ESTOC_VERSION_MINOR 1
+#define ESTOC_VERSION_PATCH 0
+
+#define ESTOC_MAX_RANK 8
+
+struct CUstream_st;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+// Status
+
+typedef enum estoc_status {
+  ESTOC_SUCCESS = 0,
+  ESTOC_BAD_ARGUMENT = 1,   ///< A null pointer, or a constant, a rank or a `size` out of range.
+  ESTOC_ERROR = 2,          ///< The library refuses the problem, or the driver or NVRTC failed.
+  ESTOC_FAULT = 3,          ///< The simulator caught a kernel breaking a rule.
+  ESTOC_OUT_OF_MEMORY = 4,  ///< On the host, or in the caller's allocator.
+  ESTOC_INTERNAL_ERROR = 5
+} estoc_status;
+
+/// The loaded library's version, such as "0.1.0".
+const char* estoc_version(void);
+
+/// The constant's name, such as "ESTOC_ERROR".
+const char* estoc_status_name(int status);
+
+/// Why this thread's last failed call failed, or "". It lasts until the thread's next failure.
+const char* estoc_last_error(void);
+
+// Tensors
+
+/// For `estoc_tensor::type`. Zero is no type, so that a forgotten one is refused.
+enum {
+  ESTOC_F16 = 1,
+  ESTOC_BF16 = 2,
+  ESTOC_F32 = 3,
+  ESTOC_F64 = 4,
+  ESTOC_TF32 = 5,
+  ESTOC_E4M3 = 6,
+  ESTOC_E5M2 = 7,
+  ESTOC_E2M1 = 8,
+  ESTOC_I8 = 9,
+  ESTOC_U8 = 10,
+  ESTOC_I4 = 11,
+  ESTOC_U4 = 12,
+  ESTOC_I32 = 13,
+  ESTOC_C64 = 14,
+  ESTOC_C128 = 15
+};
+
+/// For `estoc_tensor::place`. Where it is unknown, the library asks the driver.
+enum { ESTOC_UNKNOWN_PLACE = 0, ESTOC_ON_HOST = 1, ESTOC_ON_GPU = 2 };
+
+/// A view of the caller's memory. The library writes only through a call's `out`.
+typedef struct estoc_tensor {
+  size_t size;  ///< `sizeof(estoc_tensor)`.
+  const void* data;
+  int32_t type;
+  int32_t rank;
+  int64_t extents[ESTOC_MAX_RANK];
+  int64_t strides[ESTOC_MAX_RANK];  ///< In elements. They may be zero or negative.
+  int32_t place;
+  int32_t gpu;  ///< The ordinal, with `ESTOC_ON_GPU`.
+} estoc_tensor;
+
+static inline estoc_tensor estoc_matrix(const void* data, int32_t type, int64_t rows,
+                                        int64_t columns, int64_t row_stride,
+                                        int64_t column_stride) {
+  const estoc_tensor matrix = {sizeof(estoc_tensor),        data, type, 2, {rows, columns},
+                               {row_stride, column_stride}, 0,    0};
+  return matrix;
+}
+
+// GEMM
+
+/// A `cudaStream_t` or `CUstream`. Null is the legacy default stream.
+typedef struct CUstream_st* estoc_stream;
+
+/// Returns that many bytes on the operands' GPU, aligned to 256 bytes, or null. They must stay
+/// valid for the work that the call queues on its stream. A call asks at most once.
+typedef void* (*estoc_allocator)(size_t bytes, void* context);
+
+/// For a choice that the cost model makes unless it is told.
+enum { ESTOC_AUTOMATIC = 0, ESTOC_NO = 1, ESTOC_YES = 2 };
+
+/// Start from `estoc_gemm_defaults()`. A null pointer to options means the same.
+typedef struct estoc_gemm_options {
+  size_t size;
+  double alpha;
+  double beta;  ///< Ignored without `c`. With zero, `c` is never read.
+  estoc_stream stream;
+  estoc_allocator allocator;  ///< Null: a stream-ordered pool of the library's.
+  void* allocator_context;
+
+  // Overrides of the cost model's choices. They change the speed, and the order of the sums.
+  const char* operation;  ///< A name from the manifest.
+  int32_t swap;           ///< Whether the kernel computes the transposed product.
+  int32_t in_place;       ///< Whether to read unaligned rows uncopied, where possible.
+  int32_t split_k;        ///< The number of parts, for an operation that splits K.
+  int32_t max_sms;        ///< Plan as if the GPU had only this many multiprocessors.
+  int32_t architecture;   ///< Run the kernels that such a GPU would, such as 80 for an A100.
+  int32_t reserved;       ///< Zero.
+} estoc_gemm_options;
+
+static inline estoc_gemm_options estoc_gemm_defaults(void) {
+  const estoc_gemm_options options = {
+      sizeof(estoc_gemm_options), 1, 1, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0};
+  return options;
+}
+
+/// `out = alpha * a @ b + beta * c`, where `c` may be null, or `out` itself. Vectors and batch axes
+/// follow NumPy's `matmul`. GPU operands are queued on the stream. Host operands are copied to the
+/// GPU and back, or run in the simulator, before the call returns.
+estoc_status estoc_gemm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                        const estoc_tensor* out, const estoc_gemm_options* options);
+
+/// Checks `a` and `b`, and describes in `out`, whose `size` must be set, a dense row-major result
+/// with null `data`. A `type` of zero is the one that the operands give.
+estoc_status estoc_gemm_result(const estoc_tensor* a, const estoc_tensor* b, int32_t type,
+                               estoc_tensor* out);
+
+/// A GEMM whose kernels are chosen and loaded. Threads may share one.
+typedef struct estoc_gemm_plan estoc_gemm_plan;
+
+/// For operands on a GPU, or on the host for the simulator. The plan keeps `alpha` and `beta`, but
+/// no pointer that it was given. On failure, `*plan` is null.
+estoc_status estoc_gemm_plan_create(const estoc_tensor* a, const estoc_tensor* b,
+                                    const estoc_tensor* c, const estoc_tensor* out,
+                                    const estoc_gemm_options* options, estoc_gemm_plan** plan);
+
+/// Queues the product. It neither allocates, compiles nor synchronises. The tensors must have the
+/// planned types, extents, strides and alignment. `workspace` is uninitialised GPU memory, aligned
+/// to 256 bytes.
+estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor* a,
+                                 const estoc_tensor* b, const estoc_tensor* c,
+                                 const estoc_tensor* out, void* workspace, estoc_stream stream);
+
+estoc_status estoc_gemm_plan_workspace_bytes(const estoc_gemm_plan* plan, size_t* bytes);
+
+/// One line, which lasts as long as the plan: the operation, the split of K, and what is padded.
+estoc_status estoc_gemm_plan_description(const estoc_gemm_plan* plan, const char** text);
+
+/// Null is allowed. Work that the plan has queued is not affected.
+void estoc_gemm_plan_destroy(estoc_gemm_plan* plan);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

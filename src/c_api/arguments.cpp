@@ -1,0 +1,119 @@
+// Turns the C API's arguments into the library's. It checks only what C's types cannot.
+#include "c_api/arguments.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <span>
+
+namespace estoc::c_api {
+namespace {
+
+/// A garbage `size` must not send the search for new fields far past the struct.
+constexpr std::size_t max_struct_bytes = 1024;
+
+static_assert(ESTOC_MAX_RANK == ArrayView::max_rank);
+static_assert(ESTOC_C128 == data_type_count, "Give each DataType a constant, in the same order.");
+
+int to_place(const estoc_tensor& tensor, const char* name) {
+  within(tensor.place, ESTOC_UNKNOWN_PLACE, ESTOC_ON_GPU, {name, "place"},
+         "ESTOC_UNKNOWN_PLACE, ESTOC_ON_HOST or ESTOC_ON_GPU");
+  if (tensor.place == ESTOC_UNKNOWN_PLACE) return ArrayView::unknown_place;
+  if (tensor.place == ESTOC_ON_HOST) return ArrayView::on_host;
+  return within(tensor.gpu, 0, std::numeric_limits<int32_t>::max(), {name, "gpu"}, "0 or more");
+}
+
+WorkspaceAllocator to_allocator(estoc_allocator allocator, void* context) {
+  if (allocator == nullptr) return {};
+  return [allocator, context](std::size_t bytes) {
+    if (void* const memory = allocator(bytes, context)) return memory;
+    throw Failure(ESTOC_OUT_OF_MEMORY,
+                  Error("the allocator gave null for " + std::to_string(bytes) + " bytes"));
+  };
+}
+
+GemmOptions to_options(const estoc_gemm_options* pointer) {
+  if (pointer == nullptr) return {};
+  const estoc_gemm_options& options = sized(pointer, "options");
+  within(options.reserved, 0, 0, {"options", "reserved"}, "0");
+  return {.alpha = options.alpha,
+          .beta = options.beta,
+          .stream = options.stream,
+          .allocator = to_allocator(options.allocator, options.allocator_context),
+          .tuning = {.operation = options.operation != nullptr ? options.operation : "",
+                     .swap = to_choice(options.swap, {"options", "swap"}),
+                     .in_place = to_choice(options.in_place, {"options", "in_place"}),
+                     .split_k = options.split_k,
+                     .max_sms = options.max_sms,
+                     .architecture = options.architecture}};
+}
+
+}  // namespace
+
+void refuse(Name name, const std::string& reason) {
+  std::string text = name.argument;
+  if (name.field != nullptr) text.append(".").append(name.field);
+  throw Failure(ESTOC_BAD_ARGUMENT, Error(text + " " + reason));
+}
+
+int32_t within(int32_t value, int32_t first, int32_t last, Name name, const char* rule) {
+  if (value < first || value > last) {
+    refuse(name, "is " + std::to_string(value) + "; it must be " + rule);
+  }
+  return value;
+}
+
+void check_size(const void* data, std::size_t known_bytes, const char* name) {
+  const std::size_t size = *static_cast<const std::size_t*>(data);
+  if (size < known_bytes || size > max_struct_bytes) {
+    refuse({name, "size"}, "is " + std::to_string(size) + "; it must be the struct's size, " +
+                               std::to_string(known_bytes));
+  }
+  const auto later = std::span(static_cast<const char*>(data), size).subspan(known_bytes);
+  if (std::ranges::any_of(later, [](char byte) { return byte != 0; })) {
+    refuse({name}, std::string("sets a field that Estoc ") + estoc_version() + " does not have");
+  }
+}
+
+DataType to_type(int32_t type, Name name) {
+  within(type, ESTOC_F16, ESTOC_C128, name, "one of ESTOC_F16 to ESTOC_C128");
+  return static_cast<DataType>(type - ESTOC_F16);
+}
+
+std::optional<bool> to_choice(int32_t choice, Name name) {
+  within(choice, ESTOC_AUTOMATIC, ESTOC_YES, name, "ESTOC_AUTOMATIC, ESTOC_NO or ESTOC_YES");
+  return choice == ESTOC_AUTOMATIC ? std::nullopt : std::optional(choice == ESTOC_YES);
+}
+
+ArrayView to_view(const estoc_tensor* pointer, const char* name) {
+  const estoc_tensor& tensor = sized(pointer, name);
+  ArrayView view;
+  view.data = const_cast<void*>(tensor.data);
+  view.type = to_type(tensor.type, {name, "type"});
+  view.rank = within(tensor.rank, 0, ESTOC_MAX_RANK, {name, "rank"}, "from 0 to 8");
+  std::copy_n(tensor.extents, view.rank, view.extents.begin());
+  std::copy_n(tensor.strides, view.rank, view.strides.begin());
+  view.place = to_place(tensor, name);
+  return view;
+}
+
+void describe(const ArrayView& view, estoc_tensor& tensor) {
+  tensor.data = view.data;
+  tensor.type = static_cast<int32_t>(view.type) + ESTOC_F16;
+  tensor.rank = view.rank;
+  std::ranges::copy(view.extents, tensor.extents);
+  std::ranges::copy(view.strides, tensor.strides);
+  tensor.place = view.place == ArrayView::on_host ? ESTOC_ON_HOST : ESTOC_UNKNOWN_PLACE;
+  if (view.place >= 0) tensor.place = ESTOC_ON_GPU;
+  tensor.gpu = std::max(view.place, 0);
+}
+
+GemmArguments::GemmArguments(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                             const estoc_tensor* out, const estoc_gemm_options* options)
+    : a(to_view(a, "a")),
+      b(to_view(b, "b")),
+      out(to_view(out, "out")),
+      options(to_options(options)) {
+  if (c != nullptr) this->options.c = to_view(c, "c");
+}
+
+}  // namespace estoc::c_api

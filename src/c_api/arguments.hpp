@@ -1,0 +1,64 @@
+// Turns the C API's arguments into the library's. It checks only what C's types cannot.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "c_api/status.hpp"
+#include "estoc/gemm.hpp"
+
+namespace estoc::c_api {
+
+/// An argument or one of its fields, as a message spells it.
+struct Name {
+  const char* argument;
+  const char* field = nullptr;
+};
+
+[[noreturn]] void refuse(Name name, const std::string& reason);
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) refuse({name}, "is null");
+  return *pointer;
+}
+
+/// Where a function puts its answer. It is cleared first, so that a failure leaves nothing stale.
+template <class T>
+T& answer(T* pointer, const char* name) {
+  return required(pointer, name) = T{};
+}
+
+/// `rule` says in words what the range does in numbers.
+int32_t within(int32_t value, int32_t first, int32_t last, Name name, const char* rule);
+
+/// Refuses a struct that is smaller than its first version, or uses fields that came later.
+void check_size(const void* data, std::size_t known_bytes, const char* name);
+
+/// No struct has grown yet. When one does, this is where an older caller's gets its zeros.
+template <class Struct>
+const Struct& sized(const Struct* pointer, const char* name) {
+  static_assert(offsetof(Struct, size) == 0);
+  check_size(&required(pointer, name), sizeof(Struct), name);
+  return *pointer;
+}
+
+DataType to_type(int32_t type, Name name);
+std::optional<bool> to_choice(int32_t choice, Name name);
+ArrayView to_view(const estoc_tensor* pointer, const char* name);
+
+/// Sets every field but `size`.
+void describe(const ArrayView& view, estoc_tensor& tensor);
+
+/// The arguments of `gemm`, which every function about a GEMM takes.
+struct GemmArguments {
+  GemmArguments(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                const estoc_tensor* out, const estoc_gemm_options* options);
+
+  ArrayView a;
+  ArrayView b;
+  ArrayView out;
+  GemmOptions options;
+};
+
+}  // namespace estoc::c_api

@@ -1,0 +1,69 @@
+// The C API's GEMM and its plans.
+#include "c_api/arguments.hpp"
+
+using namespace estoc;
+using namespace estoc::c_api;
+
+struct estoc_gemm_plan {
+  GemmPlan plan;
+  std::string description = plan.description();
+};
+
+estoc_status estoc_gemm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                        const estoc_tensor* out, const estoc_gemm_options* options) {
+  return guarded(__func__, [&] {
+    const GemmArguments call(a, b, c, out, options);
+    gemm(call.a, call.b, call.out, call.options);
+  });
+}
+
+estoc_status estoc_gemm_result(const estoc_tensor* a, const estoc_tensor* b, int32_t type,
+                               estoc_tensor* out) {
+  return guarded(__func__, [&] {
+    const ArrayView a_view = to_view(a, "a");
+    const ArrayView b_view = to_view(b, "b");
+    const auto out_type = type == 0 ? std::nullopt : std::optional(to_type(type, {"type"}));
+    sized(out, "out");
+    describe(gemm_result(a_view, b_view, out_type), *out);
+  });
+}
+
+estoc_status estoc_gemm_plan_create(const estoc_tensor* a, const estoc_tensor* b,
+                                    const estoc_tensor* c, const estoc_tensor* out,
+                                    const estoc_gemm_options* options, estoc_gemm_plan** plan) {
+  return guarded(__func__, [&] {
+    estoc_gemm_plan*& made = answer(plan, "plan");
+    const GemmArguments call(a, b, c, out, options);
+    made = new estoc_gemm_plan{plan_gemm(call.a, call.b, call.out, call.options)};
+  });
+}
+
+estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor* a,
+                                 const estoc_tensor* b, const estoc_tensor* c,
+                                 const estoc_tensor* out, void* workspace, estoc_stream stream) {
+  return guarded(__func__, [&] {
+    const GemmPlan& run = required(plan, "plan").plan;
+    const GemmArguments call(a, b, c, out, nullptr);
+    if (call.options.c) {
+      run(call.a, call.b, *call.options.c, call.out, workspace, stream);
+    } else {
+      run(call.a, call.b, call.out, workspace, stream);
+    }
+  });
+}
+
+estoc_status estoc_gemm_plan_workspace_bytes(const estoc_gemm_plan* plan, size_t* bytes) {
+  return guarded(__func__, [&] {
+    size_t& needed = answer(bytes, "bytes");
+    needed = required(plan, "plan").plan.workspace_bytes();
+  });
+}
+
+estoc_status estoc_gemm_plan_description(const estoc_gemm_plan* plan, const char** text) {
+  return guarded(__func__, [&] {
+    const char*& line = answer(text, "text");
+    line = required(plan, "plan").description.c_str();
+  });
+}
+
+void estoc_gemm_plan_destroy(estoc_gemm_plan* plan) { delete plan; }
