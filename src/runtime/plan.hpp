@@ -40,6 +40,8 @@ class Launch {
     holes_.push_back({Hole::scalar, distance(params, field), index, 0});
   }
 
+  [[nodiscard]] const Kernel& kernel() const { return *kernel_; }
+
   void run(const Device& device, std::span<const ArrayView> buffers, std::span<const float> scalars,
            Stream stream) const;
 

@@ -60,6 +60,13 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
   return all;
 }
 
+bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
+  if (config.skewed) return extras.skews;
+  const bool staged = config.split == Split::none || config.split == Split::stream;
+  return extras.scatters || !staged || traits.store[config.swap ? 1 : 0] != Store::elements ||
+         traits.store[config.swap ? 0 : 1] == Store::elements;
+}
+
 void check_tuning(const GemmTuning& tuning) {
   if (tuning.split_k < 0) refuse("gemm", "split_k is ", tuning.split_k, "; it may not be negative");
   if (tuning.max_sms < 0) refuse("gemm", "max_sms is ", tuning.max_sms, "; it may not be negative");
@@ -101,7 +108,7 @@ int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& de
 
 const char* add_configured(std::vector<GemmCandidate>& candidates, const ConfiguredGemm& operation,
                            const GemmTraits& traits, const runtime::DeviceInfo& device,
-                           const GemmTuning& tuning) {
+                           const GemmTuning& tuning, Extras extras) {
   const std::size_t before = candidates.size();
   const char* reason =
       "K has too few steps for that many parts, or the operation cannot make them.";
@@ -111,6 +118,10 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
     const GemmConfig config = specialise(plain, traits, swap, skewed);
     if (const char* refused = refusal(config)) {
       reason = refused;
+      continue;
+    }
+    if (!is_tried(config, traits, extras)) {
+      reason = "It takes this problem's form only by name.";
       continue;
     }
     const GemmSize size = kernel_size(traits, config);
@@ -146,7 +157,8 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
   check_tuning(tuning);
   tuning.architecture = planned_architecture(tuning, device);
   GemmSurvey survey;
-  for (const Operation* operation : operations) {
+  for (std::size_t index = 0; index < operations.size(); ++index) {
+    const Operation* operation = operations[index];
     const auto* configured = dynamic_cast<const ConfiguredGemm*>(operation);
     std::string reason;
     if (configured == nullptr) {
@@ -156,7 +168,10 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
                configured->config().loop == Loop::all_threads) {
       reason = "Hopper takes the all_threads loop only by name.";
     } else {
-      reason = add_configured(survey.candidates, *configured, traits, device, tuning);
+      Extras extras =
+          named || index >= built_ins().size() ? Extras{true, true} : built_ins()[index].extras;
+      extras.scatters = extras.scatters || tuning.swap.has_value();
+      reason = add_configured(survey.candidates, *configured, traits, device, tuning, extras);
     }
     if (!reason.empty()) survey.excluded.emplace_back(operation, std::move(reason));
   }

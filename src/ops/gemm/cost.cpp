@@ -15,6 +15,7 @@ constexpr int merging_sms = 16;  ///< Requests for one line from so many neighbo
 struct Loads {
   double lines;       ///< Of 128 bytes, that a block receives in a step.
   double straddling;  ///< The share of them that cross a multiple of 128 bytes.
+  double clipped;     ///< The share of a line that lies outside the operand, in the last tile.
   int peers;          ///< The blocks that share them by multicast.
   double bytes;       ///< Of the operand, in millions.
   double dram_bytes;  ///< The same, weighted by how wastefully it is read.
@@ -41,8 +42,12 @@ class Estimate {
 
   [[nodiscard]] double microseconds() const {
     const bool late = 2 * grid_.clusters > slots_ * config_.blocks_per_sm;
-    const double busiest = rates_.start + (multicasts() ? rates_.cluster_start : 0) +
-                           (late ? rates_.late_start : 0) + steps() * step() + finishing();
+    const double starting = rates_.start(needs_.tile_warps) +
+                            (multicasts() ? rates_.cluster_start : 0) +
+                            (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
+                            rates_.first_step * needs_.stage_bytes / million;
+    const double busiest =
+        starting + steps() * (step() + queueing(a_, true) + queueing(b_, false)) + finishing();
     const double l2 = l2_bytes(a_, true) + l2_bytes(b_, false);
     return soft_max(rates_.chip_overlap,
                     {busiest + rates_.l2_delay * l2, dram() + (late ? rates_.late_dram : 0)}) +
@@ -63,7 +68,9 @@ class Estimate {
     double rows = double(is_a ? size_.m : size_.n) / double(tiles);
     double straddling = is_a && config_.skewed ? 7.0 / 8 : input.straddling;
     double waste = unshared && config_.tile.k == 64 ? 1 + rates_.short_dram_runs : 1;
+    double clipped = 0;
     if (!(is_a ? config_.a : config_.b).k_major) {
+      clipped = double(-(is_a ? size_.m : size_.n) & 63) / 64;
       // Such a tile is loaded in whole panels, which overlap the next tile's if its side is ragged.
       const double excess = double(round_up(side, 64)) / side;
       rows = std::max(rows * (tiles > 1 ? excess : 1), 64.0);
@@ -72,8 +79,12 @@ class Estimate {
     }
     const double bytes = double(input.matrices) * double(extent) * double(traits_.size.k) *
                          bytes_of(input.format.type) / million;
-    return {rows * config_.tile.k / 64, straddling, is_a ? config_.cluster.n : config_.cluster.m,
-            bytes, bytes * waste};
+    return {rows * config_.tile.k / 64,
+            straddling,
+            clipped,
+            is_a ? config_.cluster.n : config_.cluster.m,
+            bytes,
+            bytes * waste};
   }
 
   [[nodiscard]] double steps() const {
@@ -82,7 +93,7 @@ class Estimate {
     const double steps = depth_ * double(ceil_div<int64_t>(grid_.steps, grid_.parts));
     if (config_.blocks_per_sm == 1 || depth_ > 1) return steps;
     if (pads()) return steps * (1 + rates_.padded_crowding);
-    return 2 * grid_.clusters > slots_ ? steps * (1 + rates_.crowding) : steps;
+    return steps * (1 + rates_.crowding * std::pow(double(grid_.clusters) / double(slots_), 3));
   }
 
   [[nodiscard]] double step() const {
@@ -90,7 +101,9 @@ class Estimate {
     const double narrow =
         std::max(1.0, rates_.narrow_wgmma * (64 + config_.tile.n) / config_.tile.n);
     const auto requests = [&](const Loads& input) {
-      return input.lines / input.peers * (rates_.line + rates_.straddling_line * input.straddling);
+      return (input.lines * (rates_.line + rates_.straddling_line * input.straddling) +
+              config_.tile.k * rates_.clipped_line * input.clipped) /
+             input.peers;
     };
     return soft_max(rates_.step_overlap,
                     {rates_.products * area_ * config_.tile.k * narrow,
@@ -99,19 +112,26 @@ class Estimate {
            (multicasts() ? rates_.multicast_step : 0);
   }
 
+  /// Requests for the same line wait for one another in L2.
+  [[nodiscard]] double queueing(const Loads& input, bool is_a) const {
+    const double share = double(grid_.sharers(is_a, std::min(grid_.clusters, slots_))) / sms_;
+    return share * input.lines / input.peers * rates_.shared_line(input.straddling);
+  }
+
   /// The time after each tile's last step that no other tile's steps hide.
   [[nodiscard]] double finishing() const {
     const double width = bytes_of(config_.d.type) / 2.0;
+    const double per_warp = area_ / needs_.tile_warps;
     const bool reads_c = traits_.c_bytes > 0 && config_.split != Split::workspace;
     const double reading_c = reads_c ? rates_.reading_c(traits_.c_bytes * area_) : 0;
     if (config_.split == Split::cluster) {
       const int64_t waves = ceil_div(grid_.items, slots_ * config_.blocks_per_sm);
-      return rates_.cluster_sum(depth_ * area_) + rates_.cluster_wave * double(waves - 1) +
-             depth_ * reading_c;
+      return rates_.cluster_sum(depth_ * area_) + rates_.owned_results * per_warp / grid_.parts +
+             rates_.cluster_wave * double(waves - 1) + depth_ * reading_c;
     }
-    const double by_threads = config_.d.store == Store::elements ? rates_.element_store * area_
-                              : config_.d.store == Store::rows   ? rates_.row_store(area_ * width)
-                                                                 : 0;
+    const double by_threads = config_.d.store == Store::elements ? rates_.element_store * per_warp
+                              : config_.d.store == Store::rows ? rates_.row_store(per_warp * width)
+                                                               : 0;
     const double undeferred = needs_.defers_stores ? 0 : rates_.undeferred_store * area_ * width;
     const double between =
         config_.ping_pong ? 0 : rates_.between_tiles(area_) + undeferred + reading_c;
@@ -119,9 +139,11 @@ class Estimate {
   }
 
   [[nodiscard]] double dram() const {
-    const double idle = streams() ? 0 : 1 - double(grid_.items * blocks_) / (depth_ * sms_);
-    const double results = results_ * (bytes_of(traits_.out_type) + traits_.c_bytes);
-    return rates_.dram((a_.dram_bytes + b_.dram_bytes + results) * (1 + rates_.idle_dram * idle));
+    const double results =
+        results_ *
+        (bytes_of(traits_.out_type) * (config_.skewed && config_.swap ? rates_.skewed_dram : 1) +
+         traits_.c_bytes);
+    return rates_.dram((a_.dram_bytes + b_.dram_bytes + results));
   }
 
   /// What L2 serves of one operand, if the clusters that share a tile lie scattered over the chip.
@@ -137,8 +159,7 @@ class Estimate {
     const double unmerged = (1 - std::pow(1 - near, sharers)) / (near * sharers);
     const double loads = double(grid_.tiles * config_.cluster.m * config_.cluster.n) *
                          double(grid_.steps) / input.peers;
-    return loads * input.lines * full_line_bytes / million * unmerged *
-           (1 + rates_.straddling_l2 * input.straddling);
+    return loads * input.lines * full_line_bytes / million * unmerged;
   }
 
   /// Partial sums that pass through the workspace.
@@ -147,7 +168,7 @@ class Estimate {
       return rates_.stream_sum(area_ * std::max(1.0, double(slots_) / double(grid_.tiles)));
     if (config_.split != Split::workspace) return 0;
     const bool scattered = traits_.store[config_.swap ? 1 : 0] == Store::elements;
-    return rates_.combining(4 * results_ * grid_.parts) +
+    return rates_.combining(4 * results_ * grid_.parts) + rates_.combined_part * grid_.parts +
            (scattered ? rates_.scattered_combining * results_ : 0);
   }
 

@@ -127,13 +127,13 @@ const GemmOperation& GemmManifest::append(std::unique_ptr<const GemmOperation> o
 const GemmOperation& GemmManifest::at(std::string_view name) const {
   if (const Operation* found = find(name)) return static_cast<const GemmOperation&>(*found);
   ops::refuse("gemm", "the operation is '", name, "'; it must be a name in the manifest, such as ",
-              operation_name(ops::built_in_configs().front()));
+              operation_name(ops::built_ins().front().config));
 }
 
 GemmManifest& gemm_manifest() {
   static GemmManifest& manifest = *[] {
     auto made = std::make_unique<GemmManifest>();
-    for (const GemmConfig& config : ops::built_in_configs()) made->append(config);
+    for (const ops::BuiltIn& one : ops::built_ins()) made->append(one.config);
     return made.release();
   }();
   return manifest;

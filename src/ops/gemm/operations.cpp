@@ -3,34 +3,43 @@
 
 namespace estoc::ops {
 
-std::vector<GemmConfig> built_in_configs() {
-  std::vector<GemmConfig> configs;
-  const auto add = [&](const GemmConfig& config) { configs.push_back(config); };
+namespace {
+
+std::vector<BuiltIn> list_built_ins() {
+  std::vector<BuiltIn> all;
+  const auto add = [&](const GemmConfig& config, Extras extras = {}) {
+    all.push_back({config, extras});
+  };
+  constexpr Extras scatters{.scatters = true};
+  constexpr Extras skews{.skews = true};
   // Large tiles, in widths that let the last wave be nearly full.
-  for (const int n : {256, 192, 160}) add({.tile = {128, n}, .cluster = {2, 1}});
-  for (const int n : {256, 224, 208, 192, 160, 96}) add({.tile = {128, n}});
+  for (const int n : {256, 192}) add({.tile = {128, n}, .cluster = {2, 1}}, skews);
+  add({.tile = {128, 160}, .cluster = {2, 1}});
+  for (const int n : {256, 192}) add({.tile = {128, n}});
+  add({.tile = {128, 224}}, scatters);
   add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3});
   add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3});
   add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream});
   // Multicast of both operands, for lines that TMA is slow to fetch.
-  for (const int n : {128, 64}) add({.tile = {128, n}, .cluster = {2, 2}});
+  add({.tile = {128, 128}, .cluster = {2, 2}});
+  add({.tile = {128, 64}, .cluster = {2, 2}}, scatters);
   // Short K, where the epilogue weighs most.
-  add({.tile = {128, 128}, .cluster = {2, 1}, .ping_pong = true});
+  add({.tile = {128, 128}, .cluster = {2, 1}, .ping_pong = true}, skews);
   add({.tile = {128, 128}, .ping_pong = true});
-  for (const int n : {128, 64}) add({.tile = {64, n}, .ping_pong = true});
+  add({.tile = {64, 128}, .ping_pong = true});
+  add({.tile = {64, 64}, .ping_pong = true}, scatters);
   // Small results, and few rows.
-  for (const int n : {256, 224, 192, 160, 96}) add({.tile = {64, n}, .consumers = 1});
-  add({.tile = {64, 64}, .cluster = {2, 1}, .consumers = 1});
+  add({.tile = {64, 192}, .consumers = 1});
+  add({.tile = {64, 64}, .cluster = {2, 1}, .consumers = 1}, skews);
   for (const int n : {128, 64}) add({.tile = {64, n}, .consumers = 1, .blocks_per_sm = 2});
-  add({.tile = {128, 16}, .blocks_per_sm = 2});
+  add({.tile = {128, 16}, .blocks_per_sm = 2}, scatters);
   // Too few tiles to fill the GPU. A longer step takes longer runs from DRAM.
   constexpr Split cluster = Split::cluster;
   for (const int n : {128, 64, 32, 16}) {
     add({.tile = {64, n}, .consumers = 1, .split = cluster, .blocks_per_sm = 2});
   }
-  add({.tile = {128, 16}, .split = cluster, .blocks_per_sm = 2});
   for (const int n : {32, 16}) add({.tile = {64, n, 128}, .consumers = 1, .split = cluster});
-  for (const int n : {256, 64}) add({.tile = {128, n}, .split = cluster});
+  for (const int n : {256, 64}) add({.tile = {128, n}, .split = cluster}, skews);
   // More parts than a cluster has. Smaller tiles need fewer, and so write fewer partial sums.
   constexpr Split workspace = Split::workspace;
   add({.tile = {128, 160}, .cluster = {1, 2}, .split = workspace});
@@ -56,7 +65,14 @@ std::vector<GemmConfig> built_in_configs() {
   add_mma({128, 128, 64}, {2, 4}, 1, workspace);
   add_mma({64, 64, 64}, {2, 2}, 2, workspace);
   add_mma({16, 64, 128}, {1, 4}, 2, workspace);
-  return configs;
+  return all;
+}
+
+}  // namespace
+
+const std::vector<BuiltIn>& built_ins() {
+  static const auto& all = *new std::vector(list_built_ins());
+  return all;
 }
 
 bool can_skew(const GemmTraits& traits, bool swap) {

@@ -7,8 +7,20 @@
 
 namespace estoc::ops {
 
-/// The operations that the manifest starts with.
-std::vector<GemmConfig> built_in_configs();
+/// The forms of an operation that are kernels of their own, and that the planner tries unasked only
+/// where they have been worth compiling.
+struct Extras {
+  bool scatters = false;  ///< It takes the orientation whose results are not contiguous.
+  bool skews = false;     ///< It reads unaligned rows in place.
+};
+
+struct BuiltIn {
+  GemmConfig config;
+  Extras extras;
+};
+
+/// The operations that the manifest starts with, in its order.
+const std::vector<BuiltIn>& built_ins();
 
 struct InputTraits {
   GemmConfig::Input format = {};
