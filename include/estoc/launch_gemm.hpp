@@ -28,7 +28,6 @@ GemmCopies launch_gemm(const TensorView<A, RankA>& a, const TensorView<B, RankB>
   using namespace header_only;
   constexpr bool wgmma = config.loop == Loop::producer_consumer;
   constexpr bool numbers = is_number<A> && is_number<B> && is_number<D>;
-  constexpr bool callable = is_elementwise<Epilogue> || takes_fragments<Epilogue>;
   constexpr bool targeted =
       wgmma ? hopper_is_a_target && (has_wgmma || compiled_architecture != hopper)
             : oldest_target >= oldest_architecture;
@@ -39,29 +38,30 @@ GemmCopies launch_gemm(const TensorView<A, RankA>& a, const TensorView<B, RankB>
   static_assert(numbers, "The views' elements must be f16, bf16 or float.");
   static_assert(!std::is_const_v<D>,
                 "The result's view is of const elements, so it cannot be written.");
-  static_assert(callable,
-                "The epilogue needs a const __device__ operator() that takes (float sum, int row, "
-                "int column), or one fragment.");
   static_assert(
       std::is_trivially_copyable_v<Epilogue>,
       "The epilogue is copied to the GPU, so it may hold only numbers, pointers and views.");
   static_assert(!config.skewed, "Only the library reads skewed rows in place.");
-  if constexpr (targeted && numbers && callable) {
+  if constexpr (targeted && numbers) {
     constexpr GemmConfig full = typed(config, data_type_of<A>, data_type_of<B>, data_type_of<D>);
     if constexpr (accepted<full>) {
       Matrices left = batched(a);
       Matrices right = batched(b);
       const Matrices result = batched(d);
       check_operands(left, right, result, sizeof(A), sizeof(D));
-      if constexpr (is_elementwise<Epilogue>) {
-        const Elementwise<Epilogue> each{epilogue, int(result.extents[2]) - 1,
-                                         int(result.extents[3]) - 1};
-        return run<full>(left, right, result, each, stream);
-      } else {
-        return run<full>(left, right, result, epilogue, stream);
-      }
+      const CallersEpilogue<Epilogue> each{epilogue, int(result.extents[2]) - 1,
+                                           int(result.extents[3]) - 1};
+      return header_only::run<full>(left, right, result, each, stream);
     }
   }
+  return {};
+}
+
+template <GemmConfig config = GemmConfig{}, class A, class B, class D, class Epilogue = Identity>
+GemmCopies launch_gemm(const A&, const B&, const D&, const Epilogue& = {}, cudaStream_t = nullptr) {
+  static_assert(sizeof(A) == 0,
+                "launch_gemm takes strided TensorViews, such as a Tensor's device() or "
+                "row_major(pointer, rows, columns).");
   return {};
 }
 

@@ -1,7 +1,8 @@
-// Each rule of `refusal` turns down a configuration that breaks only that rule.
+// Each rule of `refusal` turns down a configuration that breaks only that rule, and a grid
+// has no idle block.
 #include <gmock/gmock.h>
 
-#include "estoc/kernel/gemm/refusal.hpp"
+#include "estoc/kernel/gemm/launch.hpp"
 
 namespace estoc::testing {
 namespace {
@@ -14,6 +15,20 @@ void expect_refusal(const char* text, std::initializer_list<GemmConfig> configs)
   for (const GemmConfig& config : configs) {
     EXPECT_THAT(refusal(config), ::testing::HasSubstr(text))
         << "number " << &config - configs.begin();
+  }
+}
+
+TEST(GemmGrid, GivesEachStreamingBlockWork) {
+  const GemmConfig config{.architecture = 80, .split = Split::stream};
+  for (int tiles = 1; tiles < 400; ++tiles) {
+    for (const int steps : {1, 2, 7, 64, 200}) {
+      const GemmGrid grid(config, {tiles, 1, 1, int64_t{64} * steps}, 1, 132);
+      const int64_t last = grid.clusters - 1;
+      const int64_t streamed = grid.streamed_tiles * steps;
+      ASSERT_TRUE(last * grid.streamed_share < streamed || grid.streamed_tiles + last < tiles)
+          << tiles << " tiles of " << steps;
+      ASSERT_GE(grid.clusters * grid.streamed_share, streamed);
+    }
   }
 }
 

@@ -59,7 +59,7 @@ struct OfFragments : Terms {
 };
 
 struct OfElements : Terms {
-  __device__ float operator()(float sum, int row, int column) const {
+  __device__ auto operator()(float sum, int row, int column) const {
     return sum + by_row[row] + by_column[column] + matrix(row, column);
   }
 };
@@ -131,6 +131,7 @@ void check_refusals_and_overlap() {
   refuses("b is not in the GPU's memory", whole, a.host(), whole);
   refuses("may not overlap", whole, whole, row_major(whole.data, 40, 40, 39));
   refuses("a has an extent of -1", row_major(whole.data, -1, 40), whole, whole);
+  refuses("reach past any memory", whole, whole, row_major(whole.data, 40, 40, int64_t{1} << 62));
   refuses("a has a batch of 3", broadcast_to(whole, Coord{3, 40, 40}), whole, whole);
 
   Tensor<float, 2> squared({40, 40});
@@ -139,6 +140,40 @@ void check_refusals_and_overlap() {
   const auto same = a.device();
   expect(launch_gemm<config>(same, same, same).d, "the result overlaps, but was not copied");
   expect(bool(compare(a, squared)), "squaring in place");
+}
+
+/// Adds a batch of matrices, and counts its calls on each element.
+struct CountedSum {
+  TensorView<const float, 4> c;
+  TensorView<int, 4> calls;
+
+  __device__ auto operator()(const auto& fragment) const {
+    for (int lane = 0; lane < 2; ++lane) {
+      if (fragment.inside(lane)) atomicAdd(&calls[fragment.at(lane)], 1);
+    }
+    return fragment.values + fragment.load(c);
+  }
+};
+
+/// One tile more than a wave, of one step each, leaves no share for half of a wave's blocks. A's
+/// lone row has a stride that is no multiple of 16 bytes.
+void check_ragged_stream() {
+  constexpr GemmConfig config{
+      .architecture = 86, .tile = {16, 16, 32}, .warps = {1, 1}, .split = Split::stream};
+  const int64_t batch = multiprocessors() + 1;
+  Tensor<bf16, 2> a({1, 7}), b({7, 8});
+  Tensor<float, 4> c({batch, 1, 1, 8}), d({batch, 1, 1, 8}), wanted({batch, 1, 1, 8});
+  Tensor<int, 4> calls({batch, 1, 1, 8});
+  fill_sequence(a);
+  fill_sequence(b);
+  fill_sequence(c);
+  fill(calls, 0);
+  launch_gemm<config>(a.device(), b.device(), d.device(), CountedSum{c.device(), calls.device()});
+  reference::copy(c, wanted);
+  reference::gemm(a, b, wanted, 1, 1);
+  expect(bool(compare(d, wanted)), "a ragged stream");
+  fill(wanted, 1);
+  expect(bool(compare(calls, wanted)), "one call on each element");
 }
 
 }  // namespace
@@ -168,6 +203,7 @@ int main() try {
           OfElements, float, float>,
       {0, 0, 0});
   check_refusals_and_overlap();
+  check_ragged_stream();
   return failures == 0 ? 0 : 1;
 } catch (const Error& error) {
   std::printf("%s\n", error.what());

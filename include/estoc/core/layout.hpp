@@ -33,8 +33,9 @@ struct Layout {
     int used = 0;  ///< 0 or 1. A bool would leave padding, which slows device compilation.
 
     Mode() = default;
-    ESTOC_HOST_DEVICE constexpr Mode(int64_t length, int64_t step, int nesting = 0)
-        : extent(length), stride(step), depth(nesting), used(1) {}
+    /// nvcc spells a template's argument for the host's compiler with all four fields.
+    ESTOC_HOST_DEVICE constexpr Mode(int64_t length, int64_t step, int nesting = 0, int in_use = 1)
+        : extent(length), stride(step), depth(nesting), used(in_use) {}
 
     bool operator==(const Mode&) const = default;
   };

@@ -49,7 +49,8 @@ ESTOC_HOST_DEVICE float finite_below(float x) { return extreme<true>(x, -0x1p40F
 template <class V, class Function>
 ESTOC_HOST_DEVICE auto on_floats(const V& x, const Function& function) {
   static_assert(is_same<ElementOf<V>, float>,
-                "This function takes a float or a Vector of float; use convert<float> first.");
+                "This function takes a float or a Vector of float; use convert<float> first, or "
+                "for a Fragment, transform.");
   return lanewise(function, x);
 }
 

@@ -150,6 +150,9 @@ struct WidestOf<Last> {
 };
 
 /// Calls `function` on each lane of its operands, of which any may be a scalar.
+#if defined(__NVCC__) && !defined(__CUDA_ARCH__)
+#pragma nv_exec_check_disable  // Or the host's pass would refuse a kernel's own lambda.
+#endif
 template <class Function, class... Operands>
 ESTOC_HOST_DEVICE constexpr auto lanewise(const Function& function, const Operands&... operands) {
   using Shape = typename WidestOf<Operands...>::type;

@@ -28,31 +28,48 @@ struct GemmCopies {
 
 namespace header_only {
 
-/// An epilogue from a function of a sum, its row and its column. Beyond the result's
-/// edge it is called on the nearest place inside, so that its loads need no branches.
 template <class Function>
-struct Elementwise {
+inline constexpr bool is_elementwise = requires(const Function& f) { f(0.F, 0, 0); };
+
+template <class Function, class Fragment>
+inline constexpr bool takes = requires(const Function& f, const Fragment& some) { f(some); };
+
+/// The caller's epilogue, in either form. Only device code may ask which: the host's compiler sees
+/// neither the parameters of a `__device__` lambda nor a deduced return type.
+template <class Function>
+struct CallersEpilogue {
+  static constexpr int load_registers = load_registers_of<Function>;
+
   Function function;
   int last_row;
   int last_column;
 
   template <int Axis>
   ESTOC_DEVICE Vector<float, 2> operator()(const OutputFragment<Axis>& fragment) const {
-    const auto at_lane = [&](int lane) {
-      const Coord<4, int> at = fragment.at(lane);
-      return float(
-          function(fragment.values[lane], lesser(at[2], last_row), lesser(at[3], last_column)));
-    };
-    return {at_lane(0), at_lane(1)};
+    static_assert(is_elementwise<Function> || takes<Function, OutputFragment<Axis>>,
+                  "The epilogue needs a const __device__ operator() that takes (float sum, int "
+                  "row, int column), or (const auto& fragment).");
+    if constexpr (is_elementwise<Function>) {
+      // Beyond the result's edge it gets the nearest place inside, so its loads need no branches.
+      const auto at_lane = [&](int lane) {
+        const Coord<4, int> at = fragment.at(lane);
+        return float(
+            function(fragment.values[lane], lesser(at[2], last_row), lesser(at[3], last_column)));
+      };
+      return {at_lane(0), at_lane(1)};
+    } else if constexpr (takes<Function, OutputFragment<Axis>>) {
+      return estoc::apply(function, fragment);
+    } else {
+      return {};
+    }
+  }
+
+  template <int Axis>
+    requires(!is_elementwise<Function> && takes<Function, OutputFragment<Axis, true>>)
+  ESTOC_DEVICE void operator()(const OutputFragment<Axis, true>& rehearsal) const {
+    function(rehearsal);
   }
 };
-
-template <class Function>
-inline constexpr bool is_elementwise = requires(const Function& f) { float(f(0.F, 0, 0)); };
-
-template <class Function>
-inline constexpr bool takes_fragments =
-    requires(const Function& f, const OutputFragment<3>& fragment) { f(fragment); };
 
 /// A program for several GPUs compiles each kernel for all of them, but runs wgmma only on Hopper.
 inline constexpr bool hopper_is_a_target = [] {
@@ -126,9 +143,16 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epi
   // A cluster needs two parts, so a short K is followed by a step of zeros.
   if (config.split == Split::cluster) size.k = greater<int64_t>(size.k, config.tile.k + 1);
   const int sms = multiprocessors();
-  const double tiles = double(size.batches) * double(ceil_div<int64_t>(size.m, config.tile.m) + 7) *
-                       double(ceil_div<int64_t>(size.n, config.tile.n) + 7);
-  if (tiles >= 0x1p31 || (config.split == Split::stream && size.k / config.tile.k >= 1 << 20)) {
+  const auto across = [](int64_t extent, int tile, int cluster) {
+    return double(round_up<int64_t>(ceil_div<int64_t>(extent, tile), cluster));
+  };
+  const double blocks = double(size.batches) * across(size.m, config.tile.m, config.cluster.m) *
+                        across(size.n, config.tile.n, config.cluster.n) *
+                        (config.split == Split::cluster ? 2 : 1);
+  // At most two waves of tiles are streamed.
+  const int64_t streamed_steps =
+      2 * sms * config.blocks_per_sm * ceil_div<int64_t>(size.k, config.tile.k);
+  if (blocks >= 0x1p31 || (config.split == Split::stream && streamed_steps >> 30 != 0)) {
     throw_error(
         "launch_gemm: the problem has more tiles or steps than one launch can count; use "
         "estoc::gemm");

@@ -31,7 +31,16 @@ inline void check_view(const char* name, const Matrices& view, int element_bytes
                   extent);
     }
   }
-  if (view.capacity() == 0) return;
+  double span = 0;
+  for (int axis = 0; axis < 4; ++axis) {
+    if (view.extents[axis] == 0) return;
+    span += ::fabs(double(view.strides[axis])) * double(view.extents[axis] - 1);
+  }
+  if (span >= 0x1p56) {
+    throw_error(
+        "launch_gemm: %s has the strides %ld, %ld, %ld and %ld, which reach past any memory", name,
+        view.strides[0], view.strides[1], view.strides[2], view.strides[3]);
+  }
   cudaPointerAttributes place{};
   check_cuda(cudaPointerGetAttributes(&place, view.data), "launch_gemm");
   if (place.devicePointer == nullptr)
@@ -56,10 +65,14 @@ inline void check_operands(Matrices& a, Matrices& b, const Matrices& d, int inpu
     throw_error("launch_gemm: d is %ldx%ld; it must be %ldx%ld", d.extents[2], d.extents[3],
                 a.extents[2], b.extents[3]);
   }
+  // A lone line's stride may be anything, but `cp.async` wants aligned addresses even for zeros.
+  for (int axis = 0; axis < 4; ++axis) {
+    if (a.extents[axis] == 1) a.strides[axis] = 0;
+    if (b.extents[axis] == 1) b.strides[axis] = 0;
+  }
   for (int index = 0; index < 4; ++index) {
     Matrices& input = index < 2 ? a : b;
     const int axis = index % 2;
-    if (input.extents[axis] == 1) input.strides[axis] = 0;
     if (input.extents[axis] != 1 && input.extents[axis] != d.extents[axis]) {
       throw_error("launch_gemm: %s has a batch of %ld; it must be 1, or d's %ld",
                   index < 2 ? "a" : "b", input.extents[axis], d.extents[axis]);

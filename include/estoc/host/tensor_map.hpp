@@ -48,10 +48,11 @@ TensorMap load_map(const TensorView<T, Rank>& view) {
   if (!reachable) {
     const TensorView<void, 4> all = batched(view);
     throw_error(
-        "tensor map: the matrix is %ldx%ld at %p, with the strides %ld and %ld; TMA needs "
-        "extents from 1 to 2^31 - 1, and contiguous %s that start at multiples of 16 bytes",
-        all.extents[2], all.extents[3], all.data, all.strides[2], all.strides[3],
-        by_rows ? "rows" : "columns");
+        "tensor map: the matrix is %ldx%ld at %p, with the strides %ld and %ld, and the batch "
+        "strides %ld and %ld; TMA needs extents from 1 to 2^31 - 1, and contiguous %s that start "
+        "at rising multiples of 16 bytes",
+        all.extents[2], all.extents[3], all.data, all.strides[2], all.strides[3], all.strides[0],
+        all.strides[1], by_rows ? "rows" : "columns");
   }
   TensorMap map;
   encode_tensor_map(map, swizzled_map(lines, tile.type, tile.lines, tile.line_bytes));

@@ -15,15 +15,18 @@ ESTOC_DEVICE void copy(const From& from, const To& to) {
 
 /// Starts a copy into shared memory that needs no registers, with zeros for what lies outside the
 /// view. It has landed after `isa::commit_copies` and `isa::wait_for_copies`. Accesses that are not
-/// aligned, or under 4 bytes, go through registers.
+/// aligned, or not of 4, 8 or 16 bytes, go through registers.
 ///
 /// A loop can spread the copy among its other work, by calling this for each `Part` of `Parts`.
 template <int Part = 0, int Parts = 1, class From, class To>
 ESTOC_DEVICE void copy_async(const From& from, const To& to) {
+  static_assert(
+      requires { from.aligned() + To::width; },
+      "copy_async goes from global to shared memory. For other ways, use copy.");
   require_same<typename To::Tile, typename From::Tile>();
   constexpr int bytes = sizeof(typename From::Access);
   constexpr int length = bytes / sizeof(typename From::Element);
-  constexpr bool can = bytes >= 4 && To::width >= length;
+  constexpr bool can = (bytes == 4 || bytes == 8 || bytes == 16) && To::width >= length;
   if constexpr (can && Part < Parts) {
     const bool plain = from.by_accesses();
     ESTOC_UNROLL
@@ -50,6 +53,7 @@ ESTOC_DEVICE void copy_async(const From& from, const To& to) {
 template <int Stages, int StageBytes>
 class CopyRing {
   static_assert(Stages >= 2, "A ring needs at least two stages.");
+  static_assert(StageBytes % 16 == 0, "A stage's size must be a multiple of 16 bytes.");
 
  public:
   static constexpr int bytes = Stages * StageBytes;

@@ -61,6 +61,11 @@ struct Fragment {
     ESTOC_UNROLL
     for (int index = 0; index < size; ++index) action(values[index], first + offsets[index]);
   }
+
+  template <class Action>
+  ESTOC_DEVICE void for_each(const Action& action) const {
+    Fragment(*this).for_each([&](const T& value, Place at) { action(value, at); });
+  }
 #endif
 
   /// The same registers as the transposed tile. Nothing moves.

@@ -36,7 +36,7 @@ struct BroadcastTable {
 
 /// A row or a column, repeated to fill a tile. No value moves between threads.
 template <ThreadMap whole, class T, ThreadMap part>
-ESTOC_HOST_DEVICE Fragment<T, whole> broadcast(const Fragment<T, part>& from) {
+ESTOC_DEVICE Fragment<T, whole> broadcast(const Fragment<T, part>& from) {
   constexpr BroadcastTable<whole, part> table;
   Fragment<T, whole> to;
   ESTOC_UNROLL
@@ -46,7 +46,7 @@ ESTOC_HOST_DEVICE Fragment<T, whole> broadcast(const Fragment<T, part>& from) {
 
 /// `function(value)` for each value.
 template <class T, ThreadMap map, class Function>
-ESTOC_HOST_DEVICE auto transform(const Fragment<T, map>& from, const Function& function) {
+ESTOC_DEVICE auto transform(const Fragment<T, map>& from, const Function& function) {
   Fragment<decltype(function(from[0])), map> to;
   ESTOC_UNROLL
   for (int index = 0; index < to.size; ++index) to[index] = function(from[index]);
@@ -55,8 +55,8 @@ ESTOC_HOST_DEVICE auto transform(const Fragment<T, map>& from, const Function& f
 
 /// `function(a, b)` for each pair of values. The smaller tile is broadcast.
 template <class A, ThreadMap a_map, class B, ThreadMap b_map, class Function>
-ESTOC_HOST_DEVICE auto transform(const Fragment<A, a_map>& a, const Fragment<B, b_map>& b,
-                                 const Function& function) {
+ESTOC_DEVICE auto transform(const Fragment<A, a_map>& a, const Fragment<B, b_map>& b,
+                            const Function& function) {
   constexpr ThreadMap map = a_map.shape.product() < b_map.shape.product() ? b_map : a_map;
   const auto left = broadcast<map>(a);
   const auto right = broadcast<map>(b);
@@ -66,31 +66,36 @@ ESTOC_HOST_DEVICE auto transform(const Fragment<A, a_map>& a, const Fragment<B, 
   return to;
 }
 
-#define ESTOC_FRAGMENT_OPERATOR(plain, assigning)                                               \
-  template <class T, ThreadMap a_map, ThreadMap b_map>                                          \
-  ESTOC_HOST_DEVICE auto operator plain(const Fragment<T, a_map>& a,                            \
-                                        const Fragment<T, b_map>& b) {                          \
-    return transform(a, b, [](T left, T right) -> T { return left plain right; });              \
-  }                                                                                             \
-  template <class T, ThreadMap map>                                                             \
-  ESTOC_HOST_DEVICE auto operator plain(const Fragment<T, map>& a,                              \
-                                        typename Fragment<T, map>::Element b) {                 \
-    return transform(a, [b](T left) -> T { return left plain b; });                             \
-  }                                                                                             \
-  template <class T, ThreadMap map>                                                             \
-  ESTOC_HOST_DEVICE auto operator plain(typename Fragment<T, map>::Element a,                   \
-                                        const Fragment<T, map>& b) {                            \
-    return transform(b, [a](T right) -> T { return a plain right; });                           \
-  }                                                                                             \
-  template <class T, ThreadMap map, class Other>                                                \
-  ESTOC_HOST_DEVICE Fragment<T, map>& operator assigning(Fragment<T, map>& a, const Other& b) { \
-    return a = a plain b;                                                                       \
+#define ESTOC_FRAGMENT_OPERATOR(plain, assigning)                                              \
+  template <class T, ThreadMap a_map, class U, ThreadMap b_map>                                \
+  ESTOC_DEVICE auto operator plain(const Fragment<T, a_map>& a, const Fragment<U, b_map>& b) { \
+    require_same<Fragment<T, a_map>, Fragment<U, a_map>>();                                    \
+    return transform(a, b, [](T left, T right) -> T { return left plain right; });             \
+  }                                                                                            \
+  template <class T, ThreadMap map>                                                            \
+  ESTOC_DEVICE auto operator plain(const Fragment<T, map>& a,                                  \
+                                   typename Fragment<T, map>::Element b) {                     \
+    return transform(a, [b](T left) -> T { return left plain b; });                            \
+  }                                                                                            \
+  template <class T, ThreadMap map>                                                            \
+  ESTOC_DEVICE auto operator plain(typename Fragment<T, map>::Element a,                       \
+                                   const Fragment<T, map>& b) {                                \
+    return transform(b, [a](T right) -> T { return a plain right; });                          \
+  }                                                                                            \
+  template <class T, ThreadMap map, class Other>                                               \
+  ESTOC_DEVICE Fragment<T, map>& operator assigning(Fragment<T, map>& a, const Other& b) {     \
+    return a = a plain b;                                                                      \
   }
 ESTOC_FRAGMENT_OPERATOR(+, +=)
 ESTOC_FRAGMENT_OPERATOR(-, -=)
 ESTOC_FRAGMENT_OPERATOR(*, *=)
 ESTOC_FRAGMENT_OPERATOR(/, /=)
 #undef ESTOC_FRAGMENT_OPERATOR
+
+template <class T, ThreadMap map>
+ESTOC_DEVICE auto operator-(const Fragment<T, map>& a) {
+  return transform(a, [](T value) -> T { return -value; });
+}
 
 /// The bits of a thread's number that change its coordinate along `axis`, or -1 if that takes more
 /// than bits.

@@ -83,8 +83,9 @@ struct TiledMma {
       Fragment<typename Atom::Sum, over_warps(mma_sums_map(), {shape.m, shape.n}, Down, Across)>;
 
   /// `sums += a * b`.
-  template <class FoundA, class FoundB>
-  ESTOC_DEVICE static void multiply(Sums& sums, const FoundA& a, const FoundB& b) {
+  template <class Sum, ThreadMap map, class FoundA, class FoundB>
+  ESTOC_DEVICE static void multiply(Fragment<Sum, map>& sums, const FoundA& a, const FoundB& b) {
+    static_assert(is_same<Fragment<Sum, map>, Sums>, "The sums must be this product's own Sums.");
     require_same<A, FoundA>();
     require_same<B, FoundB>();
     constexpr int a_values = Atom::a_map.values.size();

@@ -111,10 +111,14 @@ class PredicatedTileIterator {
 
   /// Whether each access is aligned, and all inside the view or all outside.
   ESTOC_DEVICE bool by_accesses() const {
-    constexpr uint32_t last = map.values(Tile::size - 1)[along];
-    const bool whole =
-        int{end_[along] % Alignment == 0} | int{end_[along] - at_[along] - 1 >= last};
-    return Alignment == 1 || (whole && aligned_);
+    if constexpr (Alignment == 1) {
+      return true;
+    } else {
+      constexpr uint32_t last = map.values(Tile::size - 1)[along];
+      const bool whole =
+          int{end_[along] % Alignment == 0} | int{end_[along] - at_[along] - 1 >= last};
+      return whole && aligned_;
+    }
   }
 
   ESTOC_DEVICE bool starts_inside(int access) const { return inside(offset_of(access)); }
@@ -167,8 +171,9 @@ class PredicatedTileIterator {
 };
 
 /// The same, with the element and the layout taken from `view`.
-template <ThreadMap map, int Advance = 1, int Alignment = 1, class T, class Mapping>
-ESTOC_DEVICE auto global_tiles(const TensorView<T, 2, Mapping>& view, Coord<2> origin) {
+template <ThreadMap map, int Advance = 1, int Alignment = 1, class T, int Rank, class Mapping>
+ESTOC_DEVICE auto global_tiles(const TensorView<T, Rank, Mapping>& view, Coord<2> origin) {
+  static_assert(Rank == 2, "A tile iterator walks a matrix. Pick one with slice_at<0>(view, i).");
   return PredicatedTileIterator<T, map, Advance, Alignment, Mapping>(view, origin);
 }
 

@@ -120,9 +120,9 @@ class RegularTileIterator {
                                             uint32_t thread = threadIdx.x)
       : RegularTileIterator(isa::shared_address(array), tile, thread) {}
 
-  /// `count` is not negative.
-  ESTOC_DEVICE void advance(uint32_t count = 1) {
-    tile_[Advance] = (tile_[Advance] + count) % tiles;
+  ESTOC_DEVICE void advance(int count = 1) {
+    const uint32_t forward = count >= 0 ? count : count % int{tiles} + int{tiles};
+    tile_[Advance] = (tile_[Advance] + forward) % tiles;
   }
 
   ESTOC_DEVICE RegularTileIterator& operator++() {

@@ -22,6 +22,8 @@ ESTOC_DEVICE void for_each_panel(uint32_t address, TileCorner at, const Action& 
                 "TMA needs compute capability 9.0 or later.");
   static_assert(tile.lines <= 256 && (tile.lines % 8 == 0 || tile.panels() == 1),
                 "TMA moves at most 256 lines; in a tile of several panels, a multiple of 8.");
+  static_assert(tile.length % tile.panel_length() == 0,
+                "TMA moves whole panels, so the tile's lines must be a multiple of 16 bytes.");
   constexpr bool by_rows = tile.order == Order::row_major;
   constexpr int panels = tile.panels();
   constexpr int length = tile.panel_length();

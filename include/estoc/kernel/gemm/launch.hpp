@@ -52,7 +52,9 @@ struct GemmGrid {
       // With a whole wave added to the ragged one, no tile has more than two parts.
       streamed_tiles = tiles % resident + (tiles > resident ? resident : 0);
       streamed_share = ceil_div(streamed_tiles * steps, resident);
-      clusters = tiles > resident ? resident : ceil_div(streamed_tiles * steps, streamed_share);
+      // Shares round up, so the last may be empty. A cluster that is launched must have work.
+      clusters =
+          tiles > streamed_tiles ? resident : ceil_div(streamed_tiles * steps, streamed_share);
     }
     const int64_t height = int64_t{config.tile.m} * config.cluster.m;
     const int64_t width = int64_t{config.tile.n} * config.cluster.n;

@@ -46,11 +46,17 @@ struct OutputFragment {
     return along<2>(vector);
   }
 
-  /// This fragment's elements of a matrix of the result's shape, the same for every batch.
-  template <class T>
-  ESTOC_DEVICE Values load(const TensorView<T, 2>& matrix) const {
-    const auto& [data, extents, strides] = matrix;
-    return load<false, T>({data, {1, 1, extents[0], extents[1]}, {0, 0, strides[0], strides[1]}});
+  /// This fragment's elements of a view of the result's shape. It repeats along each batch axis
+  /// that it lacks, or whose extent is 1.
+  template <class T, int Rank>
+  ESTOC_DEVICE Values load(const TensorView<T, Rank>& view) const {
+    static_assert(Rank >= 2 && Rank <= 4, "The view must be a matrix, with up to two batch axes.");
+    Coord<4> strides{};
+    ESTOC_UNROLL
+    for (int own = 0; own < Rank; ++own) {
+      strides[4 - Rank + own] = own < Rank - 2 && view.extents[own] == 1 ? 0 : view.strides[own];
+    }
+    return load<false, T>({view.data, {}, strides});
   }
 
   /// This fragment's elements of a view of the result's shape; zero outside. `Whole` promises that

@@ -93,7 +93,7 @@ class StagedOutput {
     for (int patch = first; patch < end; ++patch, fragment.shift += 8) {
       fragment.values = sums.pair(slab, patch, half);
       results_[slab][patch][half] =
-          bits_as<RoundedPair<T>>(convert<T>(apply(params_.epilogue, fragment)));
+          bits_as<RoundedPair<T>>(convert<T>(estoc::apply(params_.epilogue, fragment)));
     }
   }
 
