@@ -62,6 +62,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/sim/*.cpp src/runtime/*.cpp src/
   src/c_api/*.cpp)
 add_library(estoc_objects OBJECT ${sources} embedded_headers.cpp)
 target_include_directories(estoc_objects PUBLIC src)
+set_source_files_properties(src/runtime/compiler.cpp
+  PROPERTIES COMPILE_DEFINITIONS ESTOC_CUDA_INCLUDE="${ESTOC_CUDA_INCLUDE}")
 target_link_libraries(estoc_objects
   PUBLIC estoc::headers ${ESTOC_NVRTC} Threads::Threads ${CMAKE_DL_LIBS} PRIVATE estoc_warnings)
 

@@ -2,7 +2,8 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: build install demo bench check check-packages test test-full sanitize lint format configure clean
+.PHONY: build install demo bench check check-packages test test-full test-peers sanitize lint
+.PHONY: format configure clean
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
@@ -48,6 +49,13 @@ test: check check-packages lint
 test-full: CTEST_FILTER =
 test-full: PYTEST_FILTER =
 test-full: test
+
+test-peers: build
+	@scripts/setup.sh test
+	test -d $(BUILD)/peers || python3 -m pip install --quiet --no-deps --target $(BUILD)/peers \
+	  triton==3.9.0 nvidia-cutlass==4.2.0.0
+	PYTHONPATH=$(abspath $(BUILD))/peers:$(abspath $(BUILD))/python ESTOC_BUILD=$(abspath $(BUILD)) \
+	  python3 -m pytest tests/peers
 
 sanitize: build
 	for tool in memcheck racecheck synccheck; do \

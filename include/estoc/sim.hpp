@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "estoc/core/architecture.hpp"
 #include "estoc/core/tensor_view.hpp"
 #include "estoc/sim_types.hpp"
 
@@ -109,7 +110,8 @@ struct Options {
   unsigned shared_bytes = 0;  ///< Dynamic shared memory.
   Dim3 cluster{};             ///< In blocks. A kernel with `__cluster_dims__` needs none.
   std::uint64_t seed = 0;     ///< Picks the schedule. The same seed gives the same run.
-  /// This many warp instructions in which no warp exits are taken for an endless loop.
+  /// This many steps in which no warp exits are taken for an endless loop. A warp's instruction
+  /// is one step, or more if it is slow to simulate.
   std::uint64_t max_steps = std::uint64_t{1} << 27;
   /// What the kernel may touch through pointers that it finds in structs or in memory.
   std::vector<Region> memory{};
@@ -121,7 +123,8 @@ struct Options {
 
 /// Compiles CUDA C++ to PTX with source lines, which `launch` takes without compiling it again.
 /// Messages call the source `name.cu`.
-ESTOC_API std::string compile(std::string_view source, std::string_view name = "kernel");
+ESTOC_API std::string compile(std::string_view source, std::string_view name = "kernel",
+                              int architecture = hopper);
 
 /// Runs an `extern "C"` kernel to its end. `source` is CUDA C++ or PTX. Throws `Fault` if the
 /// kernel or the launch breaks a rule, and `Error` if the source or the arguments are wrong.

@@ -22,8 +22,8 @@ source is CUDA C++ or PTX. grid, block and cluster are integers, or tuples of up
 args is a NumPy array for a pointer, a number, a tuple or bytes for a struct, a tensor_map, or None
 for a null pointer. The kernel may touch only the elements of those arrays and of those in memory.
 
-seed picks the schedule. max_steps warp instructions in which no warp exits count as an endless
-loop. A kernel that breaks a rule raises Fault; a wrong source or argument raises estoc.Error.)";
+seed picks the schedule. max_steps steps in which no warp exits count as an endless loop.
+A kernel that breaks a rule raises Fault; a wrong source or argument raises estoc.Error.)";
 
 constexpr const char* tensor_map_help = R"(Return a tensor map that copies boxes of a NumPy array.
 
@@ -127,12 +127,13 @@ sim::Statistics launch(Handle source, Handle kernel, Handle grid, Handle block, 
   return statistics;
 }
 
-nb::object compile(Handle source, Handle name) {
+nb::object compile(Handle source, Handle name, Handle architecture) {
   std::string text = to_text({"compile", "source", source});
   const std::string stem = to_text({"compile", "name", name});
+  const auto number = static_cast<int>(to_count({"compile", "architecture", architecture}, 999));
   {
     const nb::gil_scoped_release unlock;
-    text = sim::compile(text, stem);
+    text = sim::compile(text, stem, number);
   }
   return decoded(text);
 }
@@ -165,9 +166,36 @@ void define_fault(nb::module_& module, Handle error) {
   nb::register_exception_translator(translate, type.inc_ref().ptr());
 }
 
+std::string lines_of(const std::vector<sim::AccessCost>& costs, const char* title) {
+  std::string text;
+  for (const sim::AccessCost& cost : costs)
+    text += std::string("\n") + title + text_of(nb::cast(cost));
+  return text;
+}
+
 void define_results(nb::module_& module) {
-  nb::class_<sim::Statistics>(module, "Statistics", "What a launch did.")
-      .def_ro("warp_instructions", &sim::Statistics::warp_instructions);
+  using Cost = sim::AccessCost;
+  nb::class_<Cost>(module, "AccessCost", "The accesses of one kind that one source line makes.")
+      .def_ro("place", &Cost::place)
+      .def_ro("opcode", &Cost::opcode)
+      .def_ro("executions", &Cost::executions, "By whole warps.")
+      .def_ro("used", &Cost::used,
+              "Passes over the banks of shared memory, or sectors of global memory.")
+      .def_ro("needed", &Cost::needed, "The same, if the addresses lay as well as they could.")
+      .def("__repr__", [](const Cost& cost) {
+        return cost.place + ": " + cost.opcode + " uses " + std::to_string(cost.used) +
+               " and needs " + std::to_string(cost.needed);
+      });
+  nb::class_<sim::Statistics>(module, "Statistics",
+                              "What a launch did, and which lines waste memory accesses.")
+      .def_ro("warp_instructions", &sim::Statistics::warp_instructions)
+      .def_ro("bank_conflicts", &sim::Statistics::bank_conflicts)
+      .def_ro("uncoalesced", &sim::Statistics::uncoalesced)
+      .def("__repr__", [](const sim::Statistics& self) {
+        return std::to_string(self.warp_instructions) + " warp instructions" +
+               lines_of(self.bank_conflicts, "bank conflicts at ") +
+               lines_of(self.uncoalesced, "uncoalesced at ");
+      });
 }
 
 }  // namespace
@@ -185,7 +213,8 @@ void define_simulator(nb::module_ module, nb::handle error) {
   module.def("launch", launch, any("source"), any("kernel"), any("grid"), any("block"), any("args"),
              nb::kw_only(), any("shared_bytes") = 0, any("cluster") = 1, any("seed") = 0,
              any("memory") = nb::tuple(), any("max_steps") = sim::Options().max_steps, launch_help);
-  module.def("compile", compile, any("source"), any("name") = "kernel",
+  module.def("compile", compile, any("source"), any("name") = "kernel", nb::kw_only(),
+             any("architecture") = hopper,
              "Return the PTX of CUDA C++, which launch takes without compiling it again. Messages "
              "call the source name.cu.");
   module.def("tensor_map", tensor_map, any("array"), any("box"), nb::kw_only(), any("swizzle") = 0,

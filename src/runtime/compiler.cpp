@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <vector>
@@ -79,12 +80,14 @@ using Program = std::unique_ptr<_nvrtcProgram, void (*)(nvrtcProgram)>;
 
 std::string file_name(const KernelSource& source) { return source.name + ".cu"; }
 
-Program create_program(const KernelSource& source) {
+Program create_program(const KernelSource& source, std::span<const EmbeddedHeader> more_headers) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
-  for (const EmbeddedHeader& header : embedded_headers()) {
-    names.push_back(header.name);
-    texts.push_back(header.text);
+  for (const auto headers : {embedded_headers(), more_headers}) {
+    for (const EmbeddedHeader& header : headers) {
+      names.push_back(header.name);
+      texts.push_back(header.text);
+    }
   }
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, source.code.c_str(), file_name(source).c_str(),
@@ -121,14 +124,22 @@ std::string with_plain_file_names(std::string ptx, const KernelSource& source) {
 
 }  // namespace
 
-Compiled compile(const KernelSource& source, Target target, int architecture) {
+Compiled compile(const KernelSource& source, Target target, int architecture,
+                 const Extras& extras) {
   load_builtins();
-  const std::string cuda_headers = "-I" + cuda_include_folder();
-  const std::vector<std::string> own_options = options_for(target, architecture);
-  std::vector<const char*> options{cuda_headers.c_str()};
+  std::vector<std::string> own_options = options_for(target, architecture);
+  own_options.push_back("-I" + cuda_include_folder());
+  if (extras.whole_language) {
+    *std::ranges::find(own_options, std::string("--minimal")) = "--device-int128";
+    // The NVRTC that a framework brings lacks some headers, such as cooperative groups need.
+    own_options.insert(own_options.end(), {"-I" + cuda_include_folder() + "/cccl",
+                                           "-I" ESTOC_CUDA_INCLUDE, "-I" ESTOC_CUDA_INCLUDE "/cccl"});
+  }
+  std::vector<const char*> options;
+  options.reserve(own_options.size());
   for (const std::string& option : own_options) options.push_back(option.c_str());
 
-  const Program program = create_program(source);
+  const Program program = create_program(source, extras.headers);
   const nvrtcResult result =
       nvrtcCompileProgram(program.get(), static_cast<int>(options.size()), options.data());
   const std::string log = read_text(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);

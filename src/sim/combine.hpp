@@ -19,12 +19,14 @@ class Combine {
   [[nodiscard]] bool is_exchange() const { return operation_ == Operation::exchange; }
   [[nodiscard]] bool has_two_operands() const { return operation_ == Operation::compare_and_swap; }
 
-  Word operator()(Word old, Word value, Word replacement) const {
+  /// An f32 sum in global memory takes subnormal numbers for zeros.
+  Word operator()(Word old, Word value, Word replacement, bool global = false) const {
     const Word a = Extend(type_).key(old);
     const Word b = Extend(type_).key(value);
     switch (operation_) {
       case Operation::add:
-        return type_.is_float() ? add_floats(old, value) : old + value;
+        return type_.is_float() ? add_floats(type_, old, value, global && type_.bits == 32)
+                                : old + value;
       case Operation::min:
         return a < b ? old : value;
       case Operation::max:
@@ -60,15 +62,6 @@ class Combine {
     increment,
     decrement,
   };
-
-  [[nodiscard]] Word add_floats(Word a, Word b) const {
-    Word result = 0;
-    for (unsigned shift = 0; shift < type_.bits * type_.count; shift += type_.bits) {
-      const double sum = to_double(type_, a >> shift) + to_double(type_, b >> shift);
-      result |= from_double(type_, sum) << shift;
-    }
-    return result;
-  }
 
   Operation operation_;
   Type type_;

@@ -34,6 +34,12 @@ Action indexed_branch(Decoder& decoder) {
 
 Action leave(Decoder& /*decoder*/) { return &Warp::exit; }
 
+Action count_event(Decoder& decoder) {
+  decoder.take("mask");
+  decoder.constant();
+  return do_nothing;
+}
+
 Action sleep(Decoder& decoder) {
   decoder.require("u32");
   decoder.source();
@@ -57,6 +63,7 @@ void add_control_instructions(InstructionSet& set) {
   set["brx"] = indexed_branch;
   set["exit"] = leave;
   set["trap"] = trap;
+  set["pmevent"] = count_event;
   set["nanosleep"] = sleep;
   set["griddepcontrol"] = grid_dependency;
 }

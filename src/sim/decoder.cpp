@@ -15,7 +15,7 @@ const InstructionSet& instruction_set() {
           add_collective_instructions, add_move_instructions, add_control_instructions,
           add_call_instructions, add_memory_instructions, add_barrier_instructions,
           add_mbarrier_instructions, add_register_instructions, add_copy_instructions,
-          add_matrix_instructions, add_warp_matrix_instructions}) {
+          add_matrix_instructions, add_warp_matrix_instructions, add_wmma_instructions}) {
       add(set);
     }
     return set;
@@ -213,7 +213,7 @@ std::pair<Address, std::vector<Slot>> Decoder::tensor_address() {
 
 Address Decoder::symbol() {
   const Operand& operand = next();
-  if (operand.negated) unsupported_form();
+  if (operand.negated || operand.shape != Shape::single) unsupported_form();
   return {only(slots_of(operand)), operand.offset, ~Word{0}};
 }
 

@@ -96,7 +96,7 @@ class Decoder {
   Predicate predicate();
   Word constant();
   Address address();
-  /// A variable's address plus a constant, with no brackets.
+  /// A value plus a constant, with no brackets.
   Address symbol();
   /// An address with the coordinates that follow it in its brackets.
   std::pair<Address, std::vector<Slot>> tensor_address();
@@ -131,6 +131,7 @@ void add_register_instructions(InstructionSet& set);
 void add_copy_instructions(InstructionSet& set);
 void add_matrix_instructions(InstructionSet& set);
 void add_warp_matrix_instructions(InstructionSet& set);
+void add_wmma_instructions(InstructionSet& set);
 
 /// `cvt.pack`.
 Action pack_integers(Decoder& decoder);

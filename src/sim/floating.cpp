@@ -29,7 +29,7 @@ struct Modes {
 
   [[nodiscard]] Word write(const Type& type, double value) const {
     if (clamp) value = clamp_to_unit(value);
-    if (relu && value < 0) value = 0;
+    if (relu && value <= 0) value = 0;
     const Word word = from_double(type, value, rounding, finite);
     return flush ? flush_to_zero(type, word) : word;
   }
@@ -236,7 +236,8 @@ Action convert(Decoder& decoder) {
     const double exact = input.read(from, a);
     const double value = whole ? round_to_whole(exact, *whole) : exact;
     if (to.is_float()) return output.write(to, value) << (tf32 ? tf32_spare_bits : 0);
-    if (std::isnan(value)) return to.bits == 64 || from.bits == 64 ? Word{1} << (to.bits - 1) : 0;
+    if (std::isnan(value))
+      return to.bits == 64 || from.bits == 64 ? Extend(to)(Word{1} << (to.bits - 1)) : 0;
     const double magnitude = std::abs(value);
     return saturate(to, value < 0, magnitude < 0x1p64 ? static_cast<Word>(magnitude) : ~Word{0});
   };

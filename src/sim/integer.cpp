@@ -41,6 +41,7 @@ Action pairwise(Decoder& decoder, Function function) {
 }
 
 /// `left(a, b)` plus or minus the last operand, with the thread's carry flag in, out or both.
+/// A subtraction adds the complement, so it sets the flag if it does not borrow.
 template <std::size_t Arity, class Left>
 Action with_carry(Decoder& decoder, const Type& type, bool subtracts, Left left) {
   const bool reads = decoder.mnemonic().ends_with('c');
@@ -51,9 +52,9 @@ Action with_carry(Decoder& decoder, const Type& type, bool subtracts, Left left)
   return [=, mask = low_mask(type.bits)](Warp& warp) {
     warp.assign(target, [&](unsigned lane) {
       const Wide a = left(warp.read(sources[0])[lane], warp.read(sources[1])[lane]) & mask;
-      const Wide b =
-          Wide{warp.read(sources.back())[lane] & mask} + (reads ? warp.carry >> lane & 1 : 0);
-      const Wide result = subtracts ? a - b : a + b;
+      const Word b = warp.read(sources.back())[lane];
+      const Word carry = reads ? warp.carry >> lane & 1 : Word{subtracts};
+      const Wide result = a + ((subtracts ? ~b : b) & mask) + carry;
       if (writes)
         warp.carry = (warp.carry & ~lane_bit(lane)) | (result > mask ? lane_bit(lane) : 0);
       return static_cast<Word>(result);

@@ -10,9 +10,21 @@ namespace {
 
 using enum Declaration::Class;
 
+/// Roughly how much longer than arithmetic these take, so that the limit on steps bounds the time.
+unsigned extra_steps_of(std::string_view mnemonic) {
+  static const std::unordered_map<std::string_view, unsigned> costs{
+      {"ld", 31},       {"st", 31},       {"atom", 63},    {"red", 63},   {"cp", 63},
+      {"ldmatrix", 31}, {"stmatrix", 31}, {"mma", 15},     {"wmma", 127}, {"call", 63},
+      {"ret", 31},      {"bar", 15},      {"barrier", 15}, {"fence", 15}, {"membar", 15},
+      {"mbarrier", 7},  {"match", 15},    {"redux", 7},    {"shfl", 3},   {"cvt", 3}};
+  const auto found = costs.find(mnemonic);
+  return found == costs.end() ? 0 : found->second;
+}
+
 class Linker {
  public:
-  Linker(const ModuleSyntax& module, Kernel& kernel) : module_(module), kernel_(kernel) {}
+  Linker(const ModuleSyntax& module, Kernel& kernel, Budget& budget)
+      : module_(module), kernel_(kernel), budget_(budget) {}
 
   /// Of a warp's diverging paths the earliest in the code runs first. So functions go before their
   /// callers, and lanes that call one catch up with those that do not.
@@ -62,6 +74,7 @@ class Linker {
       }
       return list;
     };
+    budget_.spend(source.parameters.size() + source.results.size(), source.statements[0].line);
     routine_->parameters = carriers(source.parameters);
     routine_->results = carriers(source.results);
     routine_->entry = add_code(source);
@@ -70,6 +83,7 @@ class Linker {
   std::uint32_t add_code(const Function& source) {
     start_ = static_cast<std::uint32_t>(kernel_.code.size());
     for (const Statement& statement : source.statements) {
+      budget_.spend(1, statement.line);
       kernel_.code.push_back(instruction(statement));
     }
     return start_;
@@ -77,6 +91,7 @@ class Linker {
 
   Instruction instruction(const Statement& statement) {
     Instruction result{{}, {}, std::string(statement.mnemonic), statement.line, statement.source};
+    result.extra_steps = extra_steps_of(statement.mnemonic);
     for (const std::string_view modifier : statement.modifiers) {
       result.opcode += join(".", modifier);
     }
@@ -122,6 +137,7 @@ class Linker {
     for (const Term& term : syntax.terms) {
       result.values.push_back(term.name.empty() ? number(term, statement)
                                                 : named(term, statement.scope));
+      budget_.spend(1 + result.values.back().labels.size(), statement.line);
     }
     return result;
   }
@@ -256,6 +272,7 @@ class Linker {
 
   const ModuleSyntax& module_;
   Kernel& kernel_;
+  Budget& budget_;
   Routine* routine_ = nullptr;  ///< Null in the kernel's own code.
   std::uint32_t start_ = 0;
   std::map<std::pair<const Declaration*, std::uint64_t>, Slot> slots_;
@@ -265,8 +282,8 @@ class Linker {
 
 }  // namespace
 
-void link(const ModuleSyntax& module, const Function& entry, Kernel& kernel) {
-  Linker(module, kernel).run(entry);
+void link(const ModuleSyntax& module, const Function& entry, Kernel& kernel, Budget& budget) {
+  Linker(module, kernel, budget).run(entry);
 }
 
 }  // namespace estoc::sim

@@ -436,6 +436,10 @@ void require_previous_kernel_finished(const Warp& warp, const Accessor& accessor
 /// A checked load by one lane. Its size is a power of two up to 16.
 const std::byte* read_generic(Warp& warp, unsigned lane, Word address, Word bytes);
 
+/// Reads or writes one value for each lane, while the warp acts as one thread.
+void transfer_as_warp(Warp& warp, Space space, const Row& addresses, Word bytes, Access access,
+                      Row& values);
+
 /// A strong write to a flag passes on what its lanes release, and a strong read takes that up.
 void signal(Warp& warp, Lanes lanes, Word flag, const Semantics& semantics);
 void heed_signal(Warp& warp, Lanes lanes, Word flag, const Semantics& semantics);

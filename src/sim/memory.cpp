@@ -27,6 +27,14 @@ Word window_of(Space space) {
   return space == Space::local ? local_window : 0;
 }
 
+/// Code may keep only the low 32 bits of the address of a parameter or of a constant.
+Word widen(const Grid& grid, Space space, Word address) {
+  if (space != Space::parameter && space != Space::constant) return address;
+  const Word base =
+      (space == Space::parameter ? grid.parameters : grid.variables.storage()).address();
+  return base + static_cast<Word>(static_cast<std::int32_t>(address - base));
+}
+
 /// A block's shared memory is there only once the block has started.
 void require_started(const Warp& warp, const Block& other, const Accessor& accessor) {
   const Clock& seen = accessor.viewpoint->known.layers[Knowledge::seen];
@@ -42,7 +50,8 @@ void require_started(const Warp& warp, const Block& other, const Accessor& acces
 /// One instruction's accesses to memory, each of the same `bytes`: a power of two up to 32.
 class Accesses {
  public:
-  Accesses(Warp& warp, Space space, Word bytes) : warp_(warp), space_(space), bytes_(bytes) {}
+  Accesses(Warp& warp, Space space, Word bytes, const Semantics& semantics = {})
+      : warp_(warp), space_(space), bytes_(bytes), semantics_(semantics) {}
 
   /// Those of the active lanes among `lanes`.
   Accesses(Warp& warp, Space space, const Address& address, Word bytes,
@@ -56,7 +65,7 @@ class Accesses {
 
   void add(unsigned lane, Word address) {
     require_aligned(address, bytes_, "address");
-    addresses_[lane] = address;
+    addresses_[lane] = widen(warp_.grid, space_, address);
     const Word window = space_ == Space::generic ? address & ~window_mask : window_of(space_);
     if (window == shared_window) shared_ |= lane_bit(lane);
     if (window == local_window) local_ |= lane_bit(lane);
@@ -64,6 +73,7 @@ class Accesses {
   }
 
   [[nodiscard]] Word address(unsigned lane) const { return addresses_[lane]; }
+  [[nodiscard]] bool is_global(unsigned lane) const { return is_in(global_, lane); }
 
   void count_traffic(bool paired = false) const {
     Grid& grid = warp_.grid;
@@ -349,36 +359,53 @@ Action atomic(Decoder& decoder) {
   const Semantics semantics = decoder.ordering({Reach::grid, decoder.mnemonic() == "atom"});
   decoder.cache_hints();
   const Combine combine(decoder);
-  const auto target = decoder.mnemonic() == "atom" ? std::optional(decoder.target()) : std::nullopt;
+  const std::vector<Slot> targets =
+      decoder.mnemonic() == "atom" ? decoder.targets() : std::vector<Slot>{};
   const Address address = decoder.address();
-  const Slot first = decoder.source();
-  const Slot second = combine.has_two_operands() ? decoder.source() : first;
+  const std::vector<Slot> first = decoder.sources();
+  const Slot second = combine.has_two_operands() ? decoder.source() : first[0];
+  if (first.size() != decoder.vector_length() ||
+      (!targets.empty() && targets.size() != first.size())) {
+    fail(Kind::malformed, "the operands do not fit the vector");
+  }
   return [=, bytes = combine.type().bytes()](Warp& warp) {
     const std::uint64_t changes = warp.grid.changes;
-    const Accesses accesses(warp, space, address, bytes, semantics);
-    accesses.count_traffic();
+    const Accesses whole(warp, space, address, bytes * first.size(), semantics);
+    whole.count_traffic();
     for (const unsigned lane : each(warp.active)) {
-      const Word old = load_word(accesses.find(lane, Access::write), bytes);
-      const Word value = combine(old, warp.read(first)[lane], warp.read(second)[lane]);
-      if (!combine.is_exchange()) accesses.note_if_unwritten(lane);
-      if (target) accesses.acquire(lane, lane_bit(lane));
-      accesses.write(lane, {lane_bit(lane)}, &value);
-      accesses.release(lane);
-      if (target) warp.write(*target)[lane] = old;
+      // Each element of a vector is an atomic of its own.
+      for (std::size_t index = 0; index < first.size(); ++index) {
+        Accesses accesses(warp, space, bytes, semantics);
+        accesses.add(lane, whole.address(lane) + index * bytes);
+        const Word old = load_word(accesses.find(lane, Access::write), bytes);
+        const Word value = combine(old, warp.read(first[index])[lane], warp.read(second)[lane],
+                                   accesses.is_global(lane));
+        if (!combine.is_exchange()) accesses.note_if_unwritten(lane);
+        if (!targets.empty()) accesses.acquire(lane, lane_bit(lane));
+        accesses.write(lane, {lane_bit(lane)}, &value);
+        accesses.release(lane);
+        if (!targets.empty()) warp.write(targets[index])[lane] = old;
+      }
     }
-    if (target && warp.grid.changes == changes) {
-      note_poll(warp, space, accesses.address(first_lane(warp.active)), *target);
+    if (!targets.empty() && warp.grid.changes == changes) {
+      note_poll(warp, space, whole.address(first_lane(warp.active)), targets[0]);
     }
   };
 }
 
 Action convert_address(Decoder& decoder) {
   const bool from_generic = decoder.take("to");
-  const Word window = window_of(decoder.space());
+  const Space space = decoder.space();
+  const Word window = window_of(space);
   decoder.require("u64");
-  const Word mask = window == 0 ? ~Word{0} : window_mask;
-  return lanewise<1>(
-      decoder, [mask, base = from_generic ? 0 : window](Word a) { return (a & mask) | base; });
+  const Slot target = decoder.target();
+  return [=, source = decoder.symbol()](Warp& warp) {
+    warp.assign(target, [&](unsigned lane) {
+      const Word address = source.of(warp, lane);
+      if (window == 0) return widen(warp.grid, space, address);
+      return (address & window_mask) | (from_generic ? 0 : window);
+    });
+  };
 }
 
 Action map_address(Decoder& decoder) {
@@ -483,6 +510,21 @@ const std::byte* read_generic(Warp& warp, unsigned lane, Word address, Word byte
   Accesses accesses(warp, Space::generic, bytes);
   accesses.add(lane, address);
   return accesses.read(lane, {lane_bit(lane)});
+}
+
+void transfer_as_warp(Warp& warp, Space space, const Row& addresses, Word bytes, Access access,
+                      Row& values) {
+  Accesses accesses(warp, space, bytes);
+  warp.order.synchronise(warp.live);
+  for (const unsigned lane : each(warp.live)) {
+    accesses.add(lane, addresses[lane]);
+    if (access == Access::write) {
+      accesses.write(lane, {warp.live}, &values[lane]);
+    } else {
+      values[lane] = load_word(accesses.read(lane, {warp.live}, true), bytes);
+    }
+  }
+  warp.order.synchronise(warp.live);
 }
 
 void add_memory_instructions(InstructionSet& set) {

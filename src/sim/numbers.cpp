@@ -137,4 +137,14 @@ Word flush_to_zero(const Type& type, Word word) {
   return (word & (format.sign - 1)) >> format.fraction_bits == 0 ? word & format.sign : word;
 }
 
+Word add_floats(const Type& type, Word a, Word b, bool flush) {
+  const auto kept = [&](Word word) { return flush ? flush_to_zero(type, word) : word; };
+  Word result = 0;
+  for (unsigned shift = 0; shift < type.bits * type.count; shift += type.bits) {
+    const double sum = to_double(type, kept(a >> shift)) + to_double(type, kept(b >> shift));
+    result |= kept(from_double(type, sum)) << shift;
+  }
+  return result;
+}
+
 }  // namespace estoc::sim

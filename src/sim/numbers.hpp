@@ -76,6 +76,9 @@ inline Word saturate(const Type& type, std::int64_t value) {
 /// Replaces a subnormal number by a zero of its sign.
 Word flush_to_zero(const Type& type, Word word);
 
+/// Adds each element, rounding to nearest.
+Word add_floats(const Type& type, Word a, Word b, bool flush = false);
+
 /// The `.sat` of floating instructions: clamps to [0, 1], and NaN becomes 0.
 inline double clamp_to_unit(double value) {
   if (value > 1) return 1;

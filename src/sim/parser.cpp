@@ -18,9 +18,10 @@ constexpr std::uint64_t max_variable_bytes = std::uint64_t{1} << 26;
 constexpr std::uint64_t max_parameter_bytes = 32764;
 constexpr std::uint64_t max_alignment = AlignedBytes::alignment;
 constexpr std::uint64_t max_count = std::uint64_t{1} << 31;
-constexpr int max_nesting = 256;
+constexpr int max_nesting = 64;
 constexpr std::size_t max_text_bytes = std::size_t{1} << 26;
-constexpr std::size_t max_instructions = std::size_t{1} << 22;
+constexpr std::size_t max_modifiers = 32;
+constexpr std::size_t max_kernels = std::size_t{1} << 14;
 /// An access that overruns a module's variable by less than this touches no other.
 constexpr Word gap_between_variables = 64;
 
@@ -42,16 +43,9 @@ class Parser {
     module_.grid_barrier = {.bytes = 8, .alignment = 8};
     initialise("%envreg", module_.grid_barrier, {});
     while (!lexer_.at(end)) module_directive();
-    std::size_t instructions = 0;
+    Budget linked;
     for (const Function& entry : entries_) {
-      Kernel& kernel = program_.kernels.find(entry.name)->second;
-      link(module_, entry, kernel);
-      instructions += kernel.code.size();
-      if (instructions > max_instructions) {
-        malformed(entry.statements[0].line,
-                  join("the kernels, each with the functions that it calls, exceed ",
-                       max_instructions, " instructions"));
-      }
+      link(module_, entry, program_.kernels.find(entry.name)->second, linked);
     }
     return std::move(program_);
   }
@@ -90,6 +84,8 @@ class Parser {
     }
   }
 
+  void spend() { budget_.spend(1, lexer_.peek().line); }
+
   void skip_past(std::string_view text) {
     while (lexer_.next().text != text) {
     }
@@ -110,6 +106,7 @@ class Parser {
   }
 
   void declare(std::string_view identifier, Declaration declaration) {
+    spend();
     const bool fresh =
         module_.scopes[scope_].names.insert_or_assign(identifier, std::move(declaration)).second;
     if (!fresh && scope_ != 0) {
@@ -118,6 +115,7 @@ class Parser {
   }
 
   void open_scope() {
+    spend();
     module_.scopes.push_back({scope_, {}});
     scope_ = module_.scopes.size() - 1;
   }
@@ -184,6 +182,9 @@ class Parser {
     if (function.statements.empty()) return;
     if (!program_.kernels.emplace(function.name, std::move(kernel)).second) {
       malformed(line, join("'", function.name, "' is defined twice"));
+    }
+    if (entries_.size() == max_kernels) {
+      malformed(line, join("there are more than ", max_kernels, " kernels"));
     }
     entries_.push_back(std::move(function));
   }
@@ -331,7 +332,7 @@ class Parser {
       const Declaration& found = module_.scopes[0].names[target];
       word = function_address(found.position) >> shift;
       if (found.category == Declaration::Class::function) {
-        module_.stored_functions.push_back(found.position);
+        module_.stored_functions.insert(found.position);
       } else if (found.category == Declaration::Class::variable &&
                  found.variable.space != Space::shared) {
         program_.relocations.push_back(
@@ -398,7 +399,12 @@ class Parser {
     if (lexer_.accept(",")) {
       skip_past("inlined_at");
       const auto caller = latest_source_.find(position());
-      if (caller != latest_source_.end()) line.inlined_at = caller->second;
+      if (caller != latest_source_.end()) {
+        // Past the limit, a line takes its caller's place in the chain.
+        const SourceLine& outer = program_.sources[static_cast<std::size_t>(caller->second)];
+        line.inlined_at = outer.depth < max_nesting ? caller->second : outer.inlined_at;
+        line.depth = std::min(outer.depth + 1, max_nesting);
+      }
     }
     source_ = latest_source_[here] = static_cast<int>(program_.sources.size());
     program_.sources.push_back(line);
@@ -416,6 +422,7 @@ class Parser {
   }
 
   void statement() {
+    spend();
     Statement result{{}, {}, {}, {}, scope_, lexer_.peek().line, source_};
     if (lexer_.accept("@")) result.guard = operand();
     result.mnemonic = lexer_.expect(name, "an instruction");
@@ -423,7 +430,10 @@ class Parser {
       label(result.mnemonic);
       return;
     }
-    while (lexer_.at(dotted)) result.modifiers.push_back(lexer_.next().text.substr(1));
+    while (lexer_.at(dotted)) {
+      if (result.modifiers.size() == max_modifiers) lexer_.unexpected("an operand");
+      result.modifiers.push_back(lexer_.next().text.substr(1));
+    }
     if (!lexer_.accept(";")) {
       result.operands.push_back(operand());
       while (lexer_.accept(",")) result.operands.push_back(operand());
@@ -469,6 +479,7 @@ class Parser {
   }
 
   Term term() {
+    if (scope_ != 0) spend();
     Term result;
     if (lexer_.at(name)) {
       result.name = lexer_.next().text;
@@ -500,6 +511,7 @@ class Parser {
   }
 
   Lexer lexer_;
+  Budget budget_;
   Program program_;
   ModuleSyntax module_;
   std::vector<Function> entries_;

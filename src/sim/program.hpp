@@ -42,13 +42,15 @@ struct Instruction {
   std::optional<Predicate> guard;
   std::string opcode;
   int ptx_line = 0;
-  int source = -1;  ///< An index into `Program::sources`, if there is line information.
+  int source = -1;           ///< An index into `Program::sources`, if there is line information.
+  unsigned extra_steps = 0;  ///< What it costs beyond one, towards the limit on steps.
 };
 
 struct SourceLine {
   std::uint64_t file = 0;
   std::uint64_t line = 0;
   int inlined_at = -1;
+  int depth = 0;
 };
 
 /// A slot whose value is settled when a warp starts: a special register or a symbol's address.

@@ -1,8 +1,10 @@
 // A module as the parser reads it: statements whose operands are still names in nested scopes.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
+#include "fault.hpp"
 #include "program.hpp"
 
 namespace estoc::sim {
@@ -83,15 +85,30 @@ struct Function {
 struct ModuleSyntax {
   std::vector<Scope> scopes = std::vector<Scope>(1);
   std::vector<Function> functions;
-  std::vector<std::size_t> stored_functions;  ///< Those whose address is in an initial value.
-  Variable grid_barrier;                      ///< What the driver gives a cooperative launch.
+  std::set<std::size_t> stored_functions;  ///< Those whose address is in an initial value.
+  Variable grid_barrier;                   ///< What the driver gives a cooperative launch.
+};
+
+/// Bounds the time and the memory that a module takes to load.
+class Budget {
+ public:
+  static constexpr std::size_t limit = std::size_t{1} << 22;
+
+  void spend(std::size_t pieces, int line) {
+    spent_ += pieces;
+    if (spent_ <= limit) return;
+    malformed(line, join("the module has more than ", limit, " instructions, operands and names"));
+  }
+
+ private:
+  std::size_t spent_ = 0;
 };
 
 /// No host pointer equals this.
 constexpr Word function_address(std::size_t position) { return Word{0x5c} << 56 | position << 4; }
 
 /// Resolves the names in a kernel and in the functions that it reaches, and decodes their
-/// statements into `kernel`.
-void link(const ModuleSyntax& module, const Function& entry, Kernel& kernel);
+/// statements into `kernel`. Each kernel pays for its own copy of a function.
+void link(const ModuleSyntax& module, const Function& entry, Kernel& kernel, Budget& budget);
 
 }  // namespace estoc::sim

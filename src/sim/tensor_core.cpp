@@ -1,5 +1,6 @@
 // Sums products as an H100's tensor cores do. Each term is aligned to the largest exponent in its
-// sum and truncated there; the terms are added exactly; and the result is truncated again.
+// sum and truncated there; the terms are added exactly; and the result is truncated again, or
+// rounded if it is f16. A zero result has no sign.
 #include "tensor_core.hpp"
 
 #include <algorithm>
@@ -65,11 +66,11 @@ std::uint32_t dot(const Arithmetic& arithmetic, const Strip& a, unsigned row, co
     units += static_cast<std::int64_t>(product(k) * scale);
   }
   const double sum = static_cast<double>(units) / scale;
-  if (type.bits == 16) return static_cast<std::uint32_t>(from_double(type, sum));
-  const Word word =
-      from_double(type, sum, std::abs(sum) < 0x1p128 ? Rounding::zero : Rounding::nearest_even);
-  const int dropped = std::max(float_fraction_bits - arithmetic.fraction_bits, 0);
-  return static_cast<std::uint32_t>(word >> dropped << dropped);
+  const bool truncates = type.bits == 32 && std::abs(sum) < 0x1p128;
+  const int dropped = truncates ? std::max(float_fraction_bits - arithmetic.fraction_bits, 0) : 0;
+  const Word word = from_double(type, sum, truncates ? Rounding::zero : Rounding::nearest_even) >>
+                    dropped << dropped;
+  return to_double(type, word) == 0 ? 0 : static_cast<std::uint32_t>(word);
 }
 
 /// `dot` for a whole row of f32 sums from moderate strips, where floats hold every step exactly.

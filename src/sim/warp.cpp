@@ -166,6 +166,7 @@ bool Warp::run(std::uint64_t budget) {
     const Instruction& instruction = grid.kernel.code[next_++];
     grid.site.instruction = &instruction;
     ++grid.steps;
+    grid.watchdog.charge(instruction.extra_steps);
     active = instruction.guard ? lanes_ & test(*instruction.guard) : lanes_;
     const Lanes running = active;
     try {

@@ -55,7 +55,8 @@ def test_scalars_of_every_kind_and_structs():
         "double* out, bool a, short b, unsigned long long c, double d, __half e, __nv_bfloat16 f,"
         "float2 g, Outer h, Inner i, Inner j, int* none",
         """const double all[] = {1.0 * a, 1.0 * b, 1.0 * (c >> 60), d, float(e), float(f), g.y,
-          1.0 * h.tag, 1.0 * h.inner.data[h.inner.index], 1.0 * i.data[i.index], 1.0 * j.index, 1.0 * !none};
+          1.0 * h.tag, 1.0 * h.inner.data[h.inner.index], 1.0 * i.data[i.index],
+          1.0 * j.index, 1.0 * !none};
         for (int n = 0; n < 12; ++n) out[n] = all[n];""",
         """#include <cuda_bf16.h>
         struct Inner { short index; const int* data; }; struct Outer { char tag; Inner inner; };""",
@@ -177,9 +178,21 @@ def test_a_fault_names_its_lines_and_survives_pickling():
     assert "PTX line 5" in str(fault_of(HEADER + ".entry k() {\ntrap; }", "k", 1, 1, ()))
 
 
+def test_the_result_names_wasteful_lines():
+    body = """__shared__ float tile[32][32]; const int i = threadIdx.x;
+      tile[i][0] = x[i]; __syncwarp();
+      x[8 * i + 32] = tile[0][0];"""
+    x = np.zeros(296, np.float32)
+    statistics = sim.launch(kernel("float* x", body), "k", 1, 32, (x[-x.ctypes.data % 32 // 4 :],))
+    [conflict], [scattered] = statistics.bank_conflicts, statistics.uncoalesced
+    assert (conflict.place, conflict.used, conflict.needed) == ("k.cu:3", 32, 1)
+    assert (scattered.place, scattered.used, scattered.needed) == ("k.cu:4", 32, 4)
+    assert "bank conflicts at k.cu:3" in str(statistics)
+
+
 def test_printf_and_assert(capsys):
-    body = r"""printf("%d %5.2f|%-4s|%c %llx %hhu %*d %% %.2s\n", -3 * n, 2.5f, "ab", 'z', 1LL << 40, 257,
-      3, 7, "xyz"); assert(n == 2);"""
+    body = r"""printf("%d %5.2f|%-4s|%c %llx %hhu %*d %% %.2s\n", -3 * n, 2.5f, "ab", 'z',
+      1LL << 40, 257, 3, 7, "xyz"); assert(n == 2);"""
     fault = fault_of(kernel("int n", body), "k", 1, 1, (1,))
     assert capsys.readouterr().out == "-3  2.50|ab  |z 10000000000 1   7 % xy\n"
     assert fault.kind == "misuse" and "'n == 2' at k.cu:3" in str(fault)

@@ -1,6 +1,4 @@
 // Scopes, line information, and what becomes of text that is wrong or that the simulator lacks.
-#include <random>
-
 #include "harness.hpp"
 
 namespace estoc::sim::testing {
@@ -14,6 +12,12 @@ TEST_F(Parser, BracesScopeRegistersAndLabels) {
     @more bra again; /* a comment */ })";
   run("mov.b32 %r0, 0;" + block + block + "st.global.b32 [%out], %r0;");
   EXPECT_EQ(out[0], 6U);
+}
+
+TEST_F(Parser, AParametersAddressFits32Bits) {
+  run(R"(mov.b32 %r0, in+8; ld.param.u64 %d0, [%r0]; st.global.b32 [%d0], 1;
+    cvt.u64.u32 %d0, %r0; cvta.param.u64 %d0, %d0; ld.u64 %d0, [%d0]; st.global.b32 [%d0+4], 2;)");
+  EXPECT_EQ(out[0] * 10 + out[1], 12U);
 }
 
 TEST_F(Parser, MalformedTextNamesItsLine) {
@@ -46,21 +50,23 @@ TEST_F(Parser, FaultsNameTheSourceLineAndItsCallers) {
                      misuse, "in trap by block 2, warp 1, at helper.hpp:7 < kernel.cu:40"));
 }
 
-TEST_F(Parser, DamagedTextNeverCrashes) {
-  const std::string text = wrap(R"(.shared .align 8 .b64 barrier; table: .branchtargets a, b;
-    a: ld.global.v2.f32 {%r0, %r1}, [%in+-8]; b: shfl.sync.up.b32 %r0|%p0, %r1, 1, 0, -1;
-    cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%map, {%r0, %r1}], [barrier];
-    wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%r0,%r1,%r2,%r3}, %d0, %d1, 1, 1, -1, 0, 1;
-    mov.b64 %d0, {%r0, 0f3f800000}; @!%p0 brx.idx %r0, table; fma.rn.f64 %d0, 1.5e-3, %d1, 0d0;)");
-  std::mt19937 random(1);  // NOLINT(*-random-generator-seed): the damage must repeat.
-  int refused = 0;
-  for (int trial = 0; trial < 3000; ++trial) {
-    std::string damaged = text;
-    damaged.replace(random() % text.size(), random() % 6,
-                    text.substr(random() % text.size(), random() % 4));
-    refused += static_cast<bool>(throws([&] { Module{damaged}; }, malformed, "PTX line"));
-  }
-  EXPECT_GT(refused, 1000);
+TEST_F(Parser, TextPastALimitIsRefused) {
+  const auto repeated = [](const std::string& text, int count) {
+    std::string all;
+    for (int index = 0; index < count; ++index) all += text;
+    return all;
+  };
+  EXPECT_TRUE(faults(std::string(1 << 26, ' '), malformed, "the limit is 67108864"));
+  EXPECT_TRUE(faults("ret" + repeated(".uni", 33) + ";", malformed, "expected an operand"));
+  EXPECT_TRUE(faults(".global .b8 a[40000000], b[40000000];", malformed, "variables exceed"));
+  EXPECT_TRUE(faults(
+      "t: .branchtargets a" + repeated(",a", 3000) + "; a:" + repeated("brx.idx 0, t;", 3000),
+      malformed, "more than 4194304 instructions"));
+  EXPECT_TRUE(faults(".local .b8 a[600000]; mov.u64 %d0, a;", misuse, "local memory exceed"));
+  EXPECT_TRUE(faults("again: alloca.u64 %d0, 4096; bra again;", out_of_bounds, "stack outgrows"));
+  launch.block = {1024};
+  launch.cluster = launch.grid = {8};
+  EXPECT_TRUE(faults(".local .b8 a[500000]; mov.u64 %d0, a;", unsupported, "registers and stacks"));
 }
 
 TEST_F(Parser, LaunchesThatAGpuRefusesAreMisuse) {

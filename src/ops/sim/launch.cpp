@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/sim/arguments.hpp"
+#include "ops/sim/standard_headers.hpp"
 #include "runtime/compiler.hpp"
 #include "sim/fault.hpp"
 #include "sim/lexer.hpp"
@@ -43,13 +44,14 @@ void require_kernel(const Module& module, std::string_view kernel) {
 /// As many as an H100 holds, if registers do not limit them.
 unsigned resident_blocks(const KernelFacts& facts, Dim3 block, unsigned shared_bytes) {
   const std::uint64_t warps = (std::uint64_t{block.x} * block.y * block.z + 31) / 32;
-  const std::uint64_t by_memory = 233472 / (1024 + facts.static_shared_bytes + shared_bytes);
+  const std::uint64_t by_memory =
+      sm_shared_bytes(hopper) / (reserved_shared_bytes + facts.static_shared_bytes + shared_bytes);
   return 132 * static_cast<unsigned>(std::min({64 / std::max<std::uint64_t>(warps, 2), by_memory}));
 }
 
 }  // namespace
 
-std::string compile(std::string_view source, std::string_view name) {
+std::string compile(std::string_view source, std::string_view name, int architecture) {
   const auto is_plain = [](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
   };
@@ -63,7 +65,7 @@ std::string compile(std::string_view source, std::string_view name) {
   const bool usable = !name.empty() && name.size() < 200 && std::ranges::all_of(name, is_plain);
   // No cache: the source may include files that change.
   return runtime::compile({std::string(usable ? name : "kernel"), std::string(source)},
-                          runtime::Target::simulator)
+                          runtime::Target::simulator, architecture, {standard_headers(), true})
       .image;
 }
 
