@@ -110,7 +110,7 @@ Semantics Decoder::ordering(Semantics unstated) {
   Semantics result = unstated;
   if (const auto order = choose({"relaxed", "acquire", "release", "acq_rel", "volatile"})) {
     result = {std::min(unstated.reach, Reach::grid), *order == 1 || *order == 3,
-              *order == 2 || *order == 3};
+              *order == 2 || *order == 3, *order == 4};
   }
   if (const auto scope = choose({"cta", "cluster", "gpu", "gl", "sys"})) {
     result.reach = reaches[std::min(*scope, 2U)];

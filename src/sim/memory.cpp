@@ -56,7 +56,11 @@ class Accesses {
   /// Those of the active lanes among `lanes`.
   Accesses(Warp& warp, Space space, const Address& address, Word bytes,
            const Semantics& semantics = {}, Lanes lanes = all_lanes)
-      : warp_(warp), space_(space), bytes_(bytes), semantics_(semantics) {
+      : warp_(warp),
+        space_(space),
+        bytes_(bytes),
+        semantics_(semantics),
+        in_lockstep_(semantics.is_volatile && !warp.is_uniform(address.base)) {
     const Row& bases = warp.read(address.base);
     for (const unsigned lane : each(warp.active & lanes)) {
       add(lane, (bases[lane] + address.offset) & address.mask);
@@ -174,6 +178,7 @@ class Accesses {
 
   [[nodiscard]] Accessor accessor_of(Party party) const {
     Accessor accessor = warp_.accessor(party.lanes, semantics_.reach);
+    accessor.record.in_lockstep = in_lockstep_;
     if (party.is_run) accessor.record.share = bytes_;
     return accessor;
   }
@@ -205,6 +210,7 @@ class Accesses {
   Space space_;
   Word bytes_;
   Semantics semantics_;
+  bool in_lockstep_ = false;
   Row addresses_;
   Lanes shared_ = 0;
   Lanes global_ = 0;

@@ -17,6 +17,7 @@ struct Semantics {
   Reach reach = Reach::weak;
   bool acquires = false;
   bool releases = false;
+  bool is_volatile = false;
 };
 
 /// The clocks that pass from thread to thread. A fence leaves its mark in them, so it may be run by

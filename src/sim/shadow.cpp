@@ -32,6 +32,10 @@ struct ByteCounts {
 bool are_strong(const Accessor& accessor, const Record& earlier) {
   const Record& later = accessor.record;
   if (later.reach == Reach::weak || earlier.reach == Reach::weak) return false;
+  if (later.in_lockstep && earlier.in_lockstep && later.warp == earlier.warp &&
+      later.cluster == earlier.cluster) {
+    return false;
+  }
   const Reach narrower = std::min(later.reach, earlier.reach);
   if (narrower == Reach::grid) return true;
   return later.cluster == earlier.cluster &&
@@ -191,7 +195,9 @@ void Shadow::report(Word chunk, ByteMask bytes, const Accessor& accessor, bool w
   } else {
     text += join(" is not ordered with another ", earlier_writes ? "write" : "read");
     if (accessor.record.reach != Reach::weak && earlier.reach != Reach::weak) {
-      text += ", as their scopes do not hold both threads";
+      text += earlier.in_lockstep && accessor.record.in_lockstep
+                  ? "; volatile does not keep a warp's lanes in step"
+                  : ", as their scopes do not hold both threads";
     }
   }
   throw Conflict(Kind::race, text, earlier, accessor.record.warp);

@@ -30,6 +30,8 @@ struct Record {
   ByteMask bytes = 0;
   Reach reach = Reach::weak;
   bool by_thread : 1 = true;  ///< TMA and wgmma see such a write only after a proxy fence.
+  /// Volatile, by several lanes at addresses of their own: data, and not a flag among them.
+  bool in_lockstep : 1 = false;
   /// If not zero, the lanes are neighbours that divide a whole chunk, and each has this many bytes.
   unsigned share : 4 = 0;
 

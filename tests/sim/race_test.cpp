@@ -60,6 +60,15 @@ TEST_F(Races, LanesDoNotRunInLockstep) {
       always_faults(write + "bar.sync 0;" + read + in_thread(0, write), race, "another read"));
 }
 
+TEST_F(Races, VolatileMakesAFlagButNoLockstep) {
+  const std::string own = "mad.lo.u32 %r2, %thread, 4, %shared; st.volatile.shared.u32 [%r2], 0;";
+  const std::string neighbour = "xor.b32 %r3, %r2, 4; ld.volatile.shared.u32 %r1, [%r3];";
+  EXPECT_TRUE(always_faults(own + neighbour, race, "in step"));
+  EXPECT_TRUE(passes(own + "bar.warp.sync -1;" + neighbour));
+  EXPECT_TRUE(passes(own + "bar.sync 0;" + in_thread(1, "st.volatile.shared.u32 [%shared], 1;") +
+                     spin("ld.volatile.shared.u32 %r1, [%shared];")));
+}
+
 TEST_F(Races, NeighbouringBytesDoNotRace) {
   const std::string own = "add.u32 %r1, %shared, %thread; st.shared.u8 [%r1], %thread;";
   EXPECT_TRUE(passes(own + "ld.shared.u8 %r0, [%r1];"));
