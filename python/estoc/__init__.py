@@ -1,8 +1,39 @@
 """Dense linear algebra on NVIDIA GPUs, for NumPy arrays and PyTorch tensors."""
 
 from estoc._installation import include_dir  # isort: skip  # It loads NVRTC, so it comes first.
-from estoc import layout, sim
-from estoc._native import Error, gemm
+from estoc import layout, manifest, sim
+from estoc._native import (
+    Candidate,
+    Error,
+    Explanation,
+    Precompiled,
+    Trial,
+    TunedProblem,
+    compilation_count,
+    explain,
+    gemm,
+    gpu_description,
+    precompile,
+    tune,
+)
 from estoc.layout import Layout
 
-__all__ = ["Error", "Layout", "gemm", "include_dir", "layout", "sim"]
+__all__ = [
+    "Candidate",
+    "Error",
+    "Explanation",
+    "Layout",
+    "Precompiled",
+    "Trial",
+    "TunedProblem",
+    "compilation_count",
+    "explain",
+    "gemm",
+    "gpu_description",
+    "include_dir",
+    "layout",
+    "manifest",
+    "precompile",
+    "sim",
+    "tune",
+]

@@ -1,5 +1,7 @@
 # The types of the compiled module's names.
 
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -33,3 +35,61 @@ def gemm(
     out: torch.Tensor | None = None,
     out_dtype: _DataType | None = None,
 ) -> torch.Tensor: ...
+
+_Problem: TypeAlias = Sequence[Any] | dict[str, Any]
+
+class Candidate:
+    operation: str
+    swap: bool
+    in_place: bool
+    split_k: int
+    predicted_microseconds: float
+    config: str
+
+class Explanation:
+    device: str
+    problem: str
+    source: str
+    reason: str
+    chosen: Candidate | None
+    runners_up: list[Candidate]
+    excluded: dict[str, str]
+    copies: list[str]
+    kernels: list[str]
+    pieces: int
+    workspace_bytes: int
+    description: str
+
+class Trial:
+    candidate: Candidate
+    microseconds: float
+    failure: str
+
+class TunedProblem:
+    problem: str
+    trials: list[Trial]
+    untuned_microseconds: float
+    file: str
+    unsaved: str
+
+class Precompiled:
+    kernels: int
+    compiled: int
+    folder: str
+
+def explain(*problem: Any, gpu: int | str | None = None, **keywords: Any) -> Explanation: ...
+def tune(
+    problems: Iterable[_Problem],
+    *,
+    candidates: int | None = 12,
+    progress: Callable[[TunedProblem], object] | None = None,
+) -> list[TunedProblem]: ...
+def precompile(
+    problems: Iterable[_Problem],
+    folder: str | PathLike[str] | None = None,
+    *,
+    gpu: int | str | None = None,
+    threads: int | None = None,
+) -> Precompiled: ...
+def compilation_count() -> int: ...
+def gpu_description(ordinal: int | None = None) -> str: ...

@@ -1,6 +1,8 @@
 // Converts the arguments that are not arrays.
 #include "argument.hpp"
 
+#include <limits>
+
 #include "estoc/error.hpp"
 
 namespace estoc::python {
@@ -43,6 +45,51 @@ double to_real(const Argument& argument) {
     argument.refuse("is out of range", "it must fit in a float64");
   }
   return real;
+}
+
+bool is_integer(nb::handle value) {
+  return !PyBool_Check(value.ptr()) &&
+         nb::isinstance(value, nb::module_::import_("numbers").attr("Integral"));
+}
+
+int64_t to_integer(const Argument& argument, int64_t most) {
+  if (!is_integer(argument.value)) argument.refuse(argument.found_type(), "it must be an integer");
+  int64_t number = 0;
+  if (!nb::try_cast(nb::int_(argument.value), number) || number < 0 || number > most) {
+    argument.refuse("is " + text_of(argument.value),
+                    "it must be from 0 to " + std::to_string(most));
+  }
+  return number;
+}
+
+int to_int(const Argument& argument) {
+  return static_cast<int>(to_integer(argument, std::numeric_limits<int>::max()));
+}
+
+bool to_flag(const Argument& argument) {
+  if (!PyBool_Check(argument.value.ptr())) {
+    argument.refuse(argument.found_type(), "it must be True or False");
+  }
+  return argument.value.is(Py_True);
+}
+
+std::string_view to_text(const Argument& argument) {
+  if (!PyUnicode_Check(argument.value.ptr())) {
+    argument.refuse(argument.found_type(), "it must be a str");
+  }
+  Py_ssize_t size = 0;
+  const char* const characters = PyUnicode_AsUTF8AndSize(argument.value.ptr(), &size);
+  if (characters == nullptr) throw nb::python_error();
+  return {characters, static_cast<std::size_t>(size)};
+}
+
+std::string to_path(const Argument& argument) {
+  PyObject* bytes = nullptr;
+  if (PyUnicode_FSConverter(argument.value.ptr(), static_cast<void*>(&bytes)) == 0) {
+    PyErr_Clear();
+    argument.refuse(argument.found_type(), "it must be a path, with no null character");
+  }
+  return nb::steal<nb::bytes>(bytes).c_str();
 }
 
 DataType to_data_type(const Argument& argument) {

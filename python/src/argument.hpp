@@ -30,10 +30,28 @@ struct Argument {
   [[nodiscard]] std::string found_type() const;
 };
 
+/// A parameter that lets any object through, so that a bad one raises `Error`.
+inline auto any(const char* name) { return nb::arg(name).none(); }
+
 /// Python's `str(value)`.
 std::string text_of(nb::handle value);
 
 double to_real(const Argument& argument);
+
+/// Whether it is a Python or NumPy integer, and not a bool.
+bool is_integer(nb::handle value);
+
+/// Both refuse negative numbers.
+int64_t to_integer(const Argument& argument, int64_t most);
+int to_int(const Argument& argument);
+
+bool to_flag(const Argument& argument);
+
+/// The text lives as long as the argument does.
+std::string_view to_text(const Argument& argument);
+
+/// Converts a `str` or an `os.PathLike`.
+std::string to_path(const Argument& argument);
 
 /// Converts a framework's data type, or the name of one.
 DataType to_data_type(const Argument& argument);

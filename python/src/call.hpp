@@ -31,6 +31,9 @@ class Call {
     return out.is_none() ? new_result(describe(type)) : given_result(out, type);
   }
 
+  /// Makes `out` the result. `type`, if given, must be its own.
+  ArrayView given_result(nb::handle out, std::optional<DataType> type);
+
   /// Sets the `stream` and `allocator` of `options` to the framework's, calls `operation` without
   /// the GIL, and returns the result.
   template <class Options, class Operation>
@@ -49,7 +52,6 @@ class Call {
 
  private:
   ArrayView new_result(ArrayView description);
-  ArrayView given_result(nb::handle out, std::optional<DataType> type);
   void* allocate_workspace(std::size_t bytes);
 
   Argument first_;

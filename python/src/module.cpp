@@ -1,7 +1,7 @@
 // The compiled module: each operation's Python signature, and its call of the library.
-#include "call.hpp"
-#include "estoc/gemm.hpp"
+#include "gemm_arguments.hpp"
 #include "layout.hpp"
+#include "planning.hpp"
 #include "sim.hpp"
 
 namespace estoc::python {
@@ -19,17 +19,9 @@ the result. With beta=0, c is never read.
 The result is out, which may be c, or else a new array of a's kind. It has a's type, or is float32
 if out or out_dtype says so. Bad input raises estoc.Error before anything is written.)";
 
-nb::object call_gemm(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta,
-                     nb::handle out, nb::handle out_dtype) {
-  Call call("gemm", "a", a);
-  const ArrayView& a_view = call.first_view();
-  const ArrayView b_view = call.view("b", b);
-  GemmOptions options{.alpha = to_real(call.argument("alpha", alpha)),
-                      .beta = to_real(call.argument("beta", beta))};
-  if (!c.is_none()) options.c = call.view("c", c);
-  const ArrayView out_view = call.result_view(
-      out, out_dtype, [&](auto type) { return gemm_result(a_view, b_view, type); });
-  return call.run(options, [&] { gemm(a_view, b_view, out_view, options); });
+nb::object untuned_gemm(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta,
+                        nb::handle out, nb::handle out_dtype) {
+  return call_gemm(a, b, c, alpha, beta, out, out_dtype, {});
 }
 
 void define_names(nb::module_& module) {
@@ -37,12 +29,12 @@ void define_names(nb::module_& module) {
   error.attr("__module__") = "estoc";
   error.attr("__doc__") = "A refusal. Its text names the operand, the value found and the rule.";
 
-  // Every argument lets any object through, so that a bad one raises `Error`.
-  const auto any = [](const char* name) { return nb::arg(name).none(); };
-  module.def("gemm", call_gemm, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(),
+  module.def("gemm", untuned_gemm, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(),
              any("alpha") = 1, any("beta") = 1, any("out") = nb::none(),
              any("out_dtype") = nb::none(), nb::sig(gemm_signature), gemm_help);
 
+  define_tuning(module);
+  define_manifest(module.def_submodule("manifest"));
   define_layouts(module.def_submodule("layout"));
   define_simulator(module.def_submodule("sim"), error);
 }

@@ -1,0 +1,110 @@
+// Converts Python's arguments of a GEMM: to run it, or to study it.
+#include "gemm_arguments.hpp"
+
+#include <climits>
+
+#include "call.hpp"
+#include "estoc/gemm_manifest.hpp"
+
+namespace estoc::python {
+namespace {
+
+constexpr std::size_t most_problems = 100000;
+
+GemmCall from_shape(Keywords& keywords) {
+  GemmShape shape;
+  for (const auto& [name, side] : {std::pair{"m", &shape.m}, {"n", &shape.n}, {"k", &shape.k}}) {
+    *side = to_integer(keywords.require(name), INT64_MAX);
+  }
+  if (const auto batch = keywords.take("batch")) shape.batch = to_integer(*batch, INT64_MAX);
+  if (const auto type = keywords.take("dtype")) shape.type = to_data_type(*type);
+  if (const auto type = keywords.take("out_dtype")) shape.out_type = to_data_type(*type);
+  if (const auto type = keywords.take("c_dtype")) shape.c_type = to_data_type(*type);
+  if (const auto bias = keywords.take("bias")) shape.bias = to_flag(*bias);
+  if (const auto layouts = keywords.take("layouts")) shape.layouts = to_text(*layouts);
+  return gemm_call(shape);
+}
+
+GemmCall from_arrays(Keywords& keywords) {
+  Call call(keywords.operation(), "a", keywords.require("a").value);
+  GemmCall result{call.first_view(), call.view("b", keywords.require("b").value), {}};
+  if (const auto c = keywords.take("c")) result.options.c = call.view("c", c->value);
+  std::optional<DataType> type;
+  if (const auto given = keywords.take("out_dtype")) type = to_data_type(*given);
+  const auto out = keywords.take("out");
+  result.out = out ? call.given_result(out->value, type) : gemm_result(result.a, result.b, type);
+  return result;
+}
+
+}  // namespace
+
+nb::object call_gemm(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta,
+                     nb::handle out, nb::handle out_dtype, const GemmTuning& tuning) {
+  Call call("gemm", "a", a);
+  const ArrayView& a_view = call.first_view();
+  const ArrayView b_view = call.view("b", b);
+  GemmOptions options{.alpha = to_real(call.argument("alpha", alpha)),
+                      .beta = to_real(call.argument("beta", beta)),
+                      .tuning = tuning};
+  if (!c.is_none()) options.c = call.view("c", c);
+  const ArrayView out_view = call.result_view(
+      out, out_dtype, [&](auto type) { return gemm_result(a_view, b_view, type); });
+  return call.run(options, [&] { gemm(a_view, b_view, out_view, options); });
+}
+
+GemmTuning take_tuning(Keywords& keywords) {
+  GemmTuning tuning;
+  if (const auto swap = keywords.take("swap")) tuning.swap = to_flag(*swap);
+  if (const auto in_place = keywords.take("in_place")) tuning.in_place = to_flag(*in_place);
+  if (const auto parts = keywords.take("split_k")) tuning.split_k = to_int(*parts);
+  return tuning;
+}
+
+GemmCall to_gemm_call(const char* operation, nb::handle positional, nb::handle named) {
+  Keywords keywords(operation, named);
+  const std::size_t count = nb::len(positional);
+  if (count > 3) {
+    Argument{operation, "a problem", positional}.refuse(
+        "has " + std::to_string(count) + " parts", "it must be (m, n, k), (a, b) or (a, b, c)");
+  }
+  const bool sizes = count > 0 && is_integer(nb::object(positional[0]));
+  const std::array names = sizes ? std::array{"m", "n", "k"} : std::array{"a", "b", "c"};
+  for (std::size_t index = 0; index < count; ++index) {
+    keywords.put(names[index], nb::object(positional[index]));
+  }
+  GemmCall call = keywords.has("a") ? from_arrays(keywords) : from_shape(keywords);
+  if (const auto alpha = keywords.take("alpha")) call.options.alpha = to_real(*alpha);
+  if (const auto beta = keywords.take("beta")) call.options.beta = to_real(*beta);
+  call.options.tuning = take_tuning(keywords);
+  if (const auto name = keywords.take("operation")) {
+    // The manifest's copy of the name outlives the call.
+    call.options.tuning.operation = gemm_manifest().at(to_text(*name)).name();
+  }
+  keywords.finish();
+  return call;
+}
+
+std::vector<GemmCall> to_gemm_calls(const Argument& problems) {
+  const nb::handle all = problems.value;
+  if (nb::isinstance<nb::dict>(all) || !nb::isinstance<nb::iterable>(all)) {
+    problems.refuse(problems.found_type(), "it must be a list of problems");
+  }
+  std::vector<GemmCall> calls;
+  for (const nb::handle problem : all) {
+    const std::string name = "problems[" + std::to_string(calls.size()) + "]";
+    const Argument each{problems.operation, name.c_str(), problem};
+    const bool named = nb::isinstance<nb::dict>(problem);
+    if (!named && !nb::isinstance<nb::tuple>(problem) && !nb::isinstance<nb::list>(problem)) {
+      each.refuse(each.found_type(), "it must be (m, n, k), (a, b), (a, b, c) or a dict");
+    }
+    if (calls.size() == most_problems) {
+      problems.refuse("is too long", "the limit is " + std::to_string(most_problems));
+    }
+    const std::string context = std::string(problems.operation) + ": " + name;
+    calls.push_back(named ? to_gemm_call(context.c_str(), nb::tuple(), problem)
+                          : to_gemm_call(context.c_str(), problem, nb::dict()));
+  }
+  return calls;
+}
+
+}  // namespace estoc::python

@@ -1,0 +1,162 @@
+// Binds the manifest.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <bit>
+
+#include "estoc/gemm_manifest.hpp"
+#include "gemm_arguments.hpp"
+#include "planning.hpp"
+
+namespace estoc::python {
+namespace {
+
+constexpr const char* operations_help = R"(Return the operations that meet every argument given.
+
+In name and layouts, * stands for any text. A side of 0 in tile stands for any.)";
+
+constexpr const char* append_help =
+    R"(Add the library's GEMM kernel with another config, and return it.
+
+The keywords are loop, tile, warps, cluster, consumers, ping_pong, split and blocks_per_sm. From now
+on every call of this process may choose it.)";
+
+template <std::size_t Count>
+std::array<int, Count> to_sides(const Argument& sides) {
+  const nb::handle value = sides.value;
+  if ((!nb::isinstance<nb::tuple>(value) && !nb::isinstance<nb::list>(value)) ||
+      nb::len(value) != Count) {
+    sides.refuse("is " + text_of(value), "it must be " + std::to_string(Count) + " integers");
+  }
+  std::array<int, Count> numbers{};
+  for (std::size_t axis = 0; axis < Count; ++axis) {
+    numbers[axis] = to_int({sides.operation, sides.name, nb::object(value[axis])});
+  }
+  return numbers;
+}
+
+std::vector<const Operation*> list_operations(nb::handle name, const nb::kwargs& named) {
+  Keywords keywords("operations", named);
+  OperationFilter filter{.name = std::string(to_text({"operations", "name", name}))};
+  if (const auto type = keywords.take("dtype")) filter.type = to_data_type(*type);
+  if (const auto type = keywords.take("out_dtype")) filter.out_type = to_data_type(*type);
+  if (const auto layouts = keywords.take("layouts")) filter.layouts = to_text(*layouts);
+  if (const auto wanted = keywords.take("architecture")) filter.architecture = to_int(*wanted);
+  if (const auto tile = keywords.take("tile")) filter.tile = to_sides<3>(*tile);
+  keywords.finish();
+  std::vector<const Operation*> all;
+  for (const Manifest* manifest : manifests()) {
+    for (const Operation* operation : manifest->operations(filter)) all.push_back(operation);
+  }
+  return all;
+}
+
+const Operation& append_config(nb::handle name, const nb::kwargs& named) {
+  Keywords keywords("append", named);
+  GemmConfig config;
+  const auto one_field = [](const Argument& word) {
+    return parse_gemm_config(std::string(word.name) + "=" + std::string(to_text(word)));
+  };
+  if (const auto loop = keywords.take("loop")) config.loop = one_field(*loop).loop;
+  if (const auto tile = keywords.take("tile")) {
+    config.tile = std::bit_cast<GemmConfig::Tile>(to_sides<3>(*tile));
+  }
+  for (const auto& [key, grid] :
+       {std::pair{"warps", &config.warps}, {"cluster", &config.cluster}}) {
+    if (const auto sides = keywords.take(key))
+      *grid = std::bit_cast<GemmConfig::Grid>(to_sides<2>(*sides));
+  }
+  if (const auto count = keywords.take("consumers")) config.consumers = to_int(*count);
+  if (const auto flag = keywords.take("ping_pong")) config.ping_pong = to_flag(*flag);
+  if (const auto split = keywords.take("split")) config.split = one_field(*split).split;
+  if (const auto count = keywords.take("blocks_per_sm")) config.blocks_per_sm = to_int(*count);
+  keywords.finish();
+  return gemm_manifest().append(
+      config, name.is_none() ? "" : std::string(to_text({"append", "name", name})));
+}
+
+nb::object refusal_of(const Operation& operation, const nb::args& problem, nb::handle gpu,
+                      const nb::kwargs& keywords) {
+  const std::string reason =
+      gemm_manifest()
+          .at(operation.name())
+          .refusal(to_gemm_call("refusal", problem, keywords), to_gpu({"refusal", "gpu", gpu}));
+  return reason.empty() ? nb::none() : nb::cast(reason);
+}
+
+nb::object run(const Operation& operation, nb::handle a, nb::handle b, nb::handle c,
+               nb::handle alpha, nb::handle beta, nb::handle out, nb::handle out_dtype,
+               const nb::kwargs& named) {
+  Keywords keywords("run", named);
+  GemmTuning tuning = take_tuning(keywords);
+  keywords.finish();
+  tuning.operation = operation.name();
+  return call_gemm(a, b, c, alpha, beta, out, out_dtype, tuning);
+}
+
+nb::list names_of(const std::vector<DataType>& types) {
+  nb::list names;
+  for (const DataType type : types) names.append(name_of(type));
+  return names;
+}
+
+void define_description(nb::module_& module) {
+  using Own = OperationDescription;
+  nb::class_<Own>(module, "Description", "What an operation takes, and how it works.")
+      .def_ro("name", &Own::name)
+      .def_ro("kind", &Own::kind)
+      .def_prop_ro("dtypes", [](const Own& own) { return names_of(own.types); })
+      .def_prop_ro("out_dtypes", [](const Own& own) { return names_of(own.out_types); })
+      .def_ro("layouts", &Own::layouts)
+      .def_ro("architectures", &Own::architectures)
+      .def_prop_ro(
+          "tile",
+          [](const Own& own) { return nb::make_tuple(own.tile[0], own.tile[1], own.tile[2]); })
+      .def_prop_ro("cluster",
+                   [](const Own& own) { return nb::make_tuple(own.cluster[0], own.cluster[1]); })
+      .def_ro("stages", &Own::stages)
+      .def_ro("warps", &Own::warps)
+      .def_ro("shared_bytes", &Own::shared_bytes)
+      .def_ro("loop", &Own::loop)
+      .def_ro("split", &Own::split)
+      .def_ro("config", &Own::config)
+      .def("__repr__", &Own::text);
+}
+
+}  // namespace
+
+void define_manifest(nb::module_ module) {
+  define_description(module);
+  nb::class_<Operation>(module, "Operation", "One way to compute a kind of problem.")
+      .def_prop_ro("name", &Operation::name)
+      .def(
+          "describe",
+          [](const Operation& own, nb::handle architecture) {
+            return own.describe(to_int({"describe", "architecture", architecture}));
+          },
+          any("architecture") = 0)
+      .def("refusal", refusal_of, nb::arg("problem"), any("gpu") = nb::none(), nb::arg("keywords"),
+           "Return why it cannot run the problem, or None. The arguments are explain's.")
+      .def("run", run, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(), any("alpha") = 1,
+           any("beta") = 1, any("out") = nb::none(), any("out_dtype") = nb::none(),
+           nb::arg("overrides"), "Call gemm with it. The overrides are swap, in_place and split_k.")
+      .def("__repr__", &Operation::name);
+
+  // The manifest keeps every operation for as long as the process lives.
+  constexpr auto borrowed = nb::rv_policy::reference;
+  module.def("operations", list_operations, borrowed, any("name") = "*", nb::arg("filters"),
+             operations_help);
+  module.def(
+      "find",
+      [](nb::handle name) -> const Operation& {
+        return gemm_manifest().at(to_text({"find", "name", name}));
+      },
+      borrowed, any("name"), "Return the operation of that name.");
+  module.def("append", append_config, borrowed, any("name") = nb::none(), nb::arg("config"),
+             append_help);
+  module.def(
+      "load_plugin", [](nb::handle path) { load_plugin(to_path({"load_plugin", "path", path})); },
+      any("path"), "Load a shared library that appends operations of its own.");
+}
+
+}  // namespace estoc::python
