@@ -41,6 +41,9 @@ const char* estoc_status_name(int status);
 /// Why this thread's last failed call failed, or "". It lasts until the thread's next failure.
 const char* estoc_last_error(void);
 
+/// Frees a text that a function gave as a `char*`. Null is allowed.
+void estoc_free(char* text);
+
 // Tensors
 
 /// For `estoc_tensor::type`. Zero is no type, so that a forgotten one is refused.
@@ -156,6 +159,138 @@ estoc_status estoc_gemm_plan_description(const estoc_gemm_plan* plan, const char
 
 /// Null is allowed. Work that the plan has queued is not affected.
 void estoc_gemm_plan_destroy(estoc_gemm_plan* plan);
+
+// The manifest. Its handles and names last as long as the process.
+
+typedef struct estoc_manifest estoc_manifest;
+typedef struct estoc_operation estoc_operation;
+
+/// The operations among which every GEMM of this process chooses.
+estoc_status estoc_gemm_manifest(const estoc_manifest** manifest);
+
+estoc_status estoc_manifest_count(const estoc_manifest* manifest, size_t* count);
+
+/// In the order in which they were appended.
+estoc_status estoc_manifest_at(const estoc_manifest* manifest, size_t index,
+                               const estoc_operation** operation);
+
+/// Gives null, and succeeds, if no operation has that name.
+estoc_status estoc_manifest_find(const estoc_manifest* manifest, const char* name,
+                                 const estoc_operation** operation);
+
+estoc_status estoc_operation_name(const estoc_operation* operation, const char** name);
+
+/// A line each for its types, layouts, tile and so on. An `architecture` of zero is its first.
+estoc_status estoc_operation_describe(const estoc_operation* operation, int32_t architecture,
+                                      char** text);
+
+/// An operation passes if it meets every field that is not zero. In a pattern, `*` is any text.
+typedef struct estoc_filter {
+  size_t size;
+  const char* name;     ///< A pattern for the whole name.
+  const char* layouts;  ///< A pattern, such as "rc*" for a row-major `a` and a column-major `b`.
+  int32_t type;
+  int32_t out_type;
+  int32_t architecture;
+  int32_t tile[3];
+} estoc_filter;
+
+estoc_status estoc_operation_passes(const estoc_operation* operation, const estoc_filter* filter,
+                                    int* passes);
+
+/// Adds the library's kernel with a config such as "tile=128x64x64 cluster=2x1". With a null
+/// `name`, it makes one from the config.
+estoc_status estoc_gemm_append(const char* config, const char* name,
+                               const estoc_operation** operation);
+
+/// Loads a shared library, and calls its `estoc_add_operations`.
+estoc_status estoc_load_plugin(const char* path);
+
+// Studying calls. These read no element, so a tensor's `data` may be null. `gpu` is null for the
+// device that the call would use, an architecture such as "90", or an `estoc_gpu_description`.
+
+/// One line with all that choices depend on, so that another machine can make the same ones.
+/// A negative `ordinal` stands for the device on which host operands run.
+estoc_status estoc_gpu_description(int32_t ordinal, char** text);
+
+/// Gives why the operation cannot run the call, as a sentence; or null if it can.
+estoc_status estoc_gemm_refusal(const estoc_operation* operation, const estoc_tensor* a,
+                                const estoc_tensor* b, const estoc_tensor* c,
+                                const estoc_tensor* out, const estoc_gemm_options* options,
+                                const char* gpu, char** reason);
+
+/// Which kernel a call would take, and why. What it gives lasts as long as it does.
+typedef struct estoc_explanation estoc_explanation;
+
+/// One way to run a problem. To take it, copy `operation` to `split_k` into a call's options.
+typedef struct estoc_candidate {
+  size_t size;
+  const char* operation;
+  int32_t swap;
+  int32_t in_place;
+  int32_t split_k;
+  double predicted_microseconds;
+  const char* description;
+  const char* config;  ///< As C++, or "" for a custom operation.
+} estoc_candidate;
+
+estoc_status estoc_gemm_explain(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                                const estoc_tensor* out, const estoc_gemm_options* options,
+                                const char* gpu, estoc_explanation** explanation);
+
+/// The whole of it, for reading.
+estoc_status estoc_explanation_text(const estoc_explanation* explanation, const char** text);
+
+/// "override", "tuning file" or "cost model"; or "none" if there is no product to compute.
+estoc_status estoc_explanation_source(const estoc_explanation* explanation, const char** source);
+
+estoc_status estoc_explanation_workspace_bytes(const estoc_explanation* explanation, size_t* bytes);
+
+/// The chosen candidate is the first. The others follow, the fastest first.
+estoc_status estoc_explanation_count(const estoc_explanation* explanation, size_t* count);
+estoc_status estoc_explanation_at(const estoc_explanation* explanation, size_t index,
+                                  const estoc_candidate** candidate);
+
+void estoc_explanation_destroy(estoc_explanation* explanation);
+
+/// A list of calls to tune or to precompile. One thread at a time may add to it.
+typedef struct estoc_calls estoc_calls;
+
+estoc_status estoc_calls_create(estoc_calls** calls);
+
+/// It copies the structs and the operation's name.
+estoc_status estoc_calls_add_gemm(estoc_calls* calls, const estoc_tensor* a, const estoc_tensor* b,
+                                  const estoc_tensor* c, const estoc_tensor* out,
+                                  const estoc_gemm_options* options);
+
+void estoc_calls_destroy(estoc_calls* calls);
+
+/// It lasts only until the function that receives it returns.
+typedef struct estoc_tuned_problem {
+  size_t size;
+  const char* text;  ///< One line, for reading.
+  const estoc_candidate* winner;
+  double microseconds;
+  double untuned_microseconds;  ///< Of the cost model's choice.
+  const char* file;
+  const char* unsaved;  ///< Why the file could not be written, or "".
+} estoc_tuned_problem;
+
+typedef void (*estoc_tuning_progress)(const estoc_tuned_problem* problem, void* context);
+
+/// Times that many leading `candidates` of each distinct problem on a GPU, or all with zero, and
+/// keeps the winners in the tuning file that later calls read. `progress` may be null.
+estoc_status estoc_tune(const estoc_calls* calls, int32_t candidates,
+                        estoc_tuning_progress progress, void* context);
+
+/// Compiles the calls' kernels into `folder`, or with null into the kernel cache. With zero
+/// `threads`, it uses every processor. It gives how many `kernels` the calls need, and how many of
+/// them it `compiled` as no cache held them; either pointer may be null.
+estoc_status estoc_precompile(const estoc_calls* calls, const char* folder, const char* gpu,
+                              int32_t threads, int32_t* kernels, int32_t* compiled);
+
+/// How many kernels this process has compiled.
+int64_t estoc_compilation_count(void);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -39,7 +39,7 @@ GemmOptions to_options(const estoc_gemm_options* pointer) {
           .beta = options.beta,
           .stream = options.stream,
           .allocator = to_allocator(options.allocator, options.allocator_context),
-          .tuning = {.operation = options.operation != nullptr ? options.operation : "",
+          .tuning = {.operation = or_empty(options.operation),
                      .swap = to_choice(options.swap, {"options", "swap"}),
                      .in_place = to_choice(options.in_place, {"options", "in_place"}),
                      .split_k = options.split_k,
@@ -79,6 +79,10 @@ DataType to_type(int32_t type, Name name) {
   return static_cast<DataType>(type - ESTOC_F16);
 }
 
+std::optional<DataType> to_type_if_set(int32_t type, Name name) {
+  return type == 0 ? std::nullopt : std::optional(to_type(type, name));
+}
+
 std::optional<bool> to_choice(int32_t choice, Name name) {
   within(choice, ESTOC_AUTOMATIC, ESTOC_YES, name, "ESTOC_AUTOMATIC, ESTOC_NO or ESTOC_YES");
   return choice == ESTOC_AUTOMATIC ? std::nullopt : std::optional(choice == ESTOC_YES);
@@ -107,13 +111,25 @@ void describe(const ArrayView& view, estoc_tensor& tensor) {
   tensor.gpu = std::max(view.place, 0);
 }
 
-GemmArguments::GemmArguments(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
-                             const estoc_tensor* out, const estoc_gemm_options* options)
-    : a(to_view(a, "a")),
-      b(to_view(b, "b")),
-      out(to_view(out, "out")),
-      options(to_options(options)) {
-  if (c != nullptr) this->options.c = to_view(c, "c");
+GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                 const estoc_tensor* out, const estoc_gemm_options* options) {
+  GemmCall call{to_view(a, "a"), to_view(b, "b"), to_view(out, "out"), to_options(options)};
+  if (c != nullptr) call.options.c = to_view(c, "c");
+  return call;
+}
+
+char* copy_of(const std::string& text) {
+  char* const copy = new char[text.size() + 1];
+  std::copy_n(text.c_str(), text.size() + 1, copy);
+  return copy;
+}
+
+void check_index(std::size_t index, std::size_t count) {
+  if (index < count) return;
+  refuse({"index"},
+         "is " + std::to_string(index) + "; it must be less than " + std::to_string(count));
 }
 
 }  // namespace estoc::c_api
+
+void estoc_free(char* text) { delete[] text; }

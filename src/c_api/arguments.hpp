@@ -23,10 +23,13 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
-/// Where a function puts its answer. It is cleared first, so that a failure leaves nothing stale.
+/// `guarded`, for a function that puts what `body` returns into `answer`, or zero on failure.
 template <class T>
-T& answer(T* pointer, const char* name) {
-  return required(pointer, name) = T{};
+estoc_status answering(const char* function, T* answer, const char* name, const auto& body) {
+  return guarded(function, [&] {
+    required(answer, name) = T{};
+    *answer = body();
+  });
 }
 
 /// `rule` says in words what the range does in numbers.
@@ -44,21 +47,23 @@ const Struct& sized(const Struct* pointer, const char* name) {
 }
 
 DataType to_type(int32_t type, Name name);
+std::optional<DataType> to_type_if_set(int32_t type, Name name);
 std::optional<bool> to_choice(int32_t choice, Name name);
 ArrayView to_view(const estoc_tensor* pointer, const char* name);
 
 /// Sets every field but `size`.
 void describe(const ArrayView& view, estoc_tensor& tensor);
 
-/// The arguments of `gemm`, which every function about a GEMM takes.
-struct GemmArguments {
-  GemmArguments(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
-                const estoc_tensor* out, const estoc_gemm_options* options);
+/// The call refers to the name in `options`.
+GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                 const estoc_tensor* out, const estoc_gemm_options* options);
 
-  ArrayView a;
-  ArrayView b;
-  ArrayView out;
-  GemmOptions options;
-};
+inline const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+/// A copy for the caller to free.
+char* copy_of(const std::string& text);
+
+/// Refuses an index past the end of a list.
+void check_index(std::size_t index, std::size_t count);
 
 }  // namespace estoc::c_api

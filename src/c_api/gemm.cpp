@@ -12,7 +12,7 @@ struct estoc_gemm_plan {
 estoc_status estoc_gemm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                         const estoc_tensor* out, const estoc_gemm_options* options) {
   return guarded(__func__, [&] {
-    const GemmArguments call(a, b, c, out, options);
+    const GemmCall call = to_call(a, b, c, out, options);
     gemm(call.a, call.b, call.out, call.options);
   });
 }
@@ -22,7 +22,7 @@ estoc_status estoc_gemm_result(const estoc_tensor* a, const estoc_tensor* b, int
   return guarded(__func__, [&] {
     const ArrayView a_view = to_view(a, "a");
     const ArrayView b_view = to_view(b, "b");
-    const auto out_type = type == 0 ? std::nullopt : std::optional(to_type(type, {"type"}));
+    const auto out_type = to_type_if_set(type, {"type"});
     sized(out, "out");
     describe(gemm_result(a_view, b_view, out_type), *out);
   });
@@ -31,10 +31,9 @@ estoc_status estoc_gemm_result(const estoc_tensor* a, const estoc_tensor* b, int
 estoc_status estoc_gemm_plan_create(const estoc_tensor* a, const estoc_tensor* b,
                                     const estoc_tensor* c, const estoc_tensor* out,
                                     const estoc_gemm_options* options, estoc_gemm_plan** plan) {
-  return guarded(__func__, [&] {
-    estoc_gemm_plan*& made = answer(plan, "plan");
-    const GemmArguments call(a, b, c, out, options);
-    made = new estoc_gemm_plan{plan_gemm(call.a, call.b, call.out, call.options)};
+  return answering(__func__, plan, "plan", [&] {
+    const GemmCall call = to_call(a, b, c, out, options);
+    return new estoc_gemm_plan{plan_gemm(call.a, call.b, call.out, call.options)};
   });
 }
 
@@ -43,7 +42,7 @@ estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor
                                  const estoc_tensor* out, void* workspace, estoc_stream stream) {
   return guarded(__func__, [&] {
     const GemmPlan& run = required(plan, "plan").plan;
-    const GemmArguments call(a, b, c, out, nullptr);
+    const GemmCall call = to_call(a, b, c, out, nullptr);
     if (call.options.c) {
       run(call.a, call.b, *call.options.c, call.out, workspace, stream);
     } else {
@@ -53,17 +52,13 @@ estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor
 }
 
 estoc_status estoc_gemm_plan_workspace_bytes(const estoc_gemm_plan* plan, size_t* bytes) {
-  return guarded(__func__, [&] {
-    size_t& needed = answer(bytes, "bytes");
-    needed = required(plan, "plan").plan.workspace_bytes();
-  });
+  return answering(__func__, bytes, "bytes",
+                   [&] { return required(plan, "plan").plan.workspace_bytes(); });
 }
 
 estoc_status estoc_gemm_plan_description(const estoc_gemm_plan* plan, const char** text) {
-  return guarded(__func__, [&] {
-    const char*& line = answer(text, "text");
-    line = required(plan, "plan").description.c_str();
-  });
+  return answering(__func__, text, "text",
+                   [&] { return required(plan, "plan").description.c_str(); });
 }
 
 void estoc_gemm_plan_destroy(estoc_gemm_plan* plan) { delete plan; }
