@@ -79,20 +79,22 @@ class Bench {
   /// Successive sets of operands walk through the pool, so that each is cold.
   void time(const Problem& problem, Entry& entry) const {
     const runtime::Scratch workspace(device_, entry.plan.workspace_bytes, nullptr);
-    device_.copy(nullptr, nullptr, 0, nullptr);
+    device_.copy(nullptr, nullptr, 0, nullptr);  // Waits for the allocation.
     // A burst also has to push its own first operands out of L2.
     const double evicting =
         1.5 * double(device_.info().l2_bytes) / double(problem.inputs() + problem.outputs());
     const double launches = std::max(
         {burst_microseconds / entry.candidate.microseconds, 3.0, std::min(evicting, 150.0)});
-    const double seconds =
-        runtime::seconds_per_launch(0, int(launches), [&](int set, Stream stream) {
+    const double seconds = runtime::seconds_per_launch(
+        0, int(launches),
+        [&](int set, Stream stream) {
           const auto [a, b, result] = problem.operands(
               in() + set % (pool_elements / problem.inputs()) * problem.inputs(),
               out() + set % (pool_elements / problem.outputs()) * problem.outputs());
           entry.plan.run(std::array{a, b, result, entry.plan.workspace_at(workspace.data())},
                          std::array{1.0F, 0.0F}, stream);
-        });
+        },
+        3);
     entry.microseconds = std::min(entry.microseconds, 1e6 * seconds);
   }
 
@@ -109,8 +111,8 @@ class Bench {
     std::vector<Entry> entries;
     for (const ops::GemmCandidate& one : candidates) {
       if (entries.size() == most || one.microseconds > hopeless * candidates[0].microseconds) break;
-      entries.push_back(
-          {one, ops::plan_launches(device_, operands, [&](const auto&...) { return one; })});
+      const ops::GemmChooser choose = [&](const auto&...) { return one; };
+      entries.push_back({one, ops::plan_launches(device_, operands, choose)});
     }
     return entries;
   }

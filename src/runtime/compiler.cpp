@@ -132,8 +132,9 @@ Compiled compile(const KernelSource& source, Target target, int architecture,
   if (extras.whole_language) {
     *std::ranges::find(own_options, std::string("--minimal")) = "--device-int128";
     // The NVRTC that a framework brings lacks some headers, such as cooperative groups need.
-    own_options.insert(own_options.end(), {"-I" + cuda_include_folder() + "/cccl",
-                                           "-I" ESTOC_CUDA_INCLUDE, "-I" ESTOC_CUDA_INCLUDE "/cccl"});
+    own_options.insert(own_options.end(),
+                       {"-I" + cuda_include_folder() + "/cccl", "-I" ESTOC_CUDA_INCLUDE,
+                        "-I" ESTOC_CUDA_INCLUDE "/cccl"});
   }
   std::vector<const char*> options;
   options.reserve(own_options.size());

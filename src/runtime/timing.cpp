@@ -2,8 +2,8 @@
 #include "runtime/timing.hpp"
 
 #include <algorithm>
-#include <array>
 #include <memory>
+#include <vector>
 
 #include "runtime/cuda_driver.hpp"
 
@@ -46,11 +46,11 @@ Owned<CUgraphExec_st> capture(Stream stream, int iterations, const TimedLaunch& 
   return {burst, ESTOC_DRIVER(cuGraphExecDestroy)};
 }
 
-double median_seconds(Stream stream, int iterations, const TimedLaunch& launch) {
+double median_seconds(Stream stream, int iterations, const TimedLaunch& launch, int bursts) {
   const auto burst = capture(stream, iterations, launch);
   const auto start = make_event();
   const auto stop = make_event();
-  std::array<float, 9> milliseconds{};
+  std::vector<float> milliseconds(bursts);
   for (float& elapsed : milliseconds) {
     ESTOC_DRIVER_CALL(cuEventRecord, start.get(), stream);
     ESTOC_DRIVER_CALL(cuGraphLaunch, burst.get(), stream);
@@ -64,14 +64,14 @@ double median_seconds(Stream stream, int iterations, const TimedLaunch& launch) 
 
 }  // namespace
 
-double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch) {
+double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch, int bursts) {
   const ContextScope scope(retain_primary_context(gpu));
   const auto stream = make_stream();
   if (iterations == 0) {
-    const double estimate = median_seconds(stream.get(), 1, launch);
+    const double estimate = median_seconds(stream.get(), 1, launch, bursts);
     iterations = static_cast<int>(std::clamp(burst_seconds / estimate, 1.0, most_iterations));
   }
-  return median_seconds(stream.get(), iterations, launch);
+  return median_seconds(stream.get(), iterations, launch, bursts);
 }
 
 }  // namespace estoc::runtime

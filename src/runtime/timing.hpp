@@ -10,8 +10,8 @@ namespace estoc::runtime {
 /// Queues launch number `iteration` of a burst.
 using TimedLaunch = std::function<void(int iteration, Stream stream)>;
 
-/// The median over nine bursts of `iterations` launches. With zero, a burst lasts about 5 ms, which
+/// The median over `bursts` of `iterations` launches. With zero, a burst lasts about 5 ms, which
 /// is too short for the GPU to slow its clock.
-double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch);
+double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch, int bursts = 9);
 
 }  // namespace estoc::runtime

@@ -42,7 +42,8 @@ class ESTOC_API Error : public std::exception {
 
 /// Throws an `Error` whose text is formatted as by `printf`.
 // NOLINTNEXTLINE(*-variadic-function*): one copy serves every caller.
-[[noreturn, gnu::cold, gnu::format(printf, 1, 2)]] inline void throw_error(const char* format, ...) {
+[[noreturn, gnu::cold, gnu::format(printf, 1, 2)]] inline void throw_error(const char* format,
+                                                                           ...) {
   char text[1024];
   va_list values;
   va_start(values, format);
