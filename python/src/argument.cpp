@@ -52,18 +52,31 @@ bool is_integer(nb::handle value) {
          nb::isinstance(value, nb::module_::import_("numbers").attr("Integral"));
 }
 
-int64_t to_integer(const Argument& argument, int64_t most) {
-  if (!is_integer(argument.value)) argument.refuse(argument.found_type(), "it must be an integer");
-  int64_t number = 0;
-  if (!nb::try_cast(nb::int_(argument.value), number) || number < 0 || number > most) {
-    argument.refuse("is " + text_of(argument.value),
-                    "it must be from 0 to " + std::to_string(most));
+bool is_sequence(nb::handle value) {
+  return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
+}
+
+nb::tuple to_tuple(const Argument& argument) {
+  if (!is_sequence(argument.value))
+    argument.refuse(argument.found_type(), "it must be a tuple or a list");
+  return nb::tuple(argument.value);
+}
+
+std::uint64_t to_count(const Argument& argument, std::uint64_t limit) {
+  const nb::object number = nb::steal(PyNumber_Index(argument.value.ptr()));
+  PyErr_Clear();
+  if (!number.is_valid()) argument.refuse(argument.found_type(), "it must be an integer");
+  std::uint64_t count = 0;
+  if (!nb::try_cast(number, count) || count > limit) {
+    const bool printable = nb::cast<int64_t>(number.attr("bit_length")()) <= 128;
+    argument.refuse(printable ? "is " + text_of(number) : "is out of range",
+                    "it must be from 0 to " + std::to_string(limit));
   }
-  return number;
+  return count;
 }
 
 int to_int(const Argument& argument) {
-  return static_cast<int>(to_integer(argument, std::numeric_limits<int>::max()));
+  return static_cast<int>(to_count(argument, std::numeric_limits<int>::max()));
 }
 
 bool to_flag(const Argument& argument) {
@@ -73,14 +86,12 @@ bool to_flag(const Argument& argument) {
   return argument.value.is(Py_True);
 }
 
-std::string_view to_text(const Argument& argument) {
+std::string to_text(const Argument& argument) {
   if (!PyUnicode_Check(argument.value.ptr())) {
     argument.refuse(argument.found_type(), "it must be a str");
   }
-  Py_ssize_t size = 0;
-  const char* const characters = PyUnicode_AsUTF8AndSize(argument.value.ptr(), &size);
-  if (characters == nullptr) throw nb::python_error();
-  return {characters, static_cast<std::size_t>(size)};
+  const auto bytes = nb::borrow<nb::bytes>(argument.value.attr("encode")("utf-8", "replace"));
+  return {bytes.c_str(), bytes.size()};
 }
 
 std::string to_path(const Argument& argument) {

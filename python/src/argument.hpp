@@ -41,14 +41,19 @@ double to_real(const Argument& argument);
 /// Whether it is a Python or NumPy integer, and not a bool.
 bool is_integer(nb::handle value);
 
+/// Whether it is a tuple or a list.
+bool is_sequence(nb::handle value);
+
+/// A list or a tuple, as a tuple, which nothing can change while the GIL is released.
+nb::tuple to_tuple(const Argument& argument);
+
 /// Both refuse negative numbers.
-int64_t to_integer(const Argument& argument, int64_t most);
+std::uint64_t to_count(const Argument& argument, std::uint64_t limit);
 int to_int(const Argument& argument);
 
 bool to_flag(const Argument& argument);
 
-/// The text lives as long as the argument does.
-std::string_view to_text(const Argument& argument);
+std::string to_text(const Argument& argument);
 
 /// Converts a `str` or an `os.PathLike`.
 std::string to_path(const Argument& argument);

@@ -14,14 +14,16 @@ constexpr std::size_t most_problems = 100000;
 GemmCall from_shape(Keywords& keywords) {
   GemmShape shape;
   for (const auto& [name, side] : {std::pair{"m", &shape.m}, {"n", &shape.n}, {"k", &shape.k}}) {
-    *side = to_integer(keywords.require(name), INT64_MAX);
+    *side = to_count(keywords.require(name), INT64_MAX);
   }
-  if (const auto batch = keywords.take("batch")) shape.batch = to_integer(*batch, INT64_MAX);
+  if (const auto batch = keywords.take("batch")) shape.batch = to_count(*batch, INT64_MAX);
   if (const auto type = keywords.take("dtype")) shape.type = to_data_type(*type);
   if (const auto type = keywords.take("out_dtype")) shape.out_type = to_data_type(*type);
   if (const auto type = keywords.take("c_dtype")) shape.c_type = to_data_type(*type);
   if (const auto bias = keywords.take("bias")) shape.bias = to_flag(*bias);
-  if (const auto layouts = keywords.take("layouts")) shape.layouts = to_text(*layouts);
+  std::string layouts(shape.layouts);
+  if (const auto given = keywords.take("layouts")) layouts = to_text(*given);
+  shape.layouts = layouts;
   return gemm_call(shape);
 }
 
@@ -94,7 +96,7 @@ std::vector<GemmCall> to_gemm_calls(const Argument& problems) {
     const std::string name = "problems[" + std::to_string(calls.size()) + "]";
     const Argument each{problems.operation, name.c_str(), problem};
     const bool named = nb::isinstance<nb::dict>(problem);
-    if (!named && !nb::isinstance<nb::tuple>(problem) && !nb::isinstance<nb::list>(problem)) {
+    if (!named && !is_sequence(problem)) {
       each.refuse(each.found_type(), "it must be (m, n, k), (a, b), (a, b, c) or a dict");
     }
     if (calls.size() == most_problems) {

@@ -70,10 +70,6 @@ int64_t to_integer(const Argument& argument, const char* rule) {
   return value;
 }
 
-bool is_sequence(nb::handle value) {
-  return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
-}
-
 void LayoutCall::refuse(const Error& cause) const {
   throw Error(std::string(operation_) + ": " + found_ + ". " + cause.what());
 }

@@ -41,8 +41,6 @@ class LayoutCall {
   std::string found_;
 };
 
-bool is_sequence(nb::handle value);
-
 /// `rule` is for an argument of another type.
 int64_t to_integer(const Argument& argument, const char* rule);
 

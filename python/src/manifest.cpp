@@ -24,8 +24,7 @@ on every call of this process may choose it.)";
 template <std::size_t Count>
 std::array<int, Count> to_sides(const Argument& sides) {
   const nb::handle value = sides.value;
-  if ((!nb::isinstance<nb::tuple>(value) && !nb::isinstance<nb::list>(value)) ||
-      nb::len(value) != Count) {
+  if (!is_sequence(value) || nb::len(value) != Count) {
     sides.refuse("is " + text_of(value), "it must be " + std::to_string(Count) + " integers");
   }
   std::array<int, Count> numbers{};
@@ -37,7 +36,7 @@ std::array<int, Count> to_sides(const Argument& sides) {
 
 std::vector<const Operation*> list_operations(nb::handle name, const nb::kwargs& named) {
   Keywords keywords("operations", named);
-  OperationFilter filter{.name = std::string(to_text({"operations", "name", name}))};
+  OperationFilter filter{.name = to_text({"operations", "name", name})};
   if (const auto type = keywords.take("dtype")) filter.type = to_data_type(*type);
   if (const auto type = keywords.take("out_dtype")) filter.out_type = to_data_type(*type);
   if (const auto layouts = keywords.take("layouts")) filter.layouts = to_text(*layouts);
@@ -55,7 +54,7 @@ const Operation& append_config(nb::handle name, const nb::kwargs& named) {
   Keywords keywords("append", named);
   GemmConfig config;
   const auto one_field = [](const Argument& word) {
-    return parse_gemm_config(std::string(word.name) + "=" + std::string(to_text(word)));
+    return parse_gemm_config(std::string(word.name) + "=" + to_text(word));
   };
   if (const auto loop = keywords.take("loop")) config.loop = one_field(*loop).loop;
   if (const auto tile = keywords.take("tile")) {
@@ -71,8 +70,7 @@ const Operation& append_config(nb::handle name, const nb::kwargs& named) {
   if (const auto split = keywords.take("split")) config.split = one_field(*split).split;
   if (const auto count = keywords.take("blocks_per_sm")) config.blocks_per_sm = to_int(*count);
   keywords.finish();
-  return gemm_manifest().append(
-      config, name.is_none() ? "" : std::string(to_text({"append", "name", name})));
+  return gemm_manifest().append(config, name.is_none() ? "" : to_text({"append", "name", name}));
 }
 
 nb::object refusal_of(const Operation& operation, const nb::args& problem, nb::handle gpu,

@@ -116,23 +116,4 @@ sim::Argument to_kernel_argument(const Argument& argument, int depth) {
   return to_integer(argument, "it must be an integer");
 }
 
-nb::tuple to_tuple(const Argument& argument) {
-  if (!is_sequence(argument.value))
-    argument.refuse(argument.found_type(), "it must be a tuple or a list");
-  return nb::tuple(argument.value);
-}
-
-std::uint64_t to_count(const Argument& argument, std::uint64_t limit) {
-  const nb::object number = nb::steal(PyNumber_Index(argument.value.ptr()));
-  PyErr_Clear();
-  if (!number.is_valid()) argument.refuse(argument.found_type(), "it must be an integer");
-  std::uint64_t count = 0;
-  if (!nb::try_cast(number, count) || count > limit) {
-    const bool printable = nb::cast<int64_t>(number.attr("bit_length")()) <= 128;
-    argument.refuse(printable ? "is " + text_of(number) : "is out of range",
-                    "it must be from 0 to " + std::to_string(limit));
-  }
-  return count;
-}
-
 }  // namespace estoc::python

@@ -18,9 +18,4 @@ sim::Region to_region(const Argument& array, bool keep_axes = false);
 /// `depth` counts the tuples around it.
 sim::Argument to_kernel_argument(const Argument& argument, int depth = 0);
 
-/// A list or a tuple, as a tuple, which nothing can change while the kernel runs.
-nb::tuple to_tuple(const Argument& argument);
-
-std::uint64_t to_count(const Argument& argument, std::uint64_t limit);
-
 }  // namespace estoc::python

@@ -131,7 +131,7 @@ void define_results(nb::module_& module) {
 
 std::string to_gpu(const Argument& gpu) {
   if (gpu.value.is_none()) return "";
-  return is_integer(gpu.value) ? text_of(gpu.value) : std::string(to_text(gpu));
+  return is_integer(gpu.value) ? text_of(gpu.value) : to_text(gpu);
 }
 
 void define_tuning(nb::module_& module) {
