@@ -11,7 +11,7 @@ namespace estoc::testing {
 namespace {
 
 /// A product on few blocks, each of which takes several ragged tiles and goes round its ring.
-GemmSpec workout(const ops::GemmOperation& operation, int64_t steps) {
+GemmSpec workout(const ConfiguredGemm& operation, int64_t steps) {
   const GemmConfig& config = operation.config();
   const bool takes_parts = config.split == Split::cluster || config.split == Split::workspace;
   const int tiles = takes_parts ? 1 : 3;
@@ -280,7 +280,7 @@ class Unflagged : public InSimulator<Parameter> {
   }
 };
 
-using FullSeeds = Unflagged<const ops::GemmOperation*>;
+using FullSeeds = Unflagged<const ConfiguredGemm*>;
 
 TEST_P(FullSeeds, FlagNoOperation) { expect_no_fault(workout(*GetParam(), 7)); }
 
