@@ -89,8 +89,8 @@ sim::Statistics launch(Handle source, Handle kernel, Handle grid, Handle block, 
                        Handle shared_bytes, Handle cluster, Handle seed, Handle memory,
                        Handle max_steps) {
   const auto named = [](const char* name, Handle value) { return Argument{"launch", name, value}; };
-  const std::string_view text = to_text(named("source", source));
-  const std::string_view name = to_text(named("kernel", kernel));
+  const std::string text = to_text(named("source", source));
+  const std::string name = to_text(named("kernel", kernel));
   const sim::Dim3 blocks = to_size(named("grid", grid));
   const sim::Dim3 threads = to_size(named("block", block));
   const nb::tuple values = to_tuple(named("args", args));
@@ -121,8 +121,8 @@ sim::Statistics launch(Handle source, Handle kernel, Handle grid, Handle block, 
 }
 
 nb::object compile(Handle source, Handle name, Handle architecture) {
-  std::string text(to_text({"compile", "source", source}));
-  const std::string_view stem = to_text({"compile", "name", name});
+  std::string text = to_text({"compile", "source", source});
+  const std::string stem = to_text({"compile", "name", name});
   const auto number = static_cast<int>(to_count({"compile", "architecture", architecture}, 999));
   {
     const nb::gil_scoped_release unlock;
