@@ -39,13 +39,14 @@ need_system_packages() {
   local header python_headers
   python_headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
   ((EUID == 0)) && command -v apt-get >/dev/null || return 0
-  for header in CLI/CLI.hpp fmt/format.h gtest/gtest.h Python.h; do
+  for header in CLI/CLI.hpp fmt/format.h nlohmann/json.hpp gtest/gtest.h Python.h; do
     printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$header"
   done | "${CXX:-c++}" -I"$python_headers" -E -x c++ - &>/dev/null &&
     command -v ccache >/dev/null && command -v pkg-config >/dev/null && return
   echo "Installing the C++ libraries with apt-get"
   apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-upgrade \
-    ccache pkg-config libcli11-dev libfmt-dev libgtest-dev libgmock-dev python3-dev python3-venv ||
+    ccache pkg-config libcli11-dev libfmt-dev libgtest-dev libgmock-dev nlohmann-json3-dev \
+    python3-dev python3-venv ||
     echo "apt-get failed; CMake will fetch the libraries" >&2
 }
 

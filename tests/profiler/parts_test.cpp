@@ -1,101 +1,47 @@
-// The profiler's arguments, its check of a result and its report, with no kernel involved.
+// The profiler's check of a result, and its reports of times, which no simulated run has.
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "profiler/profile.hpp"
-#include "runtime/scoped.hpp"
+#include "profiler/gemm/problem.hpp"
+#include "profiler/reports.hpp"
 
 namespace estoc::profiler {
 namespace {
 
-using testing::fails_with;
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
-
-GemmArguments parse(std::vector<const char*> words) {
-  words.insert(words.begin(), "estoc-profiler");
-  const auto gemm = parse_arguments(static_cast<int>(words.size()), words.data(), 16);
-  if (!gemm) throw std::logic_error("the arguments ask for help");
-  return *gemm;
-}
-
-std::string formats_of(const GemmArguments& gemm) {
-  return to_string(gemm.a) + " " + to_string(gemm.b) + " " + to_string(gemm.c) + " " +
-         to_string(gemm.d);
-}
-
-TEST(ProfilerArguments, FormatsThatAreLeftOutFollowTheOthers) {
-  EXPECT_EQ(formats_of(parse({})), "bf16:row bf16:column bf16:row bf16:row");
-  EXPECT_EQ(formats_of(parse({"--A=f16:n"})), "f16:column f16:column f16:row f16:row");
-  EXPECT_EQ(formats_of(parse({"--B=f16:t"})), "f16:row f16:row f16:row f16:row");
-  EXPECT_EQ(formats_of(parse({"--C=f32:col"})), "bf16:row bf16:column f32:column f32:column");
-  EXPECT_EQ(formats_of(parse({"--C=*:column", "--D=f32:row"})),
-            "bf16:row bf16:column f32:column f32:row");
-}
-
-TEST(ProfilerArguments, TakeCutlassProfilersSpellings) {
-  const GemmArguments gemm =
-      parse({"--operation=Gemm", "--m=010", "--k=0", "--batch_count=4", "--alpha=-2", "--beta=0.5",
-             "--kernels=name", "--split_k_slices=5", "--profiling-iterations=6", "--seed=7"});
-  EXPECT_EQ(std::tuple(gemm.m, gemm.n, gemm.k, gemm.batch_count), std::tuple(10, 16, 0, 4));
-  EXPECT_EQ(std::tuple(gemm.alpha, gemm.beta, gemm.kernel), std::tuple(-2, 0.5, "name"));
-  EXPECT_EQ(std::tuple(gemm.split_k_slices, gemm.iterations, gemm.seed), std::tuple(5, 6, 7));
-}
-
-TEST(ProfilerArguments, NameTheFlagAndTheValueThatAreWrong) {
-  const std::pair<const char*, const char*> cases[] = {
-      {"--m=0", "--m: '0' must be a whole number, 1 or more"},
-      {"--n=64:192:64", "--n: '64:192:64'"},
-      {"--k=99999999999999999999", "--k: '99999999999999999999'"},
-      {"--split_k_slices=4294967297", "4294967297"},
-      {"--A=s8:row", "--A has the type 's8'; it must be f16, bf16 or f32"},
-      {"--D=f16:diagonal", "--D has the layout 'diagonal'; it must be row or column"},
-      {"--alpha=nan", "--alpha is nan; it must be finite"},
-      {"--beta=x", "--beta"},
-      {"--operation=conv2d", "conv2d"},
-      {"--unknown=1", "--unknown"}};
-  for (const auto& [word, message] : cases) {
-    EXPECT_THAT([flag = word] { parse({flag}); }, fails_with(message));
-  }
-}
-
-TEST(ProfilerMatrices, AreRandomWithUnitVarianceAndLaidOutAsAsked) {
-  Matrices matrices({DataType::f16, false}, 1, 10000, 2);
-  EXPECT_TRUE(std::isnan(matrices.at(0, 9999, 1)));
-  matrices.fill_randomly(1);
-  double sum = 0;
-  double squares = 0;
-  for (int row = 0; row < 10000; ++row) {
-    sum += matrices.at(0, row, 1);
-    squares += std::pow(matrices.at(0, row, 1), 2);
-  }
-  EXPECT_NEAR(sum / 10000, 0, 0.05);
-  EXPECT_NEAR(squares / 10000, 1, 0.05);
-  EXPECT_EQ(matrices.view_at(nullptr).strides[1], 1);
-  EXPECT_EQ(matrices.view_at(nullptr).strides[2], 10000);
-}
+using ::testing::Not;
 
 /// Operands whose `d` sums the first `terms` products in single precision.
-GemmOperands multiplied(const GemmArguments& gemm, int64_t terms) {
-  GemmOperands operands(gemm);
+HostOperands multiplied(const GemmProblem& gemm, int64_t terms) {
+  HostOperands operands(gemm, standard_normal, 1);
   auto& [a, b, c, d] = operands;
-  for (int64_t index = 0; index < gemm.batch_count * gemm.m; ++index) {
-    const int64_t batch = index / gemm.m;
-    const int64_t row = index % gemm.m;
-    for (int64_t column = 0; column < gemm.n; ++column) {
-      float sum = 0;
-      for (int64_t inner = 0; inner < terms; ++inner) {
-        sum += static_cast<float>(a.at(batch, row, inner) * b.at(batch, inner, column));
-      }
-      d.set(batch, row, column, gemm.alpha * sum + gemm.beta * c.at(batch, row, column));
+  for (int64_t index = 0; index < d.size(); ++index) {
+    const Position at = d.position_of(index);
+    float sum = 0;
+    for (int64_t inner = 0; inner < terms; ++inner) {
+      sum +=
+          static_cast<float>(a.at({at.batch, at.row, inner}) * b.at({at.batch, inner, at.column}));
     }
+    d.set(at, gemm.alpha * sum + gemm.beta * c.at(at));
   }
   return operands;
 }
 
+GemmProblem problem_of(Problem given) {
+  given.merge(Problem{{"m", "16"}, {"n", "16"}, {"k", "16"}, {"beta", "-3"}});
+  return gemm_problems(given).at(0);
+}
+
+Verdict verify(const GemmProblem& gemm, const HostOperands& operands) {
+  return gemm_reference(gemm, operands, 1).check(operands.d, nullptr, {});
+}
+
 TEST(ProfilerVerify, AllowsRoundingButNotOneMissingProduct) {
-  for (const char* format : {"--D=bf16", "--D=f32:column", "--A=f16"}) {
-    const GemmArguments gemm = parse({format, "--k=4096", "--batch_count=2", "--beta=-3"});
+  for (const char* format : {"bf16", "f16", "f32:column"}) {
+    const GemmProblem gemm = problem_of({{"D", format}, {"k", "4096"}, {"batch_count", "2"}});
     const Verdict right = verify(gemm, multiplied(gemm, gemm.k));
     EXPECT_EQ(right.mistake, "");
     EXPECT_EQ(right.compared, 2 * 16 * 16);
@@ -104,28 +50,73 @@ TEST(ProfilerVerify, AllowsRoundingButNotOneMissingProduct) {
 }
 
 TEST(ProfilerVerify, AllowsOverflowAndUnderflowOfTheResultsType) {
-  for (const char* alpha : {"--alpha=1e6", "--alpha=1e-9"}) {
-    const GemmArguments gemm = parse({"--A=f16", alpha, "--beta=1e-9"});
+  for (const char* alpha : {"1e6", "1e-9"}) {
+    const GemmProblem gemm = problem_of({{"A", "f16"}, {"alpha", alpha}, {"beta", "1e-9"}});
     EXPECT_EQ(verify(gemm, multiplied(gemm, gemm.k)).mistake, "");
   }
 }
 
-TEST(ProfilerVerify, ASampleStillFindsAnyUnwrittenElementAndAWrongCorner) {
-  const GemmArguments gemm = parse({"--m=100", "--n=100", "--beta=1"});
-  GemmOperands operands = multiplied(gemm, gemm.k);
-  EXPECT_EQ(verify(gemm, operands, 1600).mistake, "");
-  EXPECT_EQ(verify(gemm, operands, 1600).compared, 100);
-  operands.d.set(0, 99, 0, 1000);
-  EXPECT_THAT(verify(gemm, operands, 1600).mistake, HasSubstr("D[0, 99, 0] is 1000"));
-  operands.d.set(0, 41, 59, NAN);
-  EXPECT_THAT(verify(gemm, operands, 1600).mistake, HasSubstr("D[0, 41, 59] is nan"));
+TEST(ProfilerVerify, FindsMistakesOutsideItsSample) {
+  const GemmProblem gemm = problem_of({{"m", "100"}, {"n", "100"}});
+  const HostOperands operands = multiplied(gemm, gemm.k);
+  const Reference reference = gemm_reference(gemm, operands, 1, 1600);
+  const auto with = [&](Position at, double value) {
+    Matrices changed = operands.d;
+    changed.set(at, value);
+    return changed;
+  };
+  EXPECT_EQ(reference.check(operands.d, nullptr, {}).compared, 100);
+  EXPECT_THAT(reference.check(with({0, 99, 0}, 1000), nullptr, {}).mistake,
+              HasSubstr("D[0, 99, 0] is 1000"));
+  EXPECT_THAT(reference.check(with({0, 41, 59}, NAN), nullptr, {}).mistake,
+              HasSubstr("D[0, 41, 59] is nan"));
+  const Matrices one_wrong = with({0, 41, 59}, 1000);
+  EXPECT_THAT(reference.check(one_wrong, &operands.d, {}).mistake,
+              HasSubstr("D[0, 41, 59] is 1000"));
+  EXPECT_EQ(reference.check(operands.d, &one_wrong, {}).mistake, "") << "The peer is no judge";
 }
 
-TEST(ProfilerReport, GivesRatesOnlyForARightResult) {
-  const GemmArguments gemm = parse({"--m=1000", "--n=1000", "--k=1000"});
-  EXPECT_THAT(report(gemm, {"GPU", "plan", {}, 4e-6}),
-              HasSubstr("4.00 µs, 500.0 TFLOP/s, 1500 GB/s"));
-  EXPECT_THAT(report(gemm, {"GPU", "plan", {1, "bad"}}), ::testing::EndsWith("WRONG: bad\n"));
+/// One problem of 2 Gflop and 1 MB, on a device of 1000 TFLOP/s and 1000 GB/s.
+Results timed_results() {
+  Results results{&gemm_family(), "GPU", 90, false, {1e15, 1e12}, {}, {}};
+  for (const auto& [name, seconds] : {std::pair("slow", 8e-6), {"fast", 4e-6}, {"wrong", 0.0}}) {
+    Record& record = results.records.emplace_back();
+    record.problem = "shape";
+    record.operation = name;
+    record.config = std::string("config of ") + name;
+    record.flops = 2e9;
+    record.bytes = 1e6;
+    record.disposition = seconds > 0 ? Disposition::passed : Disposition::incorrect;
+    if (seconds == 0) continue;
+    record.seconds = seconds;
+    record.peer_seconds = 5e-6;
+  }
+  results.records[0].planned = true;
+  return results;
+}
+
+TEST(ProfilerReports, GiveRatesSharesAndSpeedUps) {
+  const Results results = timed_results();
+  EXPECT_THAT(console_block(results, results.records[1]),
+              AllOf(HasSubstr("Runtime: 0.004  ms"), HasSubstr("Memory: 232.831 GiB/s"),
+                    HasSubstr("Math: 500000 GFLOP/s"), HasSubstr("50.0% of the limit that math"),
+                    HasSubstr("1.250 over cuBLAS")));
+  EXPECT_THAT(console_block(results, results.records[2]), Not(HasSubstr("Runtime")));
+  EXPECT_THAT(summary(results), ContainsRegex("shape +fast +4.00 +500.0 +50% +1.250 +8.00\n"));
+  EXPECT_THAT(json_report(results), HasSubstr("\"roofline_share\": 0.5"));
+  EXPECT_THAT(html_report(results),
+              AllOf(HasSubstr("<b>1.25×</b>"), HasSubstr("<circle class=\"peer\"")));
+  EXPECT_DOUBLE_EQ(Roofline({1e15, 1e12 / 3}).share(results.records[1]).value_or(0), 0.75);
+}
+
+TEST(ProfilerReports, NameTheFastestRightKernel) {
+  const Results results = timed_results();
+  EXPECT_THAT(config_report(results), HasSubstr("{\nconfig of fast}"));
+  EXPECT_THAT(csv_rows(results, false), Not(HasSubstr("cuBLAS")));
+  EXPECT_THAT(
+      csv_rows(results, true),
+      HasSubstr("fast,passed,success,1000000,2000000000,2000,0.004,232.831,500000\n"
+                "0,cuBLAS,gemm,cuBLAS,not_verified,success,1000000,2000000000,2000,0.005,"));
 }
 
 }  // namespace

@@ -2,69 +2,123 @@
 #include "profiler/matrices.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <random>
 
 #include "estoc/core/numbers.hpp"
 #include "estoc/host/with_type.hpp"
+#include "profiler/text.hpp"
 
 namespace estoc::profiler {
 namespace {
 
-void store(DataType type, std::byte* to, double value) {
-  with_type<f16, bf16, float, double>(type, [&]<class T>(T) {
-    const auto element = static_cast<T>(static_cast<float>(value));
-    std::memcpy(to, &element, sizeof(T));
-  });
+template <class Action>
+auto with_element(DataType type, Action action) {
+  return with_type<f16, bf16, float>(type, action);
 }
 
-double load(DataType type, const std::byte* from) {
-  return with_type<f16, bf16, float, double>(type, [&]<class T>(T element) {
-    std::memcpy(static_cast<void*>(&element), from, sizeof(T));
-    return static_cast<float>(element);
-  });
+template <class T>
+void store(std::span<std::byte> bytes, int64_t index, double value) {
+  const auto element = static_cast<T>(static_cast<float>(value));
+  std::memcpy(&bytes[index * sizeof(T)], &element, sizeof(T));
+}
+
+/// A sum of four uniform 16-bit numbers is close to normal, and several times quicker to draw.
+double nearly_normal(std::uint64_t bits) {
+  constexpr double mean = 2 * 65535.0;
+  constexpr double deviation = 37837.2;
+  const auto sum = (bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff) + (bits >> 48);
+  return (static_cast<double>(sum) - mean) / deviation;
 }
 
 }  // namespace
 
 double round_to(DataType type, double value) {
-  std::array<std::byte, sizeof(float)> element{};
-  store(type, element.data(), value);
-  return load(type, element.data());
+  return with_element(type, [&]<class T>(T) {
+    return static_cast<float>(static_cast<T>(static_cast<float>(value)));
+  });
+}
+
+ArrayView dense_shape(Format format, int64_t batches, int64_t rows, int64_t columns) {
+  ArrayView shape;
+  shape.type = format.type;
+  shape.rank = 3;
+  shape.extents = {batches, rows, columns};
+  shape.strides = {rows * columns, format.row_major ? columns : 1, format.row_major ? 1 : rows};
+  return shape;
 }
 
 Matrices::Matrices(Format format, int64_t batches, int64_t rows, int64_t columns)
-    : bytes_(batches * rows * columns * bytes_of(format.type), std::byte{0xff}) {
-  shape_.type = format.type;
-  shape_.rank = 3;
-  shape_.extents = {batches, rows, columns};
-  shape_.strides = {rows * columns, format.row_major ? columns : 1, format.row_major ? 1 : rows};
-}
+    : shape_(dense_shape(format, batches, rows, columns)),
+      row_major_(format.row_major),
+      bytes_(size() * bytes_of(format.type), std::byte{0xff}) {}
 
-void Matrices::fill_randomly(std::uint64_t seed) {
-  // A sum of four uniform 16-bit numbers is close to normal, and several times quicker to draw.
-  constexpr double mean = 2 * 65535.0;
-  constexpr double deviation = 37837.2;
+void Matrices::fill(const Distribution& distribution, std::uint64_t seed) {
+  using enum Distribution::Kind;
   std::mt19937_64 generator(seed);
-  for (std::size_t offset = 0; offset < bytes_.size(); offset += bytes_of(shape_.type)) {
-    const std::uint64_t bits = generator();
-    const auto sum = static_cast<double>((bits & 0xffff) + (bits >> 16 & 0xffff) +
-                                         (bits >> 32 & 0xffff) + (bits >> 48));
-    store(shape_.type, &bytes_[offset], (sum - mean) / deviation);
-  }
+  const auto draw = [&](int64_t index) {
+    const auto& [kind, first, second, scale] = distribution;
+    if (kind == uniform) return first + (second - first) * 0x1p-53 * (generator() >> 11);
+    if (kind == gaussian) return first + second * nearly_normal(generator());
+    if (kind == sequential) return first + second * index;
+    return position_of(index).row == position_of(index).column ? 1.0 : 0.0;
+  };
+  const double unit = std::ldexp(1, distribution.scale);
+  with_element(shape_.type, [&]<class T>(T) {
+    for (int64_t index = 0, count = size(); index < count; ++index) {
+      const double value = draw(index);
+      store<T>(bytes_, index, distribution.scale < 0 ? value : std::round(value * unit) / unit);
+    }
+  });
 }
 
-int64_t Matrices::offset_of(int64_t batch, int64_t row, int64_t column) const {
+double Matrices::at(Position position) const {
+  double value = 0;
+  read(index_of(position), 1, {&value, 1});
+  return value;
+}
+
+void Matrices::set(Position position, double value) {
+  with_element(shape_.type, [&]<class T>(T) { store<T>(bytes_, index_of(position), value); });
+}
+
+int64_t Matrices::index_of(Position position) const {
   const auto& strides = shape_.strides;
-  return (batch * strides[0] + row * strides[1] + column * strides[2]) * bytes_of(shape_.type);
+  return position.batch * strides[0] + position.row * strides[1] + position.column * strides[2];
 }
 
-double Matrices::at(int64_t batch, int64_t row, int64_t column) const {
-  return load(shape_.type, &bytes_[offset_of(batch, row, column)]);
+Position Matrices::position_of(int64_t index) const {
+  const int64_t batch = index / shape_.strides[0];
+  const int64_t line_length = shape_.extents[row_major_ ? 2 : 1];
+  const int64_t line = index % shape_.strides[0] / line_length;
+  return row_major_ ? Position{batch, line, index % line_length}
+                    : Position{batch, index % line_length, line};
 }
 
-void Matrices::set(int64_t batch, int64_t row, int64_t column, double value) {
-  store(shape_.type, &bytes_[offset_of(batch, row, column)], value);
+int64_t Matrices::size() const { return shape_.extents[0] * shape_.strides[0]; }
+
+void Matrices::read(int64_t first_index, int64_t stride, std::span<double> values) const {
+  with_element(shape_.type, [&]<class T>(T element) {
+    for (double& value : values) {
+      std::memcpy(static_cast<void*>(&element), &bytes_[first_index * sizeof(T)], sizeof(T));
+      value = static_cast<float>(element);
+      first_index += stride;
+    }
+  });
+}
+
+std::string Matrices::to_csv() const {
+  const auto& extents = shape_.extents;
+  std::string lines;
+  for (int64_t line = 0; line < extents[0] * extents[1]; ++line) {
+    for (int64_t column = 0; column < extents[2]; ++column) {
+      lines += column == 0 ? "" : ",";
+      lines += significant(at({line / extents[1], line % extents[1], column}), 9);
+    }
+    lines += "\n";
+  }
+  return lines;
 }
 
 ArrayView Matrices::view_at(void* data) const {

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "estoc/array_view.hpp"
-#include "profiler/arguments.hpp"
+#include "profiler/distribution.hpp"
+#include "profiler/format.hpp"
 #include "runtime/device.hpp"
 
 namespace estoc::profiler {
@@ -14,16 +15,35 @@ namespace estoc::profiler {
 /// The nearest value that the type holds.
 double round_to(DataType type, double value);
 
+/// A dense batch with no data.
+ArrayView dense_shape(Format format, int64_t batches, int64_t rows, int64_t columns);
+
+struct Position {
+  int64_t batch;
+  int64_t row;
+  int64_t column;
+};
+
 class Matrices {
  public:
   /// Every element starts as NaN.
   Matrices(Format format, int64_t batches, int64_t rows, int64_t columns);
 
-  /// Nearly normal values, with mean 0 and variance 1.
-  void fill_randomly(std::uint64_t seed);
+  void fill(const Distribution& distribution, std::uint64_t seed);
 
-  [[nodiscard]] double at(int64_t batch, int64_t row, int64_t column) const;
-  void set(int64_t batch, int64_t row, int64_t column, double value);
+  [[nodiscard]] double at(Position position) const;
+  void set(Position position, double value);
+
+  /// An index counts elements in the order in which they are stored.
+  [[nodiscard]] int64_t index_of(Position position) const;
+  [[nodiscard]] Position position_of(int64_t index) const;
+  [[nodiscard]] int64_t size() const;
+  void read(int64_t first_index, int64_t stride, std::span<double> values) const;
+
+  /// A line of comma-separated values for each row of each matrix.
+  [[nodiscard]] std::string to_csv() const;
+
+  [[nodiscard]] const ArrayView& shape() const { return shape_; }
 
   /// Their type and shape, for a copy at `data`.
   [[nodiscard]] ArrayView view_at(void* data) const;
@@ -32,9 +52,8 @@ class Matrices {
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
 
  private:
-  [[nodiscard]] int64_t offset_of(int64_t batch, int64_t row, int64_t column) const;
-
   ArrayView shape_;
+  bool row_major_;
   std::vector<std::byte> bytes_;
 };
 

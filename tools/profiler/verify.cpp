@@ -1,83 +1,97 @@
-// Makes a GEMM's operands, and checks its result against sums in double precision.
+// Chooses the elements to compute again, and compares them.
 #include "profiler/verify.hpp"
 
-#include <fmt/core.h>
-
+#include <algorithm>
 #include <cmath>
 #include <random>
+
+#include "profiler/text.hpp"
 
 namespace estoc::profiler {
 namespace {
 
-constexpr int64_t least_sample = 64;
+constexpr int64_t parts = 256;
 
-struct Position {
-  int64_t batch;
-  int64_t row;
-  int64_t column;
-};
-
-Position position_of(const GemmArguments& gemm, int64_t index) {
-  return {index / gemm.n / gemm.m, index / gemm.n % gemm.m, index % gemm.n};
+bool is_right(DataType type, double found, Expected expected, const Tolerance& tolerance) {
+  const double rounded = round_to(type, expected.value);
+  if (found == rounded) return true;
+  if (!std::isfinite(expected.value)) return std::isnan(found) && std::isnan(rounded);
+  if (tolerance.epsilon) {
+    const double size = std::abs(found) + std::abs(rounded);
+    const bool tiny = found == 0 || rounded == 0 || size < tolerance.nonzero_floor;
+    return std::abs(found - rounded) < *tolerance.epsilon * (tiny ? tolerance.nonzero_floor : size);
+  }
+  // Rounding is monotonic, so rounded bounds also allow for overflow and underflow.
+  return round_to(type, expected.value - expected.slack) <= found &&
+         found <= round_to(type, expected.value + expected.slack);
 }
 
-/// What is wrong with one element of the result, or nothing.
-std::string mistake_at(const GemmArguments& gemm, const GemmOperands& operands, Position position) {
-  const auto [batch, row, column] = position;
-  double exact = gemm.beta == 0 ? 0 : gemm.beta * operands.c.at(batch, row, column);
-  double magnitude = std::abs(exact);
-  for (int64_t inner = 0; inner < gemm.k; ++inner) {
-    const double term =
-        gemm.alpha * operands.a.at(batch, row, inner) * operands.b.at(batch, inner, column);
-    exact += term;
-    magnitude += std::abs(term);
+std::vector<Position> suspects(const Matrices& found, const Matrices* peer) {
+  std::vector<Position> positions;
+  const int64_t length = ceil_div(found.size(), parts);
+  std::vector<double> values;
+  std::vector<double> others;
+  for (int64_t first = 0; first < found.size(); first += length) {
+    values.resize(std::min(length, found.size() - first));
+    found.read(first, 1, values);
+    others = values;
+    if (peer != nullptr) peer->read(first, 1, others);
+    double widest = 0;
+    int64_t worst = -1;
+    for (std::size_t at = 0; at < values.size() && !std::isnan(widest); ++at) {
+      if (values[at] == others[at] || std::abs(values[at] - others[at]) <= widest) continue;
+      widest = std::abs(values[at] - others[at]);
+      worst = first + static_cast<int64_t>(at);
+    }
+    if (worst >= 0) positions.push_back(found.position_of(worst));
   }
-  // Tensor cores truncate as they add, and on data of mean zero their partial sums grow as the root
-  // of K. Rounding is monotonic, so rounded bounds also allow for overflow and underflow.
-  const double slack = magnitude * 0x1p-23 * (4 + std::sqrt(static_cast<double>(gemm.k)));
-  const double found = operands.d.at(batch, row, column);
-  if (round_to(gemm.d.type, exact - slack) <= found &&
-      found <= round_to(gemm.d.type, exact + slack)) {
-    return "";
-  }
-  return fmt::format("D[{}, {}, {}] is {:.9g}; it should be {:.9g}", batch, row, column, found,
-                     exact);
+  return positions;
 }
 
 }  // namespace
 
-GemmOperands::GemmOperands(const GemmArguments& gemm)
-    : a(gemm.a, gemm.batch_count, gemm.m, gemm.k),
-      b(gemm.b, gemm.batch_count, gemm.k, gemm.n),
-      c(gemm.c, gemm.beta == 0 ? 0 : gemm.batch_count, gemm.m, gemm.n),
-      d(gemm.d, gemm.batch_count, gemm.m, gemm.n) {
-  std::mt19937_64 seeds(gemm.seed);
-  for (Matrices* input : {&a, &b, &c}) input->fill_randomly(seeds());
+Reference::Reference(const Matrices& result, Formula formula, int64_t sample_size,
+                     std::uint64_t seed)
+    : formula_(std::move(formula)) {
+  const auto add = [&](Position position) { sample_.emplace_back(position, formula_(position)); };
+  if (result.size() <= sample_size) {
+    for (int64_t index = 0; index < result.size(); ++index) add(result.position_of(index));
+    return;
+  }
+  const Position last = result.position_of(result.size() - 1);
+  for (const Position corner : {{0, 0, 0}, {0, 0, last.column}, {last.batch, last.row, 0}, last}) {
+    add(corner);
+  }
+  std::mt19937_64 generator(seed);
+  while (std::ssize(sample_) < sample_size) add(result.position_of(generator() % result.size()));
 }
 
-Verdict verify(const GemmArguments& gemm, const GemmOperands& operands, int64_t max_products) {
+Verdict Reference::check(const Matrices& found, const Matrices* peer,
+                         const Tolerance& tolerance) const {
   Verdict verdict;
-  const auto compare = [&](int64_t index) {
-    if (!verdict.mistake.empty()) return;
-    verdict.mistake = mistake_at(gemm, operands, position_of(gemm, index));
-    ++verdict.compared;
+  const auto passes = [&](Position at, Expected expected) {
+    if (is_right(found.shape().type, found.at(at), expected, tolerance)) return true;
+    verdict.mistake =
+        text("D[", at.batch, ", ", at.row, ", ", at.column, "] is ", significant(found.at(at), 9),
+             "; it should be ", significant(expected.value, 9));
+    return false;
   };
-
-  const int64_t elements = gemm.batch_count * gemm.m * gemm.n;
-  const int64_t sample = std::max(least_sample, max_products / std::max<int64_t>(gemm.k, 1));
-  for (int64_t index = 0; index < elements; ++index) {
-    const auto [batch, row, column] = position_of(gemm, index);
-    if (elements <= sample || std::isnan(operands.d.at(batch, row, column))) compare(index);
+  for (const auto& [position, expected] : sample_) {
+    if (!passes(position, expected)) return verdict;
+    ++verdict.compared;
   }
-  if (elements <= sample) return verdict;
-
-  for (const int64_t corner : {int64_t{0}, gemm.n - 1, elements - gemm.n, elements - 1}) {
-    compare(corner);
+  if (verdict.compared == found.size()) return verdict;
+  for (const Position position : suspects(found, peer)) {
+    if (!passes(position, formula_(position))) break;
   }
-  std::mt19937_64 generator(gemm.seed);
-  std::uniform_int_distribution<int64_t> any_index(0, elements - 1);
-  while (verdict.mistake.empty() && verdict.compared < sample) compare(any_index(generator));
   return verdict;
+}
+
+bool Reference::resembles(const Matrices& found) const {
+  const auto is_near = [&](const auto& known) {
+    return is_right(found.shape().type, found.at(known.first), known.second, {.epsilon = 0.05});
+  };
+  return 2 * std::ranges::count_if(sample_, is_near) >= std::ssize(sample_);
 }
 
 }  // namespace estoc::profiler

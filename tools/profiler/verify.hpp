@@ -1,30 +1,44 @@
-// A GEMM's operands on the host, and the check of its result against sums in double precision.
+// Checks a result against values that the host computes in double precision.
 #pragma once
 
-#include <string>
+#include <functional>
 
 #include "profiler/matrices.hpp"
+#include "profiler/options.hpp"
 
 namespace estoc::profiler {
 
-/// Random `a`, `b` and `c`, and `d` full of NaN. With a `beta` of zero, `c` is empty.
-struct GemmOperands {
-  explicit GemmOperands(const GemmArguments& gemm);
-
-  Matrices a;
-  Matrices b;
-  Matrices c;
-  Matrices d;
+/// An element's exact value, and how far right arithmetic may stray before its last rounding.
+struct Expected {
+  double value;
+  double slack;
 };
 
 struct Verdict {
-  int64_t compared = 0;  ///< How many elements were computed again.
+  int64_t compared = 0;  ///< How many elements of the sample were right.
   std::string mistake;   ///< Empty if the result is right.
 };
 
-/// Looks for NaN in all of `d`. Computes every element again if that takes at most `max_products`,
-/// and otherwise the corners and a random sample.
-Verdict verify(const GemmArguments& gemm, const GemmOperands& operands,
-               int64_t max_products = int64_t{1} << 25);
+/// Computes a sample once, for all the kernels that run a problem.
+class Reference {
+ public:
+  using Formula = std::function<Expected(Position)>;
+
+  /// The sample is all of `result`, or if that has more than `sample_size` elements, its corners
+  /// and random others.
+  Reference(const Matrices& result, Formula formula, int64_t sample_size, std::uint64_t seed);
+
+  /// Beyond the sample, it computes the most suspect element of each part of `found`: one that is
+  /// NaN, or else the farthest from `peer`, which is another library's result or null.
+  [[nodiscard]] Verdict check(const Matrices& found, const Matrices* peer,
+                              const Tolerance& tolerance) const;
+
+  /// Whether most of the sample is near. Another library's sums may be less precise.
+  [[nodiscard]] bool resembles(const Matrices& found) const;
+
+ private:
+  Formula formula_;
+  std::vector<std::pair<Position, Expected>> sample_;
+};
 
 }  // namespace estoc::profiler

@@ -1,0 +1,93 @@
+// Calls cuBLAS without its headers, which NVIDIA's wheels for building do not hold.
+#include "profiler/cublas.hpp"
+
+#include <library_types.h>
+
+#include <algorithm>
+
+#include "profiler/matrices.hpp"
+
+namespace estoc::profiler {
+namespace {
+
+/// What cuBLAS's manual recommends for Hopper.
+constexpr std::size_t workspace_bytes = 32 << 20;
+constexpr int compute_32f = 68;
+constexpr int default_algorithm = -1;
+
+cudaDataType type_of(const ArrayView& view) {
+  if (view.type == DataType::f16) return CUDA_R_16F;
+  return view.type == DataType::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+}
+
+int narrow(int64_t size) {
+  if (size > INT32_MAX) fail("cuBLAS takes sizes of up to 2^31 - 1");
+  return static_cast<int>(size);
+}
+
+/// A dense batch as cuBLAS sees it, which is by columns.
+struct Columns {
+  explicit Columns(const ArrayView& view, bool transposed)
+      : rows(narrow(view.extents[transposed ? 2 : 1])),
+        columns(narrow(view.extents[transposed ? 1 : 2])),
+        operation(view.strides[transposed ? 2 : 1] == 1 ? 0 : 1),
+        leading(std::max(operation == 0 ? rows : columns, 1)) {}
+
+  int rows;
+  int columns;
+  int operation;  ///< CUBLAS_OP_N or CUBLAS_OP_T.
+  int leading;
+};
+
+}  // namespace
+
+template <class... Arguments>
+void Cublas::call(const char* name, Arguments... arguments) const {
+  const int status = library_.function<int(Arguments...)>(name)(arguments...);
+  if (status != 0)
+    fail(name, ": ", library_.function<const char*(int)>("cublasGetStatusString")(status));
+}
+
+Cublas::Cublas(runtime::Device& device) : workspace_(allocate(device, workspace_bytes)) {
+  call("cublasCreate_v2", &handle_);
+}
+
+const Cublas* Cublas::load(runtime::Device& device) {
+  // It is never destroyed: at exit the driver may be gone.
+  static const Cublas* const cublas = [&]() -> const Cublas* {
+    try {
+      return new Cublas(device);
+    } catch (const Error& error) {
+      note(text("going on without cuBLAS: ", error.what()));
+      return nullptr;
+    }
+  }();
+  return cublas;
+}
+
+void Cublas::gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, float alpha,
+                  float beta, Stream stream) const {
+  // A result by rows is the transposed product by columns.
+  const bool transposed = d.strides[1] != 1;
+  const ArrayView& first = transposed ? b : a;
+  const ArrayView& second = transposed ? a : b;
+  const Columns left(first, transposed);
+  const Columns right(second, transposed);
+  // Setting the stream drops the workspace.
+  call("cublasSetStream_v2", handle_, stream);
+  call("cublasSetWorkspace_v2", handle_, workspace_.get(), workspace_bytes);
+  if (d.extents[0] == 1) {
+    call("cublasGemmEx", handle_, left.operation, right.operation, left.rows, right.columns,
+         left.columns, &alpha, first.data, type_of(first), left.leading, second.data,
+         type_of(second), right.leading, &beta, d.data, type_of(d), left.rows, compute_32f,
+         default_algorithm);
+    return;
+  }
+  call("cublasGemmStridedBatchedEx", handle_, left.operation, right.operation, left.rows,
+       right.columns, left.columns, &alpha, first.data, type_of(first), left.leading,
+       first.strides[0], second.data, type_of(second), right.leading, second.strides[0], &beta,
+       d.data, type_of(d), left.rows, d.strides[0], narrow(d.extents[0]), compute_32f,
+       default_algorithm);
+}
+
+}  // namespace estoc::profiler

@@ -1,0 +1,105 @@
+// The GEMM as the rest of the profiler sees it.
+#include "estoc/gemm_manifest.hpp"
+#include "estoc/tuning.hpp"
+#include "profiler/gemm/problem.hpp"
+#include "profiler/text.hpp"
+
+namespace estoc::profiler {
+namespace {
+
+Lists demonstration(const Session& session) {
+  const std::string side = session.device.info().simulated ? "512" : "4096";
+  return {{"m", side}, {"n", side}, {"k", side}};
+}
+
+Roofline roofline(const Session& session) {
+  // Dense 16-bit flops of one multiprocessor in a cycle. GeForce models sum in fp32 at half that.
+  const std::map<int, double> per_cycle{{80, 2048}, {86, 1024},  {89, 1024},
+                                        {90, 4096}, {100, 8192}, {120, 1024}};
+  const runtime::DeviceInfo& gpu = session.device.info();
+  if (!per_cycle.contains(gpu.architecture)) return {};
+  const double share = gpu.name.find("GeForce") == std::string::npos ? 1 : 0.5;
+  return {share * per_cycle.at(gpu.architecture) * gpu.sm_count * gpu.clock_hertz,
+          gpu.dram_bytes_per_second};
+}
+
+std::string append(const std::string& fields) {
+  const GemmConfig config = parse_gemm_config(fields);
+  std::string name = ConfiguredGemm(config).name();
+  // A name does not spell every field, so it may be taken by another config.
+  for (; const Operation* known = gemm_manifest().find(name); name += "_own") {
+    const auto* configured = dynamic_cast<const ConfiguredGemm*>(known);
+    if (configured != nullptr &&
+        gemm_config_text(configured->config()) == gemm_config_text(config)) {
+      return name;
+    }
+  }
+  return gemm_manifest().append(config, name).name();
+}
+
+std::string config_preamble(int architecture) {
+  const std::string target = text(architecture, architecture == hopper ? "a" : "");
+  return text("// nvcc -std=c++20 -gencode=arch=compute_", target, ",code=sm_", target,
+              "\n#include <estoc/launch_gemm.hpp>\n\nusing namespace estoc;\n");
+}
+
+std::vector<Record> plan(const Session& session, const Problem& problem) {
+  std::vector<Record> records;
+  for (GemmField& field : gemm_fields(session, problem)) {
+    for (GemmEntry& entry : field.entries) records.push_back(std::move(entry.record));
+  }
+  return records;
+}
+
+std::string compile(const Session& session, std::span<const Problem> problems) {
+  std::vector<GemmCall> calls;
+  for (const Problem& problem : problems) {
+    for (const GemmField& field : gemm_fields(session, problem)) {
+      for (const auto& [record, tuning] : field.entries) {
+        if (!record.is_refused()) calls.push_back(field.gemm.call(tuning));
+      }
+    }
+  }
+  const Precompiled done = precompile(calls, {session.options.cache_path, session.options.target});
+  return text("'", done.folder, "' holds the ", done.kernels, " kernels that are needed; ",
+              done.compiled, " had to be compiled.\n");
+}
+
+void run(const Session& session, const Problem& problem, const Sink& sink) {
+  for (const GemmField& field : gemm_fields(session, problem)) {
+    if (!run_gemm(session, field, sink)) return;
+  }
+}
+
+Tuned tune_problem(const Session& session, const Problem& problem) {
+  std::vector<GemmCall> calls;
+  for (const GemmField& field : gemm_fields(session, problem))
+    calls.push_back(field.gemm.call(field.tuning));
+  Tuned outcome;
+  for (const TunedProblem& tuned : tune(calls, {.candidates = session.options.tuned_candidates})) {
+    if (!tuned.unsaved.empty()) fail("cannot write '", tuned.file, "': ", tuned.unsaved);
+    note("the winners go to " + tuned.file);
+    outcome.lines += tuned.text() + "\n";
+    for (const Trial& trial : tuned.trials) {
+      if (trial.failure.empty()) continue;
+      outcome.failures.push_back(
+          text(trial.candidate.description, " on ", tuned.problem, ": ", trial.failure));
+    }
+  }
+  return outcome;
+}
+
+}  // namespace
+
+const Family& gemm_family() {
+  static const Family family{"gemm",           "D = alpha * A * B + beta * C",
+                             gemm_manifest(),  "cuBLAS",
+                             gemm_arguments(), config_preamble,
+                             demonstration,    roofline,
+                             append,           plan,
+                             compile,          run,
+                             tune_problem};
+  return family;
+}
+
+}  // namespace estoc::profiler

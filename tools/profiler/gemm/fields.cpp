@@ -1,0 +1,246 @@
+// Asks the library for a problem's candidates, and describes each in cutlass_profiler's columns.
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "estoc/gemm_manifest.hpp"
+#include "estoc/kernel/gemm/refusal.hpp"
+#include "profiler/gemm/problem.hpp"
+#include "profiler/text.hpp"
+
+namespace estoc::profiler {
+namespace {
+
+using Columns = std::map<std::string, std::string>;
+
+const OperationDescription& description_of(const Session& session, const std::string& name) {
+  static std::map<std::pair<std::string, int>, OperationDescription> known;
+  const std::pair key(name, session.architecture());
+  if (!known.contains(key)) known[key] = gemm_manifest().at(name).describe(key.second);
+  return known.at(key);
+}
+
+const GemmConfig* config_of(const std::string& name) {
+  const auto* configured = dynamic_cast<const ConfiguredGemm*>(gemm_manifest().find(name));
+  return configured == nullptr ? nullptr : &configured->config();
+}
+
+Columns kernel_columns(const Session& session, const Candidate& candidate) {
+  Columns columns{{"split_k_slices", text(candidate.split_k)}};
+  const auto add_sides = [&](const std::string& name, std::array<int, 3> sides) {
+    for (const int axis : {0, 1, 2}) {
+      if (sides[axis] > 0) columns[name + "_" + "mnk"[axis]] = text(sides[axis]);
+    }
+  };
+  const OperationDescription& about = description_of(session, candidate.operation);
+  add_sides("cta", about.tile);
+  if (about.stages > 0) columns["stages"] = text(about.stages);
+  if (!about.architectures.empty()) {
+    columns["min_cc"] = text(std::ranges::min(about.architectures));
+    columns["max_cc"] = text(std::ranges::max(about.architectures));
+  }
+  const GemmConfig* config = config_of(candidate.operation);
+  if (config == nullptr) return columns;
+
+  const bool wgmma = config->loop == Loop::producer_consumer;
+  add_sides("cluster", {config->cluster.m, config->cluster.n,
+                        config->split == Split::cluster ? candidate.split_k : 1});
+  add_sides("warps",
+            {wgmma ? 4 * config->consumers : config->warps.m, wgmma ? 1 : config->warps.n, 1});
+  add_sides("inst", {wgmma ? 64 : 16, wgmma ? config->tile.n : 8, 16});
+  columns["split_k_mode"] = config->split == Split::workspace ? "parallel" : "serial";
+  columns["op_class"] = "tensorop";
+  columns["accum"] = "f32";
+  return columns;
+}
+
+Record record_of(const GemmProblem& gemm, const std::string& operation, Columns columns) {
+  columns.merge(Columns{{"gemm_kind", "universal"},
+                        {"m", text(gemm.m)},
+                        {"n", text(gemm.n)},
+                        {"k", text(gemm.k)},
+                        {"A", to_string(gemm.a)},
+                        {"B", to_string(gemm.b)},
+                        {"C", to_string(gemm.c)},
+                        {"D", to_string(gemm.d)},
+                        {"alpha", exact(gemm.alpha)},
+                        {"beta", exact(gemm.beta)},
+                        {"batch_count", text(gemm.batch_count)}});
+  Record record;
+  record.problem = gemm.label();
+  record.operation = operation;
+  record.bytes = gemm.bytes();
+  record.flops = gemm.flops();
+  for (const Argument& argument : gemm_family().arguments)
+    record.arguments.push_back(columns[argument.name()]);
+  return record;
+}
+
+GemmEntry refused(const GemmProblem& gemm, const std::string& operation, const std::string& reason,
+                  const Columns& columns = {}) {
+  GemmEntry entry{record_of(gemm, operation, columns), {}};
+  entry.record.disposition = Disposition::not_supported;
+  entry.record.remark = reason;
+  return entry;
+}
+
+GemmTuning forcing(const Candidate& candidate, const GemmTuning& user) {
+  GemmTuning tuning = candidate.tuning();
+  tuning.operation = gemm_manifest().at(candidate.operation).name();
+  tuning.max_sms = user.max_sms;
+  tuning.architecture = user.architecture;
+  return tuning;
+}
+
+/// The candidate's config, changed where `launch_gemm` works otherwise than the library.
+std::string config_source(const Session& session, const GemmField& field,
+                          const Candidate& candidate) {
+  const GemmProblem& gemm = field.gemm;
+  const GemmConfig* plain = config_of(candidate.operation);
+  if (plain == nullptr) return "";
+  std::string fields = candidate.config;
+  if (candidate.in_place) {
+    GemmTuning copying = forcing(candidate, field.tuning);
+    copying.in_place = false;
+    copying.split_k = 0;
+    fields =
+        explain(gemm.call(copying), session.options.target).chosen.value_or(Candidate{}).config;
+  }
+  // The library's config describes the partial sums, and `launch_gemm`'s describes the result.
+  GemmConfig aligned = *plain;
+  aligned.d = {gemm.d.type, Store::aligned};
+  if (plain->split == Split::workspace && refusal(aligned) != nullptr) {
+    fields = replace_all(fields, "Store::aligned", "Store::elements");
+  }
+  const auto view = [&](const char* qualifier, Format format) {
+    return text("TensorView<", qualifier, replace_all(to_string(format.type), "f32", "float"), ", ",
+                gemm.batch_count > 1 ? 3 : 2, ">");
+  };
+  return text("constexpr GemmConfig config{\n    ",
+              replace_all(fields.substr(fields.find('{') + 1), ", .", ",\n    ."),
+              ";\n\nvoid multiply(", view("const ", gemm.a), " a, ", view("const ", gemm.b),
+              " b,\n              ", view("", gemm.d), " d, cudaStream_t stream) {\n",
+              "  launch_gemm<config>(a, b, d, Identity{}, stream);\n}\n");
+}
+
+/// Chooses among the candidates of one problem.
+class Selection {
+ public:
+  Selection(const Session& session, const Problem& problem, GemmField& field)
+      : session_(session), problem_(problem), field_(field) {}
+
+  void select() {
+    const Explanation all = explain(field_.gemm.call(field_.tuning), session_.options.target);
+    if (!all.chosen) {
+      field_.entries.push_back({record_of(field_.gemm, "no_product", {}), field_.tuning});
+      return;
+    }
+    consider(*all.chosen, true);
+    for (const Candidate& candidate : all.runners_up) consider(candidate, false);
+    for (const Exclusion& exclusion : all.excluded) ask_by_name(exclusion.operation);
+    if (!taken_.empty()) return;
+    fail(reason_.empty() ? "no kernel passes the filters; --mode=enumerate lists the kernels, and "
+                           "--mode=dry_run their columns"
+                         : reason_);
+  }
+
+ private:
+  [[nodiscard]] bool is_wanted(const std::string& name) const {
+    return !taken_.contains(name) && is_named(session_.options, problem_, name, taken_.empty());
+  }
+
+  /// An operation takes part once, with the first of its candidates that passes the filters.
+  void consider(const Candidate& candidate, bool planned) {
+    if (!is_wanted(candidate.operation)) return;
+    Record record =
+        record_of(field_.gemm, candidate.operation, kernel_columns(session_, candidate));
+    if (!passes_filters(session_.options, problem_, record)) return;
+    record.plan = candidate.description;
+    record.planned = planned;
+    record.config = config_source(session_, field_, candidate);
+    field_.entries.push_back(
+        {std::move(record), planned ? field_.tuning : forcing(candidate, field_.tuning)});
+    taken_.insert(candidate.operation);
+  }
+
+  /// The planner leaves out some operations that do run when they are named.
+  void ask_by_name(const std::string& name) {
+    if (!is_wanted(name)) return;
+    GemmTuning tuning = field_.tuning;
+    tuning.operation = name;
+    try {
+      const Explanation named = explain(field_.gemm.call(tuning), session_.options.target);
+      if (named.chosen) consider(*named.chosen, false);
+    } catch (const Error& error) {
+      const bool singled_out = !session_.options.kernels.empty() || problem_.contains(kernel_key);
+      if (singled_out && reason_.empty()) reason_ = error.what();
+      if (session_.options.reports_not_run)
+        field_.entries.push_back(refused(field_.gemm, name, error.what()));
+    }
+  }
+
+  const Session& session_;
+  const Problem& problem_;
+  GemmField& field_;
+  std::set<std::string> taken_;
+  std::string reason_;
+};
+
+void require_host_memory(const Session& session, const GemmProblem& gemm) {
+  if (!session.options.runs_kernels()) return;
+  const double room = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4;
+  if (gemm.bytes() <= room) return;
+  fail("the operands take ", significant(gemm.bytes() / 1e9, 3),
+       " GB; they must fit in a quarter of the host's memory, ", significant(room / 1e9, 3), " GB");
+}
+
+/// Drops what cutlass_profiler's scripts say without meaning to filter.
+Problem filters_of(Problem problem) {
+  if (problem.contains("gemm_kind") && problem.at("gemm_kind") == "gemm")
+    problem.erase("gemm_kind");
+  if (problem.contains("split_k_slices") && problem.at("split_k_slices") == "1")
+    problem.erase("split_k_mode");
+  return problem;
+}
+
+}  // namespace
+
+std::vector<GemmField> gemm_fields(const Session& session, const Problem& problem) {
+  GemmTuning tuning{.max_sms = session.options.max_sms,
+                    .architecture = session.options.architecture};
+  if (problem.contains("split_k_slices")) {
+    tuning.split_k =
+        static_cast<int>(integer_of("split_k_slices", problem.at("split_k_slices"), 1, INT32_MAX));
+  }
+  std::vector<GemmProblem> choices;
+  try {
+    choices = gemm_problems(problem);
+  } catch (const Error& error) {
+    Problem untyped = problem;
+    Columns formats;
+    for (const char* operand : {"A", "B", "C", "D"}) formats.insert(untyped.extract(operand));
+    const GemmProblem gemm = gemm_problems(untyped).front();
+    GemmEntry entry = refused(gemm, "", error.what(), formats);
+    entry.record.problem = text(gemm.m, "x", gemm.n, "x", gemm.k);
+    return {{gemm, tuning, {entry}}};
+  }
+
+  std::vector<GemmField> fields;
+  std::vector<GemmField> failures;
+  const Problem filters = filters_of(problem);
+  for (const GemmProblem& gemm : choices) {
+    GemmField field{gemm, tuning, {}};
+    try {
+      require_host_memory(session, gemm);
+      Selection(session, filters, field).select();
+      fields.push_back(std::move(field));
+    } catch (const Error& error) {
+      if (failures.empty()) failures.push_back({gemm, tuning, {refused(gemm, "", error.what())}});
+    }
+  }
+  // A wildcard stands only for the choices that can run.
+  return fields.empty() ? failures : fields;
+}
+
+}  // namespace estoc::profiler

@@ -1,0 +1,55 @@
+// The arguments that describe a problem, and the sweep over all combinations of their values.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "profiler/format.hpp"
+
+namespace estoc::profiler {
+
+inline constexpr int64_t most_problems = 100000;
+
+struct Argument {
+  enum class Kind { integer, real, tensor, type, word };
+  enum class Role {
+    size,     ///< A problem file must give it.
+    problem,  ///< Describes the problem.
+    setting,  ///< Tells a kernel how to run.
+    filter,   ///< Only kernels with this value run.
+    ignored,  ///< Means nothing here; `help` says why.
+  };
+
+  std::string names;  ///< The name, then its aliases, between spaces.
+  Kind kind;
+  Role role;
+  std::string help;
+  std::string choices = {};  ///< For a word, between spaces.
+  int64_t least = 1;         ///< For an integer.
+
+  [[nodiscard]] std::string name() const { return names.substr(0, names.find(' ')); }
+};
+
+/// The argument that has this name or alias, or null. Letter case, `-`, `_` and ` ` are all alike.
+const Argument* find_argument(std::span<const Argument> arguments, std::string_view name);
+
+/// The given arguments by name, each with a list of values and ranges such as `8,64:192:64`.
+using Lists = std::map<std::string, std::string>;
+
+/// The given arguments by name, each with one checked value. A tensor may hold `*`.
+using Problem = std::map<std::string, std::string>;
+
+/// In a `Problem`: the exact name of the one kernel to run.
+inline const std::string kernel_key = "kernel";
+
+/// Throws, naming `subject`, unless `list` suits the argument.
+void check_list(const Argument& argument, std::string_view subject, std::string_view list);
+
+/// Every combination within each of `sweeps`; the first argument changes fastest. More than
+/// `most_problems` are refused before any is listed.
+std::vector<Problem> expand(std::span<const Argument> arguments, std::span<const Lists> sweeps,
+                            uint64_t seed);
+
+}  // namespace estoc::profiler
