@@ -24,7 +24,7 @@ constexpr std::size_t rate_count = sizeof(ops::GemmRates) / sizeof(double);
 using Rates = std::array<double, rate_count>;
 
 constexpr double hesitation = 0.03;  ///< Predictions this close count as a toss-up.
-constexpr double accuracy_weight = 0.5;
+constexpr double accuracy_weight = 3;
 
 /// Times and rates are logarithms.
 struct Row {
@@ -143,17 +143,21 @@ void descend(const std::vector<Sample>& samples, Rates& rates) {
   for (std::size_t rate = 0; rate < rate_count; ++rate) rates[rate] *= std::exp(change[rate]);
 }
 
-void report(const std::vector<Sample>& samples) {
+void report(const char* name, const std::vector<Sample>& samples) {
   double sum = 0;
+  double squares = 0;
   int far_behind = 0;
   for (const Sample& sample : samples) {
     const double ratio =
         std::exp(sample.regret(*std::ranges::min_element(sample.rows, {}, &Row::predicted)));
     sum += ratio - 1;
     far_behind += int{ratio > 1.25};
+    for (const Row& row : sample.rows)
+      squares += std::pow(row.predicted - row.measured, 2) / double(sample.rows.size());
   }
-  fmt::print("{:.2f}% behind the best on average; {} of {} are over 25% behind\n",
-             100 * sum / double(samples.size()), far_behind, samples.size());
+  fmt::print("{}: {:.2f}% behind on average; {} of {} over 25% behind; error {:.1f}% rms\n", name,
+             100 * sum / double(samples.size()), far_behind, samples.size(),
+             100 * std::sqrt(squares / double(samples.size())));
 }
 
 void rewrite(const std::string& path, const Rates& rates) {
@@ -178,21 +182,27 @@ void rewrite(const std::string& path, const Rates& rates) {
 int main(int count, char** words) try {
   std::string times;
   std::string header;
+  std::string unseen;
   int rounds = 8;
   CLI::App app("Fits the cost model's rates to measured times.");
   app.add_option("times", times, "What bench-candidates printed")
       ->required()
       ->check(CLI::ExistingFile);
   app.add_option("--write", header, "src/ops/gemm/cost.hpp")->check(CLI::ExistingFile);
+  app.add_option("--test", unseen, "More times, which are only reported on")
+      ->check(CLI::ExistingFile);
   app.add_option("--rounds", rounds);
   CLI11_PARSE(app, count, words);
   std::vector<Sample> samples = read_samples(times);
   if (samples.empty()) throw Error(times + " has no rows");
+  std::vector<Sample> tests = read_samples(unseen);
   auto rates = std::bit_cast<Rates>(ops::GemmRates{});
   for (int round = 0; round <= rounds; ++round) {
     if (round > 0) descend(samples, rates);
     linearise(samples, rates);
-    report(samples);
+    report("fitted", samples);
+    linearise(tests, rates);
+    if (!tests.empty()) report("unseen", tests);
   }
   if (!header.empty()) rewrite(header, rates);
   return 0;

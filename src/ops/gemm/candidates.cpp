@@ -62,6 +62,9 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
   if (config.skewed) return extras.skews;
+  const bool aligned = traits.inputs[0].direct && traits.inputs[1].direct &&
+                       std::ranges::min(traits.store) == Store::aligned;
+  if (!aligned && !extras.unaligned) return false;
   const bool staged = config.split == Split::none || config.split == Split::stream;
   return extras.scatters || !staged || traits.store[config.swap ? 1 : 0] != Store::elements ||
          traits.store[config.swap ? 0 : 1] == Store::elements;

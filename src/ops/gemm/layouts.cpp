@@ -33,7 +33,9 @@ int skew_classes(const ArrayView& view) {
 
 InputTraits input_traits(const Operand& operand) {
   const bool direct = addressable(operand) || addressable(transposed(operand));
-  const bool k_major = direct ? addressable(operand) : runs_along_rows(operand);
+  // TMA is slow on lines under 128 bytes, so a copy of few rows is made along K.
+  const bool few_rows = operand.view.extents[2] < std::min<int64_t>(operand.view.extents[3], 64);
+  const bool k_major = direct ? addressable(operand) : few_rows || runs_along_rows(operand);
   const ArrayView lines = transposed(operand, !k_major).view;
   // The address plays no part, so that the same layout always gets the same order of sums.
   const int64_t pitch = lines.extents[2] == 1 ? 0 : lines.strides[2] * bytes_of(lines.type);

@@ -12,12 +12,13 @@ std::vector<BuiltIn> list_built_ins() {
   };
   constexpr Extras scatters{.scatters = true};
   constexpr Extras skews{.skews = true};
+  constexpr Extras aligned{.unaligned = false};
   // Large tiles, in widths that let the last wave be nearly full.
   for (const int n : {256, 192}) add({.tile = {128, n}, .cluster = {2, 1}}, skews);
   add({.tile = {128, 160}, .cluster = {2, 1}});
-  for (const int n : {256, 192}) add({.tile = {128, n}});
-  add({.tile = {128, 224}}, scatters);
-  add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3});
+  for (const int n : {256, 192}) add({.tile = {128, n}}, aligned);
+  add({.tile = {128, 224}}, {.scatters = true, .unaligned = false});
+  add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, aligned);
   add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3});
   add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream});
   // Multicast of both operands, for lines that TMA is slow to fetch.
@@ -25,7 +26,7 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 64}, .cluster = {2, 2}}, scatters);
   // Short K, where the epilogue weighs most.
   add({.tile = {128, 128}, .cluster = {2, 1}, .ping_pong = true}, skews);
-  add({.tile = {128, 128}, .ping_pong = true});
+  add({.tile = {128, 128}, .ping_pong = true}, aligned);
   add({.tile = {64, 128}, .ping_pong = true});
   add({.tile = {64, 64}, .ping_pong = true}, scatters);
   // Small results, and few rows.
@@ -36,14 +37,16 @@ std::vector<BuiltIn> list_built_ins() {
   // Too few tiles to fill the GPU. A longer step takes longer runs from DRAM.
   constexpr Split cluster = Split::cluster;
   for (const int n : {128, 64, 32, 16}) {
-    add({.tile = {64, n}, .consumers = 1, .split = cluster, .blocks_per_sm = 2});
+    add({.tile = {64, n}, .consumers = 1, .split = cluster, .blocks_per_sm = 2},
+        {.unaligned = n == 16});
   }
-  for (const int n : {32, 16}) add({.tile = {64, n, 128}, .consumers = 1, .split = cluster});
+  add({.tile = {64, 32, 128}, .consumers = 1, .split = cluster});
+  add({.tile = {64, 16, 128}, .consumers = 1, .split = cluster}, aligned);
   for (const int n : {256, 64}) add({.tile = {128, n}, .split = cluster}, skews);
   // More parts than a cluster has. Smaller tiles need fewer, and so write fewer partial sums.
   constexpr Split workspace = Split::workspace;
   add({.tile = {128, 160}, .cluster = {1, 2}, .split = workspace});
-  add({.tile = {64, 128}, .consumers = 1, .split = workspace});
+  add({.tile = {64, 128}, .consumers = 1, .split = workspace}, aligned);
   add({.tile = {64, 64, 128}, .consumers = 1, .split = workspace});
   add({.tile = {64, 16, 256}, .consumers = 1, .split = workspace});
 

@@ -12,6 +12,7 @@ namespace estoc::ops {
 struct Extras {
   bool scatters = false;  ///< It takes the orientation whose results are not contiguous.
   bool skews = false;     ///< It reads unaligned rows in place.
+  bool unaligned = true;  ///< It takes problems with an operand that TMA cannot address.
 };
 
 struct BuiltIn {

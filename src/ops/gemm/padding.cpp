@@ -23,7 +23,8 @@ Operand with_batches_of(Operand copy, const Operand& original) {
 }
 
 /// Replaces `input` by a copy with the contiguous axis that the kernel wants.
-Copy pad(PlanBuilder& builder, Operand& input, bool is_k_major, bool wants_k_major) {
+Copy pad(PlanBuilder& builder, Operand& input, bool wants_k_major) {
+  const bool is_k_major = runs_along_rows(input);
   const Operand distinct = distinct_matrices(input);
   const ArrayView shape = transposed(distinct, !wants_k_major).view;
   // TMA is slower on lines that straddle 128 bytes, which matters in long ones.
@@ -76,11 +77,11 @@ KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
   const InputTraits& a = traits.kernel_a(config.swap);
   const InputTraits& b = traits.kernel_a(!config.swap);
   std::array<std::optional<Copy>, 2> copies;
-  if (!b.direct) copies[1] = pad(builder, ready.operands.b, b.format.k_major, config.b.k_major);
+  if (!b.direct) copies[1] = pad(builder, ready.operands.b, config.b.k_major);
   if (config.skewed) {
     copies[0] = skew(builder, ready, a.skew_classes, config);
   } else if (!a.direct) {
-    copies[0] = pad(builder, ready.operands.a, a.format.k_major, config.a.k_major);
+    copies[0] = pad(builder, ready.operands.a, config.a.k_major);
   }
   if (!copies[0] && !copies[1]) return ready;
 
