@@ -56,3 +56,8 @@ foreach(source IN LISTS example_sources)
   cmake_path(GET source STEM stem)
   estoc_add_program(example-${stem} ${source})
 endforeach()
+
+# This one has a kernel and calls the library too. With a GPU present, both must still simulate.
+target_link_libraries(example-custom_operation PRIVATE estoc::estoc)
+target_link_libraries(example-custom_operation-simulated PRIVATE estoc::estoc)
+set_property(TEST example-custom_operation-simulated APPEND PROPERTY ENVIRONMENT ESTOC_DEVICE=sim)

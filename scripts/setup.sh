@@ -67,7 +67,8 @@ for step in "$@"; do
       [[ $step == bench ]] || need_packages pytest hypothesis
       ;;
     packages)
-      need_packages numpy pytest 'scikit-build-core>=0.10' nvidia-cuda-{nvrtc,runtime}'>=13,<14'
+      need_packages numpy pytest 'scikit-build-core>=0.10' \
+        nvidia-cuda-{nvrtc,runtime,cccl,crt}'==13.0.*'
       ;;
     lint)
       need_packages clang-format==23.1.8 clang-tidy==23.1.8 ruff==0.17.8 mypy==2.5.0

@@ -55,7 +55,7 @@ class ESTOC_API Operation {
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  /// Stages and shared memory are those on `architecture`; with zero, on the first that it runs on.
+  /// Stages and shared memory are those on `architecture` if it runs there, else on its first.
   [[nodiscard]] OperationDescription describe(int architecture = 0) const;
 
   [[nodiscard]] bool passes(const OperationFilter& filter) const;

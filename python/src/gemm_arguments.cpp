@@ -34,7 +34,16 @@ GemmCall from_arrays(Keywords& keywords) {
   std::optional<DataType> type;
   if (const auto given = keywords.take("out_dtype")) type = to_data_type(*given);
   const auto out = keywords.take("out");
-  result.out = out ? call.given_result(out->value, type) : gemm_result(result.a, result.b, type);
+  result.out.type = type.value_or(result.a.type);
+  if (out) {
+    result.out = call.given_result(out->value, type);
+  } else {
+    try {
+      result.out = gemm_result(result.a, result.b, type);
+    } catch (const Error&) {  // NOLINT(*-empty-catch)
+      // The library checks `a` and `b` first, and so says the same, as an error or as a refusal.
+    }
+  }
   return result;
 }
 
@@ -80,7 +89,9 @@ GemmCall to_gemm_call(const char* operation, nb::handle positional, nb::handle n
   call.options.tuning = take_tuning(keywords);
   if (const auto name = keywords.take("operation")) {
     // The manifest's copy of the name outlives the call.
-    call.options.tuning.operation = gemm_manifest().at(to_text(*name)).name();
+    const bool is_object = nb::isinstance<Operation>(name->value);
+    call.options.tuning.operation =
+        gemm_manifest().at(is_object ? text_of(name->value) : to_text(*name)).name();
   }
   keywords.finish();
   return call;

@@ -54,7 +54,11 @@ const Operation& append_config(nb::handle name, const nb::kwargs& named) {
   Keywords keywords("append", named);
   GemmConfig config;
   const auto one_field = [](const Argument& word) {
-    return parse_gemm_config(std::string(word.name) + "=" + to_text(word));
+    const std::string value = to_text(word);
+    if (value.empty() || value.find_first_of(" ,\n") != std::string::npos) {
+      word.refuse("is '" + value + "'", "it must be one word");
+    }
+    return parse_gemm_config(std::string(word.name) + "=" + value);
   };
   if (const auto loop = keywords.take("loop")) config.loop = one_field(*loop).loop;
   if (const auto tile = keywords.take("tile")) {
@@ -75,10 +79,9 @@ const Operation& append_config(nb::handle name, const nb::kwargs& named) {
 
 nb::object refusal_of(const Operation& operation, const nb::args& problem, nb::handle gpu,
                       const nb::kwargs& keywords) {
+  const GemmCall call = to_gemm_call("refusal", problem, keywords);
   const std::string reason =
-      gemm_manifest()
-          .at(operation.name())
-          .refusal(to_gemm_call("refusal", problem, keywords), to_gpu({"refusal", "gpu", gpu}));
+      gemm_manifest().at(operation.name()).refusal(call, to_gpu({"refusal", "gpu", gpu}));
   return reason.empty() ? nb::none() : nb::cast(reason);
 }
 

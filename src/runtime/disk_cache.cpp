@@ -36,11 +36,13 @@ File open_folder(const std::filesystem::path& path) {
   return {AT_FDCWD, path.c_str(), O_RDONLY | O_DIRECTORY};
 }
 
-void create_folders(const std::filesystem::path& path, mode_t mode) {
-  std::filesystem::path prefix;
-  for (const auto& part : path) {
-    if (mkdir((prefix /= part).c_str(), mode) == 0) chmod(prefix.c_str(), mode);
-  }
+std::filesystem::path own_folder(const char* xdg_variable, const char* under_home) {
+  std::filesystem::path chosen = environment("ESTOC_CACHE_DIR");
+  if (!chosen.empty()) return chosen;
+  const std::filesystem::path base = environment(xdg_variable);
+  if (base.is_absolute()) return base / "estoc";
+  const std::filesystem::path home = environment("HOME");
+  return home.empty() ? home : home / under_home / "estoc";
 }
 
 }  // namespace
@@ -67,7 +69,7 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
 }
 
 std::string DiskCache::store(std::string_view key, std::string_view value) const {
-  create_folders(folder_, shipped_ ? 0755 : 0700);
+  if (std::string failure = create_folders(folder_, shipped_); !failure.empty()) return failure;
   const File folder = open_folder(folder_);
   if (!folder.is_open()) return last_failure();
   if (!folder.is_trusted()) {
@@ -75,7 +77,7 @@ std::string DiskCache::store(std::string_view key, std::string_view value) const
       warn_once("kernels are not cached, because another user can write to " + folder_.string() +
                 "; make it private, or set ESTOC_CACHE_DIR");
     }
-    return "another user can write to it";
+    return "another user can write to it; it must be yours, with chmod go-w";
   }
 
   const std::string name = entry_name(key);
@@ -95,6 +97,20 @@ std::string DiskCache::store(std::string_view key, std::string_view value) const
   return failure;
 }
 
+std::string create_folders(const std::filesystem::path& path, bool shipped) {
+  const mode_t mode = shipped ? 0755 : 0700;
+  std::filesystem::path prefix;
+  for (const auto& part : path) {
+    if (access((prefix /= part).c_str(), F_OK) == 0) continue;
+    if (mkdir(prefix.c_str(), mode) == 0) {
+      chmod(prefix.c_str(), mode);
+    } else if (errno != EEXIST) {
+      return last_failure();
+    }
+  }
+  return "";
+}
+
 std::vector<std::filesystem::path> shipped_folders() {
   std::vector<std::filesystem::path> folders;
   std::istringstream list(environment("ESTOC_CACHE_PATH"));
@@ -104,13 +120,12 @@ std::vector<std::filesystem::path> shipped_folders() {
   return folders;
 }
 
-std::filesystem::path cache_folder() {
-  std::filesystem::path chosen = environment("ESTOC_CACHE_DIR");
-  if (!chosen.empty()) return chosen;
-  const std::filesystem::path caches = environment("XDG_CACHE_HOME");
-  if (caches.is_absolute()) return caches / "estoc";
-  const std::filesystem::path home = environment("HOME");
-  return home.empty() ? home : home / ".cache" / "estoc";
+std::filesystem::path cache_folder() { return own_folder("XDG_CACHE_HOME", ".cache"); }
+
+std::filesystem::path tuning_folder() {
+  std::filesystem::path chosen = environment("ESTOC_TUNING_DIR");
+  if (chosen.empty()) chosen = own_folder("XDG_DATA_HOME", ".local/share");
+  return chosen.empty() ? "/dev/null" : chosen;
 }
 
 }  // namespace estoc::runtime

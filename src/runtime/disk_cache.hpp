@@ -39,6 +39,14 @@ class DiskCache {
 /// `$ESTOC_CACHE_DIR`, else `$XDG_CACHE_HOME/estoc`, else `$HOME/.cache/estoc`, else empty.
 std::filesystem::path cache_folder();
 
+/// `$ESTOC_TUNING_DIR`, else `$ESTOC_CACHE_DIR`, else `$XDG_DATA_HOME/estoc`, else
+/// `$HOME/.local/share/estoc`, else a path that can hold nothing.
+std::filesystem::path tuning_folder();
+
+/// Makes those that are missing: for anyone to read if `shipped`, and otherwise private. Gives why
+/// it failed, or nothing.
+std::string create_folders(const std::filesystem::path& path, bool shipped);
+
 /// The folders in `$ESTOC_CACHE_PATH`, which are read and never written.
 std::vector<std::filesystem::path> shipped_folders();
 

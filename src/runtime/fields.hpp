@@ -39,6 +39,8 @@ class Fields {
   /// Fields are apart by spaces or commas.
   Fields(const char* subject, std::string_view line);
 
+  [[nodiscard]] bool has(const char* name) const { return values_.contains(name); }
+
   void take(const char* name, std::string& word);
   void take(const char* name, bool& flag);
 

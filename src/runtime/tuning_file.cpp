@@ -8,7 +8,6 @@
 #include <system_error>
 
 #include "runtime/disk_cache.hpp"
-#include "runtime/environment.hpp"
 #include "runtime/fields.hpp"
 #include "runtime/file.hpp"
 #include "runtime/plan.hpp"
@@ -19,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Lines = std::vector<std::string>;
-using Entries = std::map<std::string, std::string>;
+using Entries = TuningEntries;
 
 constexpr std::string_view first_line = "estoc-tuning 1";
 constexpr std::string_view last_line = "end";
@@ -31,6 +30,8 @@ bool is_entry(std::string_view line) {
   return line.find(arrow) != std::string_view::npos &&
          std::ranges::all_of(line, [](char each) { return each >= ' ' && each <= '~'; });
 }
+
+std::string problem_of(const std::string& line) { return line.substr(0, line.find(arrow)); }
 
 /// Those between the first and the last. A missing file has none; an unusable one throws.
 Lines read_lines(const fs::path& path) {
@@ -69,8 +70,7 @@ Entries read_entries(const fs::path& path) try {
   Entries entries;
   for (const std::string& line : read_lines(path)) {
     if (is_remark(line)) continue;
-    const std::size_t at = line.find(arrow);
-    entries[line.substr(0, at)] = line.substr(at + arrow.size());
+    entries[problem_of(line)] = line.substr(line.find(arrow) + arrow.size());
   }
   return entries;
 } catch (const Error& error) {
@@ -88,10 +88,12 @@ void with_entries(const fs::path& path, const std::function<void(Entries&)>& use
   use(known->second);
 }
 
-std::string merge_entry(const fs::path& path, const std::string& problem,
-                        const std::string& choice) {
+std::string merge_entries(const fs::path& named, const Entries& winners, bool shipped) {
+  std::string failure = create_folders(named.parent_path(), shipped);
+  if (!failure.empty()) return failure;
+  // A link, as to a file under version control, stays a link.
   std::error_code error;
-  fs::create_directories(path.parent_path(), error);
+  const fs::path path = fs::weakly_canonical(named, error);
   if (error) return error.message();
 
   // The kernel drops the lock of a process that dies. Readers need none, as the file is renamed.
@@ -101,34 +103,27 @@ std::string merge_entry(const fs::path& path, const std::string& problem,
     if (errno != EINTR) return last_failure();
   }
   Lines lines = read_lines(path);
-  const std::string start = text(problem, arrow);
-  std::erase_if(lines, [&](const std::string& line) { return line.starts_with(start); });
-  lines.push_back(start + choice);
+  std::erase_if(lines, [&](const std::string& line) { return winners.contains(problem_of(line)); });
+  for (const auto& [problem, choice] : winners) lines.push_back(text(problem, arrow, choice));
+  const fs::file_status old = fs::status(path, error);
 
   const std::string draft = path.string() + ".draft";
   unlink(draft.c_str());
   const File file(AT_FDCWD, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
+  if (file.is_open() && (shipped || fs::exists(old))) {
+    fchmod(file.descriptor(), shipped ? 0644 : static_cast<mode_t>(old.permissions()));
+  }
   if (file.is_open() &&
       file.write_all(text(first_line, "\n", joined(lines, "\n"), "\n", last_line, "\n")) &&
       fsync(file.descriptor()) == 0 && rename(draft.c_str(), path.c_str()) == 0) {
     return "";
   }
-  std::string failure = last_failure();
+  failure = last_failure();
   unlink(draft.c_str());
   return failure;
 }
 
 }  // namespace
-
-fs::path tuning_folder() {
-  fs::path chosen = environment("ESTOC_TUNING_DIR");
-  if (!chosen.empty()) return chosen;
-  fs::path cache = cache_folder();
-  if (cache.empty()) return "/dev/null";
-  std::error_code ignored;
-  cache = fs::absolute(cache, ignored).lexically_normal();
-  return (cache.has_filename() ? cache : cache.parent_path()).concat("-tuning");
-}
 
 std::string tuning_file_name(const DeviceInfo& device) {
   return text(as_word(device.name), "-", device.sm_count, "sm.tuning");
@@ -153,12 +148,13 @@ void check_tuning_file(const fs::path& file) try { read_lines(file); } catch (co
   throw Error(text(error.what(), "; it is left as it is. Move it away, or set ESTOC_TUNING_DIR"));
 }
 
-std::string save_winner(const fs::path& file, const std::string& problem,
-                        const std::string& choice) {
-  with_entries(file, [&](Entries& entries) { entries[problem] = choice; });
+std::string save_winners(const fs::path& file, const TuningEntries& winners, bool shipped) {
+  with_entries(file, [&](Entries& entries) {
+    for (const auto& [problem, choice] : winners) entries[problem] = choice;
+  });
   ++planning_epoch;
   try {
-    return merge_entry(file, problem, choice);
+    return merge_entries(file, winners, shipped);
   } catch (const Error& error) {
     return error.what();
   }

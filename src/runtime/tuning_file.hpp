@@ -2,8 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
-#include <vector>
 
 #include "runtime/device.hpp"
 
@@ -14,9 +14,8 @@ struct Winner {
   std::filesystem::path file;
 };
 
-/// `$ESTOC_TUNING_DIR`, else the kernel cache's folder with "-tuning" added, else a path
-/// that can hold nothing.
-std::filesystem::path tuning_folder();
+/// Each problem's choice.
+using TuningEntries = std::map<std::string, std::string>;
 
 std::string tuning_file_name(const DeviceInfo& device);
 
@@ -27,9 +26,10 @@ std::optional<Winner> find_winner(const DeviceInfo& device, const std::string& p
 /// Throws if the file exists and is damaged or of a newer version, and so may not be replaced.
 void check_tuning_file(const std::filesystem::path& file);
 
-/// Merges the entry into the file as it now is, and keeps every other line. Gives why the file
-/// could not be written, or nothing. Either way this process uses the entry from now on.
-std::string save_winner(const std::filesystem::path& file, const std::string& problem,
-                        const std::string& choice);
+/// Merges the entries into the file as it now is, and keeps every other line. Gives why the file
+/// could not be written, or nothing. Either way this process uses them from now on. Anyone may read
+/// a `shipped` file.
+std::string save_winners(const std::filesystem::path& file, const TuningEntries& winners,
+                         bool shipped = false);
 
 }  // namespace estoc::runtime

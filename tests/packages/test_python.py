@@ -11,7 +11,7 @@ import pytest
 
 from commands import ROOT, SAME_WARNINGS, SETTINGS, SONAME, VERSION, run
 
-NVIDIA = ["nvidia-cuda-nvrtc", "nvidia-cuda-runtime"]
+NVIDIA = [f"nvidia-cuda-{part}" for part in ("nvrtc", "runtime", "cccl", "crt")]
 SITE = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 
 

@@ -1,13 +1,10 @@
 // How the CUDA device treats the driver, seen through a fake one, so that no GPU is needed.
-#include <dlfcn.h>
-
 #include <cstring>
 #include <thread>
 
 #include "runtime/cuda_driver.hpp"
-#include "runtime/fake_driver/fake_driver.hpp"
 #include "runtime/kernels.hpp"
-#include "runtime/scoped.hpp"
+#include "runtime/with_fake_driver.hpp"
 
 namespace estoc::testing {
 namespace {
@@ -16,17 +13,6 @@ using runtime::ContextScope;
 using runtime::Device;
 using runtime::device_at;
 using runtime::retain_primary_context;
-
-/// Once the fake is loaded, the loader answers every request for libcuda.so.1 with it.
-void with_fake_driver(const std::function<void(FakeDriver&)>& body) {
-  in_new_process([&] {
-    const ScopedVariable choice("ESTOC_DEVICE", nullptr);
-    void* library =
-        dlopen((programs_folder() / "../lib/fake-driver/libcuda.so.1").c_str(), RTLD_NOW);
-    ASSERT_NE(library, nullptr) << dlerror();
-    body(*reinterpret_cast<decltype(&fake_driver)>(dlsym(library, "fake_driver"))());
-  });
-}
 
 CUcontext current_context() {
   CUcontext context = nullptr;

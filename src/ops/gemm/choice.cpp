@@ -17,6 +17,10 @@ const ConfiguredGemm& revived(const GemmConfig& config, const std::string& name)
                         [&] { return std::make_unique<ConfiguredGemm>(config, name); });
 }
 
+GemmCandidate fastest(const std::vector<GemmCandidate>& candidates) {
+  return std::ranges::min(candidates, {}, &GemmCandidate::microseconds);
+}
+
 /// Throws if the winner cannot run the problem.
 GemmCandidate follow(const GemmWinner& winner, const GemmProblem& piece, const GemmTraits& traits,
                      const runtime::DeviceInfo& device, int architecture) {
@@ -25,12 +29,12 @@ GemmCandidate follow(const GemmWinner& winner, const GemmProblem& piece, const G
                           .in_place = winner.in_place,
                           .split_k = winner.split_k,
                           .architecture = architecture};
-  if (!winner.config) return survey_gemm(traits, &piece, device, tuning).candidates.front();
+  if (!winner.config) return fastest(survey_gemm(traits, &piece, device, tuning).candidates);
   std::vector<GemmCandidate> found;
   const char* reason =
       add_configured(found, revived(*winner.config, winner.operation), traits, device, tuning);
   if (found.empty()) throw Error(reason);
-  return found.front();
+  return fastest(found);
 }
 
 }  // namespace
@@ -62,9 +66,7 @@ GemmChoice choose_gemm(const GemmProblem& piece, const GemmTraits& traits,
       unused = error.what();
     }
   }
-  return {std::ranges::min(survey_gemm(traits, &piece, device, tuning).candidates, {},
-                           &GemmCandidate::microseconds),
-          entry, unused};
+  return {fastest(survey_gemm(traits, &piece, device, tuning).candidates), entry, unused};
 }
 
 }  // namespace estoc::ops

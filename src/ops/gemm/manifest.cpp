@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <set>
 
-#include "estoc/explain.hpp"
-#include "ops/gemm/operations.hpp"
+#include "ops/gemm/rehearsal.hpp"
 #include "ops/gemm/sources.hpp"
 #include "ops/operands.hpp"
+#include "runtime/gpu_text.hpp"
 #include "runtime/simulated_device.hpp"
 
 namespace estoc {
@@ -68,11 +68,14 @@ GemmOptions with_operation(const GemmOperation& operation, GemmOptions options) 
 
 }  // namespace
 
-std::string GemmOperation::refusal(const GemmCall& call, std::string_view gpu) const try {
-  explain({call.a, call.b, call.out, with_operation(*this, call.options)}, gpu);
-  return "";
-} catch (const Error& error) {
-  return error.what();
+std::string GemmOperation::refusal(const GemmCall& call, std::string_view gpu) const {
+  if (!gpu.empty()) runtime::parse_gpu(gpu);  // A mistake here is no answer to the question.
+  try {
+    ops::rehearse({call.a, call.b, call.out, with_operation(*this, call.options)}, gpu);
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
 }
 
 void GemmOperation::run(const ArrayView& a, const ArrayView& b, const ArrayView& out,

@@ -22,19 +22,24 @@ struct Job {
 };
 
 /// The recipient must make the choices that these kernels were compiled for.
-void ship_winners(const ops::Rehearsal& rehearsal, const GemmTuning& tuning,
+void ship_winners(const std::vector<GemmCall>& calls, const std::vector<ops::Rehearsal>& rehearsals,
                   const std::filesystem::path& folder) {
-  const runtime::DeviceInfo& device = rehearsal.device;
-  for (const ops::GemmProblem& piece : rehearsal.pieces) {
-    const ops::GemmTraits traits = ops::gemm_traits(piece);
-    const ops::GemmChoice choice = ops::choose_gemm(piece, traits, device, tuning);
-    if (!choice.entry || !choice.is_tuned()) continue;
-    const std::filesystem::path file = folder / runtime::tuning_file_name(device);
-    const std::string failure = runtime::save_winner(
-        file, ops::problem_key(traits, ops::planned_architecture(tuning, device)),
-        choice.entry->choice);
+  std::map<std::filesystem::path, runtime::TuningEntries> files;
+  for (std::size_t index = 0; index < calls.size(); ++index) {
+    const runtime::DeviceInfo& device = rehearsals[index].device;
+    const GemmTuning& tuning = calls[index].options.tuning;
+    for (const ops::GemmProblem& piece : rehearsals[index].pieces) {
+      const ops::GemmTraits traits = ops::gemm_traits(piece);
+      const ops::GemmChoice choice = ops::choose_gemm(piece, traits, device, tuning);
+      if (!choice.entry || !choice.is_tuned()) continue;
+      files[folder / runtime::tuning_file_name(device)].emplace(
+          ops::problem_key(traits, ops::planned_architecture(tuning, device)),
+          choice.entry->choice);
+    }
+  }
+  for (const auto& [file, winners] : files) {
+    const std::string failure = runtime::save_winners(file, winners, /*shipped=*/true);
     if (!failure.empty()) ops::refuse("precompile", file.string(), " cannot be written: ", failure);
-    std::filesystem::permissions(file, std::filesystem::perms{0644});
   }
 }
 
@@ -44,10 +49,9 @@ Precompiled precompile(const std::vector<GemmCall>& calls, const PrecompileOptio
   if (options.threads < 0) {
     ops::refuse("precompile", "threads is ", options.threads, "; it may not be negative");
   }
-  std::vector<ops::Rehearsal> rehearsals;
+  std::vector rehearsals = ops::rehearse_all("precompile", calls, options.gpu);
   std::map<std::string, Job> distinct;
-  for (const GemmCall& call : calls) {
-    ops::Rehearsal& rehearsal = rehearsals.emplace_back(ops::rehearse(call, options.gpu));
+  for (ops::Rehearsal& rehearsal : rehearsals) {
     const runtime::DeviceInfo& device = rehearsal.device;
     const auto target = device.simulated ? runtime::Target::simulator : runtime::Target::gpu;
     if (!device.simulated && device.architecture == hopper) {
@@ -67,9 +71,7 @@ Precompiled precompile(const std::vector<GemmCall>& calls, const PrecompileOptio
     const auto& [source, target, architecture] = *jobs[index];
     compiled += int{runtime::keep_kernel(source, target, architecture, options.folder)};
   });
-  for (std::size_t index = 0; index < calls.size() && !options.folder.empty(); ++index) {
-    ship_winners(rehearsals[index], calls[index].options.tuning, options.folder);
-  }
+  if (!options.folder.empty()) ship_winners(calls, rehearsals, options.folder);
   return {static_cast<int>(jobs.size()), compiled,
           options.folder.empty() ? runtime::cache_folder().string() : options.folder};
 }

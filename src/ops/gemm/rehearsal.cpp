@@ -61,6 +61,19 @@ Rehearsal rehearse(const GemmCall& call, std::string_view gpu) {
   return result;
 }
 
+std::vector<Rehearsal> rehearse_all(const char* caller, const std::vector<GemmCall>& calls,
+                                    std::string_view gpu) {
+  if (!gpu.empty()) runtime::parse_gpu(gpu);
+  std::vector<Rehearsal> all;
+  all.reserve(calls.size());
+  try {
+    for (const GemmCall& call : calls) all.push_back(rehearse(call, gpu));
+  } catch (const Error& error) {
+    refuse(caller, "problems[", all.size(), "]: ", error.what());
+  }
+  return all;
+}
+
 Candidate public_candidate(const GemmCandidate& candidate) {
   const GemmConfig& config = candidate.config;
   const bool custom = dynamic_cast<const CustomGemm*>(candidate.operation) != nullptr;

@@ -18,6 +18,10 @@ struct Rehearsal {
 /// Throws where the call would. `gpu` is as for `explain`.
 Rehearsal rehearse(const GemmCall& call, std::string_view gpu);
 
+/// Each call's rehearsal. An error begins with `caller` and the number of the call.
+std::vector<Rehearsal> rehearse_all(const char* caller, const std::vector<GemmCall>& calls,
+                                    std::string_view gpu);
+
 Candidate public_candidate(const GemmCandidate& candidate);
 
 /// Whether the two launch the same kernel in the same way.

@@ -69,9 +69,9 @@ std::string ops::problem_key(const GemmTraits& traits, int architecture) {
 std::string ops::winner_text(const GemmCandidate& candidate, double microseconds) {
   const GemmConfig& config = candidate.config;
   const bool custom = dynamic_cast<const CustomGemm*>(candidate.operation) != nullptr;
-  return text("operation=", candidate.operation->name(), " ",
-              custom ? "custom=true"
-                     : text(gemm_config_text(config), " swap=", flag(config.swap),
+  return text("operation=", candidate.operation->name(),
+              custom ? ""
+                     : text(" ", gemm_config_text(config), " swap=", flag(config.swap),
                             " in_place=", flag(config.skewed), " split_k=", candidate.grid.parts),
               " microseconds=", runtime::decimal(microseconds));
 }
@@ -79,11 +79,9 @@ std::string ops::winner_text(const GemmCandidate& candidate, double microseconds
 ops::GemmWinner ops::parse_winner(std::string_view line) {
   runtime::Fields fields("the entry", line);
   GemmWinner winner;
-  bool custom = false;
   std::string measured;
   fields.take("operation", winner.operation);
-  fields.take("custom", custom);
-  if (!custom) winner.config = take_config(fields);
+  if (fields.has("tile")) winner.config = take_config(fields);
   fields.take("swap", winner.swap);
   fields.take("in_place", winner.in_place);
   fields.take("split_k", {&winner.split_k});

@@ -9,10 +9,10 @@ std::string problem_key(const GemmTraits& traits, int architecture);
 
 struct GemmWinner {
   std::string operation;
-  std::optional<GemmConfig> config;  ///< Absent for a custom operation.
+  std::optional<GemmConfig> config;  ///< Without it, the manifest must have the name.
   bool swap = false;
   bool in_place = false;
-  int split_k = 1;
+  int split_k = 0;  ///< Zero leaves it to the cost model.
 };
 
 std::string winner_text(const GemmCandidate& candidate, double microseconds);

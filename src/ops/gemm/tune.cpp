@@ -11,6 +11,7 @@
 #include "ops/gemm/rehearsal.hpp"
 #include "ops/gemm/spelling.hpp"
 #include "ops/operands.hpp"
+#include "runtime/disk_cache.hpp"
 #include "runtime/fields.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/warning.hpp"
@@ -47,12 +48,13 @@ struct Entrant {
 std::vector<Task> distinct_tasks(const std::vector<GemmCall>& calls, bool needs_gpu) {
   std::vector<Task> tasks;
   std::set<std::string> seen;
-  for (const GemmCall& call : calls) {
-    const Rehearsal rehearsal = rehearse(call, {});
+  const std::vector<Rehearsal> rehearsals = rehearse_all("tune", calls, {});
+  for (std::size_t index = 0; index < calls.size(); ++index) {
+    const Rehearsal& rehearsal = rehearsals[index];
     if (needs_gpu && rehearsal.device.simulated) {
       refuse("tune", "the device is the simulator, which has no time to measure; it must be a GPU");
     }
-    const GemmTuning& tuning = call.options.tuning;
+    const GemmTuning& tuning = calls[index].options.tuning;
     if (tuning.max_sms != 0) {
       refuse("tune", "max_sms is ", tuning.max_sms,
              "; winners are for the whole GPU, so it must be 0");
@@ -144,8 +146,8 @@ TunedProblem tune_one(const Task& task, const Timer& timer, const TuneOptions& o
     refuse("tune", "no candidate passed for '", task.key, "'. ", best.candidate.description, ": ",
            best.failure);
   }
-  result.unsaved = runtime::save_winner(task.file, task.key,
-                                        winner_text(entrants.front().candidate, best.microseconds));
+  result.unsaved = runtime::save_winners(
+      task.file, {{task.key, winner_text(entrants.front().candidate, best.microseconds)}});
   if (!result.unsaved.empty()) {
     runtime::warn_once(runtime::text("winners will last only as long as this process, as ",
                                      result.file, " cannot be written: ", result.unsaved));

@@ -1,0 +1,354 @@
+// Tuning in the simulator with a made-up clock, the file under bad disks and competing processes,
+// and precompiling for a GPU behind the fake driver. tests/python reads the files.
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <bit>
+#include <csignal>
+#include <random>
+
+#include "ops/gemm/tune.hpp"
+#include "runtime/tuning_file.hpp"
+#include "runtime/with_fake_driver.hpp"
+#include "support/gemm_case.hpp"
+#include "support/host_gemm.hpp"
+
+namespace estoc::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::HasSubstr;
+
+constexpr const char* file_name = "simulated_H100-132sm.tuning";
+
+/// Gives `body` the tuning file, which does not exist yet. What it appends goes with its process.
+void in_simulator(const std::function<void(const fs::path&)>& body) {
+  in_new_process([&] {
+    const TemporaryFolder folder;
+    const ScopedVariable device("ESTOC_DEVICE", "sim");
+    const ScopedVariable architecture("ESTOC_ARCHITECTURE", nullptr);
+    const ScopedVariable tuning("ESTOC_TUNING_DIR", folder.path().c_str());
+    body(folder.path() / file_name);
+  });
+}
+
+/// Starts a copy of this process that runs `body`.
+pid_t start(const std::function<void()>& body) {
+  const pid_t child = fork();
+  if (child != 0) return child;
+  [&]() noexcept { body(); }();
+  std::_Exit(::testing::Test::HasFailure() ? 1 : 0);
+}
+
+int status_of(pid_t child) {
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+/// Candidates that are not listed take 100 microseconds.
+ops::Timer clock_of(const std::map<std::string, double>& microseconds) {
+  return [=](int /*gpu*/, const Candidate& candidate, const runtime::TimedLaunch& /*launch*/) {
+    const auto found = microseconds.find(candidate.description);
+    return 1e-6 * (found == microseconds.end() ? 100 : found->second);
+  };
+}
+
+void append(const char* name, double estimate, std::function<void(const ArrayView&)> then = {}) {
+  gemm_manifest().append(std::make_unique<HostGemm>(name, estimate, std::move(then)));
+}
+
+/// One that a `HostGemm` can run.
+GemmCall problem(int64_t m = 40, int64_t n = 24, int64_t k = 72) {
+  return gemm_call({.m = m, .n = n, .k = k, .type = DataType::f16, .out_type = DataType::f32});
+}
+
+GemmSpec problem_spec() {
+  return {.a = matrix(DataType::f16, 40, 72),
+          .b = matrix(DataType::f16, 72, 24, false),
+          .out = matrix(DataType::f32, 40, 24)};
+}
+
+/// Tunes a problem of `m` rows with no kernel but the operation "host", which it appends.
+TunedProblem tune_on_host(int64_t m = 40) {
+  if (gemm_manifest().find("host") == nullptr) append("host", INFINITY);
+  GemmCall call = problem(m);
+  call.options.tuning.operation = "host";
+  return ops::tune_with(clock_of({{"host", 2}}), {call}, {}).at(0);
+}
+
+std::string chosen(const GemmCall& call) {
+  const Explanation found = explain(call);
+  return found.source + ": " + found.chosen.value_or(Candidate{}).description;
+}
+
+void limit_files_to(rlim_t bytes) {
+  const rlimit none{};
+  const rlimit small{.rlim_cur = bytes, .rlim_max = bytes};
+  ASSERT_EQ(setrlimit(RLIMIT_CORE, &none), 0);
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
+}
+
+TEST(CustomOperation, RunsWhereItIsFastestAndAble) {
+  in_simulator([](const fs::path& /*file*/) {
+    int launches = 0;
+    append("eager", 0, [&](const ArrayView& /*out*/) { ++launches; });
+    append("nonsense", NAN);
+    GemmSpec spec{.a = {DataType::f16, {2, 1, 5, 9}},
+                  .b = {DataType::f16, {3, 9, 7}, {63, 1, 9}},
+                  .out = {DataType::f32, {2, 3, 5, 7}, {200, 50, 9, 1}, 1},
+                  .c = ArraySpec{DataType::f32, {7}},
+                  .alpha = 2,
+                  .beta = -3};
+    EXPECT_TRUE(computes(spec));
+    spec.c.reset();
+    spec.c_is_out = true;
+    EXPECT_TRUE(computes(spec));
+    EXPECT_EQ(launches, 2);
+    EXPECT_TRUE(computes(linear_layer(40, 24, 72)));
+    EXPECT_EQ(launches, 2);
+    EXPECT_THAT(explain(problem()).text(), HasSubstr("nonsense: Its estimate of its time is"));
+
+    const HostGemm stray("eager", 0);
+    EXPECT_THAT(stray.refusal(problem()), HasSubstr("eager is not in the manifest"));
+    EXPECT_THAT([] { append("eager", 1); }, fails_with("already has an operation named eager"));
+  });
+}
+
+TEST(Tuning, KeepsTheFastestCandidateThatIsRight) {
+  in_simulator([](const fs::path& file) {
+    const auto first = [](const ArrayView& out) { return static_cast<float*>(out.data); };
+    int launches = 0;
+    append("slow", INFINITY);
+    append("fast", INFINITY, [&](const ArrayView& /*out*/) { ++launches; });
+    append("wrong", INFINITY, [&](const ArrayView& out) { first(out)[30] += 1; });
+    append("stray", INFINITY, [&](const ArrayView& out) { first(out)[-1] = 0; });
+    append("broken", INFINITY, [](const ArrayView& /*out*/) { throw std::runtime_error("oops"); });
+    const auto clock =
+        clock_of({{"slow", 5}, {"fast", 3}, {"wrong", 1}, {"stray", 1}, {"broken", 1}});
+    const auto tuned = ops::tune_with(clock, {problem(), problem()}, {.candidates = 1});
+
+    ASSERT_EQ(tuned.size(), 1);
+    EXPECT_THAT(tuned[0].text(),
+                HasSubstr("fast in 3.00 us, against 100.00 untuned; 6 tried, 3 failed"));
+    EXPECT_THAT(tuned[0].trials.at(3).failure, HasSubstr("out[0, 0, 1, 6] is"));
+    EXPECT_EQ(tuned[0].trials.at(4).failure, "it writes outside the result");
+    EXPECT_EQ(tuned[0].trials.at(5).failure, "oops");
+    EXPECT_EQ(read_file(file),
+              "estoc-tuning 1\ngemm architecture=90 batch=1 m=40 n=24 k=72 a=float16:row:16 "
+              "b=float16:column:16 out=float32:row:16 c_bytes=0 => operation=fast "
+              "microseconds=3.00\nend\n");
+    launches = 0;
+    EXPECT_TRUE(computes(problem_spec()));
+    EXPECT_EQ(launches, 1);
+  });
+}
+
+TEST(Tuning, FindsOneWrongElementAmongManyInTheFirstCandidate) {
+  in_simulator([](const fs::path& /*file*/) {
+    append("wrong", 0, [](const ArrayView& out) { static_cast<float*>(out.data)[4321] += 1; });
+    append("right", 0);
+    const auto clock = clock_of({{"wrong", 1}});
+    const auto tuned = ops::tune_with(clock, {problem(256, 256, 256)}, {.candidates = 1}).at(0);
+    EXPECT_EQ(tuned.trials.at(0).candidate.operation, "right");
+    EXPECT_THAT(tuned.trials.at(1).failure, HasSubstr("out[0, 0, 16, 225] is"));
+  });
+}
+
+TEST(Tuning, SavesAKernelThatIsReadBackAndShipped) {
+  in_simulator([](const fs::path& file) {
+    const Candidate second = explain(problem()).runners_up.at(0);
+    const auto clock = clock_of({{second.description, 1}});
+    ops::tune_with(clock, {problem()}, {.candidates = 2});
+    // The earlier winner is timed again, though it does not lead.
+    EXPECT_EQ(ops::tune_with(clock, {problem()}, {.candidates = 1}).at(0).trials.size(), 2);
+
+    const fs::path shipped = file.parent_path() / "shipped";
+    umask(077);
+    EXPECT_EQ(precompile({problem()}, {.folder = shipped}).compiled, 0);
+    EXPECT_EQ(read_file(shipped / file_name), read_file(file));
+    EXPECT_EQ(fs::status(shipped).permissions(), fs::perms{0755});
+    EXPECT_EQ(fs::status(shipped / file_name).permissions(), fs::perms{0644});
+
+    // Under a new name the file is read afresh.
+    const fs::path moved = file.parent_path() / "moved";
+    fs::rename(shipped, moved);
+    const ScopedVariable own("ESTOC_TUNING_DIR", shipped.c_str());
+    const ScopedVariable path("ESTOC_CACHE_PATH", moved.c_str());
+    EXPECT_EQ(chosen(problem()), "tuning file: " + second.description);
+    EXPECT_EQ(explain(problem()).chosen.value_or(Candidate{}).config, second.config);
+    EXPECT_TRUE(computes(problem_spec()));
+  });
+}
+
+TEST(Tuning, RefusesBeforeItTimesAnything) {
+  in_simulator([](const fs::path& file) {
+    const auto tunes = [](const GemmCall& second) {
+      return [=] { ops::tune_with({}, {problem(), second}, {}); };
+    };
+    GemmCall narrow = problem();
+    narrow.options.tuning.max_sms = 4;
+    EXPECT_THAT(tunes(narrow), fails_with("tune: max_sms is 4"));
+    EXPECT_THAT(tunes(problem(1, 1, 1 << 27)), fails_with("the limits are 16 GiB and 2^26"));
+    EXPECT_THAT(tunes({}), fails_with("tune: problems[1]: gemm: a is a scalar"));
+    EXPECT_THAT([] { tune({problem()}); }, fails_with("the device is the simulator"));
+    EXPECT_TRUE(fs::is_empty(file.parent_path()));
+  });
+}
+
+TEST(TuningFile, IsLeftAloneIfDamagedOrNewer) {
+  in_simulator([](const fs::path& file) {
+    for (const auto& [content, reason] :
+         {std::pair{"estoc-tuning 2\nend\n", "is of version 2, and this release reads version 1"},
+          {"estoc-tuning 1\na => b\n", "is damaged: its last line"},
+          {"estoc-tuning 1\na => b\n<<<<<<<\nend\n", "is damaged: line 3"},
+          {"", "is damaged: its first line"}}) {
+      std::ofstream(file) << content;
+      EXPECT_THAT([] { tune_on_host(); }, fails_with(reason));
+      EXPECT_THAT(runtime::save_winners(file, {{"c", "d"}}), HasSubstr(reason));
+      EXPECT_EQ(read_file(file), content);
+    }
+  });
+}
+
+TEST(TuningFile, KeepsItsOtherLinesItsModeAndALinkToIt) {
+  in_simulator([](const fs::path& file) {
+    const fs::path real = file.parent_path() / "real";
+    fs::copy_file(fs::path(ESTOC_SOURCE_DIR) / "tests/data/tuning-1" / file_name, real);
+    fs::permissions(real, fs::perms{0640});
+    fs::create_symlink(real, file);
+    std::string expected = read_file(real);
+    tune_on_host();
+    const TunedProblem tuned = tune_on_host();
+    expected.insert(expected.size() - 4, tuned.problem + " => operation=host microseconds=2.00\n");
+    EXPECT_EQ(read_file(real), expected);
+    EXPECT_TRUE(fs::is_symlink(file));
+    EXPECT_EQ(fs::status(real).permissions(), fs::perms{0640});
+  });
+}
+
+TEST(TuningFile, HoldsTheWinnersOfManyProcesses) {
+  in_simulator([](const fs::path& file) {
+    std::array<pid_t, 6> children{};
+    int first = 1;
+    for (pid_t& child : children) {
+      child = start([&] {
+        for (int m = first; m < first + 5; ++m) EXPECT_EQ(tune_on_host(m).unsaved, "");
+      });
+      first += 5;
+    }
+    for (const pid_t child : children) EXPECT_EQ(status_of(child), 0);
+    EXPECT_EQ(std::ranges::count(read_file(file), '\n'), 32);
+    append("host", INFINITY);
+    for (int m = 1; m < first; ++m) EXPECT_EQ(chosen(problem(m)), "tuning file: host");
+  });
+}
+
+TEST(TuningFile, SurvivesAKillInTheMiddleOfAWrite) {
+  in_simulator([](const fs::path& file) {
+    tune_on_host(1);
+    const std::string before = read_file(file);
+    const int status = status_of(start([&] {
+      limit_files_to(before.size() + 10);
+      tune_on_host(2);
+    }));
+    EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ);
+    EXPECT_EQ(read_file(file), before);
+    EXPECT_EQ(tune_on_host(3).unsaved, "");
+    EXPECT_THAT(read_file(file), ::testing::AllOf(HasSubstr(" m=1 "), HasSubstr(" m=3 ")));
+  });
+}
+
+TEST(TuningFile, SurvivesAFullDisk) {
+  in_simulator([](const fs::path& file) {
+    tune_on_host(1);
+    const std::string before = read_file(file);
+    const pid_t child = start([&] {
+      std::signal(SIGXFSZ, SIG_IGN);
+      limit_files_to(before.size() + 10);
+      EXPECT_EQ(tune_on_host(2).unsaved, "File too large");
+      EXPECT_EQ(chosen(problem(2)), "tuning file: host");
+    });
+    EXPECT_EQ(status_of(child), 0);
+    EXPECT_EQ(read_file(file), before);
+  });
+}
+
+TEST(TuningFile, IsNotNeededInAReadOnlyHome) {
+  in_simulator([](const fs::path& file) {
+    const fs::path home = file.parent_path();
+    setenv("HOME", home.c_str(), 1);
+    for (const char* name :
+         {"ESTOC_TUNING_DIR", "ESTOC_CACHE_DIR", "XDG_CACHE_HOME", "XDG_DATA_HOME"}) {
+      unsetenv(name);
+    }
+    // Without its capabilities, root too obeys a folder's mode.
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+    std::array<__user_cap_data_struct, 2> none{};
+    ASSERT_EQ(syscall(SYS_capset, &header, none.data()), 0);
+    fs::permissions(home, fs::perms{0500});
+
+    EXPECT_TRUE(computes(problem_spec()));
+    EXPECT_THAT([] { precompile({problem()}); }, fails_with("a kernel: Permission denied"));
+    const TunedProblem tuned = tune_on_host();
+    EXPECT_EQ(tuned.file, home / ".local/share/estoc" / file_name);
+    EXPECT_EQ(tuned.unsaved, "Permission denied");
+    EXPECT_EQ(chosen(problem()), "tuning file: host");
+    EXPECT_TRUE(fs::is_empty(home));
+  });
+}
+
+/// One process precompiles with only the GPU's description. Another, with no cache of its own, then
+/// makes the calls on matrices that have no batch axis.
+void expect_no_compilation(const std::vector<GemmShape>& shapes) {
+  with_fake_driver([&](FakeDriver& driver) {
+    const ScopedVariable architecture("ESTOC_ARCHITECTURE", nullptr);
+    const TemporaryFolder folder;
+    std::vector<GemmCall> calls(shapes.size());
+    std::ranges::transform(shapes, calls.begin(), gemm_call);
+    const auto ship = [&] {
+      precompile(calls, {.folder = folder.path(), .gpu = gpu_description(0)});
+    };
+    ASSERT_EQ(status_of(start(ship)), 0);
+
+    const ScopedVariable cache("ESTOC_CACHE_DIR", "/dev/null");
+    const ScopedVariable path("ESTOC_CACHE_PATH", folder.path().c_str());
+    const auto on_gpu = [](ArrayView view, uintptr_t slot) {
+      view.data = std::bit_cast<void*>(uintptr_t{1} << 56 | slot << 40);
+      view.rank = 2;
+      std::shift_left(view.extents.begin(), view.extents.end(), 1);
+      std::shift_left(view.strides.begin(), view.strides.end(), 1);
+      return view;
+    };
+    for (auto [a, b, out, options] : calls) {
+      if (options.c) options.c = on_gpu(*options.c, 4);
+      gemm(on_gpu(a, 1), on_gpu(b, 2), on_gpu(out, 3), options);
+    }
+    EXPECT_EQ(compilation_count(), 0);
+    EXPECT_EQ(driver.modules_loaded, folder.files().size());
+  });
+}
+
+TEST(Precompile, LeavesAGpuNothingToCompile) {
+  expect_no_compilation(
+      {{.m = 1, .n = 4096, .k = 4096, .bias = true}, {.m = 33, .n = 31, .k = 99'999}});
+}
+
+TEST(FullPrecompile, LeavesNothingToCompileForRandomShapes) {
+  std::mt19937_64 random(1);
+  const auto side = [&](double low, double high, int64_t multiple) {
+    std::uniform_real_distribution<double> exponent(std::log(low), std::log(high));
+    return round_up(static_cast<int64_t>(std::exp(exponent(random))), multiple);
+  };
+  std::vector<GemmShape> shapes(200);
+  for (GemmShape& shape : shapes) {
+    const int64_t multiple = std::array{1, 8, 64, 64}[random() % 4];
+    shape = {side(1, 16384, 1), side(256, 16384, multiple), side(256, 16384, multiple)};
+  }
+  expect_no_compilation(shapes);
+}
+
+}  // namespace
+}  // namespace estoc::testing
