@@ -39,9 +39,9 @@ set_target_properties(estoc_fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 add_dependencies(test-runtime estoc_fake_driver)
 add_dependencies(test-ops estoc_fake_driver)
 
-add_library(estoc_test_plugin MODULE tests/support/plugin/plugin.cpp)
-target_include_directories(estoc_test_plugin PRIVATE tests)
-target_link_libraries(estoc_test_plugin PRIVATE estoc::estoc estoc_warnings)
+add_library(estoc_host_plugin MODULE tests/support/plugin/plugin.cpp)
+target_include_directories(estoc_host_plugin PRIVATE tests)
+target_link_libraries(estoc_host_plugin PRIVATE estoc::estoc estoc_warnings)
 
 # The target check-device-code compiles each tests/kernel/*.cu with nvcc, as a header-only user does.
 file(GLOB device_sources CONFIGURE_DEPENDS tests/kernel/*.cu)

@@ -11,7 +11,7 @@ from operands import FP16, normal, poisoned
 from reference import assert_product
 from subprocesses import run_python
 
-PLUGIN = Path(estoc.__file__).parents[2] / "lib/libestoc_test_plugin.so"
+PLUGIN = Path(estoc.__file__).parents[2] / "lib/libestoc_host_plugin.so"
 HOPPER = manifest.find("gemm_128x256x64_2x1_cooperative")
 A, B = normal((40, 200), FP16), normal((200, 24), FP16)
 
