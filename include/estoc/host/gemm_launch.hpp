@@ -132,7 +132,12 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epi
   constexpr bool in_two_kernels = config.split == Split::workspace;
   constexpr GemmConfig first = [] {
     GemmConfig partial = config;
-    if (in_two_kernels) partial.d = {DataType::f32, Store::aligned};
+    if (!in_two_kernels) return partial;
+    // The partial sums' rows are aligned, but a narrow tile cannot leave by TMA.
+    for (const Store store : {Store::aligned, Store::rows, Store::elements}) {
+      partial.d = {DataType::f32, store};
+      if (refusal(partial) == nullptr) break;
+    }
     return partial;
   }();
   using Params =
