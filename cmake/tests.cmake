@@ -22,8 +22,8 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 target_link_libraries(test-profiler PRIVATE estoc_profiler_parts)
-add_library(estoc_test_plugin MODULE tests/profiler/plugin/plugin.cpp)
-target_link_libraries(estoc_test_plugin PRIVATE estoc::estoc estoc_warnings)
+add_library(estoc_profiler_plugin MODULE tests/profiler/plugin/plugin.cpp)
+target_link_libraries(estoc_profiler_plugin PRIVATE estoc::estoc estoc_warnings)
 
 estoc_compile_cuda(${PROJECT_SOURCE_DIR}/tests/host/kernels.cu host_kernels.o)
 target_sources(test-host PRIVATE host_kernels.o)

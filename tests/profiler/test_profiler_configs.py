@@ -36,7 +36,7 @@ def compile_cuda(source, *flags):
 def test_the_printed_config_computes_the_product():
     sizes = ("24", "296", "1000")
     flags = [f"--{name}={size}" for name, size in zip("mnk", sizes, strict=True)]
-    run(*flags, "--mode=dry_run", "--kernels=64x64x128*splitworkspace", "--config-output=best.cu")
+    run(*flags, "--mode=dry_run", "--kernels=64x16x256*splitworkspace", "--config-output=best.cu")
     assert "Split::workspace" in Path("best.cu").read_text()
     Path("main.cu").write_text(MAIN)
     compile_cuda("main.cu", "--no-compress", "-gencode=arch=compute_90a,code=compute_90a")

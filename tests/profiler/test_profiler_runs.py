@@ -13,7 +13,7 @@ import pytest
 
 from program import BUILD, PROGRAM, SMALL, columns, environment, read_csv, refusal, rows, run
 
-PLUGIN = f"--plugin={BUILD}/lib/libestoc_test_plugin.so"
+PLUGIN = f"--plugin={BUILD}/lib/libestoc_profiler_plugin.so"
 
 CUTLASS_COLUMNS = """
     Problem Provider OperationKind Operation Disposition Status gemm_kind m n k A B C D alpha beta
@@ -155,6 +155,7 @@ def test_the_users_text_stays_text_and_the_simulator_has_no_speed():
     assert result["seconds"] is result["peer_seconds"] is result["roofline_share"] is None
     page = Path("out.html").read_text()
     assert "&#60;script&#62;" in page
+    assert "<svg" in page
     assert not any(words in page for words in ("<script", "TFLOP", "src=", "href="))
 
 

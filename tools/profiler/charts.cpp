@@ -89,11 +89,11 @@ std::string bar_chart(std::span<const Bar> bars, const std::string& peer) {
     letters = std::max(letters, bar.label.size());
   }
   const double left = std::min(7.5 * letters + 12, width / 2);
-  const double series = peer.empty() ? 1 : 2;
   double y = peer.empty() ? 4 : top;
   std::string shapes;
   for (const Bar& bar : bars) {
-    shapes += label(left - 10, y + 7 * series, "end", bar.label);
+    const double rows = bar.peer == 0 ? 1 : 2;
+    shapes += label(left - 10, y + 7 * rows - 1, "end", bar.label);
     for (const bool of_peer : {false, true}) {
       const double value = of_peer ? bar.peer : bar.own;
       if (value == 0) continue;
@@ -102,19 +102,19 @@ std::string bar_chart(std::span<const Bar> bars, const std::string& peer) {
       shapes += box(of_peer, left, row, length, 12) +
                 label(left + length + 6, row + 6, "start", significant(value, value < 999 ? 3 : 4));
     }
-    y += 14 * series + 10;
+    y += 14 * rows + 10;
   }
   return picture(y, peer, shapes);
 }
 
 std::string scatter_chart(std::span<const Dot> dots, const Captions& captions,
-                          const std::function<double(double)>& limit) {
+                          const std::function<double(double)>& limit, double shown_x) {
   constexpr double left = 60;
   constexpr double bottom = 400;
   constexpr int line_points = 200;
   const auto [least_x, most_x] = std::ranges::minmax(dots, {}, &Dot::x);
   const auto [least_y, most_y] = std::ranges::minmax(dots, {}, &Dot::y);
-  const Axis x(least_x.x / 1.5, most_x.x * 1.5, left, width - 20);
+  const Axis x(std::min(least_x.x, shown_x) / 2, std::max(most_x.x, shown_x) * 2, left, width - 20);
   const Axis y(std::min(least_y.y, limit(x.at(0))), std::max(most_y.y, limit(x.at(1))), bottom,
                top);
 

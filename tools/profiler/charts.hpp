@@ -29,8 +29,9 @@ struct Captions {
   std::string peer;
 };
 
-/// Both axes are logarithmic. `limit` is drawn as a line, and may not fall as x grows.
+/// Both axes are logarithmic. `limit` is drawn as a line, and may not fall as x grows. The x axis
+/// takes in `shown_x`, as well as the dots.
 std::string scatter_chart(std::span<const Dot> dots, const Captions& captions,
-                          const std::function<double(double)>& limit);
+                          const std::function<double(double)>& limit, double shown_x);
 
 }  // namespace estoc::profiler

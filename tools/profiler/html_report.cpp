@@ -48,6 +48,14 @@ std::string tile(const std::string& figure, const std::string& meaning, bool bad
   return text("<div>", element("b", figure, bad), escape_markup(meaning), "</div>");
 }
 
+std::string cut_short(std::size_t count, std::size_t most) {
+  return count <= most ? "" : text(" Only the first ", most, " of ", count, " problems are here.");
+}
+
+std::string marked_name(const Record& record) {
+  return record.operation + (record.planned ? " ★" : "");
+}
+
 double teraflops(const Record& record, double seconds) { return record.flops / seconds / 1e12; }
 
 /// A record that has a time.
@@ -68,8 +76,9 @@ std::string tiles(const Results& results, std::size_t problems, std::span<const 
   int compared = 0;
   for (const auto& [record, seconds] : winners) {
     fastest = std::max(fastest, teraflops(record, seconds));
-    if (!record.peer_seconds) continue;
-    logarithms += std::log(*record.peer_seconds / seconds);
+    const std::optional<double> peer_seconds = record.peer_seconds;
+    if (!peer_seconds) continue;
+    logarithms += std::log(*peer_seconds / seconds);
     ++compared;
   }
   if (fastest > 0) all += tile(significant(fastest, 3), "TFLOP/s at best");
@@ -98,7 +107,33 @@ std::string speed_chart(const Results& results, std::span<const Timed> winners) 
   if (dots.empty()) return "";
   return element("h2", "Speed-up over " + peer) +
          "<p>Each problem's best kernel. Above the line it is the faster.</p>" +
-         scatter_chart(dots, {"Flops", "Speed-up", ""}, [](double) { return 1.0; });
+         scatter_chart(dots, {"Flops", "Speed-up", ""}, [](double) { return 1.0; }, dots[0].x);
+}
+
+std::string kernels_chart(const Results& results, const Contest& contest) {
+  std::vector<Bar> bars;
+  std::string peer;
+  for (const Record* record : contest.entries) {
+    if (!record->seconds || bars.size() == most_bars) break;
+    bars.push_back({marked_name(*record), teraflops(*record, *record->seconds), 0});
+    if (bars.size() > 1 || !record->peer_seconds) continue;
+    bars[0].peer = teraflops(*record, *record->peer_seconds);
+    peer = results.family->peer;
+  }
+  return "<h2>Speed</h2>" +
+         element("p", "TFLOP/s of the fastest kernels on " + contest.entries[0]->problem + ".") +
+         bar_chart(bars, peer);
+}
+
+/// What can be drawn without a time.
+std::string intensity_chart(std::span<const Record* const> leaders) {
+  std::vector<Bar> bars;
+  for (const Record* record : leaders) {
+    if (bars.size() < most_bars)
+      bars.push_back({record->problem, record->flops / record->bytes, 0});
+  }
+  return "<h2>Arithmetic intensity</h2><p>Flops for each byte of the operands." +
+         cut_short(leaders.size(), most_bars) + "</p>" + bar_chart(bars, "");
 }
 
 std::string roofline_chart(const Results& results, std::span<const Timed> winners) {
@@ -120,7 +155,8 @@ std::string roofline_chart(const Results& results, std::span<const Timed> winner
   return text("<h2>Roofline</h2><p>The line is the limit of ",
               fixed(roof.bytes_per_second / 1e9, 0), " GB/s and ",
               fixed(roof.flops_per_second / 1e12, 0), " TFLOP/s.</p>",
-              scatter_chart(dots, {"Flops per byte", "TFLOP/s", peer}, limit));
+              scatter_chart(dots, {"Flops per byte", "TFLOP/s", peer}, limit,
+                            roof.flops_per_second / roof.bytes_per_second));
 }
 
 /// A row for each record. It starts with the problem and the kernel, or else the kernel and its
@@ -135,7 +171,7 @@ std::string table(const Results& results, std::span<const Record* const> records
             element("th", "vs " + results.family->peer);
   }
   for (const Record* record : records) {
-    const std::string kernel = record->operation + (record->planned ? " ★" : "");
+    const std::string kernel = marked_name(*record);
     const std::string plan = replace_all(record->plan, record->operation, "");
     rows +=
         text("</tr>\n<tr title=\"", escape_markup(record->remark), "\">",
@@ -184,10 +220,6 @@ std::string details(const Results& results, const Contest& contest, bool open) {
               "</details>\n");
 }
 
-std::string cut_short(std::size_t count, std::size_t most) {
-  return count <= most ? "" : text(" Only the first ", most, " of ", count, " problems are here.");
-}
-
 }  // namespace
 
 std::string html_report(const Results& results) {
@@ -205,7 +237,11 @@ std::string html_report(const Results& results) {
 
   std::string page =
       text(head, element("p", subtitle), tiles(results, all.size(), winners), troubles(results));
-  if (!winners.empty()) page += speed_chart(results, winners);
+  if (winners.empty()) {
+    page += intensity_chart(leaders);
+  } else {
+    page += all.size() == 1 ? kernels_chart(results, all[0]) : speed_chart(results, winners);
+  }
   if (!winners.empty() && results.roofline.is_known()) page += roofline_chart(results, winners);
   page += text("<h2>", winners.empty() ? "Problems" : "Best kernels",
                "</h2><p>★ marks the planner's choice.", cut_short(all.size(), most_rows), "</p>",

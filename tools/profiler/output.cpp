@@ -25,7 +25,7 @@ std::string without(std::string path, std::string_view ending) {
 
 /// What comes before the new rows of the CSV.
 std::string csv_start(const std::string& path, bool append, const Results& results) {
-  const std::string header = csv_header(results);
+  std::string header = csv_header(results);
   const std::string old = append && std::filesystem::is_regular_file(path) ? read_bytes(path) : "";
   if (old.empty()) return header;
   if (trim(replace_all(old.substr(0, old.find('\n')), "\uFEFF", "")) != trim(header)) {

@@ -72,14 +72,14 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
-std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
   std::string replaced;
   std::size_t done = 0;
   for (std::size_t at = 0; (at = text.find(from, done)) != std::string::npos;) {
     replaced.append(text, done, at - done).append(to);
     done = at + from.size();
   }
-  return done == 0 ? text : replaced.append(text, done);
+  return replaced.append(text, done);
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {

@@ -22,7 +22,7 @@ template <class... Parts>
 
 std::string lower(std::string_view text);
 std::string_view trim(std::string_view text);
-std::string replace_all(std::string text, std::string_view from, std::string_view to);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 /// The trimmed pieces, empty ones included.
 std::vector<std::string> split(std::string_view text, char separator);

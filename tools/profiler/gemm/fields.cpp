@@ -107,11 +107,16 @@ std::string config_source(const Session& session, const GemmField& field,
     fields =
         explain(gemm.call(copying), session.options.target).chosen.value_or(Candidate{}).config;
   }
-  // The library's config describes the partial sums, and `launch_gemm`'s describes the result.
-  GemmConfig aligned = *plain;
-  aligned.d = {gemm.d.type, Store::aligned};
-  if (plain->split == Split::workspace && refusal(aligned) != nullptr) {
-    fields = replace_all(fields, "Store::aligned", "Store::elements");
+  if (plain->split == Split::workspace) {
+    // The library's config describes the partial sums, and `launch_gemm`'s describes the result.
+    GemmConfig config = *plain;
+    config.d = {gemm.d.type, Store::aligned};
+    const int64_t line_bytes = (candidate.swap ? gemm.m : gemm.n) * bytes_of(gemm.d.type);
+    const bool aligned =
+        gemm.d.row_major != candidate.swap && line_bytes % 16 == 0 && refusal(config) == nullptr;
+    fields =
+        text(fields.substr(0, fields.rfind(".d = ")), ".d = {DataType::", to_string(gemm.d.type),
+             ", Store::", aligned ? "aligned" : "elements", "}}");
   }
   const auto view = [&](const char* qualifier, Format format) {
     return text("TensorView<", qualifier, replace_all(to_string(format.type), "f32", "float"), ", ",

@@ -74,10 +74,11 @@ std::vector<Argument> gemm_arguments() {
   add_sides("warps", "", "warp-count", filter, "Only kernels with this many warps on that side");
   add_sides("inst", "", "instruction-shape", filter,
             "Only kernels whose instruction has this side");
-  all.push_back({"min_cc minimum-compute-capability", integer, filter,
-                 "Only kernels that start at this architecture"});
-  all.push_back({"max_cc maximum-compute-capability", integer, filter,
-                 "Only kernels that end at this architecture"});
+  for (const char* names :
+       {"min_cc minimum-compute-capability", "max_cc maximum-compute-capability"}) {
+    all.push_back({names, integer, ignored,
+                   "the GPU, or --compute-capability, decides which kernels can run"});
+  }
   return all;
 }
 
