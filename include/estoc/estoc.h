@@ -26,10 +26,9 @@ extern "C" {
 typedef enum estoc_status {
   ESTOC_SUCCESS = 0,
   ESTOC_BAD_ARGUMENT = 1,   ///< A null pointer, or a constant, a rank or a `size` out of range.
-  ESTOC_ERROR = 2,          ///< The library refuses the problem, or the driver or NVRTC failed.
-  ESTOC_FAULT = 3,          ///< The simulator caught a kernel breaking a rule.
-  ESTOC_OUT_OF_MEMORY = 4,  ///< On the host, or in the caller's allocator.
-  ESTOC_INTERNAL_ERROR = 5
+  ESTOC_ERROR = 2,          ///< The problem is refused, or the driver, NVRTC or a kernel failed.
+  ESTOC_OUT_OF_MEMORY = 3,  ///< On the host, or in the caller's allocator.
+  ESTOC_INTERNAL_ERROR = 4
 } estoc_status;
 
 /// The loaded library's version, such as "0.1.0".

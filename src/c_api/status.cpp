@@ -4,8 +4,6 @@
 #include <array>
 #include <new>
 
-#include "estoc/sim_types.hpp"
-
 namespace estoc::c_api {
 namespace {
 
@@ -29,9 +27,6 @@ estoc_status record_exception(const char* function) noexcept {
     throw;
   } catch (const Failure& failure) {
     return record(failure.status, function, failure.what());
-  } catch (const sim::Fault& fault) {
-    last_error() = Error(fault.what());
-    return ESTOC_FAULT;
   } catch (const Error& error) {
     last_error() = error;
     return ESTOC_ERROR;
@@ -55,8 +50,8 @@ const char* estoc_version() {
 }
 
 const char* estoc_status_name(int status) {
-  constexpr std::array names{"ESTOC_SUCCESS", "ESTOC_BAD_ARGUMENT",  "ESTOC_ERROR",
-                             "ESTOC_FAULT",   "ESTOC_OUT_OF_MEMORY", "ESTOC_INTERNAL_ERROR"};
+  constexpr std::array names{"ESTOC_SUCCESS", "ESTOC_BAD_ARGUMENT", "ESTOC_ERROR",
+                             "ESTOC_OUT_OF_MEMORY", "ESTOC_INTERNAL_ERROR"};
   static_assert(names.size() == ESTOC_INTERNAL_ERROR + 1);
   return status >= 0 && status <= ESTOC_INTERNAL_ERROR ? names[status] : "an unknown status";
 }

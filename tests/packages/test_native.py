@@ -84,11 +84,14 @@ def test_pkg_config(prefix, project, command):
 
 
 @pytest.mark.full
-def test_fetch_content(tree, project):
+@pytest.mark.parametrize(
+    ("language", "text"), [("CXX", "a is 2x3 but b is 2x3"), ("C", " 0 wrong")]
+)
+def test_fetch_content(tree, project, language, text):
     build = tree / "build"
     launcher = shutil.which("ccache") or ""
     settings = [
-        "LANGUAGE=CXX",
+        f"LANGUAGE={language}",
         f"SOURCE={tree}",
         f"CMAKE_PREFIX_PATH={SETTINGS['CMAKE_PREFIX_PATH']}",
         f"CMAKE_CXX_COMPILER_LAUNCHER={launcher}",
@@ -98,7 +101,7 @@ def test_fetch_content(tree, project):
     configure(project, build, *settings)
     assert changed_settings(build) == set()
     run("cmake", "--build", build, CCACHE_BASEDIR=tree)
-    assert "a is 2x3 but b is 2x3" in run(build / "program")
+    assert text in run(build / "program")
 
     targets = run("ninja", "-C", build, "-t", "targets", "all")
     for unwanted in ("test-", "example-", "bench-", "estoc-profiler", "_native"):

@@ -112,6 +112,21 @@ def test_wheel_runs_on_the_toolkit_that_built_it(wheel, environment):
     check_runs(environment, Path(SETTINGS["ESTOC_NVRTC"]).resolve().parents[1])
 
 
+@pytest.mark.full
+def test_wheel_takes_a_plugin_built_against_it(wheel, environment):
+    install(environment, "--no-index", "--no-deps", wheel)
+    copy_installed(NVIDIA, environment / SITE)
+    package = environment / SITE / "estoc"
+    folders = [package / "include", environment / SITE / "nvidia/cu13/include", ROOT / "tests"]
+    run(
+        *["c++", "-std=c++20", "-shared", "-fPIC", *(f"-I{folder}" for folder in folders)],
+        *[ROOT / "tests/support/plugin/plugin.cpp", package / SONAME, "-o", "plugin.so"],
+        cwd=environment,
+    )
+    script = "from estoc.manifest import *; load_plugin('plugin.so'); print(operations('host_e*'))"
+    assert run("bin/python", "-c", script, cwd=environment) == "[host_eager]\n"
+
+
 def install_without_a_toolkit(environment, requirement, tmp_path):
     """pip fetches what pyproject.toml names, and builds in a folder of its own."""
     copy_installed(NVIDIA, environment / SITE)
