@@ -50,15 +50,18 @@ std::filesystem::path own_folder(const char* xdg_variable, const char* under_hom
 std::optional<std::string> DiskCache::load(std::string_view key) const {
   const File folder = open_folder(folder_);
   const uid_t publisher = shipped_ ? folder.owner() : 0;
-  if (!folder.is_trusted(publisher)) {
-    if (shipped_) {
-      warn_once("the kernels in " + folder_.string() + " are not used, because " +
-                (folder.is_open() ? "others than its owner can write to it" : last_failure()));
+  const auto unusable = [&](const File& part) {
+    if (part.is_trusted(publisher)) return false;
+    if (shipped_ && (part.is_open() || &part == &folder || errno != ENOENT)) {
+      const std::string reason =
+          part.is_open() ? "others than the folder's owner can write to them" : last_failure();
+      warn_once("the kernels in " + folder_.string() + " are not used: " + reason);
     }
-    return {};
-  }
+    return true;
+  };
+  if (unusable(folder)) return {};
   const File file(folder.descriptor(), entry_name(key).c_str(), O_RDONLY | O_NONBLOCK);
-  if (!file.is_trusted(publisher)) return {};
+  if (unusable(file)) return {};
 
   const std::string entry = file.read_all();
   if (entry.size() < word_digits) return {};

@@ -99,7 +99,9 @@ def test_fetch_content(tree, project, language, text):
         SAME_WARNINGS,
     ]
     configure(project, build, *settings)
-    assert changed_settings(build) == set()
+    # A project in C gains a C++ compiler.
+    gained = "CMAKE_CXX_" if language == "C" else ()
+    assert [line for line in changed_settings(build) if not line.startswith(gained)] == []
     run("cmake", "--build", build, CCACHE_BASEDIR=tree)
     assert text in run(build / "program")
 

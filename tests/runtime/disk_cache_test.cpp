@@ -77,6 +77,21 @@ TEST_F(StoredEntry, IsRefusedIfAnotherUserOwnsIt) {
   }
 }
 
+TEST_F(StoredEntry, MayBeShippedByAnyUserButSaysIfOthersCanWrite) {
+  const DiskCache shipped = DiskCache::shipped(folder.path());
+  for (const fs::path& path : {entry, folder.path()}) {
+    ASSERT_EQ(chown(path.c_str(), geteuid() == 0 ? 12345 : geteuid(), getegid()), 0);
+  }
+  ::testing::internal::CaptureStderr();
+  EXPECT_EQ(shipped.load("key"), value);
+  EXPECT_EQ(shipped.load("another key"), std::nullopt);
+  fs::permissions(entry, fs::perms::group_write, fs::perm_options::add);
+  EXPECT_EQ(shipped.load("key"), std::nullopt);
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(),
+            "estoc: the kernels in " + folder.path().string() +
+                " are not used: others than the folder's owner can write to them\n");
+}
+
 TEST_F(StoredEntry, LoadsFromAReadOnlyFolder) {
   fs::permissions(folder.path(), fs::perms::owner_write, fs::perm_options::remove);
   EXPECT_EQ(cache.load("key"), value);
