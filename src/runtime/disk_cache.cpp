@@ -104,7 +104,8 @@ std::string create_folders(const std::filesystem::path& path, bool shipped) {
   const mode_t mode = shipped ? 0755 : 0700;
   std::filesystem::path prefix;
   for (const auto& part : path) {
-    if (access((prefix /= part).c_str(), F_OK) == 0) continue;
+    prefix /= part;
+    if (access(prefix.c_str(), F_OK) == 0) continue;
     if (mkdir(prefix.c_str(), mode) == 0) {
       chmod(prefix.c_str(), mode);
     } else if (errno != EEXIST) {

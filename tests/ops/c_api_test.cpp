@@ -174,7 +174,7 @@ TEST(CApi, LetsNoExceptionThrough) {
     std::exception_ptr thrown;
     gemm_manifest().append(std::make_unique<HostGemm>(
         "thrower", 0, [&](const ArrayView& /*out*/) { std::rethrow_exception(thrown); }));
-    const auto run = [&](auto exception) {
+    const auto run = [&](const auto& exception) {
       thrown = std::make_exception_ptr(exception);
       return Call().run();
     };

@@ -337,7 +337,7 @@ TEST(Precompile, LeavesAGpuNothingToCompile) {
 }
 
 TEST(FullPrecompile, LeavesNothingToCompileForRandomShapes) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(*-random-generator-seed): a failure must repeat.
   const auto side = [&](double low, double high, int64_t multiple) {
     std::uniform_real_distribution<double> exponent(std::log(low), std::log(high));
     return round_up(static_cast<int64_t>(std::exp(exponent(random))), multiple);

@@ -139,6 +139,18 @@ def test_a_shipped_folder_holds_all_that_a_call_needs(file, tmp_path):
     assert {path: path.read_bytes() for path in shipped.iterdir()} == before
 
 
+def test_precompiling_without_a_gpu_warns_unless_one_is_named():
+    script = """
+import os, estoc
+os.dup2(1, 2)
+estoc.precompile([(8, 8, 0)], gpu=80)
+print("named", flush=True)
+estoc.precompile([(8, 8, 0)])
+"""
+    printed = run_python(script, CUDA_VISIBLE_DEVICES="", ESTOC_DEVICE="")
+    assert printed.startswith("named\nestoc: there is no GPU, so the kernels are precompiled for")
+
+
 def test_processes_share_a_cache_that_a_kill_has_left(tmp_path):
     variables = {"ESTOC_CACHE_DIR": str(tmp_path), "ESTOC_DEVICE": "sim"}
     # The kernel kills a process at its first write past that size.

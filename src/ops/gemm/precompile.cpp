@@ -9,8 +9,10 @@
 #include "ops/operands.hpp"
 #include "runtime/cuda_device.hpp"
 #include "runtime/disk_cache.hpp"
+#include "runtime/environment.hpp"
 #include "runtime/kernel_image.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/warning.hpp"
 
 namespace estoc {
 namespace {
@@ -54,6 +56,11 @@ Precompiled precompile(const std::vector<GemmCall>& calls, const PrecompileOptio
   for (ops::Rehearsal& rehearsal : rehearsals) {
     const runtime::DeviceInfo& device = rehearsal.device;
     const auto target = device.simulated ? runtime::Target::simulator : runtime::Target::gpu;
+    if (device.simulated && options.gpu.empty() && runtime::environment("ESTOC_DEVICE").empty()) {
+      runtime::warn_once(
+          "there is no GPU, so the kernels are precompiled for the simulator; to serve a GPU, name "
+          "its architecture or give its description");
+    }
     if (!device.simulated && device.architecture == hopper) {
       rehearsal.kernels.push_back(runtime::probe_source());
     }
