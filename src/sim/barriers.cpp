@@ -128,7 +128,7 @@ class BlockBarrier {
   }
 
   void complete(Block& block, NamedBarrier& barrier) const {
-    if (!count_) barrier.known.join(block.departed);
+    if (!count_) barrier.known.join(block.departed());
     for (const unsigned index : each(barrier.waiting_warps)) {
       Warp& waiter = block.warps[index];
       waiter.order.acquire(waiter.live, barrier.known);
@@ -168,9 +168,9 @@ void wait_at_cluster_barrier(Warp& warp, const Semantics& /*semantics*/) {
   });
   if (late == warps.end()) {
     for (Warp* other : warps) other->cluster_barrier.release(all_lanes);
-    for (const Block& block : cluster.blocks) {
-      cluster.arriving.released.join(block.departed);
-      cluster.arriving.reached.join(block.departed);
+    for (Block& block : cluster.blocks) {
+      cluster.arriving.released.join(block.departed());
+      cluster.arriving.reached.join(block.departed());
     }
     cluster.arrived = cluster.arriving;
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace estoc::sim {
 namespace {
@@ -49,11 +50,27 @@ Progress Progress::within(const Progress& limit) const {
   return both;
 }
 
+/// A node includes the earlier ones of its line, so a block that looks again at a flag that many
+/// others have written need not compare all that they told.
 struct Clock::Node {
+  [[nodiscard]] bool holds_the_same(const Node& other) const {
+    return agents == other.agents && branches == other.branches;
+  }
+
+  /// As a tree. It includes `parent`, whose line it continues unless another node has done so.
+  Tree born_of(const Tree& parent) {
+    static thread_local std::uint64_t lines = 0;
+    const bool inherits = parent && !std::exchange(parent->has_heir, true);
+    line = inherits ? parent->line : ++lines;
+    generation = inherits ? parent->generation + 1 : 0;
+    return std::make_shared<const Node>(std::move(*this));
+  }
+
   Agents agents;
   std::array<Tree, 2> branches;
-
-  bool operator==(const Node&) const = default;
+  std::uint64_t line = 0;
+  std::uint64_t generation = 0;
+  mutable bool has_heir = false;
 };
 
 Progress& Clock::at(Agent agent) {
@@ -82,25 +99,27 @@ const Clock::Agents& Clock::agents_of(ClusterIndex cluster) const {
 
 Clock::Tree Clock::joined(const Tree& first, const Tree& second) {
   if (!first || !second || first == second) return first ? first : second;
+  if (first->line == second->line) return first->generation > second->generation ? first : second;
   Node node{first->agents,
             {joined(first->branches[0], second->branches[0]),
              joined(first->branches[1], second->branches[1])}};
   join(node.agents, second->agents);
   // Of two equal trees everyone keeps the same, so that later joins stop at its root.
-  for (const Tree* tree : {&std::min(first, second), &std::max(first, second)}) {
-    if (node == **tree) return *tree;
+  const bool in_order = first->line < second->line;
+  for (const Tree* tree : {in_order ? &first : &second, in_order ? &second : &first}) {
+    if (node.holds_the_same(**tree)) return *tree;
   }
-  return std::make_shared<const Node>(std::move(node));
+  return node.born_of(first);
 }
 
 Clock::Tree Clock::with(const Tree& tree, std::uint64_t path, const Agents& agents) {
-  Node node = tree ? *tree : Node{};
+  Node node = tree ? Node{tree->agents, tree->branches} : Node{};
   if (path == 1) {
     join(node.agents, agents);
   } else {
     node.branches[path % 2] = with(node.branches[path % 2], path / 2, agents);
   }
-  return tree && node == *tree ? tree : std::make_shared<const Node>(std::move(node));
+  return tree && node.holds_the_same(*tree) ? tree : node.born_of(tree);
 }
 
 Clock Clock::exported(ClusterIndex from) const {

@@ -109,6 +109,8 @@ Action match(Decoder& decoder) {
   const Word mask = low_mask(32U << decoder.require_one({"b32", "b64"}));
   const std::vector<Slot> targets = decoder.targets();
   return collective(decoder, {decoder.source()}, [=](Warp& warp, const Row& values, Lanes members) {
+    // The destructor of `cuda::pipeline` relies on this, to let one lane leave for the others.
+    warp.order.synchronise(members & warp.live);
     const bool agreed = holders(values, members, values[first_lane(members)], mask) == members;
     warp.assign(targets[0], [&](unsigned lane) {
       return all && !agreed ? 0 : holders(values, members, values[lane], mask);

@@ -257,7 +257,11 @@ class Linker {
     const std::string name = join(term.name, term.component);
     // Cooperative groups find the grid's barrier through this pair.
     const bool is_barrier = name == "%envreg1" || name == "%envreg2";
-    if (!is_barrier && is_other_special(name)) return {.opaque = name};
+    if (name == "%reserved_smem_offset_1") {
+      kernel_.shared_layout.open_scratch();
+    } else if (!is_barrier && is_other_special(name)) {
+      return {.opaque = name};
+    }
     const auto [entry, fresh] = specials_.try_emplace(name, kernel_.slot_count);
     if (fresh) ++kernel_.slot_count;
     if (name == "_") return {.slot = entry->second, .register_bits = 64};

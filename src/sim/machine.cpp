@@ -119,10 +119,16 @@ void Block::expect_before_exit(const Record& access, const Record& alternative) 
   visits[{access.agent, access.lanes}] = {access, alternative};
 }
 
+const Knowledge& Block::departed() {
+  for (; farewells.size() > 1; farewells.pop_back()) farewells[0].join(farewells.back());
+  return farewells[0];
+}
+
 void depart(Warp& warp) {
   Block& block = warp.block;
   Grid& grid = warp.grid;
-  warp.order.release(warp.active, block.departed);
+  warp.order.for_each_group(
+      warp.active, [&](Lanes group) { warp.order.release(group, block.farewells.emplace_back()); });
   if (warp.live != warp.active || block.live_warps > 1) return;
   for (Warp& other : block.warps) {
     if (const Site* store = other.stores.oldest()) {
@@ -133,8 +139,8 @@ void depart(Warp& warp) {
   }
   if (block.visits.empty()) return;
   Clock known = block.passed;
-  known.join(block.departed.layers[Knowledge::seen]);
-  for (const Reach reach : reaches) known.join(block.departed.in(Knowledge::observed, reach));
+  known.join(block.departed().layers[Knowledge::seen]);
+  for (const Reach reach : reaches) known.join(block.departed().in(Knowledge::observed, reach));
   for (const auto& [visitor, visit] : block.visits) {
     if (!visit[0].is_in(known, warp.cluster.index) && !visit[1].is_in(known, warp.cluster.index)) {
       throw Conflict(Kind::race,

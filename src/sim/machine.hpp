@@ -11,6 +11,7 @@
 #include "program.hpp"
 #include "shared_memory.hpp"
 #include "stack.hpp"
+#include "timer.hpp"
 #include "traffic.hpp"
 #include "watchdog.hpp"
 
@@ -65,6 +66,7 @@ struct Grid {
   AlignedBytes parameters;
   Variables variables;
   Watchdog watchdog;
+  Timer timer;
   Word random_state;
   std::unordered_map<Word, Signal> signals;  ///< By address, for the scope of the grid.
   Unwritten unwritten;
@@ -344,6 +346,7 @@ struct Block {
     return memory;
   }
   [[noreturn]] void report_exited() const;
+  const Knowledge& departed();
   Mbarrier& mbarrier(Word offset);
   /// Also a fault unless the user knows that it has been initialised.
   Mbarrier& mbarrier(Word offset, const Accessor& user);
@@ -361,7 +364,9 @@ struct Block {
   std::map<Word, Mbarrier> mbarriers;
   std::vector<Warpgroup> warpgroups;
   std::int64_t spare_registers = 0;  ///< For one thread of each warp, as `setmaxnreg` counts.
-  Knowledge departed;                ///< What the exited threads knew.
+  /// What the exited threads knew. Joining can take as long as the grid is large, and most blocks
+  /// never ask, so it is left to `departed`.
+  std::vector<Knowledge> farewells{1};
   Clock passed;  ///< How far the cluster had come at the last cluster barrier that it waited for.
   std::map<std::pair<Agent, Lanes>, std::array<Record, 2>> visits;
 };

@@ -24,7 +24,7 @@ Action move(Decoder& decoder) {
   if (name.starts_with("%clock") || name.starts_with("%globaltimer")) {
     decoder.next();
     return [target, shift = name.ends_with("_hi") ? 32 : 0](Warp& warp) {
-      warp.write_all(target, warp.grid.steps >> shift);
+      warp.write_all(target, warp.grid.timer.read(warp.grid.steps) >> shift);
     };
   }
   if (decoder.peek().shape == Shape::single && decoder.peek().offset != 0) {

@@ -536,7 +536,11 @@ std::string Program::place(const Instruction& instruction) const {
     const SourceLine& source = sources[static_cast<std::size_t>(index)];
     const auto file = files.find(source.file);
     if (file != files.end() && source.line != 0) {
-      text += join(text.empty() ? "" : " < ", file->second, ":", source.line);
+      // A toolkit's headers nest deep, and their folders would bury the caller's own line.
+      const std::string& path = file->second;
+      const bool shortened = source.inlined_at >= 0 && path.starts_with('/');
+      text += join(text.empty() ? "" : " < ", path.substr(shortened ? path.rfind('/') + 1 : 0), ":",
+                   source.line);
     }
     index = source.inlined_at;
   }

@@ -81,6 +81,13 @@ class Scheduler {
     ++grid_.changes;
   }
 
+  /// Twice as many each time, or a barrier of the whole grid would cost the square of its size.
+  void admit_more() {
+    const std::uint64_t wanted = std::min(resident_.size() + newcomers_, capacity_);
+    while (started_ < total_ && resident_.size() < wanted) admit();
+    newcomers_ = std::min(2 * newcomers_, capacity_);
+  }
+
   static void put_to_sleep(Warp& warp) {
     warp.asleep = true;
     warp.cluster.later([&warp] { warp.asleep = false; });
@@ -94,6 +101,7 @@ class Scheduler {
     for (const auto& cluster : resident_) all_idle = turn(*cluster) && all_idle;
     std::erase_if(resident_, [this](const auto& cluster) {
       if (!is_finished(*cluster)) return false;
+      newcomers_ = 1;
       const auto& read = grid_.unwritten.plain;
       blame_unwritten_unless(read && read->record.cluster != cluster->index);
       return true;
@@ -103,7 +111,8 @@ class Scheduler {
       any_global |= std::exchange(cluster->waits_on_global, false);
     // A loop that polls may also change memory, as when it counts its tries.
     const bool stuck = all_idle || grid_.changes == changes || (any_global && grid_.random(8) == 0);
-    if (stuck && any_global && started_ < total_ && resident_.size() < capacity_) admit();
+    if (stuck && any_global) admit_more();
+    if (grid_.changes != changes || !all_idle) grid_.timer.resume();
     if (grid_.changes != changes) {
       steps_at_change_ = grid_.steps;
       idle_polls_ = 0;
@@ -116,14 +125,15 @@ class Scheduler {
     }
   }
 
-  /// A loop that only counts, in registers, may yet end by itself.
+  /// A loop that only counts, in registers, may yet end by itself. So may one that reads the time.
   bool is_repeating() {
     idle_polls_ = 0;
+    grid_.timer.stop(grid_.steps);
     Word digest = 0;
     for (const auto& cluster : resident_) {
       for (const Warp* warp : cluster->warps) digest += warp->digest();
     }
-    return !idle_states_.insert(digest).second;
+    return !idle_states_.insert(digest).second && !grid_.timer.leap();
   }
 
   static bool is_finished(const Cluster& cluster) {
@@ -220,6 +230,7 @@ class Scheduler {
   std::uint64_t total_;
   std::uint64_t capacity_;
   std::uint64_t started_ = 0;
+  std::uint64_t newcomers_ = 1;
   std::vector<std::unique_ptr<Cluster>> resident_;
   std::uint64_t steps_at_change_ = 0;
   std::uint64_t idle_polls_ = 0;

@@ -48,6 +48,12 @@ bool is_swap(const Record& write) {
   return write.instruction->opcode.find(".cas") != std::string::npos;
 }
 
+/// An atomic reads too, so it matters to it whether even an equal write comes first.
+bool is_atomic(const Record& write) {
+  return write.instruction->opcode.starts_with("atom") ||
+         write.instruction->opcode.starts_with("red");
+}
+
 bool are_equal(ByteMask which, ByteMask bytes, const std::byte* first, const std::byte* second) {
   for (const unsigned index : each(which >> first_lane(bytes))) {
     if (first[index] != second[index]) return false;
@@ -172,10 +178,12 @@ void Shadow::write(Cell& cell, Word chunk, ByteMask bytes, const Accessor& acces
       const Record& earlier = records_[*link];
       const ByteMask overlap = earlier.bytes & bytes;
       const ByteMask racing = unordered(accessor, overlap, earlier, writes);
-      if (racing != 0 &&
-          !(writes ? are_equal(racing, bytes, present, incoming) : is_swap(accessor.record))) {
-        report(chunk, racing, accessor, true, earlier, writes);
-      }
+      const auto is_harmless = [&] {
+        if (!writes) return is_swap(accessor.record);
+        return !is_atomic(earlier) && !is_atomic(accessor.record) &&
+               are_equal(racing, bytes, present, incoming);
+      };
+      if (racing != 0 && !is_harmless()) report(chunk, racing, accessor, true, earlier, writes);
       // A later atomic need not follow this one, so a strong write hides nothing that came before.
       link = trim(*list, link, accessor.record.reach == Reach::weak ? overlap & ~racing : 0);
     }

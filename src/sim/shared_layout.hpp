@@ -1,6 +1,7 @@
 // Where a kernel's static shared variables lie. Gaps between them make an overrun a fault.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "numbers.hpp"
@@ -13,9 +14,18 @@ class SharedLayout {
   static constexpr Word first = 1024;
 
   struct Range {
-    Word begin = 0;
-    Word end = 0;
+    Word begin;
+    Word end;
   };
+
+  /// Where cooperative groups keep the barriers of tiles of several warps. It starts as zeros,
+  /// and is not checked for races, as they count on a shuffle to order a warp's lanes.
+  static constexpr Range scratch{64, 352};
+
+  /// Lets the kernel touch `scratch`.
+  void open_scratch() {
+    if (begin() == first) variables_.insert(variables_.begin(), scratch);
+  }
 
   /// Gives the offset of a new variable.
   Word add(Word bytes, Word alignment) {
@@ -25,6 +35,9 @@ class SharedLayout {
     return offset;
   }
 
+  [[nodiscard]] Word begin() const {
+    return variables_.empty() ? first : std::min(variables_[0].begin, first);
+  }
   [[nodiscard]] Word end() const { return end_; }
   [[nodiscard]] const std::vector<Range>& variables() const { return variables_; }
 

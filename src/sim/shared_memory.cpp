@@ -8,9 +8,14 @@ namespace estoc::sim {
 SharedMemory::SharedMemory(const SharedLayout& layout, Word dynamic_offset, Word dynamic_bytes,
                            Unwritten& unwritten)
     : layout_(layout),
+      begin_(layout.begin()),
       bytes_(dynamic_offset + dynamic_bytes, unwritten.fill),
       cells_(round_up(bytes_.size(), chunk_bytes) / chunk_bytes),
       unwritten_(unwritten) {
+  for (Word offset = begin_; offset < SharedLayout::scratch.end; ++offset) {
+    bytes_[offset] = {};
+    cells_[offset / chunk_bytes].written |= mask_of(offset, 1);
+  }
   const auto& variables = layout.variables();
   for (std::size_t index = 0; index < variables.size(); ++index) {
     const Word next = index + 1 < variables.size() ? variables[index + 1].begin : dynamic_offset;

@@ -37,7 +37,7 @@ class SharedMemory {
 
   /// Checks the bounds only.
   std::byte* at(Word offset, Word bytes) {
-    if (offset < first || offset + bytes > bytes_.size()) report_outside(offset, bytes);
+    if (offset < begin_ || offset + bytes > bytes_.size()) report_outside(offset, bytes);
     return bytes_.data() + offset;
   }
 
@@ -46,6 +46,7 @@ class SharedMemory {
     const std::byte* data = at(offset, bytes);
     const ByteMask mask = mask_of(offset, bytes);
     Cell& cell = cell_at(offset, mask);
+    if (offset < first) return data;
     shadow_.read(cell, offset / chunk_bytes * chunk_bytes, mask, accessor);
     if ((mask & ~cell.written) != 0) note_if_unwritten(offset, bytes, accessor);
     return data;
@@ -55,8 +56,10 @@ class SharedMemory {
   bool write(Word offset, std::span<const std::byte> values, const Accessor& accessor) {
     std::byte* data = at(offset, values.size());
     const ByteMask mask = mask_of(offset, values.size());
-    shadow_.write(cell_at(offset, mask), offset / chunk_bytes * chunk_bytes, mask, accessor, data,
-                  values.data());
+    Cell& cell = cell_at(offset, mask);
+    if (offset >= first) {
+      shadow_.write(cell, offset / chunk_bytes * chunk_bytes, mask, accessor, data, values.data());
+    }
     return overwrite(data, values);
   }
 
@@ -75,6 +78,7 @@ class SharedMemory {
   [[noreturn]] void report_outside(Word offset, Word bytes) const;
 
   const SharedLayout& layout_;
+  Word begin_;
   std::vector<std::byte> bytes_;
   std::vector<Cell> cells_;
   Shadow shadow_{Knowledge::shared_proxy};

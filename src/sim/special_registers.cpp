@@ -30,6 +30,10 @@ const std::unordered_map<std::string_view, Getter>& scalar_specials() {
        [](const Warp& warp, unsigned) -> Word {
          return warp.grid.kernel.static_shared_bytes + warp.grid.launch.shared_bytes;
        }},
+      {"%reserved_smem_offset_1",
+       [](const Warp& warp, unsigned) {
+         return warp.block.shared_address(SharedLayout::scratch.begin);
+       }},
       {"%is_explicit_cluster",
        [](const Warp& warp, unsigned) -> Word { return volume(warp.grid.launch.cluster) > 1; }},
       {"%nwarpid", [](const Warp&, unsigned) -> Word { return 64; }},

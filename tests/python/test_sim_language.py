@@ -77,9 +77,11 @@ def test_each_architectures_code(architecture):
 
 def test_standard_headers_and_atomics():
     headers = """cstdint cstddef cstdio cstdlib cstring cassert cmath cfloat climits
-      cuda.h cuda_runtime.h cuda_fp16.h"""
+      array limits type_traits utility cuda.h cuda_runtime.h cuda_fp16.h"""
     body = """atomicAdd(reinterpret_cast<float4*>(a), float4{1, 2, std::sqrt(9.0f), FLT_MAX > 0});
       atomicMax(b, std::int32_t(i)); atomicInc(reinterpret_cast<uint32_t*>(b + 1), 9);
+      static_assert(std::numeric_limits<int>::max() == INT32_MAX && M_SQRT1_2 * M_SQRT2 > 0.999);
+      static_assert(std::is_same_v<decltype(std::pair(std::array{1}, 2).first[0]), int&>);
       atomicXor(b + 2, i + (i == INT_MAX || i == INFINITY)); atomicAdd(c + i % 2, __half(1));
       for (int seen = 0, old; (old = atomicCAS(b + 3, seen, seen + 2)) != seen;) seen = old;"""
     arrays = np.zeros(4, np.float32), np.zeros(4, np.int32), np.zeros(2, np.float16)
@@ -99,6 +101,10 @@ def test_cooperative_groups():
       #include <cooperative_groups/scan.h>
       namespace cg = cooperative_groups;"""
     body = """__shared__ int mine;
+      const auto wide = cg::tiled_partition<64>(cg::this_thread_block());
+      d[i] = cg::inclusive_scan(wide, cg::reduce(wide, i, cg::less<int>()));
+      wide.sync();
+      c[i] = d[i ^ 32];
       const auto tile = cg::tiled_partition<8>(cg::this_thread_block());
       a[i] = cg::reduce(tile, i, cg::plus<int>());
       if (i % 3 == 0) b[i] = cg::inclusive_scan(cg::coalesced_threads(), 1);
@@ -107,13 +113,35 @@ def test_cooperative_groups():
       cluster.sync();
       const int other = *cluster.map_shared_rank(&mine, cluster.block_rank() ^ 1);
       cg::this_grid().sync();
-      c[i] = a[gridDim.x * blockDim.x - 1 - i] + other;"""
+      c[i] += a[gridDim.x * blockDim.x - 1 - i] + other;"""
     i = np.arange(8 * 64)
-    a, b, c = np.zeros((3, len(i)), np.int32)
-    run(body, a, b, c, before=before, grid=8, block=64, cluster=2)
-    assert (a == i // 8 * 64 + 28).all() and (c == a[::-1] + (i // 64 ^ 1)).all()
+    a, b, c, d = np.zeros((4, len(i)), np.int32)
+    run(body, a, b, c, d, before=before, grid=4, block=128, cluster=2)
+    assert (d == i // 64 * 64 * (i % 64 + 1)).all()
+    assert (a == i // 8 * 64 + 28).all() and (c == d[i ^ 32] + a[::-1] + (i // 128 ^ 1)).all()
     thirds = (i % 3 == 0).reshape(-1, 32)
     assert (b == (thirds.cumsum(1) * thirds).ravel()).all()
+
+
+def test_a_pipeline_of_the_block():
+    before = "#include <cooperative_groups.h>\n#include <cuda/pipeline>"
+    body = """__shared__ int stages[2][64];
+      __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+      const auto block = cooperative_groups::this_thread_block();
+      auto pipeline = cuda::make_pipeline(block, &state);
+      for (int step = 0, loaded = 0; step < 6; ++step) {
+        for (; loaded < min(step + 2, 6); ++loaded) {
+          pipeline.producer_acquire();
+          cuda::memcpy_async(block, stages[loaded % 2], a + 64 * loaded, 256, pipeline);
+          pipeline.producer_commit();
+        }
+        pipeline.consumer_wait();
+        b[i] += stages[step % 2][63 - i];
+        pipeline.consumer_release();
+      }"""
+    a, b = np.arange(6 * 64, dtype=np.int32).reshape(6, 64), np.zeros(64, np.int32)
+    run(body, a, b, before=before, block=64)
+    assert (b == a.sum(0)[::-1]).all()
 
 
 def test_cub_and_wide_integers():

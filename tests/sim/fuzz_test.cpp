@@ -92,7 +92,8 @@ class Fuzzer {
     learn(odd_words);
   }
 
-  /// A kernel of a few statements, in which a token or two are gone, doubled or replaced.
+  /// A kernel of a few statements, in which a token or two are gone, doubled or replaced. Some
+  /// also get a stray byte, or are cut short.
   std::string next() {
     std::vector<Token> tokens = tokens_of(declarations);
     const std::size_t fixed = below(4) == 0 ? 0 : tokens.size();
@@ -118,7 +119,10 @@ class Fuzzer {
     std::string text;
     for (const Token& token : tokens)
       text.append(token.text).append(token.text == ";" ? "\n" : " ");
-    return text + "barrier.cluster.arrive; barrier.cluster.wait; }";
+    text += "barrier.cluster.arrive; barrier.cluster.wait; }";
+    if (below(8) == 0) text[below(text.size())] = static_cast<char>(below(256));
+    if (below(32) == 0) text.resize(below(text.size()));
+    return text;
   }
 
  private:

@@ -46,7 +46,7 @@ TEST_F(Parser, FaultsNameTheSourceLineAndItsCallers) {
   EXPECT_TRUE(faults(R"(.loc 1 40 3
       .loc 2 7 5, function_name $L__info_string0, inlined_at 1 40 3
       setp.eq.u32 %p0, %block, 2; setp.eq.and.u32 %p0, %thread, 33, %p0; @%p0 trap; }
-      .file 1 "kernel.cu" .file 2 "helper.hpp" .section .debug_str { $L__info_string0: .b8 0)",
+      .file 1 "kernel.cu" .file 2 "/a/helper.hpp" .section .debug_str { $L__info_string0: .b8 0)",
                      misuse, "in trap by block 2, warp 1, at helper.hpp:7 < kernel.cu:40"));
 }
 

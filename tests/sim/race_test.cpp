@@ -53,6 +53,7 @@ TEST_F(Races, LanesDoNotRunInLockstep) {
   };
   EXPECT_TRUE(passes(hand_over("bar.warp.sync -1;")));
   EXPECT_TRUE(always_faults(hand_over(""), race));
+  EXPECT_TRUE(passes(hand_over("match.any.sync.b32 %r1, %thread, -1;")));
   EXPECT_TRUE(always_faults(hand_over("shfl.sync.idx.b32 %r1, %thread, 0, 31, -1;"), race));
   EXPECT_TRUE(always_faults(
       hand_over("and.b32 %r1, %thread, 16; shl.b32 %r1, 0xffff, %r1; bar.warp.sync %r1;"), race));
@@ -217,6 +218,12 @@ TEST_F(Races, ALoopOfCompareAndSwapMayStartFromAPlainRead) {
       1, [](unsigned) { return 192; });
   EXPECT_TRUE(always_faults(
       in_thread(0, "st.global.u32 [%out], 9;") + "atom.cas.b32 %r2, [%out], 0, 1;", race));
+}
+
+TEST_F(Races, AnAtomicThatChangesNothingStillRacesWithAStore) {
+  for (const char* atomic : {"atom.max.u32 %r0, [%out], 0;", "red.add.u32 [%out], 0;"}) {
+    EXPECT_TRUE(always_faults(in_thread(0, "st.u32 [%out], 0;") + in_thread(32, atomic), race));
+  }
 }
 
 class LastBlock : public Races {

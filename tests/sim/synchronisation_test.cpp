@@ -211,6 +211,23 @@ TEST_F(Threads, ALongLoopOfWaitsThatCountsIsNoDeadlock) {
   EXPECT_EQ(out[63], 50000U);
 }
 
+TEST_F(Threads, AWaitThatReadsTheTimeIsADeadlockUnlessItGivesUp) {
+  launch.block = {96};
+  launch.exit_limit = 1 << 24;
+  const std::string wait = R"(mov.u64 %d0, %globaltimer; mov.u32 %r0, 7;
+    again: ld.volatile.u32 %r1, [%in]; mov.u64 %d1, %globaltimer; sub.u64 %d1, %d1, %d0;)";
+  EXPECT_TRUE(faults(wait + "bra again;", deadlock, "no warp can make progress"));
+  run(wait + "setp.lt.u64 %p0, %d1, 600000000000; @%p0 bra again;" + save);
+  EXPECT_EQ(out[95], 7U);
+}
+
+TEST_F(Threads, ABarrierOfTheWholeGridTakesStepsInProportionToIt) {
+  launch = {.grid = {1000}, .resident_blocks = 1000};
+  const Statistics statistics = run(R"(red.add.u32 [%out], 1;
+    again: ld.volatile.u32 %r0, [%out]; setp.lt.u32 %p0, %r0, 1000; @%p0 bra again;)");
+  EXPECT_LT(statistics.warp_instructions, 200 * 1000U);
+}
+
 /// Each block waits for the flag of the next, so all must be resident at once.
 class Chain : public Harness, public ::testing::WithParamInterface<const char*> {
  protected:

@@ -90,6 +90,7 @@ Statistics launch(std::string_view source, std::string_view kernel, Dim3 grid, D
                         .memory = memory,
                         .seed = options.seed,
                         .resident_blocks = resident_blocks(facts, block, options.shared_bytes),
+                        .step_limit = options.max_steps,
                         .exit_limit = options.max_steps,
                         .print = options.print,
                         .poll = options.poll});
