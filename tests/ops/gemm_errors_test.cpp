@@ -93,6 +93,8 @@ const Mistake mistakes[] = {
   {[](Call& call) { call.options.tuning.max_sms = -1; }, "max_sms is -1; it may not be negative"},
   {[](Call& call) { call.options.tuning.split_k = 2; },
    "the manifest cannot run K = 15 with split_k = 2"},
+  {[](Call& call) { call.options.tuning.split_k = INT32_MAX; },
+   "the manifest cannot run K = 15 with split_k = 2147483647"},
 };
 
 /// A plan cannot rule these out in advance.

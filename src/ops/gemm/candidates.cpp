@@ -37,7 +37,7 @@ std::vector<int> splits(const GemmConfig& config, const GemmGrid& whole, int64_t
     const int64_t filling = std::max<int64_t>(std::min(resident / whole.tiles, whole.steps), 2);
     // As many as fill one wave, or a few that even out several waves.
     parts = {wanted > 0 ? wanted : static_cast<int>(filling)};
-    for (int count = parts.front() + 1; count <= 4; ++count) parts.push_back(count);
+    while (parts.back() < 4) parts.push_back(parts.back() + 1);
   } else {
     parts = {1};
   }
