@@ -125,21 +125,21 @@ int parts_for(const GemmSize& size, int sms) {
       lesser(lesser<int64_t>(filling, GemmResources::max_cluster), whole.steps), 2));
 }
 
+/// The partial sums' rows are aligned, but a narrow tile cannot leave by TMA.
+constexpr GemmConfig storing_partials(GemmConfig config) {
+  for (const Store store : {Store::aligned, Store::rows, Store::elements}) {
+    config.d = {DataType::f32, store};
+    if (refusal(config) == nullptr) break;
+  }
+  return config;
+}
+
 /// All in the kernel's orientation, and in layouts that it takes.
 template <GemmConfig config, class Epilogue>
 void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epilogue& epilogue,
               Scratch& scratch, cudaStream_t stream) {
   constexpr bool in_two_kernels = config.split == Split::workspace;
-  constexpr GemmConfig first = [] {
-    GemmConfig partial = config;
-    if (!in_two_kernels) return partial;
-    // The partial sums' rows are aligned, but a narrow tile cannot leave by TMA.
-    for (const Store store : {Store::aligned, Store::rows, Store::elements}) {
-      partial.d = {DataType::f32, store};
-      if (refusal(partial) == nullptr) break;
-    }
-    return partial;
-  }();
+  constexpr GemmConfig first = in_two_kernels ? storing_partials(config) : config;
   using Params =
       GemmParams<Either<in_two_kernels, Identity, Epilogue>, SourceParamsOf<config.loop>>;
   constexpr GemmResources needs(first);
