@@ -9,6 +9,7 @@
 #include <cmath>
 #include <future>
 #include <random>
+#include <ranges>
 #include <set>
 
 #include "ops/gemm/candidates.hpp"
@@ -52,7 +53,7 @@ class Bench {
  public:
   explicit Bench(runtime::Device& device) : device_(device) {
     std::vector<bf16> some(pool_elements / 128);
-    std::mt19937 random(1);
+    std::mt19937 random(1);  // NOLINT(*-random-generator-seed): runs must be comparable.
     std::normal_distribution<float> normal;
     for (bf16& value : some) value = normal(random);
     for (int64_t first = 0; first < pool_elements; first += std::ssize(some)) {
@@ -161,8 +162,7 @@ int main(int count, char** words) try {
     std::vector<Entry>& entries = all[index];
     // There and back, so that a clock that sinks under load favours none.
     for (Entry& entry : entries) bench.time(problems[index], entry);
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry)
-      bench.time(problems[index], *entry);
+    for (Entry& entry : std::views::reverse(entries)) bench.time(problems[index], entry);
     for (const auto& [one, plan, microseconds] : entries) {
       fmt::print("{},{},{},{},{},{:d},{:d},{},{:.2f},{:.2f}\n", m, n, k, form,
                  one.operation->name(), one.config.swap, one.config.skewed, one.grid.parts,

@@ -34,13 +34,13 @@ constexpr std::uint64_t max_unsigned = std::numeric_limits<unsigned>::max();
 constexpr std::uint64_t max_word = std::numeric_limits<std::uint64_t>::max();
 
 nb::object decoded(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), Py_ssize_t(text.size()), "replace"));
 }
 
 sim::Dim3 to_size(const Argument& argument) {
   const nb::tuple sides =
       is_sequence(argument.value) ? to_tuple(argument) : nb::make_tuple(argument.value);
-  if (sides.size() < 1 || sides.size() > 3) {
+  if (sides.empty() || sides.size() > 3) {
     argument.refuse("has " + std::to_string(sides.size()) + " items", "it needs from 1 to 3");
   }
   const auto side = [&](std::size_t axis) {

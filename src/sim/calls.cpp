@@ -95,6 +95,7 @@ Action call_system(const std::string& name, const std::vector<Carrier>& argument
                    const std::vector<Carrier>& results) {
   const SystemCall function = find_system_call(name);
   std::vector<Carrier> taken;
+  taken.reserve(function.parameter_bytes.size());
   for (const Word bytes : function.parameter_bytes) taken.push_back({0, bytes, false});
   if (results.size() > 1 || (results.size() == 1 && results[0].bytes > sizeof(Word))) {
     fail(Kind::malformed, name, " has no such result");

@@ -172,7 +172,7 @@ void wait(Warp& warp, std::size_t spared) {
     warp.grid.watchdog.charge(Word{4} * product.form->shape.n);
     Task{product.site, [&] { compute(warp.block.memory, product); }}(warp.grid);
   }
-  if (end > self.retired) {
+  if (group.agent && end > self.retired) {
     for (const Accessor& reader : group.products[end - 1 - group.dropped]->readers) {
       warp.order.acquire(all_lanes, reader.viewpoint->known);
       warp.order.learn(all_lanes, reader.record.warp, reader.viewpoint->own);

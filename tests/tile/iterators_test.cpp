@@ -91,15 +91,16 @@ void for_random_walks(const Walker& walker, const auto& check) {
 }
 
 void expect_loads(const Walker& walker, const std::string& via) {
-  for_random_walks(walker, [&](auto spec, auto dense, Coord<2> origin, Random& random) {
-    TestArray from = small_numbers(spec, random);
-    TestArray to(dense);
-    run(text("load_tiles<", walker.arguments(), ", Via::", via, ">"), walker.threads,
-        {&from, nullptr, &to}, [&](Job& job) { job.origin = origin; });
-    ASSERT_TRUE(holds(to, [&](int64_t row, int64_t column) {
-      return at_or(from, origin[0] + row, origin[1] + column, via == "async" ? 0 : outside);
-    }));
-  });
+  for_random_walks(
+      walker, [&](const auto& spec, const auto& dense, Coord<2> origin, Random& random) {
+        TestArray from = small_numbers(spec, random);
+        TestArray to(dense);
+        run(text("load_tiles<", walker.arguments(), ", Via::", via, ">"), walker.threads,
+            {&from, nullptr, &to}, [&](Job& job) { job.origin = origin; });
+        ASSERT_TRUE(holds(to, [&](int64_t row, int64_t column) {
+          return at_or(from, origin[0] + row, origin[1] + column, via == "async" ? 0 : outside);
+        }));
+      });
 }
 
 class GlobalTiles : public ::testing::TestWithParam<Walker> {};
@@ -108,15 +109,16 @@ TEST_P(GlobalTiles, Load) { expect_loads(GetParam(), "registers"); }
 TEST_P(GlobalTiles, LoadAsynchronously) { expect_loads(GetParam(), "async"); }
 
 TEST_P(GlobalTiles, Store) {
-  for_random_walks(GetParam(), [&](auto spec, auto dense, Coord<2> origin, Random& random) {
-    TestArray from = small_numbers(dense, random);
-    TestArray to(spec);
-    run(text("store_tiles<", GetParam().arguments(), ">"), GetParam().threads,
-        {&from, nullptr, &to}, [&](Job& job) { job.origin = origin; });
-    ASSERT_TRUE(holds(to, [&](int64_t row, int64_t column) {
-      return at_or(from, row - origin[0], column - origin[1], NAN);
-    }));
-  });
+  for_random_walks(GetParam(),
+                   [&](const auto& spec, const auto& dense, Coord<2> origin, Random& random) {
+                     TestArray from = small_numbers(dense, random);
+                     TestArray to(spec);
+                     run(text("store_tiles<", GetParam().arguments(), ">"), GetParam().threads,
+                         {&from, nullptr, &to}, [&](Job& job) { job.origin = origin; });
+                     ASSERT_TRUE(holds(to, [&](int64_t row, int64_t column) {
+                       return at_or(from, row - origin[0], column - origin[1], NAN);
+                     }));
+                   });
 }
 
 INSTANTIATE_TEST_SUITE_P(, GlobalTiles,
