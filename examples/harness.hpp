@@ -22,8 +22,8 @@ inline bool simulated() {
 
 /// Calls `body` with the sizes on the command line, or else with those that suit the device.
 template <int Count, class Body>
-int run(int count, char** arguments, Coord<Count> on_a_gpu, Coord<Count> in_the_simulator,
-        const Body& body) try {
+[[gnu::cold]] int run(int count, char** arguments, Coord<Count> on_a_gpu,
+                      Coord<Count> in_the_simulator, const Body& body) try {
   Coord<Count> sizes = simulated() ? in_the_simulator : on_a_gpu;
   for (int index = 0; index < Count && count > 1; ++index) {
     char* end = nullptr;
@@ -40,7 +40,7 @@ int run(int count, char** arguments, Coord<Count> on_a_gpu, Coord<Count> in_the_
 
 /// Prints `amount` per second, in millions of millions: the median of nine bursts of 16 launches.
 template <class Launch>
-void print_rate(double amount, const char* unit, const Launch& launch) {
+[[gnu::cold]] void print_rate(double amount, const char* unit, const Launch& launch) {
   if (simulated()) return;
   cudaEvent_t start = nullptr;
   cudaEvent_t stop = nullptr;
@@ -67,7 +67,7 @@ struct Product {
   Tensor<bf16, 2> b;
   Tensor<bf16, 2> d;
 
-  explicit Product(Coord<3> size)
+  [[gnu::cold]] explicit Product(Coord<3> size)
       : a({size[0], size[2]}), b({size[2], size[1]}, ColumnMajor{}), d({size[0], size[1]}) {
     fill_normal(a, /*seed=*/1);
     fill_normal(b, /*seed=*/2);

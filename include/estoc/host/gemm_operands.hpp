@@ -24,7 +24,8 @@ inline bool is_nested(const Matrices& view) {
   return true;
 }
 
-inline void check_view(const char* name, const Matrices& view, int element_bytes) {
+[[gnu::noinline]] inline void check_view(const char* name, const Matrices& view,
+                                         int element_bytes) {
   for (const int64_t extent : view.extents.values) {
     if (extent < 0 || extent > 1 << 30) {
       throw_error("launch_gemm: %s has an extent of %ld; each must be from 0 to 2^30", name,
@@ -52,8 +53,8 @@ inline void check_view(const char* name, const Matrices& view, int element_bytes
 }
 
 /// `a` is M by K, `b` is K by N and `d` is M by N. Gives the inputs `d`'s batch axes.
-inline void check_operands(Matrices& a, Matrices& b, const Matrices& d, int input_bytes,
-                           int output_bytes) {
+[[gnu::noinline]] inline void check_operands(Matrices& a, Matrices& b, const Matrices& d,
+                                             int input_bytes, int output_bytes) {
   check_view("a", a, input_bytes);
   check_view("b", b, input_bytes);
   check_view("d", d, output_bytes);
@@ -86,8 +87,8 @@ inline void check_operands(Matrices& a, Matrices& b, const Matrices& d, int inpu
 }
 
 /// Whether the ranges of bytes that two views span meet.
-inline bool may_overlap(const Matrices& one, int one_bytes, const Matrices& other,
-                        int other_bytes) {
+[[gnu::noinline]] inline bool may_overlap(const Matrices& one, int one_bytes, const Matrices& other,
+                                          int other_bytes) {
   const auto lowest = [](const Matrices& view, int bytes) {
     auto address = reinterpret_cast<int64_t>(view.data);
     for (int axis = 0; axis < 4; ++axis) {
@@ -142,7 +143,7 @@ class Scratch {
   }
 
   /// Room for the distinct matrices of `like`, by rows that are multiples of 16 bytes apart.
-  Matrices aligned(Matrices like, int element_bytes) {
+  [[gnu::cold, gnu::noinline]] Matrices aligned(Matrices like, int element_bytes) {
     int64_t size = 1;
     for (int axis = 3; axis >= 0; --axis) {
       if (axis < 2 && like.strides[axis] == 0) continue;
@@ -156,7 +157,7 @@ class Scratch {
 
   /// Copies each distinct matrix.
   template <int Bytes>
-  void copy(const Matrices& from, Matrices to) const {
+  [[gnu::cold, gnu::noinline]] void copy(const Matrices& from, Matrices to) const {
     using Word = Either<Bytes == 2, uint16_t, uint32_t>;
     for (int axis = 0; axis < 2; ++axis)
       to.extents[axis] = to.strides[axis] == 0 ? 1 : to.extents[axis];
@@ -170,7 +171,7 @@ class Scratch {
 
   /// `input` is rows by K. If the kernel cannot read it, it becomes a copy, and this gives true.
   template <int Bytes>
-  bool prepare(Matrices& input, bool k_major, DataType type) {
+  [[gnu::noinline]] bool prepare(Matrices& input, bool k_major, DataType type) {
     const bool empty = input.extents[3] == 0;
     if (empty) input = {nullptr, {input.extents[0], input.extents[1], input.extents[2], 1}, {}};
     const Matrices lines = k_major ? input : input.transposed();
