@@ -31,7 +31,7 @@ demo: configure
 
 bench: build
 	@scripts/setup.sh bench
-	$(WITH_PACKAGE) python3 bench/run.py $(ARGS)
+	$(WITH_PACKAGE):examples python3 bench/run.py $(ARGS)
 
 check check-packages: export ESTOC_CACHE_DIR ?= $(abspath $(BUILD))/kernel-cache
 check: build

@@ -1,9 +1,9 @@
 """What a family of operations gives the benchmark: cases, and the contenders that run them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Protocol
+from typing import Any, Protocol
 
 ESTOC = "Estoc"
 
@@ -11,8 +11,12 @@ ESTOC = "Estoc"
 LAUNCH_MICROSECONDS = 0.7
 BYTES_PER_MICROSECOND = 3.07e6
 
-Contender = Callable[[int], object]
+Contender = Callable[[int], Any]
 """Queues a burst's call of that number, which picks the set of operands, on the current stream."""
+
+
+def rotating(function: Callable[..., object], sets: Sequence[Sequence[object]]) -> Contender:
+    return lambda call: function(*sets[call % len(sets)])
 
 
 @dataclass(frozen=True)

@@ -164,16 +164,23 @@ class PaddedByHand:
             copy_matrix(out, product)
 
 
+def sampled_rows(count: int) -> Tensor:
+    """Evenly spaced ones, the first and last among them."""
+    return torch.arange(SAMPLED_ROWS, device="cuda") * (count - 1) // (SAMPLED_ROWS - 1)
+
+
+def is_close(found: Tensor, exact: Tensor, slack: float = 1) -> bool:
+    """Allows one rounding of the element, and as much again of a typical one for the rest."""
+    tolerance = torch.finfo(found.dtype).eps / 2 * (exact.abs() + exact.square().mean().sqrt())
+    return bool(((found - exact).abs() <= slack * tolerance).all())
+
+
 class SampledProduct:
-    """Evenly spaced rows, the first and last among them, of a product of normal inputs, in fp64."""
+    """Sampled rows of a product of normal inputs, in fp64."""
 
     def __init__(self, a: Tensor, b: Tensor) -> None:
-        m, k = a.shape
-        self.rows = torch.arange(SAMPLED_ROWS, device=a.device) * (m - 1) // (SAMPLED_ROWS - 1)
+        self.rows = sampled_rows(len(a))
         self.exact = a[self.rows].double() @ b.double()
-        # One rounding of the element, and as much again of a typical sum for the additions.
-        self.tolerance = torch.finfo(a.dtype).eps / 2 * (self.exact.abs() + math.sqrt(k))
 
     def matches(self, result: Tensor, slack: float) -> bool:
-        close = (result[self.rows] - self.exact).abs() <= slack * self.tolerance
-        return bool(close.all() & result.isfinite().all())
+        return is_close(result[self.rows], self.exact, slack) and bool(result.isfinite().all())

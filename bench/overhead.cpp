@@ -36,8 +36,7 @@ void time_kernels(runtime::Device& device, bool compile) {
   std::vector<double> times;
   for (const Operation* operation : gemm_manifest().operations()) {
     const GemmConfig& config = static_cast<const ConfiguredGemm&>(*operation).config();
-    const auto source =
-        ops::gemm_source(ops::specialise(config, {.size = {}}, false), std::nullopt);
+    const auto source = ops::gemm_source(ops::specialise(config, {.size = {}}, false), {});
     times.push_back(seconds([&] {
       if (compile) {
         runtime::compile(source, runtime::Target::gpu);

@@ -13,13 +13,16 @@ from random import Random
 import torch
 
 import estoc
+import fused_cases
 import gemm_families
+import grouped_cases
 import report
 from family import Family
 from host import host_microseconds
 from timing import time_contenders
 
-FAMILIES = {family.name: family for family in gemm_families.FAMILIES}
+MODULES = gemm_families, fused_cases, grouped_cases
+FAMILIES = {family.name: family for module in MODULES for family in module.FAMILIES}
 
 
 class WrongResultError(Exception):

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <type_traits>
+#include <vector>
 
 #include "estoc/core/data_type.hpp"
 #include "estoc/core/tensor_view.hpp"
@@ -41,6 +42,17 @@ struct ArrayView {
       strides[axis] = view.strides[axis];
     }
   }
+};
+
+/// One array, or several in braces.
+struct ArrayViews : std::vector<ArrayView> {
+  ArrayViews() = default;
+  ArrayViews(const ArrayView& one) : vector{one} {}                   // NOLINT(*-explicit-*)
+  ArrayViews(std::vector<ArrayView> all) : vector(std::move(all)) {}  // NOLINT(*-explicit-*)
+  ArrayViews(std::initializer_list<ArrayView> all) : vector(all) {}
+
+  template <class T, int Rank>
+  ArrayViews(const TensorView<T, Rank>& one) : vector{one} {}  // NOLINT(*-explicit-*)
 };
 
 }  // namespace estoc

@@ -61,13 +61,14 @@ enum {
   ESTOC_U4 = 12,
   ESTOC_I32 = 13,
   ESTOC_C64 = 14,
-  ESTOC_C128 = 15
+  ESTOC_C128 = 15,
+  ESTOC_I64 = 16
 };
 
 /// For `estoc_tensor::place`. Where it is unknown, the library asks the driver.
 enum { ESTOC_UNKNOWN_PLACE = 0, ESTOC_ON_HOST = 1, ESTOC_ON_GPU = 2 };
 
-/// A view of the caller's memory. The library writes only through a call's `out`.
+/// A view of the caller's memory. The library writes only through a call's `out` and `more_out`.
 typedef struct estoc_tensor {
   size_t size;  ///< `sizeof(estoc_tensor)`.
   const void* data;
@@ -86,6 +87,53 @@ static inline estoc_tensor estoc_matrix(const void* data, int32_t type, int64_t 
                                {row_stride, column_stride}, 0,    0};
   return matrix;
 }
+
+// Epilogues
+
+/// For `estoc_step::option` in a reduction.
+enum { ESTOC_ALL_AXES = 8 };
+
+/// One step of an expression. Values are numbered from 0: the products, the arguments, then the
+/// steps. A step's operands come before it.
+typedef struct estoc_step {
+  /// "constant", "cast", a reduction such as "argmin", or a function such as "add" or "gelu".
+  const char* function;
+  int32_t operand_count;
+  int32_t operands[3];
+  int32_t option;  ///< A cast's type, or a reduction's axis.
+  double constant;
+} estoc_step;
+
+/// Threads may share one, and it may be destroyed once the calls that use it have returned.
+typedef struct estoc_epilogue estoc_epilogue;
+
+/// `parameters` counts the products and the arguments. `results` are numbers of values.
+estoc_status estoc_epilogue_create(int32_t parameters, const estoc_step* steps, int32_t step_count,
+                                   const int32_t* results, int32_t result_count,
+                                   estoc_epilogue** epilogue);
+
+/// Null is allowed.
+void estoc_epilogue_destroy(estoc_epilogue* epilogue);
+
+typedef struct estoc_argument {
+  const estoc_tensor* tensor;  ///< It broadcasts to the product. With null, `scalar` is passed.
+  double scalar;
+  int32_t per_group;  ///< Not zero if the tensor's first axis is the group.
+} estoc_argument;
+
+/// What makes a call more than a plain GEMM. Any field may be zero.
+typedef struct estoc_fusion {
+  size_t size;
+  const estoc_epilogue* epilogue;
+  const estoc_argument* args;
+  const estoc_tensor* const* more_out;  ///< For the results after the first.
+  int32_t arg_count;
+  int32_t more_out_count;
+  const estoc_tensor* second_b;
+  const estoc_tensor* ends;  ///< The running totals that cut the rows, or K, into groups.
+  const estoc_tensor* gather;
+  const estoc_tensor* scatter;
+} estoc_fusion;
 
 // GEMM
 
@@ -116,11 +164,13 @@ typedef struct estoc_gemm_options {
   int32_t max_sms;        ///< Plan as if the GPU had only this many multiprocessors.
   int32_t architecture;   ///< Run the kernels that such a GPU would, such as 80 for an A100.
   int32_t reserved;       ///< Zero.
+
+  const estoc_fusion* fusion;
 } estoc_gemm_options;
 
 static inline estoc_gemm_options estoc_gemm_defaults(void) {
   const estoc_gemm_options options = {
-      sizeof(estoc_gemm_options), 1, 1, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0};
+      sizeof(estoc_gemm_options), 1, 1, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, NULL};
   return options;
 }
 
@@ -150,6 +200,12 @@ estoc_status estoc_gemm_plan_create(const estoc_tensor* a, const estoc_tensor* b
 estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor* a,
                                  const estoc_tensor* b, const estoc_tensor* c,
                                  const estoc_tensor* out, void* workspace, estoc_stream stream);
+
+/// The same for any plan. It takes the scalars, the stream and the fusion from `options`.
+estoc_status estoc_gemm_plan_run_with(const estoc_gemm_plan* plan, const estoc_tensor* a,
+                                      const estoc_tensor* b, const estoc_tensor* c,
+                                      const estoc_tensor* out, const estoc_gemm_options* options,
+                                      void* workspace);
 
 estoc_status estoc_gemm_plan_workspace_bytes(const estoc_gemm_plan* plan, size_t* bytes);
 
@@ -252,7 +308,7 @@ estoc_status estoc_explanation_at(const estoc_explanation* explanation, size_t i
 
 void estoc_explanation_destroy(estoc_explanation* explanation);
 
-/// A list of calls to tune or to precompile. One thread at a time may add to it.
+/// A list of calls to run together, to tune or to precompile. One thread at a time may add to it.
 typedef struct estoc_calls estoc_calls;
 
 estoc_status estoc_calls_create(estoc_calls** calls);
@@ -263,6 +319,10 @@ estoc_status estoc_calls_add_gemm(estoc_calls* calls, const estoc_tensor* a, con
                                   const estoc_gemm_options* options);
 
 void estoc_calls_destroy(estoc_calls* calls);
+
+/// Runs unrelated products, of which the small ones share launches. None may read what another
+/// writes. The stream, the allocator and the overrides are those of the first.
+estoc_status estoc_grouped_gemm(const estoc_calls* calls);
 
 /// It lasts only until the function that receives it returns.
 typedef struct estoc_tuned_problem {

@@ -31,7 +31,7 @@ struct Exclusion {
 /// A problem that needs several pieces is explained by its first.
 struct ESTOC_API Explanation {
   std::string device;
-  std::string problem;  ///< Its key in a tuning file.
+  std::string problem;  ///< Its key in a tuning file, if it is a plain GEMM.
   /// "override", "tuning file" or "cost model"; or "none" if there is no product to compute.
   std::string source;
   std::string reason;
@@ -52,7 +52,7 @@ struct ESTOC_API Explanation {
 /// for the device that the call would use, an architecture such as "90", or a `gpu_description`.
 ESTOC_API Explanation explain(const GemmCall& call, std::string_view gpu = {});
 
-inline Explanation explain(const ArrayView& a, const ArrayView& b, const ArrayView& out,
+inline Explanation explain(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
                            const GemmOptions& options = {}) {
   return explain({a, b, out, options});
 }

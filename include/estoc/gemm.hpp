@@ -1,14 +1,16 @@
-// Matrix multiplication: out = alpha * a @ b + beta * c.
+// Matrix multiplication: out = epilogue(alpha * a @ b + beta * c, args...), whole or in groups.
 #pragma once
 
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "estoc/array_view.hpp"
 #include "estoc/error.hpp"
+#include "estoc/expr.hpp"
 #include "estoc/stream.hpp"
 
 namespace estoc {
@@ -29,20 +31,56 @@ struct GemmOptions {
   double alpha = 1;
   double beta = 1;                  ///< Ignored without `c`. With zero, `c` is never read.
   std::optional<ArrayView> c = {};  ///< Broadcast to the shape of `out`. It may be `out`.
+  Epilogue epilogue = {};           ///< It takes each product, and then each of `args`.
+  std::vector<EpilogueArgument> args = {};
   Stream stream = nullptr;
   WorkspaceAllocator allocator = {};  ///< By default, a stream-ordered pool of the library's.
   GemmTuning tuning = {};
 };
 
+/// Cuts a product into groups. Each is a vector of int32 or int64, beside the other operands.
+struct Grouping {
+  ArrayView ends;                         ///< The running totals of the groups' sizes.
+  std::optional<ArrayView> gather = {};   ///< For each row of the product, its row of `a`.
+  std::optional<ArrayView> scatter = {};  ///< The same for `out`. No row may be named twice.
+};
+
+/// The arguments of `gemm` or `grouped_gemm`. For functions that only study a call, a view with
+/// null `data` stands for aligned memory beside the other operands, or on the current GPU.
+struct GemmCall {
+  ArrayView a;
+  ArrayViews b;
+  ArrayViews out;
+  GemmOptions options = {};
+  std::optional<Grouping> grouping = {};
+};
+
 /// Multiplies bf16 or fp16 operands, summing in fp32. `out` has their type, or is fp32. Vectors
 /// and batch axes follow NumPy's `matmul`. GPU operands are queued on `options.stream`. Host
 /// operands are copied to the GPU and back, or run in the simulator, before the call returns.
-ESTOC_API void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& out,
+///
+/// Two `b` operands give two products in one pass. `out` has an array for each result of the
+/// epilogue, or without one for each product.
+ESTOC_API void gemm(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
                     const GemmOptions& options = {});
+
+ESTOC_API void gemm(const GemmCall& call);
+
+/// With `a` T by K and `b` G by K by N, each group of rows meets its own matrix, and `out` is T by
+/// N. With `a` M by T and `b` T by N, each group of K gives its own, and `out` is G by M by N.
+ESTOC_API void grouped_gemm(const ArrayView& a, const ArrayViews& b, const Grouping& grouping,
+                            const ArrayViews& out, const GemmOptions& options = {});
+
+/// Unrelated products, of which the small ones share launches. None may read what another writes.
+/// The stream, the allocator and the overrides are those of the first.
+ESTOC_API void grouped_gemm(std::span<const GemmCall> calls);
 
 /// Checks `a` and `b`, and describes a dense row-major `out` for them, with null `data`.
 ESTOC_API ArrayView gemm_result(const ArrayView& a, const ArrayView& b,
                                 std::optional<DataType> out_type = {});
+
+/// The same for any call, whose `out` is not read. `out_type` is for results that end in no cast.
+ESTOC_API ArrayViews gemm_results(const GemmCall& call, std::optional<DataType> out_type = {});
 
 /// A problem without arrays. The operands are dense, and start at aligned addresses.
 struct GemmShape {
@@ -55,15 +93,6 @@ struct GemmShape {
   std::string_view layouts = "rcr";     ///< Of `a`, `b` and `out`: row-major or column-major.
   std::optional<DataType> c_type = {};  ///< For a `c` with the shape and layout of `out`.
   bool bias = false;                    ///< For a `c` that is one row, by default of `type`.
-};
-
-/// The arguments of `gemm`, for functions that only study a call. A view with null `data` stands
-/// for aligned memory beside the other operands, or on the current GPU.
-struct GemmCall {
-  ArrayView a;
-  ArrayView b;
-  ArrayView out;
-  GemmOptions options = {};
 };
 
 ESTOC_API GemmCall gemm_call(const GemmShape& shape);
@@ -85,6 +114,9 @@ class ESTOC_API GemmPlan {
   void operator()(const ArrayView& a, const ArrayView& b, const ArrayView& c, const ArrayView& out,
                   void* workspace, Stream stream = nullptr) const;
 
+  /// The same, for any plan. It takes the arrays, the scalars and the stream from `call`.
+  void operator()(const GemmCall& call, void* workspace) const;
+
   [[nodiscard]] std::size_t workspace_bytes() const;
 
   /// One line: the operation's name, the split of K, and which operands are padded first.
@@ -95,8 +127,12 @@ class ESTOC_API GemmPlan {
 };
 
 /// Plans `gemm(a, b, out, options)` for operands on a GPU, or on the host for the simulator. The
-/// plan keeps `alpha` and `beta`; `stream` and `allocator` play no part.
-ESTOC_API GemmPlan plan_gemm(const ArrayView& a, const ArrayView& b, const ArrayView& out,
-                             const GemmOptions& options = {});
+/// plan keeps the scalars; `stream` and `allocator` play no part.
+ESTOC_API GemmPlan plan_gemm(const GemmCall& call);
+
+inline GemmPlan plan_gemm(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
+                          const GemmOptions& options = {}) {
+  return plan_gemm({a, b, out, options});
+}
 
 }  // namespace estoc

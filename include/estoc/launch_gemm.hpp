@@ -26,22 +26,15 @@ GemmCopies launch_gemm(const TensorView<A, RankA>& a, const TensorView<B, RankB>
                        const TensorView<D, RankD>& d, const Epilogue& epilogue = {},
                        cudaStream_t stream = nullptr) {
   using namespace header_only;
-  constexpr bool wgmma = config.loop == Loop::producer_consumer;
+  constexpr bool targeted = is_targeted<config>();
   constexpr bool numbers = is_number<A> && is_number<B> && is_number<D>;
-  constexpr bool targeted =
-      wgmma ? hopper_is_a_target && (has_wgmma || compiled_architecture != hopper)
-            : oldest_target >= oldest_architecture;
-  static_assert(targeted || !wgmma,
-                "A Hopper config needs the flag -gencode=arch=compute_90a,code=sm_90a. For other "
-                "GPUs, set the config's architecture.");
-  static_assert(targeted || wgmma, "Compile for compute capability 8.0 or later: -arch=sm_80.");
   static_assert(numbers, "The views' elements must be f16, bf16 or float.");
   static_assert(!std::is_const_v<D>,
                 "The result's view is of const elements, so it cannot be written.");
   static_assert(
       std::is_trivially_copyable_v<Epilogue>,
       "The epilogue is copied to the GPU, so it may hold only numbers, pointers and views.");
-  static_assert(!config.skewed, "Only the library reads skewed rows in place.");
+  static_assert(!config.paired, "Two b operands need launch_fused_gemm.");
   if constexpr (targeted && numbers) {
     constexpr GemmConfig full = typed(config, data_type_of<A>, data_type_of<B>, data_type_of<D>);
     if constexpr (accepted<full>) {
@@ -51,7 +44,8 @@ GemmCopies launch_gemm(const TensorView<A, RankA>& a, const TensorView<B, RankB>
       check_operands(left, right, result, sizeof(A), sizeof(D));
       const CallersEpilogue<Epilogue> each{epilogue, int(result.extents[2]) - 1,
                                            int(result.extents[3]) - 1};
-      return header_only::run<full>(left, right, result, each, stream);
+      return header_only::run<full, CallersEpilogue<Epilogue>>(
+          left, right, {}, result, [&](const GemmGrid&) { return each; }, stream);
     }
   }
   return {};

@@ -1,7 +1,7 @@
 """Dense linear algebra on NVIDIA GPUs, for NumPy arrays and PyTorch tensors."""
 
 from estoc._installation import include_dir  # isort: skip  # It loads NVRTC, so it comes first.
-from estoc import layout, manifest, sim
+from estoc import expr, layout, manifest, sim
 from estoc._native import (
     Candidate,
     Error,
@@ -13,6 +13,8 @@ from estoc._native import (
     explain,
     gemm,
     gpu_description,
+    grouped_gemm,
+    per_group,
     precompile,
     tune,
 )
@@ -28,11 +30,14 @@ __all__ = [
     "TunedProblem",
     "compilation_count",
     "explain",
+    "expr",
     "gemm",
     "gpu_description",
+    "grouped_gemm",
     "include_dir",
     "layout",
     "manifest",
+    "per_group",
     "precompile",
     "sim",
     "tune",

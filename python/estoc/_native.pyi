@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+_Array: TypeAlias = NDArray[Any] | torch.Tensor
 _Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
 _DataType: TypeAlias = str | type[np.generic] | np.dtype[Any] | torch.dtype
 
@@ -35,6 +36,38 @@ def gemm(
     out: torch.Tensor | None = None,
     out_dtype: _DataType | None = None,
 ) -> torch.Tensor: ...
+@overload
+def gemm(
+    a: _Array,
+    b: _Array | Sequence[_Array],
+    c: _Array | None = None,
+    *,
+    alpha: _Real = 1,
+    beta: _Real = 1,
+    out: _Array | Sequence[_Array] | None = None,
+    out_dtype: _DataType | None = None,
+    epilogue: Callable[..., object] | None = None,
+    args: Sequence[_Array | _Real] = (),
+) -> Any: ...
+
+class PerGroup: ...
+
+def per_group(x: _Array | Sequence[_Array | _Real]) -> PerGroup: ...
+def grouped_gemm(
+    a: _Array | Sequence[_Array],
+    b: _Array | Sequence[Any],
+    ends: _Array | None = None,
+    c: _Array | Sequence[_Array | None] | None = None,
+    *,
+    alpha: _Real = 1,
+    beta: _Real = 1,
+    out: _Array | Sequence[Any] | None = None,
+    out_dtype: _DataType | None = None,
+    epilogue: Callable[..., object] | None = None,
+    args: Sequence[_Array | _Real | PerGroup] = (),
+    gather: _Array | None = None,
+    scatter: _Array | None = None,
+) -> Any: ...
 
 _Problem: TypeAlias = Sequence[Any] | dict[str, Any]
 

@@ -28,7 +28,9 @@ class Operation:
     def refusal(
         self, *problem: Any, gpu: int | str | None = None, **keywords: Any
     ) -> str | None: ...
-    def run(self, a: _Array, b: _Array, c: _Array | None = None, **keywords: Any) -> _Array: ...
+    def run(
+        self, a: _Array, b: _Array | Sequence[_Array], c: _Array | None = None, **keywords: Any
+    ) -> Any: ...
 
 def operations(
     name: str = "*",

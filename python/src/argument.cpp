@@ -32,13 +32,15 @@ std::string text_of(nb::handle value) {
   return characters;
 }
 
+bool is_real(nb::handle value) {
+  // `__float__` alone is not enough: it would wait for a GPU tensor, and drop an imaginary part.
+  return PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()) ||
+         nb::isinstance(value, nb::module_::import_("numbers").attr("Real"));
+}
+
 double to_real(const Argument& argument) {
   PyObject* const value = argument.value.ptr();
-  // `__float__` alone is not enough: it would wait for a GPU tensor, and drop an imaginary part.
-  if (!PyLong_Check(value) && !PyFloat_Check(value) &&
-      !nb::isinstance(value, nb::module_::import_("numbers").attr("Real"))) {
-    argument.refuse(argument.found_type(), "it must be a real number");
-  }
+  if (!is_real(value)) argument.refuse(argument.found_type(), "it must be a real number");
   const double real = PyFloat_AsDouble(value);
   if (real == -1 && PyErr_Occurred() != nullptr) {
     PyErr_Clear();
@@ -114,6 +116,7 @@ DataType data_type_named(std::string_view type_name, const Argument& argument) {
   for (const DataType type : data_types) {
     if (type_name == name_of(type)) return type;
   }
+  if (argument.may_be_bool && type_name == "bool") return DataType::u8;
   argument.refuse_data_type(type_name);
 }
 

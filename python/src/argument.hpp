@@ -13,12 +13,15 @@ namespace estoc::python {
 
 namespace nb = nanobind;
 
-inline constexpr std::array data_types{DataType::f16, DataType::bf16, DataType::f32, DataType::f64};
+inline constexpr std::array data_types{DataType::f16,  DataType::bf16, DataType::f32, DataType::f64,
+                                       DataType::e4m3, DataType::e5m2, DataType::i8,  DataType::u8,
+                                       DataType::i32,  DataType::i64};
 
 struct Argument {
   const char* operation;
   const char* name;
   nb::handle value;
+  bool may_be_bool = false;  ///< An array of that type is then read as uint8.
 
   /// Throws an `Error` that reads "operation: name found; rule".
   [[noreturn]] void refuse(std::string_view found, std::string_view rule) const;
@@ -35,6 +38,9 @@ inline auto any(const char* name) { return nb::arg(name).none(); }
 
 /// Python's `str(value)`.
 std::string text_of(nb::handle value);
+
+/// Whether it is a Python or NumPy number with no imaginary part.
+bool is_real(nb::handle value);
 
 double to_real(const Argument& argument);
 

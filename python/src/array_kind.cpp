@@ -33,16 +33,21 @@ struct Framework {
 
 }  // namespace
 
-const ArrayKind& kind_of(const Argument& array) {
+const ArrayKind* find_kind(nb::handle array) {
   static constinit std::array frameworks{Framework{"torch", "Tensor", make_torch_kind},
                                          Framework{"numpy", "ndarray", make_numpy_kind}};
   for (Framework& framework : frameworks) {
     if (framework.array_type == nullptr
-            ? framework.load_for(array.value)
-            : PyObject_TypeCheck(array.value.ptr(), framework.array_type) != 0) {
-      return *framework.kind;
+            ? framework.load_for(array)
+            : PyObject_TypeCheck(array.ptr(), framework.array_type) != 0) {
+      return framework.kind;
     }
   }
+  return nullptr;
+}
+
+const ArrayKind& kind_of(const Argument& array) {
+  if (const ArrayKind* kind = find_kind(array.value)) return *kind;
   array.refuse(array.found_type(), "it must be a NumPy array or a PyTorch tensor");
 }
 

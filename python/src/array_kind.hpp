@@ -32,7 +32,10 @@ class ArrayKind {
   virtual void mark_written(nb::handle /*array*/) const {}
 };
 
-/// Refuses what is no array. It imports no framework: an array's own is already imported.
+/// Null for what is no array. It imports no framework: an array's own is already imported.
+const ArrayKind* find_kind(nb::handle array);
+
+/// Refuses what is no array.
 const ArrayKind& kind_of(const Argument& array);
 
 std::unique_ptr<ArrayKind> make_numpy_kind(nb::handle numpy);

@@ -10,8 +10,7 @@ Call::Call(const char* operation, const char* first_name, nb::handle first)
       kind_(kind_of(first_)),
       first_view_(kind_.view(first_)) {}
 
-ArrayView Call::view(const char* name, nb::handle array) const {
-  const Argument operand = argument(name, array);
+ArrayView Call::view(const Argument& operand) const {
   const ArrayKind& kind = kind_of(operand);
   if (&kind != &kind_) {
     operand.refuse(std::string("is ") + kind.noun() + " but " + first_.name + " is " + kind_.noun(),
@@ -20,21 +19,19 @@ ArrayView Call::view(const char* name, nb::handle array) const {
   return kind_.view(operand);
 }
 
-ArrayView Call::new_result(ArrayView description) {
-  description.place = first_view_.place;
-  result_ = kind_.allocate(description);
-  return description;
+nb::object Call::new_result(ArrayView& view) const {
+  view.place = first_view_.place;
+  return kind_.allocate(view);
 }
 
-ArrayView Call::given_result(nb::handle out, std::optional<DataType> type) {
-  const ArrayView given = view("out", out);
+ArrayView Call::given_result(const char* name, nb::handle out, std::optional<DataType> type) {
+  const ArrayView given = view(name, out);
   if (type && *type != given.type) {
-    argument("out", out)
-        .refuse(std::string("is ") + name_of(given.type) + " but out_dtype is " + name_of(*type),
-                "they must agree");
+    argument(name, out).refuse(
+        std::string("is ") + name_of(given.type) + " but out_dtype is " + name_of(*type),
+        "they must agree");
   }
-  result_ = nb::borrow(out);
-  result_is_given_ = true;
+  given_results_.push_back(nb::borrow(out));
   return given;
 }
 
@@ -43,9 +40,8 @@ void* Call::allocate_workspace(std::size_t bytes) {
   words.rank = 1;
   words.extents[0] = ceil_div<int64_t>(static_cast<int64_t>(bytes), bytes_of(words.type));
   words.strides[0] = 1;
-  words.place = first_view_.place;
   const nb::gil_scoped_acquire locked;
-  workspace_ = kind_.allocate(words);
+  hold(new_result(words));
   return words.data;
 }
 

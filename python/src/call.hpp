@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <vector>
 
 #include "array_kind.hpp"
 
@@ -20,24 +21,24 @@ class Call {
 
   [[nodiscard]] const ArrayView& first_view() const { return first_view_; }
 
-  [[nodiscard]] ArrayView view(const char* name, nb::handle array) const;
-
-  /// Gives a view of the array that the call returns. That is `out`, or if `out` is None, a new
-  /// array as `describe(std::optional<DataType>)` describes.
-  template <class Describe>
-  ArrayView result_view(nb::handle out, nb::handle out_dtype, const Describe& describe) {
-    std::optional<DataType> type;
-    if (!out_dtype.is_none()) type = to_data_type(argument("out_dtype", out_dtype));
-    return out.is_none() ? new_result(describe(type)) : given_result(out, type);
+  [[nodiscard]] ArrayView view(const Argument& array) const;
+  [[nodiscard]] ArrayView view(const char* name, nb::handle array) const {
+    return view(argument(name, array));
   }
 
-  /// Makes `out` the result. `type`, if given, must be its own.
-  ArrayView given_result(nb::handle out, std::optional<DataType> type);
+  /// Makes an array as the dense `view` describes, and sets the view's place and data.
+  [[nodiscard]] nb::object new_result(ArrayView& view) const;
 
-  /// Sets the `stream` and `allocator` of `options` to the framework's, calls `operation` without
-  /// the GIL, and returns the result.
+  /// Views an array that the caller gives for a result. `type`, if given, must be its own.
+  ArrayView given_result(const char* name, nb::handle out, std::optional<DataType> type);
+
+  /// Keeps an object alive until the call ends.
+  void hold(nb::handle object) { held_.push_back(nb::borrow(object)); }
+
+  /// Sets the `stream` and `allocator` of `options` to the framework's, and calls `operation`
+  /// without the GIL.
   template <class Options, class Operation>
-  nb::object run(Options& options, const Operation& operation) {
+  void run(Options& options, const Operation& operation) {
     if (first_view_.place != ArrayView::on_host) {
       options.stream = kind_.stream(first_view_.place);
       options.allocator = [this](std::size_t bytes) { return allocate_workspace(bytes); };
@@ -46,21 +47,18 @@ class Call {
       const nb::gil_scoped_release unlocked;
       operation();
     }
-    if (result_is_given_) kind_.mark_written(result_);
-    return result_;
+    for (const nb::object& result : given_results_) kind_.mark_written(result);
   }
 
  private:
-  ArrayView new_result(ArrayView description);
   void* allocate_workspace(std::size_t bytes);
 
   Argument first_;
   const ArrayKind& kind_;
   ArrayView first_view_;
-  nb::object result_;
-  bool result_is_given_ = false;
-  /// Freed when the call returns. The framework reuses it only for later work on the same stream.
-  nb::object workspace_;
+  std::vector<nb::object> given_results_;
+  /// Freed when the call returns. The framework reuses them only for later work on the same stream.
+  std::vector<nb::object> held_;
 };
 
 }  // namespace estoc::python

@@ -1,9 +1,8 @@
-// Converts Python's arguments of a GEMM: to run it, or to study it.
+// Converts the problems and the overrides that functions take by keyword.
 #include "gemm_arguments.hpp"
 
 #include <climits>
 
-#include "call.hpp"
 #include "estoc/gemm_manifest.hpp"
 
 namespace estoc::python {
@@ -28,39 +27,22 @@ GemmCall from_shape(Keywords& keywords) {
 }
 
 GemmCall from_arrays(Keywords& keywords) {
-  Call call(keywords.operation(), "a", keywords.require("a").value);
-  GemmCall result{call.first_view(), call.view("b", keywords.require("b").value), {}};
-  if (const auto c = keywords.take("c")) result.options.c = call.view("c", c->value);
-  std::optional<DataType> type;
-  if (const auto given = keywords.take("out_dtype")) type = to_data_type(*given);
-  const auto out = keywords.take("out");
-  result.out.type = type.value_or(result.a.type);
-  if (out) {
-    result.out = call.given_result(out->value, type);
-  } else {
-    try {
-      result.out = gemm_result(result.a, result.b, type);
-    } catch (const Error&) {  // NOLINT(*-empty-catch)
-      // The library checks `a` and `b` first, and so says the same, as an error or as a refusal.
-    }
-  }
-  return result;
+  GemmArguments given{keywords.require("a").value, keywords.require("b").value};
+  given.c = keywords.take_value("c");
+  given.out_dtype = keywords.take_value("out_dtype");
+  given.out = keywords.take_value("out");
+  take_fusion(keywords, given);
+  return study_gemm(keywords.operation(), given);
 }
 
 }  // namespace
 
-nb::object call_gemm(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta,
-                     nb::handle out, nb::handle out_dtype, const GemmTuning& tuning) {
-  Call call("gemm", "a", a);
-  const ArrayView& a_view = call.first_view();
-  const ArrayView b_view = call.view("b", b);
-  GemmOptions options{.alpha = to_real(call.argument("alpha", alpha)),
-                      .beta = to_real(call.argument("beta", beta)),
-                      .tuning = tuning};
-  if (!c.is_none()) options.c = call.view("c", c);
-  const ArrayView out_view = call.result_view(
-      out, out_dtype, [&](auto type) { return gemm_result(a_view, b_view, type); });
-  return call.run(options, [&] { gemm(a_view, b_view, out_view, options); });
+void take_fusion(Keywords& keywords, GemmArguments& given) {
+  given.epilogue = keywords.take_value("epilogue");
+  given.args = keywords.take_value("args");
+  given.ends = keywords.take_value("ends");
+  given.gather = keywords.take_value("gather");
+  given.scatter = keywords.take_value("scatter");
 }
 
 GemmTuning take_tuning(Keywords& keywords) {
@@ -68,6 +50,7 @@ GemmTuning take_tuning(Keywords& keywords) {
   if (const auto swap = keywords.take("swap")) tuning.swap = to_flag(*swap);
   if (const auto in_place = keywords.take("in_place")) tuning.in_place = to_flag(*in_place);
   if (const auto parts = keywords.take("split_k")) tuning.split_k = to_int(*parts);
+  if (const auto most = keywords.take("max_sms")) tuning.max_sms = to_int(*most);
   return tuning;
 }
 

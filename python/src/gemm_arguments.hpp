@@ -1,17 +1,17 @@
-// From Python's arguments to the library's GEMM.
+// The GEMM's keywords, for functions that study a call or override its choices.
 #pragma once
 
 #include <vector>
 
-#include "estoc/gemm.hpp"
+#include "gemm_call.hpp"
 #include "keywords.hpp"
 
 namespace estoc::python {
 
-nb::object call_gemm(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta,
-                     nb::handle out, nb::handle out_dtype, const GemmTuning& tuning);
+/// Takes `epilogue`, `args`, `ends`, `gather` and `scatter`.
+void take_fusion(Keywords& keywords, GemmArguments& given);
 
-/// Takes `swap`, `in_place` and `split_k`.
+/// Takes `swap`, `in_place`, `split_k` and `max_sms`.
 GemmTuning take_tuning(Keywords& keywords);
 
 /// A problem given by arrays or by sizes, in a sequence and a dict. No result is allocated.

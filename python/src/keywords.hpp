@@ -28,6 +28,12 @@ class Keywords {
     return Argument{operation_, name, value};
   }
 
+  /// None if it is absent.
+  nb::handle take_value(const char* name) {
+    const auto given = take(name);
+    return given ? given->value : Py_None;
+  }
+
   Argument require(const char* name) {
     if (const auto given = take(name)) return *given;
     Argument{operation_, name, {}}.refuse("is missing", "a problem needs a and b, or m, n and k");

@@ -90,9 +90,11 @@ nb::object run(const Operation& operation, nb::handle a, nb::handle b, nb::handl
                const nb::kwargs& named) {
   Keywords keywords("run", named);
   GemmTuning tuning = take_tuning(keywords);
+  GemmArguments given{a, b, c, alpha, beta, out, out_dtype};
+  take_fusion(keywords, given);
   keywords.finish();
   tuning.operation = operation.name();
-  return call_gemm(a, b, c, alpha, beta, out, out_dtype, tuning);
+  return call_gemm("gemm", given, tuning);
 }
 
 nb::list names_of(const std::vector<DataType>& types) {
@@ -140,7 +142,9 @@ void define_manifest(nb::module_ module) {
            "Return why it cannot run the problem, or None. The arguments are explain's.")
       .def("run", run, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(), any("alpha") = 1,
            any("beta") = 1, any("out") = nb::none(), any("out_dtype") = nb::none(),
-           nb::arg("overrides"), "Call gemm with it. The overrides are swap, in_place and split_k.")
+           nb::arg("overrides"),
+           "Call gemm with it, or with ends, grouped_gemm. The overrides are swap, in_place, "
+           "split_k and max_sms.")
       .def("__repr__", &Operation::name);
 
   // The manifest keeps every operation for as long as the process lives.

@@ -1,5 +1,5 @@
 // The compiled module: each operation's Python signature, and its call of the library.
-#include "gemm_arguments.hpp"
+#include "gemm_call.hpp"
 #include "layout.hpp"
 #include "planning.hpp"
 #include "sim.hpp"
@@ -8,31 +8,68 @@ namespace estoc::python {
 namespace {
 
 constexpr const char* gemm_signature =
-    "def gemm(a, b, c=None, *, alpha=1, beta=1, out=None, out_dtype=None)";
+    "def gemm(a, b, c=None, *, alpha=1, beta=1, out=None, out_dtype=None, epilogue=None, args=())";
 
-constexpr const char* gemm_help = R"(Return alpha * a @ b + beta * c, summed in float32.
+constexpr const char* gemm_help =
+    R"(Return epilogue(alpha * a @ b + beta * c, *args), summed in float32.
 
 The arrays are all NumPy arrays, or all PyTorch tensors on one device, with any strides. a and b
-are both float16 or both bfloat16. Vectors and batch axes follow numpy.matmul, and c broadcasts to
-the result. With beta=0, c is never read.
+are both float16 or both bfloat16. Vectors and batch axes follow numpy.matmul, and c and args
+broadcast to the product. With beta=0, c is never read.
+
+The epilogue is traced on the unrounded product, with operators and the functions of estoc.expr. It
+may return a tuple. With a tuple of two arrays as b, it takes two products.
 
 The result is out, which may be c, or else a new array of a's kind. It has a's type, or is float32
 if out or out_dtype says so. Bad input raises estoc.Error before anything is written.)";
 
-nb::object untuned_gemm(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta,
-                        nb::handle out, nb::handle out_dtype) {
-  return call_gemm(a, b, c, alpha, beta, out, out_dtype, {});
+constexpr const char* grouped_signature =
+    "def grouped_gemm(a, b, ends=None, c=None, *, alpha=1, beta=1, out=None, out_dtype=None, "
+    "epilogue=None, args=(), gather=None, scatter=None)";
+
+constexpr const char* grouped_help = R"(Return many products from one call. The keywords are gemm's.
+
+ends holds the running totals of the groups' sizes, as int32 or int64 beside the operands.
+- a TxK and b GxKxN: each group of rows meets its own matrix. The result is TxN, and zero past the
+  last end. Row i reads a[gather[i]] and goes to out[scatter[i]], if those are given.
+- a MxT and b TxN: each group of K gives one matrix of a GxMxN result.
+- Lists of matrices, with no ends, give a list.
+
+per_group(x) marks an entry of args whose first axis is the group.)";
+
+nb::object plain(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta,
+                 nb::handle out, nb::handle out_dtype, nb::handle epilogue, nb::handle args) {
+  return call_gemm("gemm", {a, b, c, alpha, beta, out, out_dtype, epilogue, args});
+}
+
+nb::object grouped(nb::handle a, nb::handle b, nb::handle ends, nb::handle c, nb::handle alpha,
+                   nb::handle beta, nb::handle out, nb::handle out_dtype, nb::handle epilogue,
+                   nb::handle args, nb::handle gather, nb::handle scatter) {
+  const GemmArguments given{a,         b,        c,    alpha, beta,   out,
+                            out_dtype, epilogue, args, ends,  gather, scatter};
+  if (is_sequence(a)) return call_gemm_list(given);
+  if (ends.is_none())
+    Argument{"grouped_gemm", "ends", ends}.refuse("is missing", "only lists of matrices need none");
+  return call_gemm("grouped_gemm", given);
 }
 
 void define_names(nb::module_& module) {
+  nb::set_leak_warnings(false);  // A program may well keep an epilogue's names until it exits.
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "estoc";
   error.attr("__doc__") = "A refusal. Its text names the operand, the value found and the rule.";
 
-  module.def("gemm", untuned_gemm, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(),
+  module.def("gemm", plain, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(),
              any("alpha") = 1, any("beta") = 1, any("out") = nb::none(),
-             any("out_dtype") = nb::none(), nb::sig(gemm_signature), gemm_help);
+             any("out_dtype") = nb::none(), any("epilogue") = nb::none(), any("args") = nb::none(),
+             nb::sig(gemm_signature), gemm_help);
+  module.def("grouped_gemm", grouped, any("a"), any("b"), any("ends") = nb::none(),
+             any("c") = nb::none(), nb::kw_only(), any("alpha") = 1, any("beta") = 1,
+             any("out") = nb::none(), any("out_dtype") = nb::none(), any("epilogue") = nb::none(),
+             any("args") = nb::none(), any("gather") = nb::none(), any("scatter") = nb::none(),
+             nb::sig(grouped_signature), grouped_help);
 
+  define_expressions(module);
   define_tuning(module);
   define_manifest(module.def_submodule("manifest"));
   define_layouts(module.def_submodule("layout"));

@@ -51,7 +51,9 @@ class NumpyKind final : public ArrayKind {
   }
 
   [[nodiscard]] nb::object allocate(ArrayView& view) const override {
-    // ml_dtypes teaches NumPy the name "bfloat16", and a result has that type only if an input has.
+    if (view.type == DataType::bf16 || view.type == DataType::e4m3 || view.type == DataType::e5m2) {
+      nb::module_::import_("ml_dtypes");  // It teaches NumPy these names.
+    }
     nb::object array = empty_(tuple_of(view.extents, view.rank), name_of(view.type));
     view.data = data_of(array);
     return array;

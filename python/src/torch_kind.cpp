@@ -30,7 +30,7 @@ DataType data_type_in(const dlpack::Tensor& tensor, const Argument& array) {
     if (DlpackType::of(type) == DlpackType{tensor.dtype.code, tensor.dtype.bits}) return type;
   }
   const nb::object type = array.value.attr("dtype");
-  return to_data_type({array.operation, array.name, type});
+  return to_data_type({array.operation, array.name, type, array.may_be_bool});
 }
 
 void* data_of(const dlpack::Tensor& tensor) {
@@ -149,7 +149,7 @@ class TorchKind final : public ArrayKind {
 
   nb::object torch_;
   const dlpack::Exchange& exchange_ = exchange_of(torch_);
-  std::array<nb::object, data_types.size()> dtypes_;
+  std::array<nb::object, data_type_count> dtypes_;
 
   nb::object dispatch_name_ = interned("__torch_dispatch__");
   nb::object requires_grad_name_ = interned("requires_grad");

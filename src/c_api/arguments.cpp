@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t max_struct_bytes = 1024;
 
 static_assert(ESTOC_MAX_RANK == ArrayView::max_rank);
-static_assert(ESTOC_C128 == data_type_count, "Give each DataType a constant, in the same order.");
+static_assert(ESTOC_I64 == data_type_count, "Give each DataType a constant, in the same order.");
 
 int to_place(const estoc_tensor& tensor, const char* name) {
   within(tensor.place, ESTOC_UNKNOWN_PLACE, ESTOC_ON_GPU, {name, "place"},
@@ -75,7 +75,7 @@ void check_size(const void* data, std::size_t known_bytes, const char* name) {
 }
 
 DataType to_type(int32_t type, Name name) {
-  within(type, ESTOC_F16, ESTOC_C128, name, "one of ESTOC_F16 to ESTOC_C128");
+  within(type, ESTOC_F16, ESTOC_I64, name, "one of ESTOC_F16 to ESTOC_I64");
   return static_cast<DataType>(type - ESTOC_F16);
 }
 
@@ -115,6 +115,7 @@ GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tenso
                  const estoc_tensor* out, const estoc_gemm_options* options) {
   GemmCall call{to_view(a, "a"), to_view(b, "b"), to_view(out, "out"), to_options(options)};
   if (c != nullptr) call.options.c = to_view(c, "c");
+  if (options != nullptr) add_fusion(call, options->fusion);
   return call;
 }
 

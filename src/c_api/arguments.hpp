@@ -54,6 +54,8 @@ ArrayView to_view(const estoc_tensor* pointer, const char* name);
 /// Sets every field but `size`.
 void describe(const ArrayView& view, estoc_tensor& tensor);
 
+void add_fusion(GemmCall& call, const estoc_fusion* pointer);
+
 /// The call refers to the name in `options`.
 GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                  const estoc_tensor* out, const estoc_gemm_options* options);

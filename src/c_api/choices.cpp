@@ -116,6 +116,10 @@ estoc_status estoc_calls_add_gemm(estoc_calls* calls, const estoc_tensor* a, con
 
 void estoc_calls_destroy(estoc_calls* calls) { delete calls; }
 
+estoc_status estoc_grouped_gemm(const estoc_calls* calls) {
+  return guarded(__func__, [&] { grouped_gemm(required(calls, "calls").gemms); });
+}
+
 estoc_status estoc_tune(const estoc_calls* calls, int32_t candidates,
                         estoc_tuning_progress progress, void* context) {
   return guarded(__func__, [&] {

@@ -11,10 +11,7 @@ struct estoc_gemm_plan {
 
 estoc_status estoc_gemm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                         const estoc_tensor* out, const estoc_gemm_options* options) {
-  return guarded(__func__, [&] {
-    const GemmCall call = to_call(a, b, c, out, options);
-    gemm(call.a, call.b, call.out, call.options);
-  });
+  return guarded(__func__, [&] { gemm(to_call(a, b, c, out, options)); });
 }
 
 estoc_status estoc_gemm_result(const estoc_tensor* a, const estoc_tensor* b, int32_t type,
@@ -31,10 +28,8 @@ estoc_status estoc_gemm_result(const estoc_tensor* a, const estoc_tensor* b, int
 estoc_status estoc_gemm_plan_create(const estoc_tensor* a, const estoc_tensor* b,
                                     const estoc_tensor* c, const estoc_tensor* out,
                                     const estoc_gemm_options* options, estoc_gemm_plan** plan) {
-  return answering(__func__, plan, "plan", [&] {
-    const GemmCall call = to_call(a, b, c, out, options);
-    return new estoc_gemm_plan{plan_gemm(call.a, call.b, call.out, call.options)};
-  });
+  return answering(__func__, plan, "plan",
+                   [&] { return new estoc_gemm_plan{plan_gemm(to_call(a, b, c, out, options))}; });
 }
 
 estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor* a,
@@ -44,11 +39,19 @@ estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor
     const GemmPlan& run = required(plan, "plan").plan;
     const GemmCall call = to_call(a, b, c, out, nullptr);
     if (call.options.c) {
-      run(call.a, call.b, *call.options.c, call.out, workspace, stream);
+      run(call.a, call.b[0], *call.options.c, call.out[0], workspace, stream);
     } else {
-      run(call.a, call.b, call.out, workspace, stream);
+      run(call.a, call.b[0], call.out[0], workspace, stream);
     }
   });
+}
+
+estoc_status estoc_gemm_plan_run_with(const estoc_gemm_plan* plan, const estoc_tensor* a,
+                                      const estoc_tensor* b, const estoc_tensor* c,
+                                      const estoc_tensor* out, const estoc_gemm_options* options,
+                                      void* workspace) {
+  return guarded(__func__,
+                 [&] { required(plan, "plan").plan(to_call(a, b, c, out, options), workspace); });
 }
 
 estoc_status estoc_gemm_plan_workspace_bytes(const estoc_gemm_plan* plan, size_t* bytes) {

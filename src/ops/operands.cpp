@@ -67,7 +67,7 @@ void check_apart(const char* call, const Named& output, const Named& input) {
   }
 }
 
-int common_place(const char* call, std::initializer_list<Named> operands) {
+int common_place(const char* call, std::span<const Named> operands) {
   const char* first = nullptr;
   int common = ArrayView::on_host;
   for (const auto& [name, view] : operands) {

@@ -1,7 +1,7 @@
 // The checks that every operation makes of its operands.
 #pragma once
 
-#include <initializer_list>
+#include <span>
 
 #include "estoc/error.hpp"
 #include "runtime/views.hpp"
@@ -40,7 +40,7 @@ void check_apart(const char* call, const Named& output, const Named& input);
 std::string place_text(int place);
 
 /// The GPU that holds all the operands, or `ArrayView::on_host`.
-int common_place(const char* call, std::initializer_list<Named> operands);
+int common_place(const char* call, std::span<const Named> operands);
 
 /// A finite scalar must stay finite in fp32.
 float checked_scalar(const char* call, const char* name, double value);

@@ -1,6 +1,7 @@
 // Remembers the plans of a thread's recent calls, so that a repeated call only launches.
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <string_view>
 #include <unordered_map>
@@ -13,12 +14,21 @@ namespace estoc::ops {
 /// All that a plan depends on, as numbers.
 class PlanKey {
  public:
+  PlanKey() { numbers_.reserve(96); }
+
   void add(std::initializer_list<int64_t> numbers) {
-    for (const int64_t number : numbers) numbers_.at(size_++) = number;
+    for (const int64_t number : numbers) numbers_.push_back(number);
+  }
+
+  void add_text(std::string_view text) {
+    add({std::ssize(text)});
+    const std::size_t before = numbers_.size();
+    numbers_.resize(before + ceil_div(text.size(), sizeof(int64_t)));
+    std::memcpy(numbers_.data() + before, text.data(), text.size());
   }
 
   /// Adds the operands' place and layouts, but not their addresses.
-  void add(const char* call, std::initializer_list<Named> operands) {
+  void add(const char* call, std::span<const Named> operands) {
     for (const Named& operand : operands) {
       const ArrayView* view = operand.view;
       add({view != nullptr ? view->rank : -1});
@@ -31,12 +41,11 @@ class PlanKey {
   }
 
   [[nodiscard]] std::string_view bytes() const {
-    return {reinterpret_cast<const char*>(numbers_.data()), size_ * sizeof(int64_t)};
+    return {reinterpret_cast<const char*>(numbers_.data()), numbers_.size() * sizeof(int64_t)};
   }
 
  private:
-  std::array<int64_t, 96> numbers_;
-  std::size_t size_ = 0;
+  std::vector<int64_t> numbers_;
 };
 
 class PlanCache {

@@ -56,17 +56,6 @@ Term term_of(const ArrayView& view, int axis) {
   return {most == 0 ? 0 : std::abs(view.strides[axis]) * bytes_of(view.type), most};
 }
 
-/// The addresses of the lowest and the highest byte.
-std::pair<int64_t, int64_t> bounds(const ArrayView& view) {
-  auto low = reinterpret_cast<int64_t>(view.data);
-  int64_t high = low + bytes_of(view.type) - 1;
-  for (int axis = 0; axis < view.rank; ++axis) {
-    const int64_t reach = (view.extents[axis] - 1) * view.strides[axis] * bytes_of(view.type);
-    (reach < 0 ? low : high) += reach;
-  }
-  return {low, high};
-}
-
 std::string joined(std::span<const int64_t> numbers, const char* separator) {
   std::string all;
   for (const int64_t number : numbers) all += text(all.empty() ? "" : separator, number);
@@ -87,6 +76,10 @@ std::string strides_text(const ArrayView& view) {
 
 bool is_empty(const ArrayView& view) {
   return std::ranges::count(std::span(view.extents).first(view.rank), 0) > 0;
+}
+
+bool same_shape(const ArrayView& a, const ArrayView& b) {
+  return std::ranges::equal(std::span(a.extents).first(a.rank), std::span(b.extents).first(b.rank));
 }
 
 bool same_layout(const ArrayView& a, const ArrayView& b) {
@@ -113,10 +106,38 @@ ArrayView slice(ArrayView view, int axis, int64_t begin, int64_t end) {
   return view;
 }
 
+ArrayView insert_axis(ArrayView view, int axis, int64_t extent) {
+  for (int later = view.rank++; later > axis; --later) {
+    view.extents.at(later) = view.extents[later - 1];
+    view.strides[later] = view.strides[later - 1];
+  }
+  view.extents.at(axis) = extent;
+  view.strides[axis] = 0;
+  return view;
+}
+
+ArrayView remove_axis(ArrayView view, int axis) {
+  for (--view.rank; axis < view.rank; ++axis) {
+    view.extents[axis] = view.extents[axis + 1];
+    view.strides[axis] = view.strides[axis + 1];
+  }
+  return view;
+}
+
 ArrayView swap_axes(ArrayView view, int first, int second) {
   std::swap(view.extents[first], view.extents[second]);
   std::swap(view.strides[first], view.strides[second]);
   return view;
+}
+
+std::pair<int64_t, int64_t> bounds(const ArrayView& view) {
+  auto low = reinterpret_cast<int64_t>(view.data);
+  int64_t high = low + bytes_of(view.type) - 1;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    const int64_t reach = (view.extents[axis] - 1) * view.strides[axis] * bytes_of(view.type);
+    (reach < 0 ? low : high) += reach;
+  }
+  return {low, high};
 }
 
 bool may_overlap(const ArrayView& a, const ArrayView& b) {

@@ -30,6 +30,8 @@ std::string strides_text(const ArrayView& view);
 
 bool is_empty(const ArrayView& view);
 
+bool same_shape(const ArrayView& a, const ArrayView& b);
+
 /// Whether the two have the same type, extents and strides, apart from strides that are never used.
 bool same_layout(const ArrayView& a, const ArrayView& b);
 
@@ -40,8 +42,17 @@ int64_t make_row_major(ArrayView& view, int64_t row_multiple = 1);
 /// The elements from `begin` up to `end` along one axis.
 ArrayView slice(ArrayView view, int axis, int64_t begin, int64_t end);
 
+/// The same elements with a new axis, which repeats them, before `axis`.
+ArrayView insert_axis(ArrayView view, int axis, int64_t extent = 1);
+
+/// The first elements along `axis`, without that axis.
+ArrayView remove_axis(ArrayView view, int axis);
+
 /// Exchanges two axes.
 ArrayView swap_axes(ArrayView view, int first, int second);
+
+/// The addresses of the lowest and the highest byte. The view must not be empty.
+std::pair<int64_t, int64_t> bounds(const ArrayView& view);
 
 /// Both are exact, but answer true for strides so tangled that the search gives up.
 bool may_overlap(const ArrayView& a, const ArrayView& b);

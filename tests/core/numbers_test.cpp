@@ -28,9 +28,11 @@ static_assert(is_same<WithElement<float, int>, int> &&
               is_same<WithElement<Vector<float, 2>, int>, Vector<int, 2>>);
 static_assert((2 * Vector<int, 2>{1, 2} - 1)[1] == 3);
 
+static_assert(is_same<TypeOf<DataType(data_type_count - 1)>, int64_t> && bits_in<int64_t> == 64);
+
 TEST(Formats, TagsAndTypesAgree) {
   std::string names;
-  for (int index = 0; index < data_type_count; ++index) {
+  for (int index = 0; index < int(DataType::i64); ++index) {
     const auto type = DataType(index);
     with_type<f16, bf16, float, double, tf32, e4m3, e5m2, e2m1, int8_t, uint8_t, i4, u4, int,
               Complex<float>, Complex<double>>(type, [&]<class T>(T zero) {

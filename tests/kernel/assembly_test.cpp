@@ -9,7 +9,7 @@ namespace estoc::testing {
 namespace {
 
 using enum DataType;
-using ops::Addend;
+using ops::adding;
 
 ::testing::AssertionResult assembles_cleanly(const runtime::KernelSource& source,
                                              int architecture = hopper) {
@@ -24,7 +24,7 @@ using ops::Addend;
 struct Form {
   const char* name;
   GemmConfig::Output d = {};
-  std::optional<Addend> c = {};
+  ops::EpilogueSource c = {};
   bool swap = false;
   GemmConfig::Input inputs = {};
   bool skewed = false;
@@ -45,12 +45,12 @@ const Form forms[] = {
     {"swapped_elements", {bf16, Store::elements}, {}, true},
     {"transposed", {f16}, {}, false, {f16, false}},
     {"skewed_rows", {bf16, Store::rows}, {}, false, {}, true},
-    {"whole_c", {}, Addend{bf16, true}},
-    {"strided_c", {}, Addend{bf16, false}},
-    {"fp32_whole_c", {f32}, Addend{f32, true}},
-    {"rows_strided_fp32_c", {bf16, Store::rows}, Addend{f32, false}},
-    {"skewed_rows_strided_fp32_c", {bf16, Store::rows}, Addend{f32, false}, false, {}, true},
-    {"fp32_swapped_elements_strided_c", {f32, Store::elements}, Addend{bf16, false}, true},
+    {"whole_c", {}, adding(bf16, true)},
+    {"strided_c", {}, adding(bf16, false)},
+    {"fp32_whole_c", {f32}, adding(f32, true)},
+    {"rows_strided_fp32_c", {bf16, Store::rows}, adding(f32, false)},
+    {"skewed_rows_strided_fp32_c", {bf16, Store::rows}, adding(f32, false), false, {}, true},
+    {"fp32_swapped_elements_strided_c", {f32, Store::elements}, adding(bf16, false), true},
 };
 
 class Assembly : public ::testing::TestWithParam<const ConfiguredGemm*> {};
@@ -76,7 +76,7 @@ TEST_P(FullAssembly, IsCleanInEveryForm) {
   for (const Form& form : forms) {
     const GemmConfig config = config_of(*GetParam(), form);
     if (refusal(config) != nullptr) continue;
-    const auto c = config.split == Split::workspace ? std::nullopt : form.c;
+    const auto c = config.split == Split::workspace ? ops::EpilogueSource{} : form.c;
     EXPECT_TRUE(assembles_cleanly(ops::gemm_source(config, c))) << "form " << form.name;
   }
 }
@@ -87,7 +87,7 @@ TEST_P(FullAssembly, IsCleanForEveryOtherGpuThatItFits) {
       GemmConfig config = config_of(*GetParam(), form);
       config.architecture = std::stoi(architecture);
       if (refusal(config) != nullptr) continue;
-      const auto c = config.split == Split::workspace ? std::nullopt : form.c;
+      const auto c = config.split == Split::workspace ? ops::EpilogueSource{} : form.c;
       EXPECT_TRUE(assembles_cleanly(ops::gemm_source(config, c), config.architecture)) << form.name;
     }
   }
@@ -111,7 +111,7 @@ TEST(SmallKernels, AssembleCleanly) {
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::lines, Pad::lines)));
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::heads, Pad::transpose)));
   EXPECT_TRUE(assembles_cleanly(ops::combine_source(bf16, false, {})));
-  EXPECT_TRUE(assembles_cleanly(ops::combine_source(f32, true, Addend{f16, false})));
+  EXPECT_TRUE(assembles_cleanly(ops::combine_source(f32, true, adding(f16, false))));
 }
 
 TEST(SmallKernels, WithAStackFrameAreNoticed) {

@@ -88,7 +88,7 @@ TEST(PlanKey, DependsOnTheLayoutButNotOnTheAddress) {
     view.place = 0;
     change(view);
     ops::PlanKey key;
-    key.add("test", {{"view", &view}});
+    key.add("test", std::array{ops::Named{"view", &view}});
     return std::string(key.bytes());
   };
   const std::string plain = key([](ArrayView&) {});

@@ -162,9 +162,9 @@ TEST(Errors, APlanTakesACOnlyIfItWasMadeWithOne) {
   Call call;
   const GemmPlan with = plan_gemm(call.a, call.b, call.out, call.options);
   const GemmPlan without = plan_gemm(call.a, call.b, call.out);
-  call.expect_refusal("the plan was made with a c; it must be run the same way",
+  call.expect_refusal("the plan was made with an array as c; it must be run the same way",
                       [&] { with(call.a, call.b, call.out, nullptr); });
-  call.expect_refusal("the plan was made without a c; it must be run the same way",
+  call.expect_refusal("the plan was made without an array as c; it must be run the same way",
                       [&] { without(call.a, call.b, call.c, call.out, nullptr); });
 }
 

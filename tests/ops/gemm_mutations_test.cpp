@@ -115,9 +115,9 @@ const std::vector<Mutation> further_mutations{
     {"ProductOfUnloadedRows", single, tma_source, "greater(params.rows - row, 0);", "is_a && row == 0 ? 0 : greater(params.rows - row, 0);", "uninitialised"},
     // The way out.
     {"BufferReusedWhileStored", single, chunks, "isa::tma_store_wait<buffers - 1>();", "isa::tma_store_wait<buffers>();", "race"},
-    {"ExitWhileStoring", single, staged, "isa::tma_store_wait<0>();", "{}", "race"},
+    {"ExitWhileStoring", single, staged, "isa::tma_store_wait<0>();\n  }", "{}\n  }", "race"},
     {"StoreBeforeTheWarpHasStaged", single, chunks, "isa::fence_async_proxy();\n    __syncwarp();", "isa::fence_async_proxy();", "race"},
-    {"WarpsShareABuffer", single, staged, "warp * needs.store_buffers", "warp / 2 * needs.store_buffers", "race"},
+    {"WarpsShareABuffer", single, staged, "warp * needs.warp_buffer_bytes()", "warp / 2 * needs.warp_buffer_bytes()", "race"},
     {"RowsReadBeforeTheyAreStaged", unaligned, chunks, "    };\n    __syncwarp();", "    };", "race"},
     {"RowEndOverrun", unaligned, chunks, "column < ends.end)", "column <= ends.end)", "out-of-bounds"},
     {"RowHeadIgnored", unaligned, chunks, "(span.first + span.head + column)", "(span.first + column)", "misaligned"},
@@ -137,7 +137,7 @@ const std::vector<Mutation> further_mutations{
     {"CopiesNeverCommitted", all_threads, copy_ring, "    isa::commit_copies();\n", "", "race"},
     {"RingFilledToTheBrim", all_threads, threads_loop, "int filled = 1;", "int filled = 0;", "race"},
     {"CopyPastTheEdge", all_threads, copy_ring, "from.starts_inside(access) ? bytes : 0", "bytes", "out-of-bounds"},
-    {"VectorsPastTheLastRow", all_threads, chunks, "at[2] + row < int(d.extents[2])", "at[2] + row <= int(d.extents[2])", "out-of-bounds"},
+    {"VectorsPastTheLastRow", all_threads, chunks, "at[2] + row < result.extent(2)", "at[2] + row <= result.extent(2)", "out-of-bounds"},
     // Padding.
     {"TransposeWithoutABarrier", skewed, pad, "  __syncthreads();\n", "", "race"},
     {"TransposePastItsArray", skewed, pad, "square[row][vector ^ row / 8]", "square[row + 1][vector ^ row / 8]", "out-of-bounds"},

@@ -192,7 +192,7 @@ TEST(Tuning, RefusesBeforeItTimesAnything) {
     narrow.options.tuning.max_sms = 4;
     EXPECT_THAT(tunes(narrow), fails_with("tune: max_sms is 4"));
     EXPECT_THAT(tunes(problem(1, 1, 1 << 27)), fails_with("the limits are 16 GiB and 2^26"));
-    EXPECT_THAT(tunes({}), fails_with("tune: problems[1]: gemm: a is a scalar"));
+    EXPECT_THAT(tunes({{}, ArrayView{}, ArrayView{}}), fails_with("tune: problems[1]: gemm: a is a scalar"));
     EXPECT_THAT([] { tune({problem()}); }, fails_with("the device is the simulator"));
     EXPECT_TRUE(fs::is_empty(file.parent_path()));
   });
@@ -322,9 +322,9 @@ void expect_no_compilation(const std::vector<GemmShape>& shapes) {
       std::shift_left(view.strides.begin(), view.strides.end(), 1);
       return view;
     };
-    for (auto [a, b, out, options] : calls) {
+    for (auto [a, b, out, options, grouping] : calls) {
       if (options.c) options.c = on_gpu(*options.c, 4);
-      gemm(on_gpu(a, 1), on_gpu(b, 2), on_gpu(out, 3), options);
+      gemm(on_gpu(a, 1), on_gpu(b[0], 2), on_gpu(out[0], 3), options);
     }
     EXPECT_EQ(compilation_count(), 0);
     EXPECT_EQ(driver.modules_loaded, folder.files().size());

@@ -21,6 +21,10 @@ def bits(values):
     return values.view(f"int{8 * values.itemsize}")
 
 
+def poison(shape, dtype):
+    return np.full(shape, 117 if np.issubdtype(dtype, np.integer) else np.nan, dtype)
+
+
 def normal(shape, dtype=BF16, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
 
@@ -107,7 +111,7 @@ class Guarded:
     def __init__(self, kind, values, storage=DENSE):
         strides, span = storage.strides(values.shape)
         offset = GUARD_ELEMENTS + storage.offset
-        self.image = np.full(offset + span + GUARD_ELEMENTS, np.nan, values.dtype)
+        self.image = poison(offset + span + GUARD_ELEMENTS, values.dtype)
         for axis in storage.reversed_axes:
             if kind.has_negative_strides and -axis <= values.ndim and values.size:
                 offset += (values.shape[axis] - 1) * strides[axis]
@@ -129,4 +133,4 @@ class Guarded:
 
 
 def poisoned(kind, shape, dtype=BF16, storage=DENSE):
-    return Guarded(kind, np.full(shape, np.nan, dtype), storage)
+    return Guarded(kind, poison(shape, dtype), storage)

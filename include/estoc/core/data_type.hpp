@@ -7,18 +7,18 @@ namespace estoc {
 
 // clang-format off
 enum class DataType : unsigned char {
-  f16, bf16, f32, f64, tf32, e4m3, e5m2, e2m1, i8, u8, i4, u4, i32, c64, c128
+  f16, bf16, f32, f64, tf32, e4m3, e5m2, e2m1, i8, u8, i4, u4, i32, c64, c128, i64
 };
 // clang-format on
 
-inline constexpr int data_type_count = static_cast<int>(DataType::c128) + 1;
+inline constexpr int data_type_count = static_cast<int>(DataType::i64) + 1;
 
 /// The room that an element takes in an array.
 ESTOC_HOST_DEVICE constexpr int bits_of(DataType type) {
   using D = DataType;
   if (type == D::f16 || type == D::bf16) return 16;
   if (type == D::f32 || type == D::tf32 || type == D::i32) return 32;
-  if (type == D::f64 || type == D::c64) return 64;
+  if (type == D::f64 || type == D::c64 || type == D::i64) return 64;
   if (type == D::e2m1 || type == D::i4 || type == D::u4) return 4;
   return type == D::c128 ? 128 : 8;
 }
@@ -29,9 +29,9 @@ ESTOC_HOST_DEVICE constexpr int bytes_of(DataType type) { return ceil_div(bits_o
 /// The name that NumPy, PyTorch or ml_dtypes gives the type. None of them has `tfloat32`.
 constexpr const char* name_of(DataType type) {
   constexpr const char* names[data_type_count] = {
-      "float16",       "bfloat16",    "float32",       "float64",   "tfloat32",
-      "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn", "int8",      "uint8",
-      "int4",          "uint4",       "int32",         "complex64", "complex128"};
+      "float16",     "bfloat16",      "float32",    "float64", "tfloat32", "float8_e4m3fn",
+      "float8_e5m2", "float4_e2m1fn", "int8",       "uint8",   "int4",     "uint4",
+      "int32",       "complex64",     "complex128", "int64"};
   return names[static_cast<int>(type)];
 }
 
@@ -63,6 +63,7 @@ ESTOC_NAME_FORMAT(f64, double);
 ESTOC_NAME_FORMAT(i8, int8_t);
 ESTOC_NAME_FORMAT(u8, uint8_t);
 ESTOC_NAME_FORMAT(i32, int32_t);
+ESTOC_NAME_FORMAT(i64, int64_t);
 
 template <class T>
 inline constexpr DataType data_type_of = DataTypeOf<T>::value;

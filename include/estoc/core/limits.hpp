@@ -7,14 +7,16 @@ namespace estoc {
 
 ESTOC_HOST_DEVICE constexpr bool is_integer(DataType type) {
   using D = DataType;
-  return type == D::i8 || type == D::u8 || type == D::i4 || type == D::u4 || type == D::i32;
+  return type == D::i8 || type == D::u8 || type == D::i4 || type == D::u4 || type == D::i32 ||
+         type == D::i64;
 }
 
 ESTOC_HOST_DEVICE constexpr bool is_complex(DataType type) {
   return type == DataType::c64 || type == DataType::c128;
 }
 
-/// Each number here is exact. Those of a complex format describe one part.
+/// Each number here is exact, but for the largest int64. Those of a complex format describe one
+/// part.
 struct Limits {
   int exponent_bits = 0;  ///< Zero for an integer.
   int fraction_bits = 0;
@@ -46,7 +48,7 @@ ESTOC_HOST_DEVICE constexpr Limits limits_of(DataType type) {
   using D = DataType;
   using detail::floating_limits;
   if (is_integer(type)) {
-    const auto count = double(uint64_t{1} << bits_of(type));
+    const double count = 2 * double(uint64_t{1} << (bits_of(type) - 1));
     const double lowest = type == D::u8 || type == D::u4 ? 0 : -count / 2;
     return {.largest = lowest + count - 1, .lowest = lowest};
   }

@@ -21,6 +21,7 @@ namespace detail {
 template <class T>
 ESTOC_HOST_DEVICE auto widened(T value) {
   constexpr DataType type = data_type_of<T>;
+  static_assert(type != DataType::i64, "int64 is only for indices, and has no conversions.");
   if constexpr (is_integer(type)) {
     return int(value);
   } else if constexpr (bits_of(type) <= 8) {

@@ -130,6 +130,7 @@ ESTOC_HOST_DEVICE int round_to_int(Real value) {
 /// Clamps and rounds an `int`, a `float` or a `double` to an integer format. NaN gives 0.
 template <DataType Type, Rounding R, class Wide>
 ESTOC_HOST_DEVICE int to_integer(Wide value) {
+  static_assert(Type != DataType::i64, "int64 is only for indices, and has no conversions.");
   constexpr auto lowest = Wide(limits_of(Type).lowest);
   constexpr auto largest = int(limits_of(Type).largest);
   if constexpr (is_same<Wide, int>) {

@@ -19,7 +19,7 @@ struct DlpackType {
   static constexpr DlpackType of(DataType type) {
     using enum DataType;
     const int bits = bits_of(type);
-    if (type == i4 || type == i8 || type == i32) return {0, bits};
+    if (type == i4 || type == i8 || type == i32 || type == i64) return {0, bits};
     if (type == u4 || type == u8) return {1, bits};
     if (type == bf16) return {4, bits};
     if (type == c64 || type == c128) return {5, bits};

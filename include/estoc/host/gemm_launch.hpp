@@ -95,7 +95,7 @@ template <GemmConfig c>
 using FieldsOf = ConfigFields<c.architecture, c.loop, c.tile.m, c.tile.n, c.tile.k, c.warps.m,
                               c.warps.n, c.cluster.m, c.cluster.n, c.consumers, c.ping_pong,
                               c.split, c.blocks_per_sm, c.swap, c.skewed, c.a.type, c.a.k_major,
-                              c.b.type, c.b.k_major, c.d.type, c.d.store>;
+                              c.b.type, c.b.k_major, c.d.type, c.d.store, c.paired>;
 
 template <class Fields, class Params>
 __global__ void __launch_bounds__(GemmResources(Fields::config).threads,
@@ -134,14 +134,14 @@ constexpr GemmConfig storing_partials(GemmConfig config) {
   return config;
 }
 
-/// All in the kernel's orientation, and in layouts that it takes.
-template <GemmConfig config, class Epilogue>
-void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epilogue& epilogue,
-              Scratch& scratch, cudaStream_t stream) {
+/// All in the kernel's orientation, and in layouts that it takes. `epilogue_for(grid)` gives the
+/// epilogue.
+template <GemmConfig config, class Epilogue, class Maker>
+void multiply(const Matrices& a, const Matrices& b, const Matrices& second, const Matrices& d,
+              const Maker& epilogue_for, Scratch& scratch, cudaStream_t stream) {
   constexpr bool in_two_kernels = config.split == Split::workspace;
   constexpr GemmConfig first = in_two_kernels ? storing_partials(config) : config;
-  using Params =
-      GemmParams<Either<in_two_kernels, Identity, Epilogue>, SourceParamsOf<config.loop>>;
+  using Params = GemmParams<Either<in_two_kernels, Identity, Epilogue>, SourceParamsOf<config>>;
   constexpr GemmResources needs(first);
 
   GemmSize size{d.extents[0] * d.extents[1], d.extents[2], d.extents[3], a.extents[3]};
@@ -152,7 +152,7 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epi
     return double(round_up<int64_t>(ceil_div<int64_t>(extent, tile), cluster));
   };
   const double blocks = double(size.batches) * across(size.m, config.tile.m, config.cluster.m) *
-                        across(size.n, config.tile.n, config.cluster.n) *
+                        across(size.n, result_config(config).tile.n, config.cluster.n) *
                         (config.split == Split::cluster ? 2 : 1);
   // At most two waves of tiles are streamed.
   const int64_t streamed_steps =
@@ -179,7 +179,7 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epi
   options.dependent = device_architecture() >= hopper && oldest_target >= hopper;
 
   const auto run = [&](Params params, const Matrices& to) {
-    set_gemm_params(params, first, grid, a, b, {to}, encode_tensor_map);
+    set_gemm_params(params, first, grid, a, b, {to}, encode_tensor_map, second);
     if (const int64_t bytes = stream_partial_bytes(first, grid); bytes > 0) {
       params.output.partials = scratch.reserve(bytes);
     }
@@ -192,7 +192,8 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epi
     const Matrices partials =
         scratch.aligned({nullptr, {parts, size.batches, size.m, size.n}, {1, 1, 1, 1}}, 4);
     run({}, partials);
-    const auto sums = combine_params(partials.as<const void>(), d, config.d.store, epilogue);
+    const auto sums =
+        combine_params(partials.as<const void>(), d, config.d.store, epilogue_for(grid));
     launch(combine<config.d.type, config.swap, Epilogue>,
            {.blocks = ceil_div<unsigned>(sums.pairs, sums.threads),
             .threads = sums.threads,
@@ -200,12 +201,13 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Epi
             .stream = stream},
            sums);
   } else {
-    run({{}, {}, {}, epilogue}, d);
+    run({{}, {}, {}, epilogue_for(grid)}, d);
   }
 }
 
-template <GemmConfig config, class Epilogue>
-GemmCopies run(Matrices a, Matrices b, Matrices d, const Epilogue& epilogue, cudaStream_t stream) {
+template <GemmConfig config, class Epilogue, class Maker>
+GemmCopies run(Matrices a, Matrices b, Matrices second, Matrices d, const Maker& epilogue_for,
+               cudaStream_t stream) {
   constexpr int input_bytes = bytes_of(config.a.type);
   constexpr int output_bytes = bytes_of(config.d.type);
   const int architecture = device_architecture();
@@ -222,15 +224,37 @@ GemmCopies run(Matrices a, Matrices b, Matrices d, const Epilogue& epilogue, cud
   GemmCopies copies{
       scratch.prepare<input_bytes>(a, (config.swap ? config.b : config.a).k_major, config.a.type),
       scratch.prepare<input_bytes>(b, (config.swap ? config.a : config.b).k_major, config.a.type)};
+  if constexpr (config.paired) {
+    second = second.transposed();
+    copies.b |= scratch.prepare<input_bytes>(second, config.b.k_major, config.a.type);
+  }
   if (config.swap) d = d.transposed();
   copies.d = may_overlap(d, output_bytes, a, input_bytes) ||
              may_overlap(d, output_bytes, b, input_bytes) ||
+             (config.paired && may_overlap(d, output_bytes, second, input_bytes)) ||
              (config.d.store == Store::aligned && !tma_can_store(d, config.d.type)) ||
              (config.d.store == Store::rows && d.strides[3] != 1);
   const Matrices result = copies.d ? scratch.aligned(d, output_bytes) : d;
-  multiply<config>(config.swap ? b : a, config.swap ? a : b, result, epilogue, scratch, stream);
+  multiply<config, Epilogue>(config.swap ? b : a, config.swap ? a : b, second, result, epilogue_for,
+                             scratch, stream);
   if (copies.d) scratch.copy<output_bytes>(result, d);
   return copies;
+}
+
+/// True, or else the build fails with what the compiler's flags lack.
+template <GemmConfig config>
+constexpr bool is_targeted() {
+  constexpr bool wgmma = config.loop == Loop::producer_consumer;
+  constexpr bool targeted =
+      wgmma ? hopper_is_a_target && (has_wgmma || compiled_architecture != hopper)
+            : oldest_target >= oldest_architecture;
+  static_assert(targeted || !wgmma,
+                "A Hopper config needs the flag -gencode=arch=compute_90a,code=sm_90a. For other "
+                "GPUs, set the config's architecture.");
+  static_assert(targeted || wgmma, "Compile for compute capability 8.0 or later: -arch=sm_80.");
+  static_assert(!config.skewed && config.groups == Groups::none,
+                "Only the library reads skewed rows in place, and takes groups.");
+  return targeted;
 }
 
 /// `config` with the views' types.

@@ -52,12 +52,13 @@ inline bool is_nested(const Matrices& view) {
   }
 }
 
-/// `a` is M by K, `b` is K by N and `d` is M by N. Gives the inputs `d`'s batch axes.
+/// `a` is M by K, `b` is K by N and `d` is M by N. Gives the inputs `d`'s batch axes. With no
+/// `output_bytes`, `d` is only a shape.
 [[gnu::noinline]] inline void check_operands(Matrices& a, Matrices& b, const Matrices& d,
                                              int input_bytes, int output_bytes) {
   check_view("a", a, input_bytes);
   check_view("b", b, input_bytes);
-  check_view("d", d, output_bytes);
+  if (output_bytes > 0) check_view("d", d, output_bytes);
   if (a.extents[3] != b.extents[2]) {
     throw_error("launch_gemm: a is %ldx%ld but b is %ldx%ld; a's columns must equal b's rows",
                 a.extents[2], a.extents[3], b.extents[2], b.extents[3]);
@@ -80,7 +81,7 @@ inline bool is_nested(const Matrices& view) {
     }
     input.extents[axis] = d.extents[axis];
   }
-  if (d.capacity() > 0 && !is_nested(d)) {
+  if (output_bytes > 0 && d.capacity() > 0 && !is_nested(d)) {
     throw_error("launch_gemm: d has the strides %ld, %ld, %ld and %ld; its axes may not overlap",
                 d.strides[0], d.strides[1], d.strides[2], d.strides[3]);
   }
@@ -189,7 +190,7 @@ class Scratch {
 
  private:
   cudaStream_t stream_;
-  void* blocks_[4] = {};
+  void* blocks_[8] = {};
   int count_ = 0;
 };
 

@@ -26,6 +26,11 @@ ESTOC_DEVICE void copy_async(uint32_t to, const void* from, uint32_t available =
 /// Makes a group of the copies that this thread has started since the last one.
 ESTOC_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
+/// Arrives at a barrier once this thread's copies so far have landed. It is one of those counted.
+ESTOC_DEVICE void barrier_arrive_after_copies(uint32_t barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
 /// Waits until at most `Pending` of this thread's groups are unfinished.
 template <int Pending>
 ESTOC_DEVICE void wait_for_copies() {

@@ -49,6 +49,9 @@ ESTOC_DEVICE void tma_store(const TensorMap& map, Coord<4, int> at, uint32_t fro
       : "memory");
 }
 
+/// A group with no store in it.
+ESTOC_DEVICE void tma_store_commit() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
 /// Waits until at most `Pending` of this thread's stores still read shared memory.
 template <int Pending>
 ESTOC_DEVICE void tma_store_wait() {

@@ -2,6 +2,7 @@
 // are owned here and nowhere else. One thread calls each `init`, before the cluster synchronises.
 #pragma once
 
+#include "estoc/isa/async_copy.hpp"
 #include "estoc/isa/barrier.hpp"
 #include "estoc/isa/control.hpp"
 #include "estoc/isa/memory.hpp"
@@ -17,7 +18,10 @@ struct Stage {
 /// A circle of stages that one thread fills and whole warps read. Each thread holds its own copy,
 /// which knows that thread's place. `Blocks` of a cluster multicast into one another's stages, so
 /// a stage is free only when all of them have read it.
-template <int Stages, int StageBytes, int Blocks = 1>
+///
+/// Several `Writers` may fill it with `cp.async` too. Each then acquires every stage, all but one
+/// with no bytes, and follows its copies with `isa::barrier_arrive_after_copies`.
+template <int Stages, int StageBytes, int Blocks = 1, int Writers = 1>
 class Ring {
  public:
   static constexpr int stages = Stages;
@@ -28,7 +32,7 @@ class Ring {
   ESTOC_DEVICE void init(int reading_warps) const {
     ESTOC_UNROLL
     for (int index = 0; index < Stages; ++index) {
-      isa::barrier_init(full(index), 1);
+      isa::barrier_init(full(index), Writers > 1 ? Writers + 1 : 1);
       isa::barrier_init(empty(index), reading_warps * Blocks);
     }
   }
@@ -37,13 +41,17 @@ class Ring {
   ESTOC_DEVICE Stage acquire(uint32_t bytes) {
     isa::barrier_wait(empty(index_), phase_ ^ 1);
     const Stage stage{stages_ + index_ * StageBytes, full(index_)};
-    isa::barrier_arrive_expecting(stage.barrier, bytes);
+    if (Writers == 1 || bytes != 0) isa::barrier_arrive_expecting(stage.barrier, bytes);
     advance();
     return stage;
   }
 
   /// Writer: outlives the releases that other blocks still owe this one.
   ESTOC_DEVICE void close() {
+    if constexpr (Writers > 1) {
+      isa::commit_copies();
+      isa::wait_for_copies<0>();
+    }
     if constexpr (Blocks > 1) {
       ESTOC_NO_UNROLL
       for (int count = 0; count < Stages; ++count, advance()) {
@@ -55,6 +63,7 @@ class Ring {
   /// Reader: waits for the next stage to be full, and gives its address.
   ESTOC_DEVICE uint32_t take() {
     isa::barrier_wait(full(index_), phase_);
+    if constexpr (Writers > 1) isa::fence_async_proxy();
     const uint32_t address = stages_ + index_ * StageBytes;
     advance();
     return address;

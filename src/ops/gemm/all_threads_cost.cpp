@@ -64,9 +64,9 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
     busiest *= streaming;
   }
 
-  const auto [batches, m, n, k] = traits.size;
+  const auto [batches, m, n, k, groups] = traits.size;
   const double results = double(batches) * double(m) * double(n);
-  double bytes = results * (bytes_of(traits.out_type) + traits.c_bytes);
+  double bytes = results * (traits.result_bytes() + traits.c_bytes);
   double launches = 1;
   if (config.split == Split::workspace) {
     bytes += 8 * results * grid.parts;
@@ -75,7 +75,8 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
   for (const int side : {0, 1}) {
     const InputTraits& input = traits.inputs[side];
     bytes += double(input.matrices) * double(side == 0 ? m : n) * double(k) *
-             bytes_of(input.format.type) * (input.direct ? 1 : 3);
+             bytes_of(input.format.type) * (input.direct ? 1 : 3) *
+             (side == 1 && traits.paired ? 2 : 1);
   }
   const double dram = bytes / (dram_efficiency * device.dram_bytes_per_second);
   return 1e6 * (soft_max(overlap, {busiest / device.clock_hertz, dram}) +

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <map>
 
 #include "ops/gemm/problem.hpp"
 #include "runtime/plan.hpp"
@@ -11,26 +12,45 @@ namespace estoc::ops {
 
 class PlanBuilder {
  public:
-  PlanBuilder(runtime::Device& device, const GemmProblem& problem)
-      : bases_{problem.a.view.data, problem.b.view.data, problem.d.view.data, workspace_at(0),
-               problem.c ? problem.c->view.data : nullptr} {
-    plan.device = &device;
+  explicit PlanBuilder(runtime::Device& device) { plan.device = &device; }
+
+  /// Notes where the problem's buffers start. It must not have been cut yet.
+  void adopt(GemmProblem problem) {
+    for (const auto& [operand, role] : problem.operands()) adopt(*operand);
+    if (!problem.routing) return;
+    const Routing& routing = *problem.routing;
+    for (const auto& indices : {std::optional(routing.ends), routing.gather, routing.scatter}) {
+      if (indices) adopt(*indices);
+    }
   }
 
-  runtime::Launch& emit(const runtime::KernelSource& source, const runtime::LaunchShape& shape,
-                        const auto& params) {
-    return plan.launches.emplace_back(plan.device->kernel(source), shape, params);
+  /// Makes a pointer or a map in the next parameter follow `data`, which lies in `buffer`.
+  template <class Field>
+  void bind(const Field& field, int buffer, const void* data) {
+    static_assert(std::is_pointer_v<Field> || std::is_same_v<Field, TensorMap>);
+    holes_.push_back({std::is_pointer_v<Field> ? runtime::Hole::pointer : runtime::Hole::map,
+                      address(&field), buffer, address(data) - address(bases_.at(buffer))});
   }
 
-  /// Makes `field` of the latest launch's `params` follow `data`, which lies in `buffer`.
-  void bind(const auto& params, const auto& field, Buffer buffer, const void* data) {
-    plan.launches.back().bind(
-        params, field, buffer,
-        std::bit_cast<int64_t>(data) - std::bit_cast<int64_t>(bases_[buffer]));
+  void bind(const auto& field, const Operand& operand) {
+    bind(field, operand.buffer, operand.view.data);
   }
 
-  void bind(const auto& params, const auto& field, const Operand& operand) {
-    bind(params, field, operand.buffer, operand.view.data);
+  void bind_scalar(const float& field, int index) {
+    holes_.push_back({runtime::Hole::scalar, address(&field), index, 0});
+  }
+
+  /// The first `bytes` of `params`, in which all that was bound since the last parameter lies.
+  template <class Params>
+  runtime::Parameter parameter(const Params& params, std::size_t bytes = sizeof(Params)) {
+    const auto* first = reinterpret_cast<const std::byte*>(&params);
+    for (runtime::Hole& hole : holes_) hole.at -= address(first);
+    return {{first, first + bytes}, std::exchange(holes_, {})};
+  }
+
+  void emit(const runtime::KernelSource& source, const runtime::LaunchShape& shape,
+            runtime::Parameter parameter) {
+    plan.launches.emplace_back(plan.device->kernel(source), shape, std::move(parameter));
   }
 
   /// A row-major array of that type and shape in the workspace, whose address is a stand-in.
@@ -42,15 +62,24 @@ class PlanBuilder {
     return {view, workspace_buffer};
   }
 
+  Operand reserve_bytes(int64_t bytes) {
+    return reserve(TensorView<uint8_t, 1>{nullptr, {bytes}, {1}}, 1);
+  }
+
   runtime::Plan plan;
   int64_t used = 0;  ///< Lowering it frees workspace for later launches.
 
  private:
+  /// A map may start some way before its operand, so this lies well above zero.
   static void* workspace_at(int64_t offset) {
-    return std::bit_cast<void*>(runtime::Plan::workspace_alignment + offset);
+    return std::bit_cast<void*>((int64_t{1} << 44) + offset);
   }
 
-  std::array<const void*, c_buffer + 1> bases_;
+  static int64_t address(const void* data) { return std::bit_cast<int64_t>(data); }
+  void adopt(const Operand& operand) { bases_.emplace(operand.buffer, operand.view.data); }
+
+  std::map<int, const void*> bases_{{workspace_buffer, workspace_at(0)}};
+  std::vector<runtime::Hole> holes_;
 };
 
 }  // namespace estoc::ops

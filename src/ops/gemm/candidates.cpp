@@ -62,12 +62,31 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
   if (config.skewed) return extras.skews;
+  if (traits.fused) return true;
+  if (!extras.plain) return false;
   const bool aligned = traits.inputs[0].direct && traits.inputs[1].direct &&
                        std::ranges::min(traits.store) == Store::aligned;
   if (!aligned && !extras.unaligned) return false;
   const bool staged = config.split == Split::none || config.split == Split::stream;
   return extras.scatters || !staged || traits.store[config.swap ? 1 : 0] != Store::elements ||
          traits.store[config.swap ? 0 : 1] == Store::elements;
+}
+
+/// Why a config that has kernels has none for the call's epilogue or list; or null.
+const char* misfit(const GemmConfig& config, const GemmTraits& traits) {
+  if (traits.listed && config.split != Split::none)
+    return "Products that share a launch take no split of K.";
+  if (!traits.fused) return nullptr;
+  if (traits.fused->needs_tiles() &&
+      (config.split == Split::cluster || config.split == Split::workspace)) {
+    return "This epilogue needs whole tiles, so the split of K must be none or stream.";
+  }
+  int bytes = 0;
+  for (const auto& [fold, axis] : traits.fused->folds)
+    bytes += fold_scratch_bytes(result_config(config), fold, axis);
+  return bytes > GemmResources(config).warp_buffer_bytes()
+             ? "The tile has no room for the epilogue's reductions."
+             : nullptr;
 }
 
 void check_tuning(const GemmTuning& tuning) {
@@ -80,6 +99,7 @@ std::string add_custom(std::vector<GemmCandidate>& candidates, const CustomGemm&
                        const GemmProblem* piece, const runtime::DeviceInfo& device,
                        const GemmTuning& tuning) {
   if (piece == nullptr) return "A custom operation needs to see the operands.";
+  if (piece->fusion) return "A custom operation takes no epilogue, groups or second b.";
   if (tuning.swap.value_or(false) || tuning.split_k > 1) {
     return "The planner cannot swap or split a custom operation.";
   }
@@ -119,7 +139,9 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
   plain.architecture = tuning.architecture;
   for (const auto& [swap, skewed] : forms(traits, tuning, plain.loop)) {
     const GemmConfig config = specialise(plain, traits, swap, skewed);
-    if (const char* refused = refusal(config)) {
+    const char* refused = refusal(config);
+    if (refused == nullptr) refused = misfit(config, traits);
+    if (refused != nullptr) {
       reason = refused;
       continue;
     }

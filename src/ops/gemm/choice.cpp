@@ -55,7 +55,7 @@ GemmChoice choose_gemm(const GemmProblem& piece, const GemmTraits& traits,
                        const runtime::DeviceInfo& device, const GemmTuning& tuning) {
   std::optional<runtime::Winner> entry;
   std::string unused;
-  if (!overrides(tuning)) {
+  if (!overrides(tuning) && !traits.fused) {
     const int architecture = planned_architecture(tuning, device);
     entry = runtime::find_winner(device, problem_key(traits, architecture));
     try {

@@ -11,6 +11,16 @@ namespace {
 constexpr double million = 1e6;
 constexpr int merging_sms = 16;  ///< Requests for one line from so many neighbours reach L2 as one.
 
+/// What a traced epilogue adds.
+constexpr struct {
+  double instruction = 5.5;  ///< For a million elements, with two warps on each scheduler.
+  double lone_warp = 1.3;    ///< With one, nothing covers its latencies.
+  double hidden = 0.1;       ///< The share that slows the other consumer's products.
+  double direct_byte = 4;    ///< These two count as instructions.
+  double folding_down = 6;
+  double table = 2;
+} fused_rates;
+
 /// How the kernel's A or B is loaded.
 struct Loads {
   double lines;       ///< Of 128 bytes, that a block receives in a step.
@@ -35,6 +45,7 @@ class Estimate {
         blocks_(cluster_blocks(config, grid.parts)),
         slots_(std::max(device.resident_clusters[0][blocks_], 1)),
         area_(config.tile.m * config.tile.n / million),
+        factors_(config.paired ? 2 : 1),
         results_(double(size_.batches) * double(size_.m) * double(size_.n) / million),
         depth_(double(ceil_div(grid.items, std::min(slots_, grid.clusters)))),
         a_(loads(true)),
@@ -46,12 +57,12 @@ class Estimate {
                             (multicasts() ? rates_.cluster_start : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
-    const double busiest =
-        starting + steps() * (step() + queueing(a_, true) + queueing(b_, false)) + finishing();
+    const double multiplying = steps() * (step() + queueing(a_, true) + queueing(b_, false));
+    const double busiest = starting + multiplying + finishing() + evaluating(multiplying / depth_);
     const double l2 = l2_bytes(a_, true) + l2_bytes(b_, false);
     return soft_max(rates_.chip_overlap,
                     {busiest + rates_.l2_delay * l2, dram() + (late ? rates_.late_dram : 0)}) +
-           rates_.l2 * l2 + exchange() + padding();
+           rates_.l2 * l2 + exchange() + padding() + other_launches();
   }
 
  private:
@@ -64,8 +75,10 @@ class Estimate {
     const int side = is_a ? config_.tile.m : config_.tile.n;
     const int64_t tiles = is_a ? grid_.rows * config_.cluster.m : grid_.columns * config_.cluster.n;
     const int64_t extent = is_a == config_.swap ? traits_.size.n : traits_.size.m;
-    const bool unshared = (is_a ? grid_.columns : grid_.rows) == 1;
-    double rows = double(is_a ? size_.m : size_.n) / double(tiles);
+    const bool unshared = grid_.readers(is_a) == 1;
+    const int count = is_a ? 1 : factors_;
+    const bool ragged = grid_.ragged == (is_a ? 0 : 1);
+    double rows = ragged ? side : count * double(is_a ? size_.m : size_.n) / double(tiles);
     double straddling = is_a && config_.skewed ? 7.0 / 8 : input.straddling;
     double waste = unshared && config_.tile.k == 64 ? 1 + rates_.short_dram_runs : 1;
     double clipped = 0;
@@ -77,7 +90,7 @@ class Estimate {
       waste = unshared && tiles > 1 ? excess : 1;
       if (excess > 1 && tiles > 1) straddling = std::max(straddling, 0.5);
     }
-    const double bytes = double(input.matrices) * double(extent) * double(traits_.size.k) *
+    const double bytes = count * double(input.matrices) * double(extent) * double(traits_.size.k) *
                          bytes_of(input.format.type) / million;
     return {rows * config_.tile.k / 64,
             straddling,
@@ -121,9 +134,11 @@ class Estimate {
   /// The time after each tile's last step that no other tile's steps hide.
   [[nodiscard]] double finishing() const {
     const double width = bytes_of(config_.d.type) / 2.0;
-    const double per_warp = area_ / needs_.tile_warps;
+    const double area = area_ / factors_;
+    const double stored = traits_.fused && !traits_.fused->stages ? 0 : area;
+    const double per_warp = stored / needs_.tile_warps;
     const bool reads_c = traits_.c_bytes > 0 && config_.split != Split::workspace;
-    const double reading_c = reads_c ? rates_.reading_c(traits_.c_bytes * area_) : 0;
+    const double reading_c = reads_c ? rates_.reading_c(traits_.c_bytes * area) : 0;
     if (config_.split == Split::cluster) {
       const int64_t waves = ceil_div(grid_.items, slots_ * config_.blocks_per_sm);
       return rates_.cluster_sum(depth_ * area_) + rates_.owned_results * per_warp / grid_.parts +
@@ -132,16 +147,44 @@ class Estimate {
     const double by_threads = config_.d.store == Store::elements ? rates_.element_store * per_warp
                               : config_.d.store == Store::rows ? rates_.row_store(per_warp * width)
                                                                : 0;
-    const double undeferred = needs_.defers_stores ? 0 : rates_.undeferred_store * area_ * width;
+    const double undeferred = needs_.defers_stores ? 0 : rates_.undeferred_store * stored * width;
     const double between =
-        config_.ping_pong ? 0 : rates_.between_tiles(area_) + undeferred + reading_c;
-    return (depth_ - 1) * between + depth_ * by_threads + rates_.last_store * area_ + reading_c;
+        config_.ping_pong ? 0 : rates_.between_tiles(area) + undeferred + reading_c;
+    return (depth_ - 1) * between + depth_ * by_threads + rates_.last_store * stored + reading_c;
+  }
+
+  /// The time of a traced epilogue that no products hide. Those of a tile take `multiplying`.
+  [[nodiscard]] double evaluating(double multiplying) const {
+    if (!traits_.fused || config_.split == Split::workspace) return 0;
+    const FusedTraits& fused = *traits_.fused;
+    double work = fused.work + fused_rates.direct_byte * fused.direct_bytes;
+    for (const auto& [fold, axis] : fused.folds) {
+      // Down the tile, a thread has few elements of a line, so lanes merge nearly all of them.
+      if (axis == (config_.swap ? 1 : 0))
+        work += fused_rates.folding_down * (finds_index(fold) ? 3 : 1);
+    }
+    const double own = area_ / factors_ / grid_.parts * work * fused_rates.instruction;
+    const double each = needs_.tile_warps == 4 ? own * fused_rates.lone_warp : own;
+    if (!config_.ping_pong) return depth_ * each;
+    return each +
+           (depth_ - 1) * (std::max(each - multiplying, 0.0) / 2 + fused_rates.hidden * each);
+  }
+
+  /// The table of groups, and the second half of each reduction.
+  [[nodiscard]] double other_launches() const {
+    if (!traits_.fused) return 0;
+    double time = config_.groups != Groups::none ? fused_rates.table : 0;
+    for (const auto& [fold, axis] : traits_.fused->folds) {
+      const int side = (axis == 0) != config_.swap ? config_.tile.m : config_.tile.n / factors_;
+      time += rates_.combining(axis == all_axes ? 0 : results_ / side * partial_bytes(fold, axis));
+    }
+    return time;
   }
 
   [[nodiscard]] double dram() const {
     const double results =
         results_ *
-        (bytes_of(traits_.out_type) * (config_.skewed && config_.swap ? rates_.skewed_dram : 1) +
+        (traits_.result_bytes() * (config_.skewed && config_.swap ? rates_.skewed_dram : 1) +
          traits_.c_bytes);
     return rates_.dram((a_.dram_bytes + b_.dram_bytes + results));
   }
@@ -190,6 +233,7 @@ class Estimate {
   int blocks_;     ///< In a cluster.
   int64_t slots_;  ///< The clusters that fit with one block on each multiprocessor.
   double area_;
+  int factors_;
   double results_;
   double depth_;  ///< The tiles that pass through the busiest multiprocessor.
   Loads a_;

@@ -3,7 +3,6 @@
 #include "ops/gemm/custom.hpp"
 
 #include "ops/gemm/layouts.hpp"
-#include "ops/gemm/planner.hpp"
 #include "ops/operands.hpp"
 
 namespace estoc::ops {
@@ -51,23 +50,21 @@ void add_custom_launch(PlanBuilder& builder, const CustomGemm& operation,
                         .device = &device,
                         .operands = custom_operands(piece, device.info()),
                         .beta = piece.c ? 1.0F : 0.0F};
-  runtime::Launch& launch =
-      builder.plan.launches.emplace_back(launcher, runtime::LaunchShape{}, given);
-  builder.bind(given, given.operands.a.data, piece.a);
-  builder.bind(given, given.operands.b.data, piece.b);
-  builder.bind(given, given.operands.out.data, piece.d);
-  launch.bind_scalar(given, given.alpha, alpha_scalar);
+  builder.bind(given.operands.a.data, piece.a);
+  builder.bind(given.operands.b.data, piece.b);
+  builder.bind(given.operands.out.data, piece.d);
+  builder.bind_scalar(given.alpha, piece.first_scalar + alpha_scalar);
   if (piece.c && given.operands.c) {
-    builder.bind(given, given.operands.c->data, *piece.c);
-    if (piece.c->buffer == c_buffer) launch.bind_scalar(given, given.beta, beta_scalar);
+    builder.bind(given.operands.c->data, *piece.c);
+    if (piece.c->buffer != workspace_buffer)
+      builder.bind_scalar(given.beta, piece.first_scalar + beta_scalar);
   }
   const std::size_t bytes = operation.workspace_bytes(given.operands);
   if (bytes >> 56 > 0) {
     refuse("gemm", operation.name(), " asks for ", bytes, " bytes of workspace; the limit is 2^56");
   }
-  if (bytes == 0) return;
-  const TensorView<float, 1> words{nullptr, {ceil_div<int64_t>(int64_t(bytes), 4)}, {1}};
-  builder.bind(given, given.workspace, builder.reserve(words, 1));
+  if (bytes > 0) builder.bind(given.workspace, builder.reserve_bytes(int64_t(bytes)));
+  builder.plan.launches.emplace_back(launcher, runtime::LaunchShape{}, builder.parameter(given));
 }
 
 }  // namespace estoc::ops

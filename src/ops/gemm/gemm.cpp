@@ -1,102 +1,66 @@
 // The GEMM's entry points: each checks its operands, finds or makes a plan, and runs it.
 #include "estoc/gemm.hpp"
 
-#include <cstdio>
-#include <mutex>
+#include <list>
 
-#include "ops/gemm/choice.hpp"
-#include "ops/gemm/planner.hpp"
-#include "ops/operands.hpp"
-#include "ops/plan_cache.hpp"
+#include "estoc/gemm_manifest.hpp"
+#include "ops/gemm/checks.hpp"
+#include "ops/gemm/lists.hpp"
 #include "runtime/staging.hpp"
 
 namespace estoc {
 
 struct GemmPlan::State {
+  explicit State(GemmCall given) : call(std::move(given)) {}
+
+  GemmCall call;
+  ops::GemmArrays arrays{call};
   runtime::Plan plan;
-  ArrayView a;
-  ArrayView b;
-  ArrayView out;
-  std::optional<ArrayView> c;
-  std::array<float, 2> scalars;
-  int place;
+  int place = 0;
 };
 
 namespace {
 
+using ops::GemmArrays;
 using ops::refuse;
+using Calls = std::span<const GemmArrays>;
 
-constexpr const char* call = "gemm";
+constexpr std::size_t most_listed = 1 << 16;
 
-/// The operands of one call. `c` is null if it is not read.
-struct Operands {
-  const ArrayView& a;
-  const ArrayView& b;
-  const ArrayView* c;
-  const ArrayView& out;
-};
-
-const ArrayView* given_c(const GemmOptions& options) { return options.c ? &*options.c : nullptr; }
-const ArrayView* read_c(const GemmOptions& options) {
-  return static_cast<float>(options.beta) != 0 ? given_c(options) : nullptr;
+/// Says which product of a list an error is about.
+void for_each_call(std::size_t count, const auto& action) {
+  for (std::size_t index = 0; index < count; ++index) {
+    try {
+      action(index);
+    } catch (const Error& error) {
+      if (count == 1) throw;
+      throw Error(runtime::text(error.what(), " (in product ", index, " of the list)"));
+    }
+  }
 }
 
-std::array<float, 2> checked_scalars(const GemmOptions& options) {
-  return {ops::checked_scalar(call, "alpha", options.alpha),
-          options.c ? ops::checked_scalar(call, "beta", options.beta) : 0};
+void check_memory(Calls calls) {
+  for_each_call(calls.size(), [&](std::size_t index) { ops::check_gemm_memory(calls[index]); });
+  if (calls.size() > 1) ops::check_independent(calls);
 }
 
-/// Makes every check, and gives the operands' place.
-int check(const ArrayView& a, const ArrayView& b, const ArrayView& out,
-          const GemmOptions& options) {
-  ops::check_gemm(a, b, given_c(options), out);
-  const int place =
-      ops::common_place(call, {{"a", &a}, {"b", &b}, {"c", given_c(options)}, {"out", &out}});
-  ops::check_gemm_memory(a, b, read_c(options), out);
+/// Makes every check that reads no element, and gives the operands' place.
+int check(Calls calls) {
+  for_each_call(calls.size(), [&](std::size_t index) { ops::check_gemm(calls[index]); });
+  std::vector<ops::Named> all;
+  for (const GemmArrays& call : calls) all.insert(all.end(), call.slots.begin(), call.slots.end());
+  const int place = ops::common_place(calls[0].call, all);
+  check_memory(calls);
   return place;
 }
 
-void warn_if_slow(const ops::GemmProblem& problem) {
-  double products = double(problem.k());
-  for (int axis = 0; axis < problem.d.view.rank; ++axis)
-    products *= double(problem.d.view.extents[axis]);
-  static std::once_flag warned;
-  if (products < 1e10) return;
-  std::call_once(warned, [] {
-    std::fputs("estoc: a large problem is running in the simulator, on the CPU; it will be slow\n",
-               stderr);
-  });
+std::vector<float> scalars_of(Calls calls) {
+  std::vector<float> scalars;
+  for_each_call(calls.size(), [&](std::size_t index) { calls[index].add_scalars(scalars); });
+  return scalars;
 }
 
-runtime::Plan make_plan(runtime::Device& device, const Operands& operands,
-                        const GemmTuning& tuning) {
-  const runtime::DeviceInfo& info = device.info();
-  ops::check_gemm_device(info);
-  if (runtime::is_empty(operands.out)) {
-    return {.device = &device, .launches = {}, .description = "nothing, as the result is empty"};
-  }
-  const ops::GemmProblem problem =
-      ops::gemm_problem(operands.a, operands.b, operands.c, operands.out);
-  runtime::Plan plan = ops::plan_launches(
-      device, problem, [&](const ops::GemmProblem& piece, const ops::GemmTraits& traits) {
-        return ops::choose_gemm(piece, traits, info, tuning).candidate;
-      });
-  if (info.simulated) warn_if_slow(problem);
-  return plan;
-}
-
-void run(const runtime::Plan& plan, const Operands& operands, std::array<float, 2> scalars,
-         void* workspace, Stream stream) {
-  std::array buffers{operands.a, operands.b, operands.out, plan.workspace_at(workspace),
-                     operands.c != nullptr ? *operands.c : ArrayView{}};
-  for (const auto input : {ops::a_buffer, ops::b_buffer, ops::c_buffer}) {
-    buffers[input].writable = false;
-  }
-  plan.run(std::span(buffers).first(ops::c_buffer + (operands.c != nullptr ? 1 : 0)), scalars,
-           stream);
-}
-
-void check_workspace(const runtime::Plan& plan, const void* workspace) {
+void check_workspace(const char* call, const runtime::Plan& plan, const void* workspace) {
   const auto address = reinterpret_cast<uintptr_t>(workspace);
   if (plan.workspace_bytes > 0 && (address == 0 || address % plan.workspace_alignment != 0)) {
     refuse(call, "the workspace is ", address == 0 ? "null" : "misaligned", "; this problem needs ",
@@ -104,35 +68,90 @@ void check_workspace(const runtime::Plan& plan, const void* workspace) {
   }
 }
 
-void run_with_workspace(const runtime::Plan& plan, const Operands& operands,
-                        const GemmOptions& options, const WorkspaceAllocator& allocator) {
-  const std::array<float, 2> scalars = checked_scalars(options);
+void run(const runtime::Plan& plan, Calls calls, std::span<const float> scalars, void* workspace,
+         Stream stream) {
+  std::vector<ArrayView> buffers;
+  buffers.reserve(calls.size() * calls[0].count());
+  for (const GemmArrays& call : calls) call.add_buffers(buffers);
+  buffers[ops::workspace_buffer] = plan.workspace_at(workspace);
+  plan.run(buffers, scalars, stream);
+}
+
+void run_with_workspace(const runtime::Plan& plan, Calls calls,
+                        const WorkspaceAllocator& allocator) {
+  const std::vector<float> scalars = scalars_of(calls);
+  const Stream stream = calls[0].options->stream;
   if (plan.workspace_bytes > 0 && allocator) {
     void* workspace = allocator(plan.workspace_bytes);
-    check_workspace(plan, workspace);
-    return run(plan, operands, scalars, workspace, options.stream);
+    check_workspace(calls[0].call, plan, workspace);
+    return run(plan, calls, scalars, workspace, stream);
   }
-  const runtime::Scratch scratch(*plan.device, plan.workspace_bytes, options.stream);
-  run(plan, operands, scalars, scratch.data(), options.stream);
+  const runtime::Scratch scratch(*plan.device, plan.workspace_bytes, stream);
+  run(plan, calls, scalars, scratch.data(), stream);
 }
 
-void run_from_host(runtime::Device& device, const Operands& host, const GemmOptions& options) {
-  const runtime::StagedArray a(device, host.a, options.stream);
-  const runtime::StagedArray b(device, host.b, options.stream);
-  const runtime::StagedArray out(device, host.out, options.stream);
-  std::optional<runtime::StagedArray> c;
-  if (host.c != nullptr) c.emplace(device, *host.c, options.stream).upload();
-  a.upload();
-  b.upload();
-  const Operands staged{a.view(), b.view(), c ? &c->view() : nullptr, out.view()};
-  run_with_workspace(make_plan(device, staged, options.tuning), staged, options, {});
-  out.download();
+void run_from_host(runtime::Device& device, Calls host) {
+  std::list<runtime::StagedArray> twins;
+  std::vector<const runtime::StagedArray*> results;
+  std::vector<GemmArrays> staged(host.begin(), host.end());
+  for (GemmArrays& call : staged) {
+    for (int buffer = 0; buffer < call.count(); ++buffer) {
+      if (call.used(buffer) == nullptr) continue;
+      const auto& twin = twins.emplace_back(device, *call[buffer], host[0].options->stream);
+      // A scatter may leave rows as they are.
+      if (!call.is_result(buffer) || call[ops::scatter_buffer] != nullptr) twin.upload();
+      if (call.is_result(buffer)) results.push_back(&twin);
+      call.slots[buffer].view = &twin.view();
+    }
+  }
+  run_with_workspace(ops::plan_calls(device, staged), staged, {});
+  for (const runtime::StagedArray* result : results) result->download();
 }
 
-void check_as_planned(const char* name, const ArrayView& view, const ArrayView& planned,
+ops::PlanKey key_of(Calls calls) {
+  const GemmTuning& tuning = calls[0].options->tuning;
+  ops::PlanKey key;
+  key.add({tuning.swap ? int{*tuning.swap} : -1, tuning.in_place ? int{*tuning.in_place} : -1,
+           tuning.split_k, tuning.max_sms, tuning.architecture,
+           tuning.operation.empty()
+               ? 0
+               : reinterpret_cast<intptr_t>(&gemm_manifest().at(tuning.operation))});
+  for_each_call(calls.size(), [&](std::size_t index) {
+    calls[index].add_form(key);
+    key.add(calls[index].call, calls[index].slots);
+  });
+  return key;
+}
+
+void compute(Calls calls) {
+  thread_local ops::PlanCache cache;
+  const ops::PlanKey key = key_of(calls);
+  // A plan under this key proves that the layouts passed their checks.
+  std::shared_ptr<const runtime::Plan> plan = cache.find(key);
+  if (plan != nullptr) {
+    check_memory(calls);
+  } else {
+    const int place = check(calls);
+    runtime::Device& device = runtime::device_at(place);
+    if (place == ArrayView::on_host) {
+      for (const GemmArrays& call : calls) ops::check_routing(call);
+      if (!device.info().simulated) return run_from_host(device, calls);
+    }
+    plan = std::make_shared<runtime::Plan>(ops::plan_calls(device, calls));
+    if (place != ArrayView::on_host) cache.insert(key, plan);
+  }
+  run_with_workspace(
+      *plan, calls,
+      plan->device->info().simulated ? WorkspaceAllocator{} : calls[0].options->allocator);
+}
+
+void compute(const GemmArrays& call) { compute(Calls(&call, 1)); }
+
+void check_as_planned(const char* call, const ops::Named& given, const ArrayView& planned,
                       int place) {
-  if (view.place != ArrayView::unknown_place && view.place != place) {
-    refuse(call, name, " is ", ops::place_text(view.place), " but the plan was made for operands ",
+  const auto& [name, view] = given;
+  if (view->place != ArrayView::unknown_place && view->place != place) {
+    refuse(call, name, " is ", ops::place_text(view->place), " but the plan was made for operands ",
            ops::place_text(place));
   }
   const auto describe = [](const ArrayView& any) {
@@ -140,95 +159,117 @@ void check_as_planned(const char* name, const ArrayView& view, const ArrayView& 
                          runtime::strides_text(any), ", ", ops::misalignment(any),
                          " bytes past a multiple of 16");
   };
-  if (runtime::same_layout(view, planned) &&
-      ops::misalignment(view) == ops::misalignment(planned)) {
+  if (runtime::same_layout(*view, planned) &&
+      ops::misalignment(*view) == ops::misalignment(planned)) {
     return;
   }
-  ops::check_layout(call, {name, &view});
-  refuse(call, name, " is ", describe(view), "; the plan needs ", describe(planned));
+  ops::check_layout(call, given);
+  refuse(call, name, " is ", describe(*view), "; the plan needs ", describe(planned));
 }
 
-void run_planned(const GemmPlan::State& state, Operands operands, void* workspace, Stream stream) {
-  if (state.c.has_value() != (operands.c != nullptr)) {
-    refuse(call, "the plan was made ", state.c ? "with" : "without",
-           " a c; it must be run the same way");
-  }
-  check_as_planned("a", operands.a, state.a, state.place);
-  check_as_planned("b", operands.b, state.b, state.place);
-  check_as_planned("out", operands.out, state.out, state.place);
-  if (state.c) check_as_planned("c", *operands.c, *state.c, state.place);
-  if (!operands.out.writable) ops::check_output(call, {"out", &operands.out});
-  if (state.scalars[ops::beta_scalar] == 0) operands.c = nullptr;
-  ops::check_gemm_memory(operands.a, operands.b, operands.c, operands.out);
-  check_workspace(state.plan, workspace);
-  if (state.plan.workspace_bytes > 0) {
-    const ArrayView scratch = state.plan.workspace_at(workspace);
-    for (const ops::Named& operand : {ops::Named{"a", &operands.a},
-                                      {"b", &operands.b},
-                                      {"c", operands.c},
-                                      {"out", &operands.out}}) {
-      if (operand.view != nullptr) ops::check_apart(call, {"the workspace", &scratch}, operand);
+/// `given` has the planned form.
+void run_planned(const GemmPlan::State& state, const GemmArrays& given, void* workspace,
+                 Stream stream) {
+  const char* call = given.call;
+  const ArrayView scratch = state.plan.workspace_at(workspace);
+  for (int buffer = 0; buffer < given.count(); ++buffer) {
+    const ops::Named& own = given.slots[buffer];
+    const ArrayView* planned = state.arrays[buffer];
+    if ((own.view != nullptr) != (planned != nullptr)) {
+      refuse(call, "the plan was made ", planned != nullptr ? "with" : "without", " an array as ",
+             planned != nullptr ? state.arrays.slots[buffer].name : own.name,
+             "; it must be run the same way");
     }
+    if (planned == nullptr) continue;
+    check_as_planned(call, own, *planned, state.place);
+    if (given.is_result(buffer) && !own.view->writable) ops::check_output(call, own);
   }
-  run(state.plan, operands, state.scalars, workspace, stream);
+  ops::check_gemm_memory(given);
+  check_workspace(call, state.plan, workspace);
+  for (int buffer = 0; buffer < given.count() && state.plan.workspace_bytes > 0; ++buffer) {
+    if (given.used(buffer) != nullptr)
+      ops::check_apart(call, {"the workspace", &scratch}, given.slots[buffer]);
+  }
+  run(state.plan, {&given, 1}, scalars_of({&given, 1}), workspace, stream);
+}
+
+/// The planned call on other arrays. It must have no more than these.
+GemmArrays with_arrays(const GemmPlan::State& state, const ArrayView& a, const ArrayView& b,
+                       const ArrayView* c, const ArrayView& out) {
+  GemmArrays given = state.arrays;
+  for (int buffer = ops::c_buffer + 1; buffer < given.count(); ++buffer) {
+    if (given[buffer] == nullptr) continue;
+    refuse(given.call, "the plan was made with an array as ", given.slots[buffer].name,
+           "; run it on a GemmCall");
+  }
+  given.slots[ops::a_buffer].view = &a;
+  given.slots[ops::b_buffer].view = &b;
+  given.slots[ops::c_buffer].view = c;
+  given.slots[ops::out_buffer].view = &out;
+  return given;
 }
 
 }  // namespace
 
-void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& out,
+void gemm(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
           const GemmOptions& options) {
-  thread_local ops::PlanCache cache;
-  const Operands operands{a, b, read_c(options), out};
-  const GemmTuning& tuning = options.tuning;
-  ops::PlanKey key;
-  key.add(call, {{"a", &a}, {"b", &b}, {"c", given_c(options)}, {"out", &out}});
-  key.add({operands.c != nullptr, tuning.swap ? int{*tuning.swap} : -1,
-           tuning.in_place ? int{*tuning.in_place} : -1, tuning.split_k, tuning.max_sms,
-           tuning.architecture});
-  if (!tuning.operation.empty()) {
-    key.add({reinterpret_cast<intptr_t>(&gemm_manifest().at(tuning.operation))});
-  }
-
-  // A plan under this key proves that the layouts passed their checks.
-  std::shared_ptr<const runtime::Plan> plan = cache.find(key);
-  if (plan != nullptr) {
-    ops::check_gemm_memory(a, b, operands.c, out);
-  } else {
-    const int place = check(a, b, out, options);
-    runtime::Device& device = runtime::device_at(place);
-    if (place == ArrayView::on_host && !device.info().simulated) {
-      return run_from_host(device, operands, options);
-    }
-    plan = std::make_shared<runtime::Plan>(make_plan(device, operands, tuning));
-    if (place != ArrayView::on_host) cache.insert(key, plan);
-  }
-  run_with_workspace(*plan, operands, options,
-                     plan->device->info().simulated ? WorkspaceAllocator{} : options.allocator);
+  compute(GemmArrays(a, b, out, options));
 }
 
-GemmPlan plan_gemm(const ArrayView& a, const ArrayView& b, const ArrayView& out,
-                   const GemmOptions& options) {
-  const int place = check(a, b, out, options);
-  const std::array<float, 2> scalars = checked_scalars(options);
-  runtime::Device& device = runtime::device_at(place);
-  if (place == ArrayView::on_host && !device.info().simulated && !runtime::is_empty(out)) {
-    refuse(call, "the operands are on the host; a plan needs them on a GPU");
+void gemm(const GemmCall& call) { compute(GemmArrays(call)); }
+
+void grouped_gemm(const ArrayView& a, const ArrayViews& b, const Grouping& grouping,
+                  const ArrayViews& out, const GemmOptions& options) {
+  compute(GemmArrays(a, b, out, options, &grouping));
+}
+
+void grouped_gemm(std::span<const GemmCall> calls) {
+  if (calls.size() > most_listed) {
+    refuse("grouped_gemm", "the list has ", calls.size(), " products; the limit is ", most_listed);
   }
-  return GemmPlan(std::make_shared<GemmPlan::State>(
-      GemmPlan::State{make_plan(device, {a, b, read_c(options), out}, options.tuning), a, b, out,
-                      options.c, scalars, place}));
+  std::vector<GemmArrays> all;
+  all.reserve(calls.size());
+  for_each_call(calls.size(), [&](std::size_t index) { all.emplace_back(calls[index], true); });
+  if (!all.empty()) compute(all);
+}
+
+GemmPlan plan_gemm(const GemmCall& call) {
+  auto state = std::make_shared<GemmPlan::State>(call);
+  const Calls calls(&state->arrays, 1);
+  state->place = check(calls);
+  runtime::Device& device = runtime::device_at(state->place);
+  if (state->place == ArrayView::on_host && !device.info().simulated &&
+      !std::ranges::all_of(call.out, runtime::is_empty)) {
+    refuse(calls[0].call, "the operands are on the host; a plan needs them on a GPU");
+  }
+  state->plan = ops::plan_calls(device, calls);
+  return GemmPlan(std::move(state));
 }
 
 GemmPlan::GemmPlan(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 void GemmPlan::operator()(const ArrayView& a, const ArrayView& b, const ArrayView& out,
                           void* workspace, Stream stream) const {
-  run_planned(*state_, {a, b, nullptr, out}, workspace, stream);
+  run_planned(*state_, with_arrays(*state_, a, b, nullptr, out), workspace, stream);
 }
 
 void GemmPlan::operator()(const ArrayView& a, const ArrayView& b, const ArrayView& c,
                           const ArrayView& out, void* workspace, Stream stream) const {
-  run_planned(*state_, {a, b, &c, out}, workspace, stream);
+  run_planned(*state_, with_arrays(*state_, a, b, &c, out), workspace, stream);
+}
+
+void GemmPlan::operator()(const GemmCall& call, void* workspace) const {
+  const GemmArrays given(call);
+  std::array<ops::PlanKey, 2> forms;
+  given.add_form(forms[0]);
+  state_->arrays.add_form(forms[1]);
+  if (forms[0].bytes() != forms[1].bytes()) {
+    refuse(
+        given.call,
+        "the call is not of the planned form; it needs the same epilogue and kinds of arguments, ",
+        "and must read c only if the planned one did");
+  }
+  run_planned(*state_, given, workspace, call.options.stream);
 }
 
 std::size_t GemmPlan::workspace_bytes() const { return state_->plan.workspace_bytes; }

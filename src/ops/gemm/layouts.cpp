@@ -31,11 +31,18 @@ int skew_classes(const ArrayView& view) {
   return fits ? classes : 0;
 }
 
-InputTraits input_traits(const Operand& operand) {
-  const bool direct = addressable(operand) || addressable(transposed(operand));
+/// `wanted` is the contiguous axis that the kernel needs, if it cannot take either. A `twin` is
+/// loaded in the same way.
+InputTraits input_traits(const Operand& operand, std::optional<bool> wanted,
+                         const std::optional<Operand>& twin) {
+  const auto suits = [&](bool k_major) {
+    return wanted.value_or(k_major) == k_major && addressable(transposed(operand, !k_major)) &&
+           (!twin || addressable(transposed(*twin, !k_major)));
+  };
+  const bool direct = suits(true) || suits(false);
   // TMA is slow on lines under 128 bytes, so a copy of few rows is made along K.
   const bool few_rows = operand.view.extents[2] < std::min<int64_t>(operand.view.extents[3], 64);
-  const bool k_major = direct ? addressable(operand) : few_rows || runs_along_rows(operand);
+  const bool k_major = direct ? suits(true) : wanted.value_or(few_rows || runs_along_rows(operand));
   const ArrayView lines = transposed(operand, !k_major).view;
   // The address plays no part, so that the same layout always gets the same order of sums.
   const int64_t pitch = lines.extents[2] == 1 ? 0 : lines.strides[2] * bytes_of(lines.type);
@@ -44,6 +51,40 @@ InputTraits input_traits(const Operand& operand) {
           .direct = direct,
           .straddling = direct ? 1 - double(std::gcd(pitch, 128)) / 128 : 0,
           .skew_classes = direct ? 0 : skew_classes(operand.view)};
+}
+
+void add_fusion(GemmTraits& traits, const Fusion& fusion) {
+  FusedTraits& fused = traits.fused.emplace(FusedTraits{fusion.epilogue->work, fusion.staged >= 0});
+  for (const auto& argument : fusion.arguments) {
+    if (!argument) continue;
+    fused.work += 0.5;
+    if (spread_of(*argument, false) >= Spread::elements)
+      traits.c_bytes += bytes_of(argument->view.type);
+  }
+  for (int index = 0; index < std::ssize(fusion.results); ++index) {
+    const Outcome& result = fusion.results[index];
+    if (result.fold != Fold::none) {
+      fused.folds.emplace_back(result.fold, result.axis);
+      fused.work += finds_index(result.fold) ? 6 : 2;
+    } else if (index != fusion.staged) {
+      fused.direct_bytes += bytes_of(result.out.view.type);
+    }
+  }
+}
+
+void add_routing(GemmTraits& traits, const Routing& routing) {
+  traits.groups = routing.axis;
+  traits.gathers = routing.gather.has_value();
+  traits.scatters = routing.scatter.has_value();
+  const int64_t groups = traits.size.batches;
+  if (routing.axis == Groups::k) {
+    // A group's last step is half empty, on average.
+    traits.size.k = traits.size.k / groups + 32;
+    for (InputTraits& input : traits.inputs) input.matrices = groups;
+  } else {
+    traits.size = {1, routing.total, traits.size.n, traits.size.k, groups};
+    traits.inputs[1].matrices = std::min(traits.inputs[1].matrices, routing.total);
+  }
 }
 
 }  // namespace
@@ -79,21 +120,36 @@ Store best_store(const Operand& d) {
   return d.view.strides[3] == 1 ? Store::rows : Store::elements;
 }
 
-std::optional<Addend> addend(const std::optional<Operand>& c, bool swap) {
-  if (!c) return std::nullopt;
-  const ArrayView view = transposed(*c, swap).view;
+bool has_whole_pairs(const Operand& matrix, bool swap) {
+  const ArrayView view = transposed(matrix, swap).view;
   bool whole = std::bit_cast<uintptr_t>(view.data) % (2UL * bytes_of(view.type)) == 0 &&
                view.strides[3] == 1 && view.extents[3] % 2 == 0;
   for (int axis = 0; axis < 3; ++axis) whole = whole && view.strides[axis] % 2 == 0;
-  return Addend{view.type, whole};
+  return whole;
+}
+
+Spread spread_of(const Operand& input, bool swap) {
+  const auto& strides = input.view.strides;
+  if (strides[3] == 0) return strides[2] == 0 ? Spread::uniform : Spread::by_row;
+  if (strides[2] == 0) return Spread::by_column;
+  return has_whole_pairs(input, swap) ? Spread::pairs : Spread::elements;
 }
 
 GemmTraits gemm_traits(const GemmProblem& problem) {
-  return {.size = {matrices(problem.d), problem.m(), problem.n(), problem.k()},
-          .inputs = {input_traits(problem.a), input_traits(problem.b)},
-          .out_type = problem.d.view.type,
-          .store = {best_store(problem.d), best_store(transposed(problem.d))},
-          .c_bytes = problem.c ? bytes_of(problem.c->view.type) : 0};
+  const Groups groups = problem.routing ? problem.routing->axis : Groups::none;
+  std::array<std::optional<bool>, 2> wanted;
+  if (groups == Groups::rows) wanted[0] = true;
+  if (groups == Groups::k) wanted = {false, false};
+  GemmTraits traits{.size = {matrices(problem.d), problem.m(), problem.n(), problem.k()},
+                    .inputs = {input_traits(problem.a, wanted[0], {}),
+                               input_traits(problem.b, wanted[1], problem.second)},
+                    .out_type = problem.d.view.type,
+                    .store = {best_store(problem.d), best_store(transposed(problem.d))},
+                    .c_bytes = problem.c ? bytes_of(problem.c->view.type) : 0,
+                    .paired = problem.second.has_value()};
+  if (problem.fusion) add_fusion(traits, *problem.fusion);
+  if (problem.routing) add_routing(traits, *problem.routing);
+  return traits;
 }
 
 }  // namespace estoc::ops

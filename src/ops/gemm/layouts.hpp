@@ -6,7 +6,6 @@
 
 #include "ops/gemm/operations.hpp"
 #include "ops/gemm/problem.hpp"
-#include "ops/gemm/sources.hpp"
 
 namespace estoc::ops {
 
@@ -23,8 +22,11 @@ bool runs_along_rows(const Operand& operand);
 
 Store best_store(const Operand& d);
 
-/// How the epilogue of a kernel with that orientation reads `c`.
-std::optional<Addend> addend(const std::optional<Operand>& c, bool swap);
+/// Whether each fragment of a kernel with that orientation is one aligned vector of a matrix.
+bool has_whole_pairs(const Operand& matrix, bool swap);
+
+/// How a kernel with that orientation reads an input of the epilogue.
+Spread spread_of(const Operand& input, bool swap);
 
 GemmTraits gemm_traits(const GemmProblem& problem);
 

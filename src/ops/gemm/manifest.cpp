@@ -71,14 +71,15 @@ GemmOptions with_operation(const GemmOperation& operation, GemmOptions options) 
 std::string GemmOperation::refusal(const GemmCall& call, std::string_view gpu) const {
   if (!gpu.empty()) runtime::parse_gpu(gpu);  // A mistake here is no answer to the question.
   try {
-    ops::rehearse({call.a, call.b, call.out, with_operation(*this, call.options)}, gpu);
+    ops::rehearse({call.a, call.b, call.out, with_operation(*this, call.options), call.grouping},
+                  gpu);
     return "";
   } catch (const Error& error) {
     return error.what();
   }
 }
 
-void GemmOperation::run(const ArrayView& a, const ArrayView& b, const ArrayView& out,
+void GemmOperation::run(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
                         GemmOptions options) const {
   gemm(a, b, out, with_operation(*this, std::move(options)));
 }

@@ -49,6 +49,13 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {64, 128}, .consumers = 1, .split = workspace}, aligned);
   add({.tile = {64, 64, 128}, .consumers = 1, .split = workspace});
   add({.tile = {64, 16, 256}, .consumers = 1, .split = workspace});
+  // Only for epilogues and groups: a wide tile whose epilogue is hidden, multicast within one tile
+  // of a group's rows, and few rows.
+  constexpr Extras fused{.plain = false};
+  add({.tile = {64, 256}, .ping_pong = true}, fused);
+  add({.tile = {64, 256}, .cluster = {2, 1}, .ping_pong = true}, fused);
+  add({.tile = {128, 256}, .cluster = {1, 2}}, fused);
+  for (const int n : {64, 32}) add({.tile = {128, n}}, fused);
 
   // Every other GPU. Of the longer and the shorter steps, each takes those that it has room for.
   const auto add_mma = [&](GemmConfig::Tile tile, GemmConfig::Grid warps, int blocks_per_sm,
@@ -80,6 +87,9 @@ const std::vector<BuiltIn>& built_ins() {
 
 bool can_skew(const GemmTraits& traits, bool swap) {
   const InputTraits& b = traits.kernel_a(!swap);
+  if (traits.paired || traits.groups != Groups::none || traits.listed ||
+      (traits.fused && traits.fused->needs_tiles()))
+    return false;
   return traits.kernel_a(swap).skew_classes > 0 && !(b.direct && b.format.k_major);
 }
 
@@ -92,13 +102,20 @@ GemmConfig specialise(GemmConfig config, const GemmTraits& traits, bool swap, bo
   config.d = config.split == Split::workspace
                  ? GemmConfig::Output{DataType::f32, Store::aligned}
                  : GemmConfig::Output{traits.out_type, traits.store[swap ? 1 : 0]};
-  const bool narrow = config.tile.n * bytes_of(config.d.type) < full_line_bytes;
+  config.paired = traits.paired;
+  config.groups = traits.groups;
+  config.gathers = traits.gathers;
+  config.scatters = traits.scatters;
+  if (ragged_axis(config) == 1 || (traits.fused && !traits.fused->stages))
+    config.d.store = Store::elements;
+  const GemmConfig shown = result_config(config);
+  const bool narrow = shown.tile.n * bytes_of(config.d.type) < full_line_bytes;
   const bool ragged_classes =
       skewed && (swap ? traits.size.n : traits.size.m) % traits.kernel_a(swap).skew_classes != 0;
   if (stores_by_tma(config) && (narrow || ragged_classes)) {
     config.d.store = Store::rows;
   }
-  if (config.d.store == Store::rows && GemmResources(config).warp_columns % 16 != 0)
+  if (config.d.store == Store::rows && GemmResources(shown).warp_columns % 16 != 0)
     config.d.store = Store::elements;
   return config;
 }

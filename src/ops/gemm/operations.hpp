@@ -13,6 +13,7 @@ struct Extras {
   bool scatters = false;  ///< It takes the orientation whose results are not contiguous.
   bool skews = false;     ///< It reads unaligned rows in place.
   bool unaligned = true;  ///< It takes problems with an operand that TMA cannot address.
+  bool plain = true;      ///< It takes problems with no epilogue and no groups.
 };
 
 struct BuiltIn {
@@ -31,13 +32,35 @@ struct InputTraits {
   int skew_classes = 0;   ///< If it cannot: how many classes `SkewedSource` needs, or 0 if unfit.
 };
 
+struct FusedTraits {
+  double work = 0;       ///< As `Epilogue::State::work`, with the reductions' share.
+  bool stages = true;    ///< A result passes through shared memory, as the kernel's D.
+  int direct_bytes = 0;  ///< For each element, those of the matrices that leave from registers.
+  std::vector<std::pair<Fold, int>> folds = {};  ///< Each with its axis.
+
+  /// Only `FusedTile` reduces, or does without a D, and it needs a tile's whole sums.
+  [[nodiscard]] bool needs_tiles() const { return !stages || !folds.empty(); }
+};
+
 /// All that the choice of a kernel depends on, in the caller's orientation.
 struct GemmTraits {
   GemmSize size;
   std::array<InputTraits, 2> inputs = {};
   DataType out_type = DataType::bf16;
   std::array<Store, 2> store = {};  ///< How `out` is best stored, and how its transpose is.
-  int c_bytes = 0;                  ///< For each element; zero without a `c`.
+  int c_bytes = 0;  ///< For each element, those of `c`, or of all matrices that an epilogue reads.
+  std::optional<FusedTraits> fused = {};
+  bool paired = false;
+  Groups groups = Groups::none;  ///< Of K, they are the batches, and `size.k` is their mean.
+  bool gathers = false;
+  bool scatters = false;
+  bool listed = false;  ///< The batches stand for a list's problems, by their mean size.
+
+  /// For each element, those of the matrices that are stored.
+  [[nodiscard]] int result_bytes() const {
+    return !fused ? bytes_of(out_type)
+                  : fused->direct_bytes + (fused->stages ? bytes_of(out_type) : 0);
+  }
 
   /// The input that is the kernel's A. Its B is `kernel_a(!swap)`.
   [[nodiscard]] const InputTraits& kernel_a(bool swap) const { return inputs[swap ? 1 : 0]; }

@@ -50,13 +50,15 @@ Operand by_class(Operand operand, int classes, bool dealt) {
 
 /// See `SkewedSource`.
 Copy skew(PlanBuilder& builder, KernelProblem& problem, int classes, const GemmConfig& config) {
-  auto& [a, b, d, c] = problem.operands;
+  GemmProblem& all = problem.operands;
+  Operand& a = all.a;
   const int64_t rows = a.view.extents[2];
   problem.full_classes = int((rows - 1) % classes + 1);
-  a = by_class(a, classes, true);
-  b = by_class(b, classes, false);
-  d = by_class(d, classes, true);
-  if (c) c = transposed(by_class(transposed(*c, config.swap), classes, true), config.swap);
+  for (const auto& [operand, role] : all.operands()) {
+    const bool turned = config.swap && role == Role::m_by_n && operand != &all.d;
+    *operand =
+        transposed(by_class(transposed(*operand, turned), classes, role != Role::n_by_k), turned);
+  }
   for (int index = 0; index < classes; ++index) {
     Operand& one = problem.classes.emplace_back(a);
     one.view = runtime::slice(one.view, 1, index, index + 1);
@@ -68,44 +70,53 @@ Copy skew(PlanBuilder& builder, KernelProblem& problem, int classes, const GemmC
   return {Pad::heads, from, heads};
 }
 
-}  // namespace
-
-KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
-                          const GemmTraits& traits, const GemmConfig& config) {
-  KernelProblem ready{{config.swap ? problem.b : problem.a, config.swap ? problem.a : problem.b,
-                       transposed(problem.d, config.swap), problem.c}};
-  const InputTraits& a = traits.kernel_a(config.swap);
-  const InputTraits& b = traits.kernel_a(!config.swap);
-  std::array<std::optional<Copy>, 2> copies;
-  if (!b.direct) copies[1] = pad(builder, ready.operands.b, config.b.k_major);
-  if (config.skewed) {
-    copies[0] = skew(builder, ready, a.skew_classes, config);
-  } else if (!a.direct) {
-    copies[0] = pad(builder, ready.operands.a, config.a.k_major);
-  }
-  if (!copies[0] && !copies[1]) return ready;
-
+/// One launch makes up to two copies.
+void add_copies(PlanBuilder& builder, const std::array<std::optional<Copy>, 2>& copies,
+                int full_classes) {
+  if (!copies[0] && !copies[1]) return;
   PadParams params{};
   std::array kinds{Pad::lines, Pad::lines};
-  for (const int operand : {0, 1}) {
-    const int side = config.swap ? 1 - operand : operand;
+  for (const int side : {0, 1}) {
     const auto& copy = copies[side];
     if (!copy) continue;
     kinds[side] = copy->kind;
-    params.jobs[side] = pad_job(copy->kind, tensor(copy->from).as<const void>(), tensor(copy->to),
-                                ready.full_classes);
-    ready.notes += runtime::text(operand == 0 ? ", a " : ", b ",
-                                 copy->kind == Pad::heads ? "read in place" : "padded");
+    params.jobs[side] =
+        pad_job(copy->kind, tensor(copy->from).as<const void>(), tensor(copy->to), full_classes);
+    builder.bind(params.jobs[side].from.data, copy->from);
+    builder.bind(params.jobs[side].to.data, copy->to);
   }
   builder.emit(
       pad_source(kinds[0], kinds[1]),
       {.blocks = params.jobs[0].blocks + params.jobs[1].blocks, .threads = PadJob::threads},
-      params);
-  for (const int side : {0, 1}) {
-    const auto& copy = copies[side];
+      builder.parameter(params));
+}
+
+}  // namespace
+
+KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
+                          const GemmTraits& traits, const GemmConfig& config) {
+  KernelProblem ready{problem};
+  GemmProblem& operands = ready.operands;
+  if (config.swap) std::swap(operands.a, operands.b);
+  operands.d = transposed(problem.d, config.swap);
+  const InputTraits& a = traits.kernel_a(config.swap);
+  const InputTraits& b = traits.kernel_a(!config.swap);
+  std::array<std::optional<Copy>, 2> copies;
+  if (!b.direct) copies[1] = pad(builder, operands.b, config.b.k_major);
+  if (config.skewed) {
+    copies[0] = skew(builder, ready, a.skew_classes, config);
+  } else if (!a.direct) {
+    copies[0] = pad(builder, operands.a, config.a.k_major);
+  }
+  add_copies(builder, copies, ready.full_classes);
+  if (operands.second && !b.direct) {
+    add_copies(builder, {std::nullopt, pad(builder, *operands.second, config.b.k_major)}, 0);
+  }
+  for (const int operand : {0, 1}) {
+    const auto& copy = copies[config.swap ? 1 - operand : operand];
     if (!copy) continue;
-    builder.bind(params, params.jobs[side].from.data, copy->from);
-    builder.bind(params, params.jobs[side].to.data, copy->to);
+    ready.notes += runtime::text(operand == 0 ? ", a " : ", b ",
+                                 copy->kind == Pad::heads ? "read in place" : "padded");
   }
   return ready;
 }

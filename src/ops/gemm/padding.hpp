@@ -8,7 +8,8 @@
 
 namespace estoc::ops {
 
-/// A problem in the kernel's orientation, except for `c`, whose inputs TMA can address.
+/// A problem whose inputs TMA can address. `a`, `b` and `d` are in the kernel's orientation, and
+/// what the epilogue reads and writes is in the caller's.
 struct KernelProblem {
   GemmProblem operands;
   std::vector<Operand> classes = {};  ///< Of skewed rows, in place; `a` is then their first step.

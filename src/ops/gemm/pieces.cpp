@@ -30,11 +30,11 @@ struct Piece {
                                             : -1;
       if (own >= 0) operand.view = runtime::slice(operand.view, own, begin, end);
     };
-    cut(part.problem.a, row, k_axis());
-    cut(part.problem.b, row + 1, k_axis());
-    cut(part.problem.d, row, row + 1);
+    for (const auto& [operand, role] : part.problem.operands()) {
+      cut(*operand, role == Role::n_by_k ? row + 1 : row,
+          role == Role::m_by_n ? row + 1 : k_axis());
+    }
     cut(part.carry, row, row + 1);
-    if (part.problem.c) cut(*part.problem.c, row, row + 1);
     return part;
   }
 
@@ -73,8 +73,7 @@ void collect(const Piece& piece, const LaunchLimits& limits, std::vector<GemmPro
              limits.elements, " elements of an operand");
     }
     GemmProblem& problem = pieces.emplace_back(piece.problem);
-    for (Operand* operand : {&problem.a, &problem.b, &problem.d}) keep_last_four_axes(*operand);
-    if (problem.c) keep_last_four_axes(*problem.c);
+    for (const auto& [operand, role] : problem.operands()) keep_last_four_axes(*operand);
     return;
   }
   // A power of two keeps the second piece as aligned as the first.
@@ -93,6 +92,11 @@ void collect(const Piece& piece, const LaunchLimits& limits, std::vector<GemmPro
 
 std::vector<GemmProblem> gemm_pieces(const GemmProblem& problem, const Operand& carry,
                                      const LaunchLimits& limits) {
+  if (problem.routing) return {problem};
+  if (problem.fusion && problem.k() > limits.extent) {
+    refuse("gemm", "K is ", problem.k(), "; with an epilogue or two b operands, the limit is ",
+           limits.extent);
+  }
   std::vector<GemmProblem> pieces;
   collect({problem, carry}, limits, pieces);
   return pieces;

@@ -1,29 +1,149 @@
-// The rules of shapes and types in a GEMM, and the merging of its batch axes.
+// Gives all of a GEMM's operands the same axes, and merges the batch axes among them.
 #include "ops/gemm/problem.hpp"
 
 #include <algorithm>
 #include <cstdlib>
-#include <vector>
 
-#include "estoc/gemm.hpp"
-#include "ops/operands.hpp"
+#include "ops/gemm/shapes.hpp"
 
 namespace estoc::ops {
 namespace {
 
-using runtime::shape_text;
+using runtime::insert_axis;
 
-constexpr const char* call = "gemm";
+/// The view with the axes of `shape`, which it broadcasts to.
+ArrayView broadcast(const ArrayView& view, const ArrayView& shape) {
+  ArrayView wide = view;
+  wide.rank = shape.rank;
+  wide.extents = shape.extents;
+  for (int axis = 1; axis <= shape.rank; ++axis) {
+    wide.strides[shape.rank - axis] = stride_from_end(view, axis);
+  }
+  return wide;
+}
 
-/// An axis of the whole problem, and how each operand moves along it: `a`, `b`, `out`, then `c`.
+/// Gives a call's arrays the product's batch axes, and then two of their own.
+class Alignment {
+ public:
+  Alignment(const GemmArrays& arrays, int first_buffer)
+      : arrays_(arrays),
+        product_(arrays),
+        first_buffer_(first_buffer),
+        shape_(matrices(product_.view)) {}
+
+  [[nodiscard]] GemmProblem problem() const {
+    GemmProblem made{
+        .a = factor(a_buffer), .b = factor(b_buffer), .d = {shape_, no_buffer}, .c = {}};
+    if (arrays_[second_buffer] != nullptr) made.second = factor(second_buffer);
+    if (arrays_.reads_c) made.c = input(c_buffer, false);
+    if (product_.groups != Groups::none) made.routing = routing();
+    if (arrays_.epilogue == nullptr) {
+      made.d = input(out_buffer, false);
+      return made;
+    }
+    Fusion& fusion = made.fusion.emplace(Fusion{arrays_.epilogue, {}, {}});
+    for (int index = 0; index < std::ssize(arrays_.options->args); ++index) {
+      const int buffer = arrays_.argument_buffer(index);
+      auto& argument = fusion.arguments.emplace_back();
+      if (arrays_[buffer] != nullptr)
+        argument = input(buffer, arrays_.options->args[index].per_group);
+    }
+    for (int index = 0; index < arrays_.results; ++index) {
+      const Outcome& result = fusion.results.emplace_back(outcome(index));
+      const DataType type = result.out.view.type;
+      if (fusion.staged < 0 && result.fold == Fold::none &&
+          (bytes_of(type) == 2 || type == DataType::f32)) {
+        fusion.staged = index;
+        made.d = result.out;
+      }
+    }
+    return made;
+  }
+
+ private:
+  /// From the product's own axes. Groups of rows get an axis, which is never empty.
+  [[nodiscard]] ArrayView matrices(ArrayView view) const {
+    if (!product_.has_n) view = insert_axis(view, view.rank);
+    if (!product_.has_m) view = insert_axis(view, view.rank - 1);
+    if (product_.groups != Groups::rows) return view;
+    return insert_axis(view, 0, std::max<int64_t>(product_.group_count, 1));
+  }
+
+  [[nodiscard]] Operand factor(int buffer) const {
+    ArrayView view = *arrays_[buffer];
+    if (view.rank == 1) {
+      view = insert_axis(view, 0);
+    } else if (buffer != a_buffer) {
+      view = runtime::swap_axes(view, view.rank - 2, view.rank - 1);
+    }
+    ArrayView shape = shape_;
+    for (const int axis : {1, 2}) shape.extents[shape.rank - axis] = extent_from_end(view, axis);
+    return {broadcast(view, shape), first_buffer_ + buffer};
+  }
+
+  [[nodiscard]] Operand input(int buffer, bool per_group) const {
+    ArrayView view = *arrays_[buffer];
+    if (!per_group) return {matrices(broadcast(view, product_.view)), first_buffer_ + buffer};
+    while (view.rank < 3) view = insert_axis(view, 1);
+    return {broadcast(view, shape_), first_buffer_ + buffer};
+  }
+
+  [[nodiscard]] Outcome outcome(int index) const {
+    const Epilogue::State::Result& result = arrays_.epilogue->results[index];
+    const int buffer = GemmArrays::result_buffer(index);
+    ArrayView view = *arrays_[buffer];
+    ArrayView shape = product_.view;
+    Outcome made{.out = {}, .fold = result.fold};
+    if (result.fold != Fold::none) {
+      const int axis = product_.folded_axis(result);
+      ArrayView indices = product_.view;
+      indices.type = DataType::u8;
+      made.axis = all_axes;
+      if (axis != all_axes) {
+        view = insert_axis(view, axis);
+        indices.strides = {};
+        indices.strides[axis] = 1;
+        made.axis = product_.has_n && axis == shape.rank - 1 ? 1 : 0;
+      }
+      made.indices = Operand{matrices(indices), no_buffer};
+    }
+    if (arrays_[scatter_buffer] != nullptr && (made.fold == Fold::none || made.axis == 1)) {
+      shape.extents[0] = view.extents[0];
+    }
+    made.out = {matrices(broadcast(view, shape)), first_buffer_ + buffer};
+    return made;
+  }
+
+  [[nodiscard]] Routing routing() const {
+    const auto indices = [&](int buffer) -> std::optional<Operand> {
+      if (arrays_[buffer] == nullptr) return {};
+      return Operand{*arrays_[buffer], first_buffer_ + buffer};
+    };
+    const ArrayView& a = *arrays_[a_buffer];
+    return {.axis = product_.groups,
+            .groups = product_.group_count,
+            .total = product_.groups == Groups::k ? a.extents[1] : product_.view.extents[0],
+            .ends = {*arrays_[ends_buffer], first_buffer_ + ends_buffer},
+            .gather = indices(gather_buffer),
+            .scatter = indices(scatter_buffer),
+            .gathered_rows = a.extents[0]};
+  }
+
+  const GemmArrays& arrays_;
+  CallShape product_;
+  int first_buffer_;
+  ArrayView shape_;
+};
+
+/// An axis of the whole problem, and how each operand moves along it.
 struct Axis {
-  int64_t extent = 1;
-  std::array<int64_t, 4> strides{};
+  int64_t extent;
+  std::vector<int64_t> strides;
 
   /// Takes in `outer`, if a step along that is the same as running off this axis's end.
   bool absorb(const Axis& outer) {
     if (extent == 1) strides = outer.strides;
-    for (int operand = 0; operand < 4 && extent > 1; ++operand) {
+    for (std::size_t operand = 0; operand < strides.size() && extent > 1; ++operand) {
       if (outer.strides[operand] != extent * strides[operand]) return false;
     }
     extent *= outer.extent;
@@ -31,97 +151,44 @@ struct Axis {
   }
 };
 
-/// Axes count from the last, which is 1. One that the view lacks has extent 1.
-int64_t extent_from_end(const ArrayView& view, int axis) {
-  return axis <= view.rank ? view.extents[view.rank - axis] : 1;
+bool drops(const GemmProblem& problem, int axis) {
+  return problem.fusion && std::ranges::any_of(problem.fusion->results, [&](const Outcome& result) {
+           return result.fold != Fold::none && result.axis == axis;
+         });
 }
 
-int64_t stride_from_end(const ArrayView& view, int axis) {
-  return extent_from_end(view, axis) == 1 ? 0 : view.strides[view.rank - axis];
-}
-
-void check_factor(const Named& factor) {
-  check_layout(call, factor);
-  if (factor.view->rank == 0) {
-    refuse(call, factor.name, " is a scalar; it must have at least one axis");
-  }
-  if (bytes_of(factor.view->type) != 2) {
-    refuse(call, factor.name, " is ", name_of(factor.view->type),
-           "; it must be float16 or bfloat16");
-  }
-}
-
-void check_result_type(const char* name, DataType type, DataType factors) {
-  if (type != factors && type != DataType::f32) {
-    refuse(call, name, " is ", name_of(type), " but a and b are ", name_of(factors), "; ", name,
-           " must be ", name_of(factors), " or float32");
-  }
-}
-
-}  // namespace
-
-void check_gemm(const ArrayView& a, const ArrayView& b, const ArrayView* c, const ArrayView& out) {
-  const ArrayView result = gemm_result(a, b, out.type);
-  check_layout(call, {"out", &out});
-  if (out.rank != result.rank ||
-      !std::equal(out.extents.begin(), out.extents.begin() + out.rank, result.extents.begin())) {
-    refuse(call, "out is ", shape_text(out), " but a @ b is ", shape_text(result),
-           "; out must have the product's shape");
-  }
-  check_output(call, {"out", &out});
-  if (c == nullptr) return;
-  check_layout(call, {"c", c});
-  check_result_type("c", c->type, a.type);
-  for (int axis = 1; axis <= c->rank; ++axis) {
-    const int64_t extent = extent_from_end(*c, axis);
-    if (axis > out.rank || (extent != 1 && extent != extent_from_end(out, axis))) {
-      refuse(call, "c is ", shape_text(*c), " but a @ b is ", shape_text(out),
-             "; c must broadcast to the product's shape");
+void merge_batches(GemmProblem& problem) {
+  const auto operands = problem.operands();
+  const int row = problem.batch_axes();
+  // `place(role)` gives an operand's own number for the axis, or -1 if it has none.
+  const auto axis_at = [&](int64_t extent, const auto& place) {
+    Axis axis{extent, {}};
+    for (const auto& [operand, role] : operands) {
+      axis.strides.push_back(place(role) < 0 ? 0 : operand->view.strides[place(role)]);
     }
-  }
-}
-
-void check_gemm_memory(const ArrayView& a, const ArrayView& b, const ArrayView* c,
-                       const ArrayView& out) {
-  check_address(call, {"out", &out});
-  for (const Named& factor : {Named{"a", &a}, Named{"b", &b}}) {
-    check_address(call, factor);
-    check_apart(call, {"out", &out}, factor);
-  }
-  if (c == nullptr) return;
-  check_address(call, {"c", c});
-  bool is_out = c->data == out.data && c->type == out.type;
-  for (int axis = 1; is_out && axis <= out.rank; ++axis) {
-    is_out = stride_from_end(*c, axis) == stride_from_end(out, axis);
-  }
-  if (!is_out && runtime::may_overlap(out, *c)) {
-    refuse(call, "out overlaps c in memory; out must be exactly c, or share no element with it");
-  }
-}
-
-GemmProblem gemm_problem(const ArrayView& a, const ArrayView& b, const ArrayView* c,
-                         const ArrayView& out) {
-  const bool has_m = a.rank > 1;
-  const bool has_n = b.rank > 1;
-  const auto result_axis = [&](int axis, int64_t a_stride, int64_t b_stride) {
-    return Axis{extent_from_end(out, axis),
-                {a_stride, b_stride, stride_from_end(out, axis),
-                 c != nullptr ? stride_from_end(*c, axis) : 0}};
+    return axis;
   };
-  const Axis k{extent_from_end(a, 1), {stride_from_end(a, 1), stride_from_end(b, has_n ? 2 : 1)}};
-  Axis n = has_n ? result_axis(1, 0, stride_from_end(b, 1)) : Axis{};
-  Axis m = has_m ? result_axis(has_n ? 2 : 1, stride_from_end(a, 2), 0) : Axis{};
+  Axis m = axis_at(problem.m(), [&](Role role) { return role == Role::n_by_k ? -1 : row; });
+  Axis n = axis_at(problem.n(), [&](Role role) {
+    return role == Role::m_by_k ? -1 : role == Role::n_by_k ? row : row + 1;
+  });
+  const auto shared_by = [&](const Axis& axis, Role role) {
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+      if (operands[index].second == role && axis.strides[index] != 0) return false;
+    }
+    return true;
+  };
 
   std::vector<Axis> loose;
-  for (int axis = 3; axis <= std::max(a.rank, b.rank); ++axis) {
-    loose.push_back(result_axis(axis - 2 + int{has_m} + int{has_n}, stride_from_end(a, axis),
-                                stride_from_end(b, axis)));
+  for (int axis = row - 1; axis >= 0; --axis) {
+    loose.push_back(axis_at(problem.d.view.extents[axis], [&](Role /*role*/) { return axis; }));
   }
-  std::ranges::sort(loose, {}, [](const Axis& axis) { return std::abs(axis.strides[2]); });
+  std::ranges::sort(loose, {}, [](const Axis& axis) { return std::abs(axis.strides[0]); });
   std::vector<Axis> batches;
   for (const Axis& axis : loose) {
-    if (axis.extent == 1 || (axis.strides[1] == 0 && m.absorb(axis)) ||
-        (axis.strides[0] == 0 && n.absorb(axis)) ||
+    if (axis.extent == 1 ||
+        (shared_by(axis, Role::n_by_k) && !drops(problem, 0) && m.absorb(axis)) ||
+        (shared_by(axis, Role::m_by_k) && !drops(problem, 1) && n.absorb(axis)) ||
         (!batches.empty() && batches.back().absorb(axis))) {
       continue;
     }
@@ -129,61 +196,63 @@ GemmProblem gemm_problem(const ArrayView& a, const ArrayView& b, const ArrayView
   }
   // The kernel takes the last two, so those should be the longest.
   if (batches.size() > 2) std::ranges::sort(batches, std::greater{}, &Axis::extent);
-  batches.resize(std::max<std::size_t>(batches.size(), 2));
   std::ranges::reverse(batches);
 
-  const auto operand = [&](ArrayView view, Buffer buffer, int index, Axis rows, Axis columns) {
-    std::vector<Axis> axes = batches;
-    axes.push_back(rows);
-    axes.push_back(columns);
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const auto& [operand, role] = operands[index];
+    ArrayView& view = operand->view;
+    const std::pair k{view.extents[row + 1], view.strides[row + 1]};
+    const auto append = [&](std::pair<int64_t, int64_t> axis) {
+      std::tie(view.extents[view.rank], view.strides[view.rank]) = axis;
+      ++view.rank;
+    };
+    const auto own = [&](const Axis& axis) { return std::pair{axis.extent, axis.strides[index]}; };
     view.rank = 0;
-    for (const Axis& axis : axes) {
-      view.extents[view.rank] = axis.extent;
-      view.strides[view.rank++] = axis.strides[index];
-    }
-    return Operand{view, buffer};
+    for (const Axis& axis : batches) append(own(axis));
+    append(own(role == Role::n_by_k ? n : m));
+    append(role == Role::m_by_n ? own(n) : k);
+  }
+}
+
+}  // namespace
+
+bool GemmProblem::is_empty() const {
+  return m() == 0 || n() == 0 ||
+         std::ranges::count(std::span(d.view.extents).first(batch_axes()), 0) > 0;
+}
+
+std::vector<std::pair<Operand*, Role>> GemmProblem::operands() {
+  std::vector<std::pair<Operand*, Role>> all{
+      {&d, Role::m_by_n}, {&a, Role::m_by_k}, {&b, Role::n_by_k}};
+  const auto add = [&](std::optional<Operand>& operand, Role role = Role::m_by_n) {
+    if (operand) all.emplace_back(&*operand, role);
   };
-  GemmProblem problem{operand(a, a_buffer, 0, m, k), operand(b, b_buffer, 1, n, k),
-                      operand(out, out_buffer, 2, m, n), std::nullopt};
-  if (c != nullptr) problem.c = operand(*c, c_buffer, 3, m, n);
+  add(second, Role::n_by_k);
+  add(c);
+  if (!fusion) return all;
+  for (auto& argument : fusion->arguments) add(argument);
+  for (Outcome& result : fusion->results) {
+    all.emplace_back(&result.out, Role::m_by_n);
+    add(result.indices);
+    add(result.carry);
+  }
+  return all;
+}
+
+GemmProblem gemm_problem(const GemmArrays& arrays, int first_buffer, int first_scalar) {
+  GemmProblem problem = Alignment(arrays, first_buffer).problem();
+  problem.first_scalar = first_scalar;
+  if (!problem.routing && !problem.is_empty()) merge_batches(problem);
+  for (const auto& [operand, role] : problem.operands()) {
+    while (operand->view.rank < 4) operand->view = insert_axis(operand->view, 0);
+  }
   return problem;
 }
 
-}  // namespace estoc::ops
-
-namespace estoc {
-
-ArrayView gemm_result(const ArrayView& a, const ArrayView& b, std::optional<DataType> out_type) {
-  using namespace ops;
-  check_factor({"a", &a});
-  check_factor({"b", &b});
-  if (a.type != b.type) {
-    refuse(call, "a is ", name_of(a.type), " but b is ", name_of(b.type),
-           "; a and b must have the same type");
-  }
-  const auto refuse_shapes = [&](const char* rule) {
-    refuse(call, "a is ", shape_text(a), " but b is ", shape_text(b), "; ", rule);
-  };
-  if (extent_from_end(a, 1) != extent_from_end(b, b.rank > 1 ? 2 : 1)) {
-    refuse_shapes("a's columns must equal b's rows");
-  }
-  ArrayView result;
-  result.type = out_type.value_or(a.type);
-  result.place = a.place;
-  check_result_type("out", result.type, a.type);
-  for (int axis = std::max(a.rank, b.rank); axis >= 3; --axis) {
-    const int64_t in_a = extent_from_end(a, axis);
-    const int64_t in_b = extent_from_end(b, axis);
-    if (in_a != in_b && in_a != 1 && in_b != 1) {
-      refuse_shapes("their batch axes must broadcast, by being equal or 1");
-    }
-    result.extents[result.rank++] = in_a == 1 ? in_b : in_a;
-  }
-  if (a.rank > 1) result.extents[result.rank++] = extent_from_end(a, 2);
-  if (b.rank > 1) result.extents[result.rank++] = extent_from_end(b, 1);
-  check_layout(call, {"a @ b", &result});
-  runtime::make_row_major(result);
-  return result;
+GemmProblem gemm_problem(const ArrayView& a, const ArrayView& b, const ArrayView* c,
+                         const ArrayView& out) {
+  const GemmOptions options{.c = c != nullptr ? std::optional(*c) : std::nullopt};
+  return gemm_problem(GemmArrays(a, {&b, 1}, {&out, 1}, options));
 }
 
-}  // namespace estoc
+}  // namespace estoc::ops

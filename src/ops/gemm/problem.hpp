@@ -1,43 +1,81 @@
-// A GEMM's operands, checked and brought to one form.
+// A GEMM's checked operands, brought to one form.
 #pragma once
 
 #include <optional>
 
-#include "estoc/array_view.hpp"
+#include "estoc/kernel/gemm/config.hpp"
+#include "ops/gemm/arrays.hpp"
 
 namespace estoc::ops {
 
-/// The memory that a run of a plan is given. `c` is last, so that a run can leave it out.
-enum Buffer : unsigned char { a_buffer, b_buffer, out_buffer, workspace_buffer, c_buffer };
-
-/// Elements inside one of those.
+/// Elements inside one of a run's buffers.
 struct Operand {
   ArrayView view;
-  Buffer buffer;
+  int buffer;
 };
 
-/// Every view has the same batch axes, at least two and with stride 0 where it is broadcast. Then
-/// `a` is M by K, `b` is N by K, and `c` and `d` are M by N.
+/// One result of an epilogue. A reduction's `out` has stride 0 along what it drops.
+struct Outcome {
+  Operand out;
+  Fold fold = Fold::none;
+  int axis = 0;  ///< 0 or 1 for M or N, or `all_axes`.
+  /// For a reduction: bytes from address 0, whose addresses are the elements' indices in it.
+  std::optional<Operand> indices = {};
+  std::optional<Operand> carry = {};  ///< Passes its state from one piece to the next.
+};
+
+struct Fusion {
+  const Epilogue::State* epilogue;
+  std::vector<std::optional<Operand>> arguments;  ///< Nothing for a scalar.
+  std::vector<Outcome> results;
+  int staged = -1;        ///< The result that is also `d`. If none is, `d` only gives the shape.
+  bool vanishes = false;  ///< The factors are zeros that stand in for empty ones.
+};
+
+/// The group is the last batch axis.
+struct Routing {
+  Groups axis;
+  int64_t groups;
+  int64_t total;  ///< The rows of the product, or its K.
+  Operand ends;
+  std::optional<Operand> gather;
+  std::optional<Operand> scatter;
+  int64_t gathered_rows;  ///< Those that `a` has.
+};
+
+/// Which two of a problem's axes are an operand's last.
+enum class Role : unsigned char { m_by_k, n_by_k, m_by_n };
+
+/// Every view has the same batch axes, at least two, and stride 0 where it is broadcast. Then `a`
+/// is M by K, `b` and `second` are N by K, and the others are M by N. Only an array whose rows are
+/// picked by index keeps its own number of them.
 struct GemmProblem {
   Operand a;
   Operand b;
   Operand d;
   std::optional<Operand> c;
+  std::optional<Operand> second = {};
+  std::optional<Fusion> fusion = {};
+  std::optional<Routing> routing = {};
+  int first_scalar = 0;
 
   [[nodiscard]] int batch_axes() const { return d.view.rank - 2; }
-  [[nodiscard]] int64_t m() const { return d.view.extents[batch_axes()]; }
+  [[nodiscard]] int64_t m() const {
+    return routing && routing->axis == Groups::rows ? routing->total : d.view.extents[batch_axes()];
+  }
   [[nodiscard]] int64_t n() const { return d.view.extents[batch_axes() + 1]; }
   [[nodiscard]] int64_t k() const { return a.view.extents[batch_axes() + 1]; }
+  [[nodiscard]] bool is_empty() const;
+
+  /// Each operand but the routing's, starting with `d`.
+  std::vector<std::pair<Operand*, Role>> operands();
 };
 
-/// Checks everything that does not depend on where the operands are in memory.
-void check_gemm(const ArrayView& a, const ArrayView& b, const ArrayView* c, const ArrayView& out);
+/// Merges batch axes where strides allow, also into M or N. In a list, the call's buffers and
+/// scalars start at those numbers.
+GemmProblem gemm_problem(const GemmArrays& arrays, int first_buffer = 0, int first_scalar = 0);
 
-/// Checks the rest. `c` is null if it is not read.
-void check_gemm_memory(const ArrayView& a, const ArrayView& b, const ArrayView* c,
-                       const ArrayView& out);
-
-/// Merges batch axes where strides allow, also into M or N. The result must not be empty.
+/// The same for a plain GEMM.
 GemmProblem gemm_problem(const ArrayView& a, const ArrayView& b, const ArrayView* c,
                          const ArrayView& out);
 

@@ -2,7 +2,9 @@
 #include "ops/gemm/rehearsal.hpp"
 
 #include <algorithm>
+#include <ranges>
 
+#include "ops/gemm/checks.hpp"
 #include "ops/gemm/planner.hpp"
 #include "ops/gemm/sources.hpp"
 #include "ops/operands.hpp"
@@ -13,47 +15,45 @@
 namespace estoc::ops {
 namespace {
 
-/// The view, unless it has neither memory nor a GPU of its own.
-const ArrayView* if_placed(const ArrayView* view) {
-  return view != nullptr && (view->data != nullptr || view->place >= 0) ? view : nullptr;
+/// Leaves out the views that have neither memory nor a GPU of their own.
+int place_of(const GemmArrays& arrays) {
+  std::vector<Named> placed = arrays.slots;
+  std::erase_if(placed, [](const Named& one) {
+    return one.view == nullptr || (one.view->data == nullptr && one.view->place < 0);
+  });
+  return common_place(arrays.call, placed);
 }
 
 }  // namespace
 
 Rehearsal rehearse(const GemmCall& call, std::string_view gpu) {
-  const GemmOptions& options = call.options;
-  const ArrayView* c = options.c ? &*options.c : nullptr;
-  check_gemm(call.a, call.b, c, call.out);
-  const int place = common_place("gemm", {{"a", if_placed(&call.a)},
-                                          {"b", if_placed(&call.b)},
-                                          {"c", if_placed(c)},
-                                          {"out", if_placed(&call.out)}});
-  checked_scalar("gemm", "alpha", options.alpha);
-  if (c != nullptr && checked_scalar("gemm", "beta", options.beta) == 0) c = nullptr;
-  std::vector views{call.a, call.b, call.out};
-  if (c != nullptr) views.push_back(*c);
-  const auto missing = std::ranges::count(views, nullptr, &ArrayView::data);
-  if (missing == 0) check_gemm_memory(call.a, call.b, c, call.out);
+  GemmArrays arrays(call);
+  check_gemm(arrays);
+  const int place = place_of(arrays);
+  std::vector<float> scalars;
+  arrays.add_scalars(scalars);
+  std::map<int, ArrayView> views;
+  for (int buffer = 0; buffer < arrays.count(); ++buffer) {
+    if (const ArrayView* view = arrays.used(buffer)) views.emplace(buffer, *view);
+  }
+  const auto missing = std::ranges::count(views | std::views::values, nullptr, &ArrayView::data);
+  if (missing == 0) check_gemm_memory(arrays);
 
   Rehearsal result;
   result.device = gpu.empty() ? runtime::device_at(place).info() : runtime::parse_gpu(gpu);
   check_gemm_device(result.device);
-  if (runtime::is_empty(call.out)) {
-    result.description = "nothing, as the result is empty";
-    return result;
-  }
-  result.staged =
-      place == ArrayView::on_host && !result.device.simulated && missing < std::ssize(views);
+  result.staged = place == ArrayView::on_host && !result.device.simulated &&
+                  missing < std::ssize(views) && !std::ranges::all_of(call.out, runtime::is_empty);
   runtime::DryDevice dry(result.device);
-  for (ArrayView& view : views) {
+  for (auto& [buffer, view] : views) {
     if (result.staged) view = runtime::StagedArray(dry, view, nullptr).view();
     if (view.data == nullptr) view.data = runtime::DryDevice::stand_in();
+    arrays.slots[buffer].view = &view;
   }
   const runtime::Plan plan = plan_launches(
-      dry, gemm_problem(views[0], views[1], c != nullptr ? &views[3] : nullptr, views[2]),
-      [&](const GemmProblem& piece, const GemmTraits& traits) {
+      dry, gemm_problem(arrays), [&](const GemmProblem& piece, const GemmTraits& traits) {
         result.pieces.push_back(piece);
-        return choose_gemm(piece, traits, result.device, options.tuning).candidate;
+        return choose_gemm(piece, traits, result.device, call.options.tuning).candidate;
       });
   result.kernels = dry.kernels();
   result.workspace_bytes = plan.workspace_bytes;

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "ops/expression.hpp"
 #include "runtime/views.hpp"
 
 namespace estoc::ops {
@@ -11,13 +12,6 @@ namespace {
 using runtime::text;
 
 const char* spelled(bool value) { return value ? "true" : "false"; }
-
-std::string spelled(DataType type) {
-  constexpr std::array names{"f16", "bf16", "f32", "f64", "tf32", "e4m3", "e5m2", "e2m1",
-                             "i8",  "u8",   "i4",  "u4",  "i32",  "c64",  "c128"};
-  static_assert(names.size() == data_type_count);
-  return text("DataType::", names[static_cast<int>(type)]);
-}
 
 const char* spelled(Loop loop) { return loop_names[static_cast<int>(loop)]; }
 
@@ -32,7 +26,14 @@ std::string spelled(Pad pad) {
 }
 
 std::string spelled(GemmConfig::Input input) {
-  return text("{", spelled(input.type), ", ", spelled(input.k_major), "}");
+  return text("{", type_source(input.type), ", ", spelled(input.k_major), "}");
+}
+
+std::string composite_fields(const GemmConfig& config) {
+  if (!is_composite(config)) return "";
+  return text(", .paired = ", spelled(config.paired), ", .groups = Groups::",
+              std::array{"none", "rows", "k"}[static_cast<int>(config.groups)],
+              ", .gathers = ", spelled(config.gathers), ", .scatters = ", spelled(config.scatters));
 }
 
 std::string spelled(const GemmConfig& config) {
@@ -43,49 +44,78 @@ std::string spelled(const GemmConfig& config) {
               ", .ping_pong = ", spelled(config.ping_pong), ", .split = ", spelled(config.split),
               ", .blocks_per_sm = ", config.blocks_per_sm, ", .swap = ", spelled(config.swap),
               ", .skewed = ", spelled(config.skewed), ", .a = ", spelled(config.a),
-              ", .b = ", spelled(config.b), ", .d = {", spelled(config.d.type), ", ",
-              spelled(config.d.store), "}}");
+              ", .b = ", spelled(config.b), ", .d = {", type_source(config.d.type), ", ",
+              spelled(config.d.store), "}", composite_fields(config), "}");
 }
 
-std::string epilogue(std::optional<Addend> c) {
-  return c ? text("ScaleAndAdd<", spelled(c->type), ", ", spelled(c->whole), ">") : "Scale";
-}
+/// Only an epilogue that loads can tell whether the operands are swapped.
+bool only_scales(const EpilogueSource& epilogue) { return epilogue.type == EpilogueSource{}.type; }
 
-runtime::KernelSource kernel(const std::string& name, const std::string& header,
-                             const std::string& bounds, const std::string& params,
-                             const std::string& body) {
-  return {name,
-          text("#include \"estoc/kernel/gemm/", header, "\"\nusing namespace estoc;\n",
-               "extern \"C\" __global__ void __launch_bounds__(", bounds, ") ", name,
-               "(const __grid_constant__ ", params, " params) {\n  ", body, "(params);\n}\n")};
+struct KernelText {
+  std::string name;
+  std::string header;
+  std::string bounds;
+  std::string params;
+  std::string function;
+  std::string definitions = {};
+  std::string argument = "params";
+};
+
+runtime::KernelSource kernel(const KernelText& parts) {
+  return {parts.name,
+          text("#include \"estoc/kernel/gemm/", parts.header, "\"\nusing namespace estoc;\n",
+               parts.definitions, "extern \"C\" __global__ void __launch_bounds__(", parts.bounds,
+               ") ", parts.name, "(const __grid_constant__ ", parts.params, " params) {\n  ",
+               parts.function, "(", parts.argument, ");\n}\n")};
 }
 
 }  // namespace
 
+EpilogueSource adding(DataType c_type, bool whole) {
+  return {text("ScaleAndAdd<", type_source(c_type), ", ", spelled(whole), ">")};
+}
+
 std::string config_source(const GemmConfig& config) { return text("GemmConfig", spelled(config)); }
 
-runtime::KernelSource gemm_source(GemmConfig config, std::optional<Addend> c) {
-  config.swap = config.swap && c;  // Only an epilogue that loads can tell.
+runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilogue, int members) {
+  config.swap = config.swap && !only_scales(epilogue);
   if (config.split == Split::cluster) config.d.store = Store::elements;
   const char* source = config.loop == Loop::all_threads ? "Copy"
                        : config.skewed                  ? "Skewed"
+                       : is_composite(config)           ? "Composite"
                                                         : "Dense";
-  return kernel(text("estoc_gemm_", config.tile.m, "x", config.tile.n),
-                text(spelled(config.loop), "_kernel.hpp"),
-                text(GemmResources(config).threads, ", ", config.blocks_per_sm),
-                text("GemmParams<", epilogue(c), ", ", source, "SourceParams>"),
-                text("dense_gemm<", config_source(config), ">"));
+  const std::string params = text("GemmParams<", epilogue.type, ", ", source, "SourceParams>");
+  return kernel({text("estoc_gemm_", config.tile.m, "x", config.tile.n),
+                 text(spelled(config.loop), "_kernel.hpp"),
+                 text(GemmResources(config).threads, ", ", config.blocks_per_sm),
+                 members > 0 ? text("ListParams<", params, ", ", members, ">") : params,
+                 text("dense_gemm<", config_source(config), ">"), epilogue.definitions,
+                 members > 0 ? "params.member_of(isa::cluster_index())" : "params"});
 }
 
-runtime::KernelSource combine_source(DataType type, bool swap, std::optional<Addend> c) {
-  return kernel("estoc_combine", "combine.hpp", text(CombineParams<LinearParams>::threads),
-                text("CombineParams<", epilogue(c), ">"),
-                text("combine_partials<", spelled(type), ", ", spelled(swap && c), ">"));
+runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSource& epilogue) {
+  return kernel({"estoc_combine", "combine.hpp", text(CombineParams<LinearParams>::threads),
+                 text("CombineParams<", epilogue.type, ">"),
+                 text("combine_partials<", type_source(type), ", ",
+                      spelled(swap && !only_scales(epilogue)), ">"),
+                 epilogue.definitions});
 }
 
 runtime::KernelSource pad_source(Pad a, Pad b) {
-  return kernel("estoc_pad", "pad.hpp", text(PadJob::threads), "PadParams",
-                text("pad_operands<", spelled(a), ", ", spelled(b), ">"));
+  return kernel({"estoc_pad", "pad.hpp", text(PadJob::threads), "PadParams",
+                 text("pad_operands<", spelled(a), ", ", spelled(b), ">")});
+}
+
+runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type) {
+  return kernel({"estoc_fold", "fold_kernel.hpp", text(FoldParams::threads), "FoldParams",
+                 text("fold_partials<Fold::", fold_names[int(fold)], ", ", of_all ? all_axes : 0,
+                      ", TypeOf<", type_source(type), ">>"),
+                 bytes_of(type) == 1 ? formats_header : ""});
+}
+
+runtime::KernelSource group_table_source() {
+  return kernel({"estoc_group_table", "group_table.hpp", text(GroupTableParams::threads),
+                 "GroupTableParams", "tabulate_groups"});
 }
 
 }  // namespace estoc::ops

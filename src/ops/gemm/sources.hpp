@@ -9,21 +9,28 @@
 
 namespace estoc::ops {
 
-/// What the epilogue must know about `c` at compile time.
-struct Addend {
-  DataType type;
-  bool whole;  ///< See `OutputFragment::load`.
+/// An Epilogue as C++.
+struct EpilogueSource {
+  std::string type = "Scale";
+  std::string definitions = {};  ///< Of what `type` refers to.
 };
 
-/// Configurations that would compile to the same code get the same text.
+/// `alpha * sums + beta * c`. For `whole`, see `OutputFragment::load`.
+EpilogueSource adding(DataType c_type, bool whole);
+
 inline constexpr std::array loop_names{"producer_consumer", "all_threads"};
 inline constexpr std::array split_names{"none", "cluster", "workspace", "stream"};
 
 /// The C++ that makes the config.
 std::string config_source(const GemmConfig& config);
 
-runtime::KernelSource gemm_source(GemmConfig config, std::optional<Addend> c);
-runtime::KernelSource combine_source(DataType type, bool swap, std::optional<Addend> c);
+/// Configurations that would compile to the same code get the same text. With `members`, the kernel
+/// takes a `ListParams` of that many.
+runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilogue,
+                                  int members = 0);
+runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSource& epilogue);
 runtime::KernelSource pad_source(Pad a, Pad b);
+runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type);
+runtime::KernelSource group_table_source();
 
 }  // namespace estoc::ops

@@ -59,7 +59,7 @@ std::string gemm_config_text(const GemmConfig& config) {
 }
 
 std::string ops::problem_key(const GemmTraits& traits, int architecture) {
-  const auto [batches, m, n, k] = traits.size;
+  const auto [batches, m, n, k, groups] = traits.size;
   return text("gemm architecture=", architecture, " batch=", batches, " m=", m, " n=", n, " k=", k,
               " a=", input_key(traits.inputs[0], true, batches),
               " b=", input_key(traits.inputs[1], false, batches), " out=", name_of(traits.out_type),

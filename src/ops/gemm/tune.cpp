@@ -63,6 +63,10 @@ std::vector<Task> distinct_tasks(const std::vector<GemmCall>& calls, bool needs_
     const auto file = runtime::tuning_folder() / runtime::tuning_file_name(device.info());
     if (seen.insert(file).second) runtime::check_tuning_file(file);
     for (const GemmProblem& piece : rehearsal.pieces) {
+      if (piece.fusion) {
+        refuse("tune", "problems[", index,
+               "] has an epilogue, groups or two b operands; only a plain GEMM can be tuned");
+      }
       ProvingGround::check_size(piece);
       const std::string key =
           problem_key(gemm_traits(piece), planned_architecture(tuning, device.info()));

@@ -3,6 +3,7 @@
 
 #include "estoc/kernel/gemm/all_threads_loop.hpp"
 #include "estoc/kernel/gemm/copy_source.hpp"
+#include "estoc/kernel/gemm/group_schedule.hpp"
 #include "estoc/kernel/gemm/mma_step.hpp"
 #include "estoc/kernel/gemm/refusal.hpp"
 #include "estoc/kernel/gemm/staged_output.hpp"
@@ -13,7 +14,7 @@ template <GemmConfig config, class Params>
   requires(config.loop == Loop::all_threads)
 ESTOC_DEVICE void dense_gemm(const Params& params) {
   if constexpr (accepted<config>) {
-    all_threads_loop<config, TileSchedule<config>, CopySource<config>, MmaStep<config>,
+    all_threads_loop<config, ScheduleOf<config>, CopySource<config>, MmaStep<config>,
                      StagedOutput<config, Params>>(params);
   }
 }

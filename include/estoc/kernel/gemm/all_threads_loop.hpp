@@ -55,6 +55,7 @@ ESTOC_DEVICE void all_threads_loop(const Params& params) {
   Schedule schedule(params.schedule);
   CopyRing<needs.stages, needs.stage_bytes> ring(shared);
   Output output(params, shared, 0, isa::warp());
+  if (config.groups == Groups::rows && schedule.done()) return output.close();
   Feed<Schedule, Source, decltype(params.source)> feed(params.source, schedule);
 
   isa::wait_for_previous_kernel();
@@ -80,6 +81,7 @@ ESTOC_DEVICE void all_threads_loop(const Params& params) {
     // Where two blocks fit, an early start would crowd the next kernel onto the first that fall
     // idle.
     if (config.blocks_per_sm == 1 && schedule.done()) isa::allow_next_kernel();
+    output.prepare(work);
     step.finish(sums);
     output.accept(work, sums);
   } while (!schedule.done());

@@ -10,6 +10,7 @@
 #include "estoc/isa/tma.hpp"
 #include "estoc/kernel/gemm/params.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
+#include "estoc/kernel/gemm/tile_result.hpp"
 #include "estoc/tile/realign.hpp"
 
 namespace estoc {
@@ -95,17 +96,22 @@ class BoxChunks {
     }
   }
 
-  ESTOC_DEVICE void send(uint32_t chunk, const OutputParams& output, Coord<4, int> at) const {
+  ESTOC_DEVICE void send(uint32_t chunk, const TensorMap& map, const TileResult<config>& result,
+                         Coord<4, int> at) const {
     at[2] += chunk / across * Sums::slab_pitch;
     at[3] += first_column(chunk);
     if constexpr (by_tma) isa::fence_async_proxy();
     __syncwarp();
     if constexpr (config.d.store != Store::aligned) {
-      send_elements(output.d, at);
+      send_elements(result, at);
     } else if constexpr (!by_tma) {
-      send_vectors(output.d.view.as<T>(), at);
+      send_vectors(result, at);
+    } else if (result.grouped && at[2] + 16 > result.group_end) {
+      // TMA would run on into the next group. An empty store keeps the count of those in flight.
+      send_vectors(result, at);
+      if (isa::elect()) isa::tma_store_commit();
     } else if (isa::elect()) {
-      isa::tma_store(output.map, {at[3], at[2], at[1], at[0]}, buffer());
+      isa::tma_store(map, {at[3], at[2], result.grouped ? 0 : at[1], at[0]}, buffer());
     }
   }
 
@@ -116,7 +122,8 @@ class BoxChunks {
 
   ESTOC_DEVICE uint32_t buffer() const { return buffers_ + turn_ * GemmResources::chunk_bytes; }
 
-  ESTOC_DEVICE void send_vectors(const TensorView<T, 4>& d, Coord<4, int> at) const {
+  ESTOC_DEVICE void send_vectors(const TileResult<config>& result, Coord<4, int> at) const {
+    const TensorView<T, 4> d = result.d.view.template as<T>();
     constexpr SharedTile place = box;
     constexpr int unit = 16 / sizeof(T);
     constexpr int row_lanes = width / unit;
@@ -126,16 +133,18 @@ class BoxChunks {
     ESTOC_UNROLL
     for (int first = 0; first < 16; first += 32 / row_lanes) {
       const int row = first + isa::lane() / row_lanes;
-      if (row < 16 && at[2] + row < int(d.extents[2]) && at[3] < int(d.extents[3])) {
-        *reinterpret_cast<Words*>(corner + row * d.strides[2]) =
-            isa::shared_at<Words>(buffer() + place.offset(row, column));
+      T* const to = config.scatters ? result.template address<T>({at[0], at[1], at[2] + row, at[3]})
+                                    : corner + row * d.strides[2];
+      if (row < 16 && at[2] + row < result.extent(2) && at[3] < result.extent(3) &&
+          (!config.scatters || to != nullptr)) {
+        *reinterpret_cast<Words*>(to) = isa::shared_at<Words>(buffer() + place.offset(row, column));
       }
     }
   }
 
   /// Lanes lie down a column, which is what is contiguous when the operands are swapped.
-  ESTOC_DEVICE void send_elements(const ResultView& result, Coord<4, int> at) const {
-    const TensorView<T, 4> d = result.view.as<T>();
+  ESTOC_DEVICE void send_elements(const TileResult<config>& result, Coord<4, int> at) const {
+    const TensorView<T, 4> d = result.d.view.template as<T>();
     constexpr SharedTile place = box;
     const uint32_t own = place.offset(isa::lane() % 16, isa::lane() / 16);
     at[2] += isa::lane() % 16;
@@ -147,7 +156,9 @@ class BoxChunks {
       ESTOC_UNROLL
       for (int column = first; column < first + 8; column += 2, to += 2 * d.strides[3]) {
         const T value = isa::shared_at<T>(buffer() + (own ^ column * uint32_t{sizeof(T)}));
-        if (column < columns) *to = value;
+        if constexpr (config.scatters)
+          to = result.template address<T>({at[0], at[1], at[2], at[3] + column});
+        if (column < columns && (!config.scatters || to != nullptr)) *to = value;
       }
     }
   }
@@ -201,14 +212,17 @@ class RowChunks {
     }
   }
 
-  ESTOC_DEVICE void send(uint32_t chunk, const OutputParams& output, Coord<4, int> at) const {
+  ESTOC_DEVICE void send(uint32_t chunk, const TensorMap& /*map*/, const TileResult<config>& result,
+                         Coord<4, int> at) const {
     at[2] += chunk / 4 / across * Sums::slab_pitch + chunk % 4 * 4;
     at[3] += first_column(chunk);
-    const TensorView<T, 4> d = output.d.view.as<T>();
+    const TensorView<T, 4> d = result.d.view.template as<T>();
     T* const corner = &d[at];
     const auto span = [&](uint32_t row) {
-      T* const first = corner + row * d.strides[2];
-      const int columns = output.d.columns_from({at[0], at[1], at[2] + int(row), at[3]});
+      const Coord<4, int> own{at[0], at[1], at[2] + int(row), at[3]};
+      T* const first =
+          config.scatters ? result.template address<T>(own) : corner + row * d.strides[2];
+      const int columns = config.scatters && first == nullptr ? 0 : result.columns_from(own);
       const int end = greater(lesser(columns, width), 0);
       const int head = lesser<int>((16 - past_16(first)) % 16 / sizeof(T), end);
       return Span{first, chunk % 2 * 4 + row, head, head + (end - head) / unit * unit, end};

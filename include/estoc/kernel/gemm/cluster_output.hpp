@@ -13,8 +13,11 @@ namespace estoc {
 template <GemmConfig config, class Params>
 class ClusterOutput {
   using Sums = GemmSums<config>;
+  using Share = GemmSums<result_config(config)>;
   static constexpr GemmResources needs{config};
-  static constexpr uint32_t patches = needs.tile_warps * Sums::patches;
+  static constexpr int factors = config.paired ? 2 : 1;
+  static constexpr uint32_t patches = needs.tile_warps * Share::patches;
+  static constexpr uint32_t factor_slots = 32 * (patches + GemmResources::max_cluster);
 
  public:
   static constexpr int barrier_bytes = Mailbox::barrier_bytes;
@@ -29,11 +32,12 @@ class ClusterOutput {
     const Divisor& parts = params_.schedule.parts;
     const uint32_t owned =
         parts.divide(patches + parts.value - 1 - isa::rank_in_cluster()).quotient;
-    mailbox_.init(parts.value, needs.tile_warps, owned * (parts.value - 1) * 32 * 16);
+    mailbox_.init(parts.value, needs.tile_warps, owned * (parts.value - 1) * factors * 32 * 16);
   }
 
   ESTOC_DEVICE void begin(const Work& /*work*/) const {}
   ESTOC_DEVICE void overlap(bool /*last_step*/) const {}
+  ESTOC_DEVICE void prepare(const Work& /*work*/) const {}
   ESTOC_DEVICE void close() const {}
 
   ESTOC_DEVICE void accept(const Work& work, const Sums& sums) const {
@@ -42,33 +46,48 @@ class ClusterOutput {
     if constexpr (needs.mailbox_reuses_stages) mailbox_.open(parts.value);
     ESTOC_UNROLL
     for (int own = 0; own < Sums::patches; ++own) {
-      const uint32_t patch = warp_ * Sums::patches + own;
+      constexpr int across = Share::slab_patches;
+      const uint32_t patch =
+          warp_ * Share::patches + own / Sums::slab_patches * across + own % across;
       const uint32_t owner = parts.divide(patch).remainder;
-      mailbox_.send(owner, (patch - owner + work.part) * 32 + lane, sums.patch(own));
+      mailbox_.send(owner,
+                    own / across % factors * factor_slots + (patch - owner + work.part) * 32 + lane,
+                    sums.patch(own));
     }
     mailbox_.wait();
     ESTOC_NO_UNROLL
     for (uint32_t first = warp_ * parts.value; first + work.part < patches;
          first += needs.tile_warps * parts.value) {
-      Vector<float, 4> total = mailbox_[first * 32 + lane];
-      ESTOC_UNROLL
-      for (uint32_t part = 1; part < GemmResources::max_cluster; ++part) {
-        if (part < parts.value) total += mailbox_[(first + part) * 32 + lane];
+      if constexpr (config.paired) {
+        store(work.origin, first + work.part, total(first * 32), total(first * 32 + factor_slots));
+      } else {
+        store(work.origin, first + work.part, total(first * 32));
       }
-      store(work.origin, first + work.part, total);
     }
   }
 
  private:
-  ESTOC_DEVICE void store(Coord<4, int> at, uint32_t patch, Vector<float, 4> total) const {
-    const Coord<2, int> thread = Sums::origin(patch / Sums::patches * 32 + isa::lane());
-    const Coord<2, int> offset = Sums::patch_offset(patch % Sums::patches);
+  ESTOC_DEVICE Vector<float, 4> total(uint32_t first_slot) const {
+    Vector<float, 4> sum = mailbox_[first_slot + isa::lane()];
+    ESTOC_UNROLL
+    for (uint32_t part = 1; part < GemmResources::max_cluster; ++part) {
+      if (part < params_.schedule.parts.value)
+        sum += mailbox_[first_slot + part * 32 + isa::lane()];
+    }
+    return sum;
+  }
+
+  template <class... Totals>
+  ESTOC_DEVICE void store(Coord<4, int> at, uint32_t patch, Totals... totals) const {
+    const Coord<2, int> thread = Share::origin(patch / Share::patches * 32 + isa::lane());
+    const Coord<2, int> offset = Share::patch_offset(patch % Share::patches);
     at[2] += thread[0] + offset[0];
     at[3] += thread[1] + offset[1];
     ESTOC_UNROLL
     for (int half = 0; half < 2; ++half, at[2] += 8) {
-      finish_fragment<TypeOf<config.d.type>, config.swap>(params_.epilogue, params_.output.d, at,
-                                                          total[2 * half], total[2 * half + 1]);
+      finish_fragment<TypeOf<config.d.type>, config.swap>(
+          params_.epilogue, params_.output.d, at,
+          Vector<float, 2>{totals[2 * half], totals[2 * half + 1]}...);
     }
   }
 

@@ -36,8 +36,7 @@ ESTOC_DEVICE void combine_partials(const CombineParams<Epilogue>& params) {
     for (const Pair& part : loaded) total += part;
   }
   finish_fragment<TypeOf<Type>, Swap>(params.epilogue, params.d,
-                                      {int(outer), int(inner), int(row), int(2 * column)}, total[0],
-                                      total[1]);
+                                      {int(outer), int(inner), int(row), int(2 * column)}, total);
 }
 
 }  // namespace estoc

@@ -27,6 +27,9 @@ enum class Store : unsigned char {
   elements,  ///< Any strides.
 };
 
+/// The axis of the caller's problem that running totals on the device cut into groups.
+enum class Groups : unsigned char { none, rows, k };
+
 /// The kernel multiplies A (M by K) with the transpose of B (N by K). Those are the caller's `a`
 /// and `b`, or with `swap` the caller's `b` and `a`, and then the kernel's D is `out` transposed.
 /// wgmma's M is at least 64 but its N can be 8, so swapping suits a problem with few rows.
@@ -72,11 +75,26 @@ struct GemmConfig {
   Input a = {};
   Input b = {};
   Output d = {};
+  bool paired = false;  ///< There are two B operands, and each has half of the tile's N.
+  Groups groups = Groups::none;
+  bool gathers = false;   ///< The rows of the caller's `a` are picked by index.
+  bool scatters = false;  ///< The rows of the caller's `out` are.
 };
+
+/// The same with the tile of the result, which is also that of each B.
+ESTOC_HOST_DEVICE constexpr GemmConfig result_config(GemmConfig config) {
+  if (config.paired) config.tile.n /= 2;
+  config.paired = false;
+  return config;
+}
+
+ESTOC_HOST_DEVICE constexpr bool is_composite(const GemmConfig& config) {
+  return config.paired || config.groups != Groups::none;
+}
 
 ESTOC_HOST_DEVICE constexpr bool stores_by_tma(const GemmConfig& config) {
   return config.loop == Loop::producer_consumer && config.d.store == Store::aligned &&
-         config.split != Split::cluster;
+         config.split != Split::cluster && !config.scatters;
 }
 
 }  // namespace estoc

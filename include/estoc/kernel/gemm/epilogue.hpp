@@ -16,18 +16,19 @@ template <class Epilogue>
   requires requires { Epilogue::load_registers; }
 inline constexpr int load_registers_of<Epilogue> = Epilogue::load_registers;
 
-template <class Epilogue, int Axis>
-ESTOC_DEVICE Vector<float, 2> apply(const Epilogue& epilogue,
-                                    const OutputFragment<Axis>& fragment) {
-  static_assert(is_same<decltype(epilogue(fragment)), Vector<float, 2>>,
+/// With two B operands, `second` has the sums of the other.
+template <class Epilogue, int Axis, class... Second>
+ESTOC_DEVICE Vector<float, 2> apply(const Epilogue& epilogue, const OutputFragment<Axis>& fragment,
+                                    Second... second) {
+  static_assert(is_same<decltype(epilogue(fragment, second...)), Vector<float, 2>>,
                 "An epilogue that takes a fragment must return Vector<float, 2>. It is rounded to "
                 "the result's type afterwards.");
-  return epilogue(fragment);
+  return epilogue(fragment, second...);
 }
 
 /// The first fragment of the line that starts at a place in the kernel's D.
 template <bool Swap, bool Rehearsal = false>
-ESTOC_DEVICE auto fragment_at(const ResultView& d, Coord<4, int> at, Vector<float, 2> values = {}) {
+ESTOC_DEVICE auto fragment_at(const auto& d, Coord<4, int> at, Vector<float, 2> values = {}) {
   const int length = d.columns_from(at);
   if constexpr (Swap) {
     return OutputFragment<2, Rehearsal>{values, {at[0], at[1], at[3], at[2]}, length, 0};
@@ -37,12 +38,12 @@ ESTOC_DEVICE auto fragment_at(const ResultView& d, Coord<4, int> at, Vector<floa
 }
 
 /// Passes a fragment through the epilogue, and stores it straight from registers.
-template <class T, bool Swap, class Epilogue>
+template <class T, bool Swap, class Epilogue, class... Second>
 ESTOC_DEVICE void finish_fragment(const Epilogue& epilogue, const ResultView& d, Coord<4, int> at,
-                                  float first, float second) {
-  const auto fragment = fragment_at<Swap>(d, at, {first, second});
-  fragment.store((Swap ? d.view.transposed() : d.view).template as<T>(), apply(epilogue, fragment),
-                 d.aligned);
+                                  Vector<float, 2> sums, Second... second) {
+  const auto fragment = fragment_at<Swap>(d, at, sums);
+  fragment.store((Swap ? d.view.transposed() : d.view).template as<T>(),
+                 apply(epilogue, fragment, second...), d.aligned);
 }
 
 /// `alpha * sums`.

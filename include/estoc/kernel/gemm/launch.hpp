@@ -13,10 +13,42 @@ struct GemmSize {
   int64_t m;
   int64_t n;
   int64_t k;
+  int64_t groups = 1;  ///< Of rows.
 };
 
-template <Loop loop>
-using SourceParamsOf = Either<loop == Loop::all_threads, CopySourceParams, DenseSourceParams>;
+template <GemmConfig config>
+using SourceParamsOf =
+    Either<config.loop == Loop::all_threads, CopySourceParams,
+           Either<is_composite(config), CompositeSourceParams, DenseSourceParams>>;
+
+/// The rows (axis 0) or the columns of a whole cluster's tile of the result.
+constexpr int cluster_side(const GemmConfig& config, int axis) {
+  return axis == 0 ? config.tile.m * config.cluster.m
+                   : result_config(config).tile.n * config.cluster.n;
+}
+
+/// The axis of D that groups of rows cut, or -1.
+constexpr int ragged_axis(const GemmConfig& config) {
+  return config.groups != Groups::rows ? -1 : config.swap ? 1 : 0;
+}
+
+/// The most tiles of that side that `rows` in `groups` can need.
+constexpr int64_t most_tiles(int64_t rows, int64_t groups, int side) {
+  const int64_t started = lesser(groups, rows);
+  return started + (rows - started) / side;
+}
+
+/// The host does not know the groups' sizes. It expects them to be spread evenly, from nothing to
+/// twice their mean.
+constexpr int64_t expected_tiles(const GemmConfig& config, const GemmSize& size, int axis) {
+  const int64_t extent = axis == 0 ? size.m : size.n;
+  const int side = cluster_side(config, axis);
+  if (axis != ragged_axis(config) || size.groups == 1) return ceil_div<int64_t>(extent, side);
+  const double reach = 2 * double(extent) / double(size.groups * side);
+  const auto whole = double(int64_t(reach));
+  const double each = (whole + 1) * (reach - whole / 2) / reach;
+  return lesser(int64_t(each * double(size.groups) + 0.5), most_tiles(extent, size.groups, side));
+}
 
 /// The blocks of a cluster, when K is split into `parts`.
 constexpr int cluster_blocks(const GemmConfig& config, int parts) {
@@ -35,19 +67,30 @@ struct GemmGrid {
   int64_t streamed_tiles = 0;
   int64_t streamed_share = 1;
   int64_t band;
+  int ragged;
+  int64_t group_tiles = 0;  ///< How many a group of rows is expected to have along that axis.
 
   /// `parts` is at most the number of steps. `resident` clusters can run at once.
   constexpr GemmGrid(const GemmConfig& config, const GemmSize& size, int parts, int64_t resident)
-      : rows(ceil_div<int64_t>(size.m, config.tile.m * config.cluster.m)),
-        columns(ceil_div<int64_t>(size.n, config.tile.n * config.cluster.n)),
+      : rows(expected_tiles(config, size, 0)),
+        columns(expected_tiles(config, size, 1)),
         tiles(size.batches * rows * columns),
         steps(ceil_div<int64_t>(size.k, config.tile.k)),
         parts(parts),
         items(config.split == Split::workspace ? tiles * parts : tiles),
         clusters(config.split == Split::cluster ? items
-                                                : ceil_div(items, ceil_div(items, resident))) {
+                                                : ceil_div(items, ceil_div(items, resident))),
+        ragged(ragged_axis(config)) {
     // Blocks that share a multiprocessor even out best if there are as many as fit.
-    if (config.loop == Loop::all_threads) clusters = lesser(items, resident);
+    if (config.loop == Loop::all_threads || config.groups == Groups::k)
+      clusters = lesser(items, resident);
+    if (ragged >= 0) {
+      const int64_t most =
+          most_tiles(ragged == 0 ? size.m : size.n, size.groups, cluster_side(config, ragged));
+      clusters = lesser(most * (ragged == 0 ? columns : rows), resident);
+      group_tiles =
+          greater<int64_t>(((ragged == 0 ? rows : columns) + size.groups / 2) / size.groups, 1);
+    }
     if (config.split == Split::stream && tiles % resident != 0) {
       // With a whole wave added to the ragged one, no tile has more than two parts.
       streamed_tiles = tiles % resident + (tiles > resident ? resident : 0);
@@ -64,11 +107,23 @@ struct GemmGrid {
     // together.
     if (2 * columns * square <= 3 * clusters)
       square = lesser<int64_t>(square, config.cluster.m > 1 ? 3 : 4);
-    band = ceil_div(rows, greater<int64_t>((rows + square / 2) / square, 1));
+    // A group is cut into equal bands of at most this height.
+    band = ragged >= 0 ? square * 3 / 2
+                       : ceil_div(rows, greater<int64_t>((rows + square / 2) / square, 1));
+  }
+
+  /// How many clusters in all read the same tile of A, or of B.
+  [[nodiscard]] constexpr int64_t readers(bool of_a) const {
+    return ragged == (of_a ? 1 : 0) ? group_tiles : of_a ? columns : rows;
   }
 
   /// How many clusters of a wave read the same tile of A, or of B.
   [[nodiscard]] constexpr int64_t sharers(bool of_a, int64_t wave) const {
+    if (ragged >= 0) {
+      const int64_t height = lesser(group_tiles, band);
+      return ragged == (of_a ? 1 : 0) ? height
+                                      : lesser(readers(of_a), greater<int64_t>(wave / height, 1));
+    }
     return of_a ? lesser(columns, greater<int64_t>(wave / band, 1))
                 : lesser(lesser(rows, wave), greater(band, wave / columns));
   }
@@ -93,7 +148,8 @@ constexpr ScheduleParams schedule_params(const GemmGrid& grid, int64_t inner_bat
           .inner_batch = Divisor(inner_batch),
           .tile_columns = uint32_t(grid.columns),
           .full_bands = uint32_t(grid.rows / grid.band),
-          .band_tiles = Divisor(grid.band * grid.columns),
+          .band_tiles =
+              Divisor(grid.ragged < 0 ? grid.band * grid.columns : grid.readers(grid.ragged == 0)),
           .band_rows = Divisor(grid.band),
           .last_band_rows = Divisor(greater<int64_t>(last_band, 1)),
           .steps = Divisor(grid.steps),
@@ -102,44 +158,66 @@ constexpr ScheduleParams schedule_params(const GemmGrid& grid, int64_t inner_bat
           .streamed_share = Divisor(grid.streamed_share)};
 }
 
+/// An operand of groups of K, as `CompositeSource` addresses it.
+inline TensorView<void, 4> slid_along_k(TensorView<void, 4> view, DataType type) {
+  const int64_t k = view.extents[3];
+  view.strides[1] = k > 1 ? view.strides[3] : 16;
+  view.extents[1] = k + 1;
+  view.data = static_cast<char*>(view.data) - k * view.strides[1] * bytes_of(type);
+  return view;
+}
+
 /// The parameters of one operand, which is rows by K after two batch axes, and is A if `is_a`.
 /// `encode(map, spec)` is the driver's, or the simulator's.
 template <class Encode>
 InputParams input_params(const GemmConfig& config, const GemmGrid& grid, bool is_a,
-                         const TensorView<void, 4>& view, InputMaps& maps, Encode encode) {
-  const GemmResources needs(config);
+                         TensorView<void, 4> view, InputMaps& maps, Encode encode) {
+  const bool ragged = grid.ragged == (is_a ? 0 : 1);
+  if (ragged && config.gathers) return {};
+  const GemmResources needs(result_config(config));
   const GemmConfig::Input format = is_a ? config.a : config.b;
+  if (config.groups == Groups::k) view = slid_along_k(view, format.type);
   const int share = is_a ? needs.a.lines / config.cluster.n : needs.b.lines / config.cluster.m;
   const TensorView<void, 4> lines = format.k_major ? view : view.transposed();
-  // Skewed rows have a map for each class already, so their last box is whole.
-  const int64_t rows =
-      is_a && config.skewed ? round_up<int64_t>(view.extents[2], share) : view.extents[2];
+  // Skewed rows have a map for each class already, and a group starts at any row, so their boxes
+  // are whole.
+  const int64_t rows = ragged                  ? round_up<int64_t>(1 << 30, share)
+                       : is_a && config.skewed ? round_up<int64_t>(view.extents[2], share)
+                                               : view.extents[2];
   const int edge = format.k_major ? int(rows % share) : 0;
   if (edge != rows) encode(maps.whole, swizzled_map(lines, format.type, share));
   if (edge != 0) encode(maps.edge, swizzled_map(lines, format.type, edge));
 
   const bool broadcast = (view.extents[0] > 1 && view.strides[0] == 0) ||
-                         (view.extents[1] > 1 && view.strides[1] == 0);
+                         (view.extents[1] > 1 && view.strides[1] == 0 && !ragged);
   return {.batch_scale = {view.strides[0] != 0, view.strides[1] != 0},
           .rows = int(rows),
           .sharers = int(grid.sharers(is_a, grid.clusters)),
           // Unaligned rows share their first and last sectors with the neighbouring steps.
-          .read_once = (is_a ? grid.columns : grid.rows) == 1 && !broadcast &&
+          .read_once = grid.readers(is_a) == 1 && !broadcast &&
                        lines.strides[2] * bytes_of(format.type) % 64 == 0 && !config.skewed};
 }
 
-/// Sets all but the epilogue, stream K's workspace and the classes of skewed rows. `a` is M by K,
+/// Sets all but the epilogue, stream K's workspace, the classes of skewed rows, and what groups
+/// read on the device. `a` is M by K,
 /// `b` is N by K and `d` is M by N, each after two batch axes. With a workspace split, `d` is the
 /// partial products: part, matrix, row and column.
 template <class Params, class Encode>
 void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& grid,
                      const TensorView<void, 4>& a, const TensorView<void, 4>& b,
-                     const ResultView& d, Encode encode) {
+                     const ResultView& d, Encode encode, const TensorView<void, 4>& second = {}) {
   if constexpr (is_same<decltype(params.source), CopySourceParams>) {
-    params.source = {a.as<const void>(), b.as<const void>()};
+    params.source = {a.as<const void>(), b.as<const void>(), second.as<const void>(), {}};
   } else {
     params.source.a = input_params(config, grid, true, a, params.source.a_maps, encode);
     params.source.b = input_params(config, grid, false, b, params.source.b_maps, encode);
+  }
+  if constexpr (is_same<decltype(params.source), CompositeSourceParams>) {
+    params.source.whole_k = int(a.extents[3]);
+    if (config.paired) {
+      params.source.second =
+          input_params(config, grid, false, second, params.source.second_maps, encode);
+    }
   }
   params.output.d = d;
   params.output.d.aligned = config.d.store == Store::aligned;

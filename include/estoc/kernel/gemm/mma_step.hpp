@@ -13,11 +13,15 @@ template <GemmConfig config>
 class MmaStep {
   static constexpr GemmResources needs{config};
   static constexpr uint32_t a_bytes = needs.a.bytes();
+  static constexpr GemmConfig shown = result_config(config);
+  static constexpr SharedTile b_tile = GemmResources(shown).b;
   using T = TypeOf<config.a.type>;
   using Atom = Either<is_same<T, float>, FmaAtom<T>, MmaAtom<T>>;
   static constexpr int slice_k = Atom::a_map.shape[1];
   using Product = TiledMma<Atom, ProductShape{config.tile.m, config.tile.n, slice_k},
                            config.warps.m, config.warps.n>;
+  using OneB = typename TiledMma<Atom, ProductShape{config.tile.m, shown.tile.n, slice_k},
+                                 config.warps.m, config.warps.n>::B;
 
  public:
   using Sums = GemmSums<config>;
@@ -28,9 +32,16 @@ class MmaStep {
   template <int Slice = 0, class Beside>
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, const Beside& beside) {
     const auto a = RegularTileIterator<T, Product::A::map, needs.a>(stage, {0, Slice}).load();
-    const auto b =
-        RegularTileIterator<T, Product::B::map, needs.b.transposed()>(stage + a_bytes, {Slice, 0})
-            .load();
+    // With two B operands, a warp's columns are its share of one, and then of the other.
+    typename Product::B b;
+    ESTOC_UNROLL
+    for (int first = 0; first < b.size; first += OneB::size) {
+      constexpr uint32_t b_bytes = b_tile.bytes();
+      const OneB one = RegularTileIterator<T, OneB::map, b_tile.transposed()>(
+                           stage + a_bytes + first / OneB::size * b_bytes, {Slice, 0})
+                           .load();
+      memcpy(static_cast<void*>(&b[first]), &one, sizeof(one));
+    }
     Product::multiply(sums, a_, b_);
     beside.template operator()<Slice>();
     a_ = a;

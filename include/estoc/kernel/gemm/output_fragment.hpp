@@ -75,8 +75,8 @@ struct OutputFragment {
           isa::load_if(inside(), reinterpret_cast<const Vector<T, lanes>*>(first + shift)));
     } else {
       const int64_t stride = view.strides[axis];
-      return {float(isa::load_if(inside(0), first + shift * stride)),
-              float(isa::load_if(inside(1), first + (shift + 1) * stride))};
+      return {convert<float>(isa::load_if(inside(0), first + shift * stride)),
+              convert<float>(isa::load_if(inside(1), first + (shift + 1) * stride))};
     }
   }
 

@@ -7,10 +7,67 @@
 
 namespace estoc {
 
+/// A vector of int32 or int64.
+struct IndexView {
+  const void* data;
+  int64_t stride;
+  bool wide;
+  int limit;  ///< The rows that it may name.
+
+  ESTOC_HOST_DEVICE int64_t operator[](int index) const {
+    return wide ? static_cast<const int64_t*>(data)[index * stride]
+                : static_cast<const int32_t*>(data)[index * stride];
+  }
+
+  /// -1 for a row that does not exist.
+  ESTOC_HOST_DEVICE int row(int index) const {
+    const int64_t given = (*this)[index];
+    return uint64_t(given) < uint64_t(limit) ? int(given) : -1;
+  }
+};
+
+/// A group's range of K. Or for each tile of rows, its band: from a row to the group's end.
+struct alignas(16) GroupSpan {
+  int group;
+  int first;
+  int end;
+  int first_tile;
+  int tiles;
+};
+
+struct GroupTable {
+  int tiles;           ///< Of rows, each a whole cluster's.
+  int block_tiles;     ///< The same, each one block's.
+  int rows;            ///< The last end.
+  GroupSpan spans[1];  ///< And as many more as are needed.
+};
+
+struct GroupTableParams {
+  static constexpr int threads = 256;
+  static constexpr int max_results = 8;
+
+  struct Cleared {
+    TensorView<void, 2> view;
+    int element_bytes;
+  };
+
+  IndexView ends;
+  int groups;
+  int rows;
+  int tile_rows;  ///< A whole cluster's. Zero for groups of K.
+  int cluster_rows;
+  int band_tiles;
+  GroupTable* table;
+  IndexView scatter;
+  int results;
+  Cleared cleared[max_results];
+};
+
 /// Here a tile is a whole cluster's, and a step is one stage's length of K.
 struct ScheduleParams {
   uint32_t clusters;
-  uint32_t items;  ///< Tiles, times their parts if those are summed in the workspace.
+  uint32_t first_cluster = 0;  ///< Those before it work on other problems of a list.
+  uint32_t items;              ///< Tiles, times their parts if those are summed in the workspace.
   Divisor parts;
   Divisor tiles;
   Divisor matrix_tiles;
@@ -27,6 +84,7 @@ struct ScheduleParams {
   Divisor::Result part_steps;  ///< `steps` divided by `parts`.
   uint32_t streamed_tiles;
   Divisor streamed_share;  ///< The steps of those that each cluster takes.
+  const GroupTable* groups = nullptr;
 };
 
 struct InputParams {
@@ -56,10 +114,27 @@ struct SkewedSourceParams : DenseSourceParams {
   int leads[max_classes];  ///< How many elements a row starts past a multiple of 16 bytes.
 };
 
+/// Rows that are contiguous, and start at multiples of 16 bytes.
+struct GatherParams {
+  const void* data;
+  int64_t row_stride;
+  int length;
+  IndexView indices;
+};
+
+struct CompositeSourceParams : DenseSourceParams {
+  InputMaps second_maps;
+  InputParams second;
+  GatherParams gather;
+  int whole_k;
+};
+
 /// A is M by K and B is N by K, after two batch axes. Their lines start at multiples of 16 bytes.
 struct CopySourceParams {
   TensorView<const void, 4> a;
   TensorView<const void, 4> b;
+  TensorView<const void, 4> second;
+  GatherParams gather;
 };
 
 /// D, in the kernel's orientation.
@@ -68,6 +143,7 @@ struct ResultView {
   int full_batches = 0x7fffffff;  ///< Inner batches from this one on lack the last row.
   bool aligned =
       false;  ///< As for `Store::aligned`, for kernels that store straight from registers.
+  IndexView scatter = {};
 
   /// How many elements of D lie at `at` and to its right. It may be negative.
   ESTOC_HOST_DEVICE int columns_from(Coord<4, int> at) const {
@@ -95,6 +171,25 @@ struct GemmParams {
   OutputParams output;
   ScheduleParams schedule;
   EpilogueParams epilogue;
+};
+
+/// Unrelated problems in one launch. Unused members start past every cluster.
+struct alignas(TensorMap) ListStarts {
+  static constexpr int most = 32;
+
+  uint32_t first_clusters[most];
+};
+
+template <class Params, int Count>
+struct ListParams {
+  ListStarts starts;
+  Params members[Count];
+
+  ESTOC_HOST_DEVICE const Params& member_of(uint32_t cluster) const {
+    int index = 0;
+    for (int later = 1; later < Count; ++later) index += cluster >= starts.first_clusters[later];
+    return members[index];
+  }
 };
 
 /// Sums `partials` (part, matrix, row, column) into `d`. Both are in the kernel's orientation.

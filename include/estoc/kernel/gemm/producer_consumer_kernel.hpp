@@ -2,6 +2,8 @@
 #pragma once
 
 #include "estoc/kernel/gemm/cluster_output.hpp"
+#include "estoc/kernel/gemm/composite_source.hpp"
+#include "estoc/kernel/gemm/group_schedule.hpp"
 #include "estoc/kernel/gemm/producer_consumer_loop.hpp"
 #include "estoc/kernel/gemm/refusal.hpp"
 #include "estoc/kernel/gemm/skewed_source.hpp"
@@ -17,8 +19,9 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
   if constexpr (accepted<config>) {
     using Output = Either<config.split == Split::cluster, ClusterOutput<config, Params>,
                           StagedOutput<config, Params>>;
-    using Source = Either<config.skewed, SkewedSource<config>, DenseSource<config>>;
-    producer_consumer_loop<config, TileSchedule<config>, Source, WgmmaStep<config>, Output>(params);
+    using Source = Either<is_composite(config), CompositeSource<config>,
+                          Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
+    producer_consumer_loop<config, ScheduleOf<config>, Source, WgmmaStep<config>, Output>(params);
   }
 }
 

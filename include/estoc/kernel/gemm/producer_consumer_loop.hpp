@@ -21,7 +21,7 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
   isa::wait_for_previous_kernel();
   while (!schedule.done()) {
     const auto work = schedule.next();
-    const Source source(params.source, work);
+    Source source(params.source, work);
     const int trigger = schedule.done() ? work.end_step - trigger_steps : 0x7fffffff;
     ESTOC_NO_UNROLL
     for (int step = work.first_step; step < work.end_step; ++step) {
@@ -59,6 +59,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, Turns turns, Output
       output.overlap(taken + 1 == steps);
     } while (++taken < steps);
     if constexpr (PingPong) turns.pass();
+    output.prepare(work);
     step.finish(sums);
     if constexpr (Step::in_flight == 1) ring.release();
     output.accept(work, sums);
@@ -72,7 +73,7 @@ template <GemmConfig config, class Schedule, class Source, class Step, class Out
 ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   constexpr GemmResources needs(config);
   constexpr int multicast_blocks = config.cluster.m * config.cluster.n;
-  using StageRing = Ring<needs.stages, needs.stage_bytes, multicast_blocks>;
+  using StageRing = Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads>;
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes <=
                 GemmResources::barrier_bytes);
 
@@ -102,7 +103,8 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
 
   if (warpgroup == config.consumers) {
     if constexpr (needs.moves_registers) isa::shrink_registers<needs.producer_registers>();
-    if (is_producer && isa::elect()) produce<Source>(params, schedule, ring);
+    if (Source::threads > 1 || (is_producer && isa::elect()))
+      produce<Source>(params, schedule, ring);
   } else {
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
     consume<config.ping_pong, Step>(schedule, ring, turns, output, warpgroup);

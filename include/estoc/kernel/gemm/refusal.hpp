@@ -78,6 +78,42 @@ ESTOC_HOST_DEVICE constexpr Verdict all_threads_rules(const GemmConfig& config) 
   return {};
 }
 
+template <int Broken>
+ESTOC_HOST_DEVICE constexpr Verdict composite_rules(const GemmConfig& config) {
+  const bool has_producer = config.loop == Loop::producer_consumer;
+  const GemmResources needs(config);
+  const GemmConfig::Input rows = config.swap ? config.b : config.a;
+  const int row_tile = config.swap ? config.tile.n : config.tile.m;
+  ESTOC_REFUSE_IF(config.paired && (config.swap || config.split == Split::workspace),
+                  "Two b operands can be neither swapped nor split through the workspace.");
+  ESTOC_REFUSE_IF(
+      config.paired && (needs.warp_columns % 16 != 0 ||
+                        (has_producer &&
+                         (config.tile.k != 64 || (!config.b.k_major && config.tile.n % 128 != 0)))),
+      "Two b operands need 8 columns each for a warp; on Hopper also a tile's K of 64, "
+      "and 64 columns each unless K is contiguous.");
+  ESTOC_REFUSE_IF(config.skewed && is_composite(config),
+                  "Skewed rows take neither groups nor two b operands.");
+  ESTOC_REFUSE_IF(config.groups != Groups::none && config.split != Split::none,
+                  "Groups take no split of K.");
+  ESTOC_REFUSE_IF(config.groups == Groups::k && (config.a.k_major || config.b.k_major),
+                  "Groups of K need operands whose K is not contiguous.");
+  ESTOC_REFUSE_IF(config.groups == Groups::rows &&
+                      (!rows.k_major || (config.swap && config.d.store != Store::elements)),
+                  "Groups of rows need K contiguous in a, and if swapped, Store::elements.");
+  ESTOC_REFUSE_IF((config.gathers || config.scatters) && config.groups != Groups::rows,
+                  "Only groups of rows can be gathered or scattered.");
+  ESTOC_REFUSE_IF(
+      config.gathers &&
+          (has_producer
+               ? (config.swap ? config.cluster.m : config.cluster.n) > 1 || row_tile % 16 != 0 ||
+                     row_tile * config.tile.k > (needs.producer_registers < 40 ? 64 : 128) * 64
+               : config.swap),
+      "Gathered rows take no multicast, and must be few enough for the producer's "
+      "registers. Only Hopper's loop can swap them.");
+  return {};
+}
+
 template <int Broken = 0>
 ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   const auto is_handled = [](DataType type) {
@@ -88,16 +124,21 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   ESTOC_REFUSE_IF(config.a.type != config.b.type || !is_handled(config.a.type),
                   "The operands must both be float16, both bfloat16, or both float32.");
   ESTOC_REFUSE_IF(!is_handled(config.d.type), "The result must be float16, bfloat16 or float32.");
-  const Verdict verdict = config.loop == Loop::producer_consumer
-                              ? producer_consumer_rules<Broken>(config)
-                              : all_threads_rules<Broken>(config);
+  const auto loop_rules = [](const GemmConfig& some) {
+    return some.loop == Loop::producer_consumer ? producer_consumer_rules<Broken>(some)
+                                                : all_threads_rules<Broken>(some);
+  };
+  Verdict verdict = loop_rules(config);
+  if (verdict.rule == 0) verdict = composite_rules<Broken>(config);
+  if (verdict.rule == 0) verdict = loop_rules(result_config(config));
   if (verdict.rule != 0) return verdict;
   const GemmResources needs(config);
   ESTOC_REFUSE_IF(needs.stages < 2 ||
                       (needs.mailbox_reuses_stages && needs.mailbox_bytes > needs.output_offset),
                   "Two stages of the tile do not fit in shared memory.");
-  ESTOC_REFUSE_IF(config.d.store == Store::rows && needs.warp_columns % 16 != 0,
-                  "Storing unaligned rows needs a multiple of 16 columns for each warp.");
+  ESTOC_REFUSE_IF(
+      config.d.store == Store::rows && GemmResources(result_config(config)).warp_columns % 16 != 0,
+      "Storing unaligned rows needs a multiple of 16 columns for each warp.");
   return {};
 }
 

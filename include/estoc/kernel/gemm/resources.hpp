@@ -2,6 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/gemm/config.hpp"
+#include "estoc/kernel/gemm/fused_params.hpp"
 #include "estoc/tile/shared_tile.hpp"
 
 namespace estoc {
@@ -13,8 +14,9 @@ struct GemmResources {
   static constexpr int chunk_bytes = 16 * full_line_bytes;
 
   int threads = 0;
-  int tile_warps = 0;    ///< The warps that work on one tile.
-  int warp_columns = 0;  ///< The columns of a tile that one warp sums.
+  int tile_warps = 0;     ///< The warps that work on one tile.
+  int summing_warps = 0;  ///< Those, in all of a block's tiles.
+  int warp_columns = 0;   ///< The columns of a tile that one warp sums.
   int launch_registers = 0;
   int producer_registers = 0;
   int consumer_registers = 0;
@@ -56,6 +58,9 @@ struct GemmResources {
     shared_bytes = barrier_offset + barriers;
   }
 
+  /// A warp's part of `output_bytes`.
+  ESTOC_HOST_DEVICE constexpr int warp_buffer_bytes() const { return store_buffers * chunk_bytes; }
+
  private:
   /// TMA is fastest on whole lines, even where the tile needs only part of them.
   ESTOC_HOST_DEVICE static constexpr SharedTile input_tile(const GemmConfig& config,
@@ -68,6 +73,7 @@ struct GemmResources {
 
   ESTOC_HOST_DEVICE constexpr void share_among_warps(const GemmConfig& config) {
     tile_warps = config.warps.m * config.warps.n;
+    summing_warps = tile_warps;
     threads = 32 * tile_warps;
     warp_columns = config.tile.n / config.warps.n;
     launch_registers = lesser(sm_registers / (threads * config.blocks_per_sm) / 8 * 8, 255);
@@ -79,6 +85,7 @@ struct GemmResources {
   ESTOC_HOST_DEVICE constexpr void share_among_consumers(const GemmConfig& config) {
     threads = 128 * (config.consumers + 1);
     tile_warps = config.ping_pong ? 4 : 4 * config.consumers;
+    summing_warps = 4 * config.consumers;
     warp_columns = config.tile.n;
     launch_registers = lesser(sm_registers / (threads * config.blocks_per_sm) / 8 * 8, 248);
     producer_registers = launch_registers > 128 ? 40 : 32;
@@ -94,11 +101,23 @@ struct GemmResources {
     output_bytes = 4 * config.consumers * store_buffers * chunk_bytes;
     if (config.split == Split::cluster) {
       // Patches are dealt out whole, so each block's share rounds up.
-      mailbox_bytes = 4 * config.tile.m * config.tile.n + 512 * max_cluster;
+      mailbox_bytes =
+          4 * config.tile.m * config.tile.n + 512 * max_cluster * (config.paired ? 2 : 1);
       mailbox_reuses_stages = mailbox_bytes > 20 * 1024;
       output_bytes = mailbox_reuses_stages ? 0 : mailbox_bytes;
     }
   }
 };
+
+/// What a reduction along the caller's `axis` takes of each warp's buffer, to merge with other
+/// warps. `config` has the result's tile.
+ESTOC_HOST_DEVICE constexpr int fold_scratch_bytes(const GemmConfig& config, Fold fold, int axis) {
+  const GemmResources needs(config);
+  const int warps_across = config.tile.n / needs.warp_columns;
+  const int warp_rows = config.tile.m * warps_across / needs.tile_warps;
+  if (axis == all_axes) return 0;
+  const bool down = (axis == 0) != config.swap;
+  return partial_bytes(fold, axis) * (down ? needs.warp_columns : warps_across > 1 ? warp_rows : 0);
+}
 
 }  // namespace estoc

@@ -11,16 +11,26 @@ struct Work {
   Coord<4, int> origin;  ///< Two batch indices, then the tile's first row and column in D.
   int matrix;            ///< The two batch indices as one.
   int first_step;
-  int end_step;  ///< There is at least one step.
-  int part;      ///< How many other blocks sum earlier steps of this tile.
+  int end_step;   ///< There is at least one step.
+  int part;       ///< How many other blocks sum earlier steps of this tile.
+  Place tile;     ///< How many tiles lie above it, and how many to its left.
+  int group_end;  ///< In the caller's rows, or in K.
+  int first_k;    ///< Of a group of K, where step 0 starts.
 };
+
+/// This block's place among the tiles of a cluster that multicasts.
+template <GemmConfig config>
+ESTOC_DEVICE Place rank_in_tile() {
+  const int rank = config.cluster.m * config.cluster.n > 1 ? isa::rank_in_cluster() : 0;
+  return {int(uint32_t(rank) % config.cluster.m), int(uint32_t(rank) / config.cluster.m)};
+}
 
 /// Deals tiles to persistent clusters in turn. Producer and consumers each run their own copy.
 template <GemmConfig config>
 class TileSchedule {
  public:
   ESTOC_DEVICE explicit TileSchedule(const ScheduleParams& params)
-      : params_(params), item_(isa::cluster_index()) {
+      : params_(params), item_(isa::cluster_index() - params.first_cluster) {
     if constexpr (config.split == Split::stream) {
       const uint32_t steps = params.streamed_tiles * params.steps.value;
       stream_begin_ = lesser(item_ * params.streamed_share.value, steps);
@@ -32,7 +42,7 @@ class TileSchedule {
   ESTOC_DEVICE bool done() const { return stream_end_ == stream_begin_ && item_ >= params_.items; }
 
   ESTOC_DEVICE Work next() {
-    Work work;
+    Work work{};
     const uint32_t tile = stream_end_ != stream_begin_ ? next_streamed(work) : next_dealt(work);
     locate(tile, work);
     return work;
@@ -75,14 +85,13 @@ class TileSchedule {
     const auto [band, in_band] = params_.band_tiles.divide(in_matrix);
     const Divisor height = band < params_.full_bands ? params_.band_rows : params_.last_band_rows;
     const auto [across, down] = height.divide(in_band);
-    uint32_t row = band * params_.band_rows.value + down;
-    uint32_t column = band % 2 == 0 ? across : params_.tile_columns - 1 - across;
-    if constexpr (config.cluster.m * config.cluster.n > 1) {
-      row = row * config.cluster.m + isa::rank_in_cluster() % config.cluster.m;
-      column = column * config.cluster.n + isa::rank_in_cluster() / config.cluster.m;
-    }
+    const uint32_t row = band * params_.band_rows.value + down;
+    const uint32_t column = band % 2 == 0 ? across : params_.tile_columns - 1 - across;
+    work.tile =
+        rank_in_tile<config>() + Place{int(row * config.cluster.m), int(column * config.cluster.n)};
     work.matrix = matrix;
-    work.origin = {int(outer), int(inner), int(row * config.tile.m), int(column * config.tile.n)};
+    work.origin = {int(outer), int(inner), work.tile[0] * config.tile.m,
+                   work.tile[1] * config.tile.n};
   }
 
   const ScheduleParams& params_;

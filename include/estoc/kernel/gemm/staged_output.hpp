@@ -1,8 +1,7 @@
 // Takes a tile's finished sums through the epilogue and shared memory to D.
 #pragma once
 
-#include "estoc/kernel/gemm/chunks.hpp"
-#include "estoc/kernel/gemm/epilogue.hpp"
+#include "estoc/kernel/gemm/fused_tile.hpp"
 #include "estoc/kernel/gemm/stream_partials.hpp"
 
 namespace estoc {
@@ -12,16 +11,24 @@ namespace estoc {
 /// tile, while the tensor cores are busy.
 template <GemmConfig config, class Params>
 class StagedOutput {
+  static constexpr GemmConfig shown = result_config(config);
   using Sums = GemmSums<config>;
   using T = TypeOf<config.d.type>;
   static constexpr GemmResources needs{config};
-  using Chunks = Either<config.d.store == Store::rows, RowChunks<config>, BoxChunks<config>>;
+  using Chunks = Either<config.d.store == Store::rows, RowChunks<shown>, BoxChunks<shown>>;
   using Epilogue = decltype(Params::epilogue);
-  static constexpr bool by_tma = stores_by_tma(config);
+  static constexpr bool fused = is_fused<Epilogue>;
+  static constexpr bool stores = !requires { requires Epilogue::staged < 0; };
+  static constexpr bool defers = stores && needs.defers_stores;
+  static constexpr bool by_tma = stores && stores_by_tma(config);
   static constexpr int load_registers = load_registers_of<Epilogue>;
   static_assert(load_registers == 0 ||
                     needs.sum_registers + needs.working_registers <= needs.consumer_registers,
                 "The tile's sums leave too few registers for an epilogue. Take a smaller tile.");
+
+  struct Unfused {
+    ESTOC_DEVICE Unfused(const Epilogue& /*epilogue*/, uint32_t /*buffer*/, uint32_t /*warp*/) {}
+  };
 
  public:
   static constexpr int barrier_bytes = 0;
@@ -31,8 +38,8 @@ class StagedOutput {
                             uint32_t warp)
       : params_(params),
         warp_(warp % needs.tile_warps),
-        chunks_(shared + needs.output_offset +
-                warp * needs.store_buffers * GemmResources::chunk_bytes) {}
+        chunks_(buffer(shared, warp)),
+        tile_(params.epilogue, buffer(shared, warp), warp) {}
 
   ESTOC_DEVICE void init() const {
     if constexpr (by_tma) isa::prefetch_map(params_.output.map);
@@ -42,22 +49,33 @@ class StagedOutput {
     using Rehearsal = OutputFragment<config.swap ? 2 : 3, true>;
     if constexpr (load_registers > 0 && requires(Rehearsal some) { params_.epilogue(some); }) {
       constexpr int width = Rehearsal::rehearsed;
-      constexpr int lines = ceil_div(config.tile.n, width);
+      constexpr int lines = ceil_div(shown.tile.n, width);
       ESTOC_NO_UNROLL
       for (int index = warp_ * 32 + isa::lane(); index < config.tile.m * lines;
            index += needs.tile_warps * 32) {
         Coord<4, int> at = work.origin;
         at[2] += index / lines;
         at[3] += index % lines * width;
-        params_.epilogue(fragment_at<config.swap, true>(params_.output.d, at));
+        params_.epilogue(fragment_at<config.swap, true>(result(work.group_end), at));
       }
     }
   }
 
   /// Called once a step, while that step multiplies. A tile's last step takes all that is left.
   ESTOC_DEVICE void overlap(bool last_step) {
-    if constexpr (needs.defers_stores) {
+    if constexpr (defers) {
       store_until(last_step ? Chunks::count : lesser<uint32_t>(next_chunk_ + 1, Chunks::count));
+    }
+  }
+
+  /// Called after a tile's last step has started.
+  ESTOC_DEVICE void prepare(const Work& work) const {
+    if constexpr (fused) {
+      if constexpr (decltype(tile_)::uses_buffer) {
+        if constexpr (by_tma) isa::tma_store_wait<0>();
+        __syncwarp();
+        tile_.prepare(result(work.group_end), corner(work));
+      }
     }
   }
 
@@ -68,18 +86,47 @@ class StagedOutput {
       if (work.end_step != int(params_.schedule.steps.value)) return partials.publish(sums);
       partials.collect(sums, work.part);
     }
-    round(work, sums);
-    if constexpr (!needs.defers_stores) store_until(Chunks::count);
+    if constexpr (fused) {
+      tile_.finish(result(work.group_end), work, corner(work), sums, results_);
+    } else {
+      round(work, sums);
+    }
+    origin_ = corner(work);
+    if constexpr (config.split == Split::workspace) {
+      origin_[0] = work.part;
+      origin_[1] = work.matrix;
+    }
+    group_end_ = work.group_end;
+    next_chunk_ = 0;
+    if constexpr (stores && !defers) store_until(Chunks::count);
     // The next wgmma names the sums as inputs. Unless cleared, they keep their registers meanwhile.
-    if constexpr (!needs.defers_stores || load_registers > 0) sums = {};
+    if constexpr (!needs.defers_stores || load_registers > 0 || fused) sums = {};
   }
 
   ESTOC_DEVICE void close() {
-    if constexpr (needs.defers_stores) store_until(Chunks::count);
+    if constexpr (fused) {
+      tile_.close(blockIdx.x -
+                  params_.schedule.first_cluster * config.cluster.m * config.cluster.n);
+    }
+    if constexpr (defers) store_until(Chunks::count);
     if constexpr (by_tma) isa::tma_store_wait<0>();
   }
 
  private:
+  ESTOC_DEVICE static uint32_t buffer(uint32_t shared, uint32_t warp) {
+    return shared + needs.output_offset + warp * needs.warp_buffer_bytes();
+  }
+
+  ESTOC_DEVICE TileResult<shown> result(int group_end) const {
+    return {params_.output.d, group_end};
+  }
+
+  /// Of this warp's share of the result's tile.
+  ESTOC_DEVICE Coord<4, int> corner(const Work& work) const {
+    const Place own = GemmSums<shown>::origin(warp_ * 32);
+    return {work.origin[0], work.origin[1], work.origin[2] + own[0], work.origin[3] + own[1]};
+  }
+
   /// Rounds the patches from `first` to `end` of one line. Leaving out those beyond D also ends the
   /// basic block, which stops ptxas from starting more of the epilogue's loads than registers hold.
   template <class LineFragment>
@@ -100,27 +147,16 @@ class StagedOutput {
   ESTOC_DEVICE void round(const Work& work, const Sums& sums) {
     constexpr int spare_registers = needs.consumer_registers - needs.sum_registers > 64 ? 32 : 16;
     constexpr int group = spare_registers / greater(load_registers, 1);
-    const Coord<2, int> thread = Sums::origin(warp_ * 32 + isa::lane());
     ESTOC_UNROLL
     for (int line = 0; line < 2 * Sums::slabs; ++line) {
-      Coord<4, int> at = work.origin;
-      at[2] += thread[0] + line / 2 * Sums::slab_pitch + line % 2 * 8;
-      at[3] += thread[1];
-      const auto fragment = fragment_at<config.swap>(params_.output.d, at);
+      const auto fragment =
+          fragment_at<config.swap>(result(work.group_end), Sums::line_start(corner(work), line));
       ESTOC_UNROLL
       for (int first = 0; first < Sums::slab_patches; first += group) {
         round_line(sums, fragment, line / 2, line % 2, first,
                    lesser(first + group, Sums::slab_patches));
       }
     }
-    origin_ = work.origin;
-    origin_[2] += Sums::origin(warp_ * 32)[0];
-    origin_[3] += Sums::origin(warp_ * 32)[1];
-    if constexpr (config.split == Split::workspace) {
-      origin_[0] = work.part;
-      origin_[1] = work.matrix;
-    }
-    next_chunk_ = 0;
   }
 
   ESTOC_DEVICE void store_until(uint32_t end) {
@@ -129,7 +165,7 @@ class StagedOutput {
       chunks_.reclaim();
       __syncwarp();
       stage<0, Chunks::count>();
-      chunks_.send(next_chunk_, params_.output, origin_);
+      chunks_.send(next_chunk_, params_.output.map, result(group_end_), origin_);
     }
   }
 
@@ -149,9 +185,11 @@ class StagedOutput {
   const Params& params_;
   uint32_t warp_;
   Chunks chunks_;
+  Either<fused, FusedTile<config, Epilogue>, Unfused> tile_;
   uint32_t next_chunk_ = Chunks::count;
   Coord<4, int> origin_;
-  RoundedSums<config> results_;
+  int group_end_;
+  RoundedSums<shown> results_;
 };
 
 }  // namespace estoc

@@ -40,6 +40,20 @@ struct PatchSums : Fragment<float, Map> {
     for (int lane = 0; lane < 4; ++lane) this->values[4 * index + lane] += more[lane];
   }
 
+  /// How far one of a warp's rows lies from its first.
+  ESTOC_HOST_DEVICE static constexpr int row_offset(uint32_t row) {
+    return row / 16 * slab_pitch + row % 16;
+  }
+
+#ifdef __CUDACC__
+  /// This thread's first element in one of its rows, from the corner of its warp's share.
+  ESTOC_DEVICE static Coord<4, int> line_start(Coord<4, int> corner, int line) {
+    corner[2] += row_offset(8 * line) + threadIdx.x % 32 / 4;
+    corner[3] += threadIdx.x % 4 * 2;
+    return corner;
+  }
+#endif
+
   /// How far a patch lies from the first one.
   ESTOC_HOST_DEVICE static constexpr Place patch_offset(int index) {
     return {index / slab_patches * slab_pitch, index % slab_patches * 8};

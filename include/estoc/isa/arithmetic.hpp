@@ -1,0 +1,27 @@
+// Arithmetic that C++ would spell with branches or calls.
+#pragma once
+
+#include "estoc/core/base.hpp"
+
+namespace estoc::isa {
+
+/// Within two units in the last place, over the whole range.
+ESTOC_DEVICE float divide(float a, float b) {
+  float quotient;
+  asm("div.full.f32 %0, %1, %2;" : "=f"(quotient) : "f"(a), "f"(b));
+  return quotient;
+}
+
+/// If either is NaN, it gives one fixed NaN. -0 is less than +0.
+template <bool Greater>
+ESTOC_DEVICE float extreme(float a, float b) {
+  float found;
+  if constexpr (Greater) {
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(found) : "f"(a), "f"(b));
+  } else {
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(found) : "f"(a), "f"(b));
+  }
+  return found;
+}
+
+}  // namespace estoc::isa

@@ -1,0 +1,187 @@
+// Applies a `Fused` epilogue to a warp's share of a tile.
+#pragma once
+
+#include "estoc/kernel/gemm/chunks.hpp"
+#include "estoc/kernel/gemm/epilogue.hpp"
+#include "estoc/kernel/gemm/fused.hpp"
+#include "estoc/kernel/gemm/tile_folds.hpp"
+
+namespace estoc {
+
+/// Until its results are staged, a warp's buffer in shared memory is free. It holds what the
+/// reductions pass between warps, and then as many of the vectors among the inputs as fit, as
+/// floats. So an element costs no address, predicate or conversion.
+template <GemmConfig config, class Epilogue>
+class FusedTile {
+  static constexpr GemmConfig shown = result_config(config);
+  static constexpr GemmResources needs{config};
+  using Sums = GemmSums<config>;
+  using Share = GemmSums<shown>;
+  using Folds = TileFolds<shown, Epilogue, needs.warp_buffer_bytes()>;
+  using Values = Vector<float, 2>;
+  static constexpr int factors = config.paired ? 2 : 1;
+  static constexpr int lines = 2 * Share::slabs;
+  static constexpr int patches = Share::slab_patches;
+  static constexpr int read_patches = patches % 2 == 0 ? 2 : 1;
+
+  /// A vector across the warp's columns, one down its rows, or neither.
+  template <int Index>
+  ESTOC_HOST_DEVICE static constexpr int vector_axis() {
+    constexpr Spread spread = Epilogue::template Input<Index>::spread;
+    if (spread == Spread::scalar || spread >= Spread::elements) return 0;
+    return spread == (config.swap ? Spread::by_row : Spread::by_column) ? 3 : 2;
+  }
+
+  template <int Index>
+  static constexpr int vector_length = vector_axis<Index>() == 3   ? Share::columns
+                                       : vector_axis<Index>() == 2 ? 8 * lines
+                                                                   : 0;
+
+  template <int Index>
+  ESTOC_HOST_DEVICE static constexpr int vector_offset() {
+    if constexpr (Index == 0) {
+      return Folds::scratch_bytes;
+    } else {
+      return vector_offset<Index - 1>() + 4 * vector_length<Index - 1>;
+    }
+  }
+
+  template <int Index>
+  static constexpr bool is_buffered = vector_length<Index> > 0 &&
+                                      vector_offset<Index + 1>() <= needs.warp_buffer_bytes();
+
+  template <int... Index>
+  ESTOC_HOST_DEVICE static constexpr int count_buffered(Indices<Index...>, bool wanted) {
+    return (int{vector_length<Index> > 0 && is_buffered<Index> == wanted} + ... + 0);
+  }
+
+  static constexpr int load_registers =
+      Epilogue::load_registers + 2 * count_buffered(typename Epilogue::EachInput{}, false);
+  /// The patches that are finished together. Their loads, and what they fold, must fit in
+  /// registers.
+  static constexpr int run =
+      lesser(patches, greater((needs.consumer_registers - needs.sum_registers > 64 ? 32 : 16) /
+                                  (lines * greater(load_registers + 2 * Epilogue::folds, 1)),
+                              1));
+
+ public:
+  static constexpr bool uses_buffer = Folds::scratch_bytes > 0 ||
+                                      count_buffered(typename Epilogue::EachInput{}, true) > 0;
+
+  /// `warp` counts the block's consumer warps.
+  ESTOC_DEVICE FusedTile(const Epilogue& epilogue, uint32_t buffer, uint32_t warp)
+      : epilogue_(epilogue), buffer_(buffer), folds_(epilogue, buffer, warp) {}
+
+  /// Fills the buffer, which must be free. `corner` is that of the warp's share.
+  ESTOC_DEVICE void prepare(const TileResult<shown>& result, Coord<4, int> corner) const {
+    Epilogue::EachInput::each([&]<int Index>() {
+      if constexpr (is_buffered<Index>) buffer_vector<Index>(result, corner);
+    });
+    __syncwarp();
+  }
+
+  ESTOC_DEVICE void finish(const TileResult<shown>& result, const Work& work, Coord<4, int> corner,
+                           Sums& sums, RoundedSums<shown>& rounded) {
+    if (epilogue_.alpha != 1) {
+      ESTOC_UNROLL
+      for (float& sum : sums.values) sum *= epilogue_.alpha;
+    }
+    folds_.begin(result, corner);
+    ESTOC_UNROLL
+    for (int first = 0; first < patches; first += run)
+      finish_run(result, corner, sums, first, rounded);
+    folds_.end(result, work, corner);
+  }
+
+  ESTOC_DEVICE void close(uint32_t block) const { folds_.close(block); }
+
+ private:
+  template <int Index>
+  ESTOC_DEVICE void buffer_vector(const TileResult<shown>& result, Coord<4, int> corner) const {
+    constexpr int axis = vector_axis<Index>();
+    constexpr int length = vector_length<Index>;
+    const auto given = epilogue_.template input<Index>();
+    const auto view = config.swap ? given.transposed() : given;
+    float values[ceil_div(length, 32)];
+    ESTOC_UNROLL
+    for (int first = 0; first < length; first += 32) {
+      const int own = first + isa::lane();
+      Coord<4, int> at = corner;
+      at[axis] += axis == 3 ? own : Share::row_offset(own);
+      values[first / 32] =
+          convert<float>(isa::load_if(own < length && result.columns_from(at) > 0, &view[at]));
+    }
+    // A thread's pairs from two neighbouring patches lie together, so that one access reads both.
+    const uint32_t lane = isa::lane();
+    const uint32_t place =
+        axis == 3 && read_patches == 2 ? (lane & 17) | (lane & 6) << 1 | (lane & 8) >> 2 : lane;
+    ESTOC_UNROLL
+    for (int first = 0; first < length; first += 32) {
+      if (first + lane < length) buffered<float, Index>(first + place) = values[first / 32];
+    }
+  }
+
+  template <class T, int Index>
+  ESTOC_DEVICE T& buffered(uint32_t place) const {
+    return isa::shared_at<T>(buffer_ + vector_offset<Index>() + 4 * place);
+  }
+
+  template <int Index, class LineFragment>
+  ESTOC_DEVICE Values read(const LineFragment& fragment, int line, int patch) const {
+    if constexpr (!is_buffered<Index>) {
+      return epilogue_.template load<Index>(fragment);
+    } else if constexpr (vector_axis<Index>() == 2) {
+      return filled<Values>(buffered<float, Index>(8 * line + isa::lane() / 4));
+    } else {
+      const Vector<Values, read_patches> some = buffered<Vector<Values, read_patches>, Index>(
+          (patch / read_patches * 4 + isa::lane() % 4) * 2 * read_patches);
+      return some[patch % read_patches];
+    }
+  }
+
+  /// Leaving out a run beyond D also ends the basic block, which stops ptxas from starting more
+  /// loads than registers hold.
+  ESTOC_DEVICE void finish_run(const TileResult<shown>& result, Coord<4, int> corner,
+                               const Sums& sums, int first, RoundedSums<shown>& rounded) {
+    using T = TypeOf<config.d.type>;
+    const int count = lesser(run, patches - first);
+    ESTOC_UNROLL
+    for (int index = 0; index < count * lines; ++index) {
+      rounded[index % lines / 2][first + index / lines][index % 2] = {};
+    }
+    if (load_registers > 0 && corner[3] + 8 * first >= result.extent(3)) return;
+    Vector<Values, Epilogue::results> found[run][lines];
+    ESTOC_UNROLL
+    for (int index = 0; index < count * lines; ++index) {
+      const int line = index % lines;
+      const int patch = first + index / lines;
+      auto fragment = fragment_at<config.swap>(result, Share::line_start(corner, line));
+      fragment.shift = 8 * patch;
+      Values products[factors];
+      ESTOC_UNROLL
+      for (int factor = 0; factor < factors; ++factor) {
+        products[factor] = sums.pair(line / 2, patch + factor * patches, line % 2);
+      }
+      const auto& some = found[index / lines][line] = epilogue_.evaluate(
+          products, [&]<int Index>() { return read<Index>(fragment, line, patch); });
+      if constexpr (Epilogue::staged >= 0) {
+        rounded[line / 2][patch][line % 2] =
+            bits_as<RoundedPair<T>>(convert<T>(some[Epilogue::staged]));
+      }
+    }
+    // After all loads, as a result may be an input.
+    ESTOC_UNROLL
+    for (int index = 0; index < count * lines; ++index) {
+      auto fragment = fragment_at<config.swap>(result, Share::line_start(corner, index / count));
+      fragment.shift = 8 * (first + index % count);
+      epilogue_.store_others(fragment, found[index % count][index / count], result);
+    }
+    folds_.take(result, corner, first, count, found);
+  }
+
+  const Epilogue& epilogue_;
+  uint32_t buffer_;
+  Folds folds_;
+};
+
+}  // namespace estoc

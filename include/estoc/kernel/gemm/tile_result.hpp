@@ -1,0 +1,63 @@
+// D as one tile sees it: cut at the end of the tile's group, and with its rows scattered.
+#pragma once
+
+#include "estoc/kernel/gemm/config.hpp"
+#include "estoc/kernel/gemm/output_fragment.hpp"
+#include "estoc/kernel/gemm/params.hpp"
+
+namespace estoc {
+
+/// Places are in the kernel's orientation.
+template <GemmConfig config>
+struct TileResult {
+  static constexpr bool grouped = config.groups == Groups::rows;
+  static constexpr int callers_rows = config.swap ? 3 : 2;
+
+  const ResultView& d;
+  int group_end;
+
+  ESTOC_DEVICE int extent(int axis) const {
+    return grouped && axis == callers_rows ? group_end : int(d.view.extents[axis]);
+  }
+
+  /// As `ResultView::columns_from`.
+  ESTOC_DEVICE int columns_from(Coord<4, int> at) const {
+    if constexpr (grouped) return at[2] < extent(2) ? extent(3) - at[3] : 0;
+    return d.columns_from(at);
+  }
+
+  /// The caller's row to which one of the product's goes, or -1 if it is dropped.
+  ESTOC_DEVICE int destination(int row) const { return row < group_end ? d.scatter.row(row) : -1; }
+
+  /// Where an element inside D goes, or null if it is dropped.
+  template <class T>
+  ESTOC_DEVICE T* address(Coord<4, int> at) const {
+    if constexpr (config.scatters) {
+      at[callers_rows] = destination(at[callers_rows]);
+      if (at[callers_rows] < 0) return nullptr;
+    }
+    return &d.view.as<T>()[at];
+  }
+
+  /// Stores a fragment into any matrix of the caller's that is laid out as D is.
+  template <int Axis, class T>
+  ESTOC_DEVICE void store(OutputFragment<Axis> fragment, const TensorView<T, 4>& view,
+                          Vector<float, 2> values, bool whole) const {
+    if constexpr (config.scatters && config.swap) {
+      ESTOC_UNROLL
+      for (int lane = 0; lane < 2; ++lane) {
+        Coord<4, int> at = fragment.at(lane);
+        at[2] = fragment.inside(lane) ? destination(at[2]) : -1;
+        if (at[2] >= 0) view[at] = convert<T>(values[lane]);
+      }
+    } else {
+      if constexpr (config.scatters) {
+        fragment.line[2] = destination(fragment.line[2]);
+        if (fragment.line[2] < 0) fragment.length = 0;
+      }
+      fragment.store(view, values, whole);
+    }
+  }
+};
+
+}  // namespace estoc

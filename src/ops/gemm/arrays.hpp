@@ -1,0 +1,82 @@
+// One call's arrays and scalars, under the numbers by which its plan knows them.
+#pragma once
+
+#include <span>
+
+#include "estoc/gemm.hpp"
+#include "ops/expression.hpp"
+#include "ops/plan_cache.hpp"
+
+namespace estoc::ops {
+
+/// The memory that a run of a plan is given. A plain GEMM's ends with `c`. After these come the
+/// other results, and then the epilogue's arguments. A list's calls follow one another.
+enum Buffer : signed char {
+  no_buffer = -1,
+  a_buffer,
+  b_buffer,
+  out_buffer,
+  workspace_buffer,
+  c_buffer,
+  second_buffer,
+  ends_buffer,
+  gather_buffer,
+  scatter_buffer,
+  fixed_buffers
+};
+
+/// The epilogue's arguments and then its constants follow these.
+enum GemmScalar : unsigned char { alpha_scalar, beta_scalar, fixed_scalars };
+
+/// It points into what it was made from. Only the numbers of operands have been checked.
+class GemmArrays {
+ public:
+  GemmArrays(const ArrayView& a, std::span<const ArrayView> b, std::span<const ArrayView> out,
+             const GemmOptions& options, const Grouping* grouping = nullptr, bool listed = false);
+  explicit GemmArrays(const GemmCall& given, bool listed = false)
+      : GemmArrays(given.a, given.b, given.out, given.options,
+                   given.grouping ? &*given.grouping : nullptr, listed) {}
+
+  /// Null if the call has none.
+  const ArrayView* operator[](int buffer) const {
+    return buffer < count() ? slots[buffer].view : nullptr;
+  }
+
+  /// The same, but null for a `c` that is never read.
+  [[nodiscard]] const ArrayView* used(int buffer) const {
+    return buffer == c_buffer && !reads_c ? nullptr : (*this)[buffer];
+  }
+
+  [[nodiscard]] int count() const { return static_cast<int>(slots.size()); }
+  [[nodiscard]] static int result_buffer(int index) {
+    return index == 0 ? int{out_buffer} : fixed_buffers + index - 1;
+  }
+  [[nodiscard]] int argument_buffer(int index) const { return fixed_buffers + results - 1 + index; }
+  [[nodiscard]] bool is_result(int buffer) const {
+    return buffer == out_buffer || (buffer >= fixed_buffers && buffer < argument_buffer(0));
+  }
+
+  /// Adds all that a plan depends on, except the overrides and the arrays' layouts.
+  void add_form(PlanKey& key) const;
+
+  /// Each appends this call's share of what a run is given. The workspace is left empty.
+  void add_scalars(std::vector<float>& scalars) const;
+  void add_buffers(std::vector<ArrayView>& buffers) const;
+
+  const char* call;
+  const GemmOptions* options;
+  const Epilogue::State* epilogue;  ///< Null for a plain GEMM.
+  int results;
+  bool reads_c;
+  std::vector<Named> slots;
+};
+
+/// The name of the function, for messages.
+inline const char* call_name(bool grouped) { return grouped ? "grouped_gemm" : "gemm"; }
+
+/// What a call computes of its products: its epilogue, or without one the products themselves. Null
+/// for a plain GEMM. Refuses an epilogue that does not take that many products and the arguments.
+const Epilogue::State* epilogue_of(const char* call, const GemmOptions& options,
+                                   std::size_t products, bool grouped);
+
+}  // namespace estoc::ops

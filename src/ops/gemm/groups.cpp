@@ -1,0 +1,74 @@
+// Plans the kernel that tabulates a call's groups.
+#include "ops/gemm/groups.hpp"
+
+#include "ops/gemm/sources.hpp"
+
+namespace estoc::ops {
+namespace {
+
+static_assert(GroupTableParams::max_results == Epilogue::max_results);
+
+constexpr int64_t cleared_rows_each = 64;  ///< For each block, if no row is in a group.
+
+bool keeps_rows(const Outcome& result) { return result.fold == Fold::none || result.axis == 1; }
+
+void set_cleared(PlanBuilder& builder, GroupTableParams& params, const Fusion& fusion) {
+  for (const Outcome& result : fusion.results) {
+    if (!keeps_rows(result)) continue;
+    const ArrayView& view = result.out.view;
+    GroupTableParams::Cleared& cleared = params.cleared[params.results++];
+    cleared = {{view.data,
+                {view.extents[2], result.fold == Fold::none ? view.extents[3] : 1},
+                {view.strides[2], view.strides[3]}},
+               bytes_of(view.type)};
+    builder.bind(cleared.view.data, result.out);
+  }
+}
+
+}  // namespace
+
+Operand add_group_table(PlanBuilder& builder, const GemmProblem& piece, const GemmConfig& config,
+                        const GemmGrid& grid) {
+  const Routing& routing = piece.routing.value();
+  GroupTableParams params{};
+  params.groups = int(routing.groups);
+  params.rows = int(routing.total);
+  int64_t spans = routing.groups;
+  int64_t blocks = 1;
+  if (grid.ragged >= 0) {
+    params.tile_rows = cluster_side(config, grid.ragged);
+    params.cluster_rows = grid.ragged == 0 ? config.cluster.m : config.cluster.n;
+    params.band_tiles = int(grid.band);
+    if (routing.scatter)
+      set_indices(builder, params.scatter, *routing.scatter, scattered_rows(piece));
+    set_cleared(builder, params, piece.fusion.value());
+    spans = most_group_tiles(piece, config);
+    blocks = std::min<int64_t>(ceil_div(routing.total, cleared_rows_each),
+                               builder.plan.device->info().sm_count);
+  }
+  const Operand table = builder.reserve_bytes(sizeof(GroupTable) + spans * sizeof(GroupSpan));
+  set_indices(builder, params.ends, routing.ends, 0);
+  builder.bind(params.table, table);
+  builder.emit(group_table_source(),
+               {.blocks = unsigned(blocks), .threads = GroupTableParams::threads},
+               builder.parameter(params));
+  return table;
+}
+
+int64_t most_group_tiles(const GemmProblem& piece, const GemmConfig& config) {
+  return most_tiles(piece.m(), piece.d.view.extents[1], cluster_side(config, ragged_axis(config)));
+}
+
+int64_t scattered_rows(const GemmProblem& piece) {
+  const std::vector<Outcome>& results = piece.fusion.value().results;
+  const auto found = std::ranges::find_if(results, keeps_rows);
+  return found == results.end() ? 0 : found->out.view.extents[2];
+}
+
+void set_indices(PlanBuilder& builder, IndexView& field, const Operand& indices, int64_t rows) {
+  const ArrayView& view = indices.view;
+  field = {view.data, view.strides[0], view.type == DataType::i64, int(rows)};
+  builder.bind(field.data, indices);
+}
+
+}  // namespace estoc::ops

@@ -1,0 +1,22 @@
+// What a grouped GEMM adds to a plan: the table of its groups, and the indices of its rows.
+#pragma once
+
+#include "estoc/kernel/gemm/launch.hpp"
+#include "ops/gemm/builder.hpp"
+
+namespace estoc::ops {
+
+/// Adds the launch that writes the `GroupTable`, and gives its memory.
+Operand add_group_table(PlanBuilder& builder, const GemmProblem& piece, const GemmConfig& config,
+                        const GemmGrid& grid);
+
+/// Of a whole cluster's rows.
+int64_t most_group_tiles(const GemmProblem& piece, const GemmConfig& config);
+
+/// How many rows the results have that `scatter` indexes.
+int64_t scattered_rows(const GemmProblem& piece);
+
+/// `rows` is how many the indices may name.
+void set_indices(PlanBuilder& builder, IndexView& field, const Operand& indices, int64_t rows);
+
+}  // namespace estoc::ops

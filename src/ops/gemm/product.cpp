@@ -1,0 +1,172 @@
+// Builds the parameters of the GEMM's kernel, and of the one that sums its partial products.
+#include "ops/gemm/product.hpp"
+
+#include "ops/gemm/epilogue.hpp"
+#include "ops/gemm/groups.hpp"
+#include "ops/gemm/layouts.hpp"
+#include "ops/gemm/padding.hpp"
+
+namespace estoc::ops {
+namespace {
+
+/// The parameter of a kernel whose epilogue takes that many bytes.
+template <class Params>
+runtime::Parameter cut_to_size(PlanBuilder& builder, const Params& params, std::size_t bytes) {
+  const std::size_t before =
+      reinterpret_cast<const char*>(&params.epilogue) - reinterpret_cast<const char*>(&params);
+  return builder.parameter(params, round_up(before + bytes, alignof(Params)));
+}
+
+/// `problem.d` is in the kernel's orientation.
+void add_combine(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
+                 bool swap) {
+  auto params = combine_params(tensor(partials).as<const void>(), tensor(problem.d),
+                               best_store(problem.d), AnyEpilogue{});
+  constexpr unsigned threads = decltype(params)::threads;
+  builder.bind(params.partials.data, partials);
+  builder.bind(params.d.view.data, problem.d);
+  const std::size_t bytes = set_epilogue(builder, params.epilogue, problem, {});
+  builder.emit(combine_source(problem.d.view.type, swap, epilogue_source(problem, swap)),
+               {.blocks = ceil_div(params.pairs, threads), .threads = threads},
+               cut_to_size(builder, params, bytes));
+}
+
+/// All that the product's kernel reads and writes.
+class ProductParameter {
+ public:
+  ProductParameter(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits& traits,
+                   const GemmConfig& config, const GemmGrid& grid)
+      : builder_(builder),
+        piece_(piece),
+        config_(config),
+        grid_(grid),
+        ready_(add_padding(builder, piece, traits, config)),
+        d_(ready_.operands.d),
+        partials_(reserve_partials(builder, piece, config, grid)) {
+    if (piece.routing) table_ = add_group_table(builder, piece, config, grid);
+    if (!in_two_kernels()) return;
+    const auto extents = d_.view.extents;
+    d_.view.type = DataType::f32;
+    d_.view.extents = {grid.parts, extents[0] * extents[1], extents[2], extents[3]};
+    d_ = builder.reserve(d_.view, 4);
+  }
+
+  [[nodiscard]] ProductLaunch launch(int64_t first_cluster) const {
+    return {in_two_kernels() ? EpilogueSource{} : epilogue_source(ready_.operands, config_.swap),
+            config_.loop == Loop::all_threads ? build<CopySourceParams>(first_cluster)
+            : config_.skewed                  ? build<SkewedSourceParams>(first_cluster)
+            : is_composite(config_)           ? build<CompositeSourceParams>(first_cluster)
+                                              : build<DenseSourceParams>(first_cluster),
+            ready_.notes, [own = *this] { own.add_later(); }};
+  }
+
+ private:
+  [[nodiscard]] bool in_two_kernels() const { return config_.split == Split::workspace; }
+
+  void add_later() const {
+    if (in_two_kernels()) add_combine(builder_, ready_.operands, d_, config_.swap);
+    add_folds(builder_, piece_, partials_, table_);
+  }
+
+  template <class SourceParams>
+  [[nodiscard]] runtime::Parameter build(int64_t first_cluster) const {
+    const GemmProblem& operands = ready_.operands;
+    GemmParams<AnyEpilogue, SourceParams> params{};
+    const auto encode = [&](TensorMap& map, const TensorMapSpec& spec) {
+      builder_.plan.device->encode(map, spec);
+      builder_.bind(map, &map == &params.output.map ? d_.buffer : mapped(params.source, map).buffer,
+                    spec.data);
+    };
+    set_gemm_params(params, config_, grid_, tensor(operands.a), tensor(operands.b),
+                    {tensor(d_), ready_.full_classes}, encode,
+                    operands.second ? tensor(*operands.second) : TensorView<void, 4>{});
+    params.schedule.first_cluster = uint32_t(first_cluster);
+    if constexpr (is_same<SourceParams, SkewedSourceParams>) set_classes(params.source, encode);
+    if constexpr (is_same<SourceParams, CopySourceParams>) {
+      builder_.bind(params.source.a.data, operands.a);
+      builder_.bind(params.source.b.data, operands.b);
+      if (operands.second) builder_.bind(params.source.second.data, *operands.second);
+    }
+    if constexpr (requires { params.source.gather; }) set_groups(params);
+    if (d_.buffer != no_buffer) builder_.bind(params.output.d.view.data, d_);
+    if (const int64_t bytes = stream_partial_bytes(config_, grid_); bytes > 0) {
+      builder_.bind(params.output.partials, builder_.reserve_bytes(bytes));
+    }
+    if (!in_two_kernels()) {
+      return cut_to_size(builder_, params,
+                         set_epilogue(builder_, params.epilogue, operands, partials_));
+    }
+    params.epilogue.linear = {1, 0, {}};
+    return cut_to_size(builder_, params, sizeof(LinearParams));
+  }
+
+  /// The input that one of the source's maps addresses.
+  [[nodiscard]] const Operand& mapped(const auto& source, const TensorMap& map) const {
+    const GemmProblem& operands = ready_.operands;
+    if constexpr (requires { source.a_maps; }) {
+      if (&map == &source.a_maps.whole || &map == &source.a_maps.edge) return operands.a;
+      if (&map == &source.b_maps.whole || &map == &source.b_maps.edge) return operands.b;
+    }
+    return operands.second ? *operands.second : ready_.classes.at(0);
+  }
+
+  /// Maps each class of skewed rows from its second step on, where it is aligned.
+  void set_classes(SkewedSourceParams& source, const auto& encode) const {
+    for (std::size_t index = 0; index < ready_.classes.size(); ++index) {
+      Operand rest = ready_.classes[index];
+      source.leads[index] = int(misalignment(rest.view)) / bytes_of(rest.view.type);
+      rest.view =
+          runtime::slice(rest.view, 3, config_.tile.k - source.leads[index], rest.view.extents[3]);
+      encode(source.class_maps[index], swizzled_map(tensor(rest), rest.view.type, config_.tile.m));
+    }
+  }
+
+  void set_groups(auto& params) const {
+    if (!piece_.routing || !table_) return;
+    const Routing& routing = *piece_.routing;
+    builder_.bind(params.schedule.groups, *table_);
+    if (routing.scatter)
+      set_indices(builder_, params.output.d.scatter, *routing.scatter, scattered_rows(piece_));
+    if (!routing.gather) return;
+    const Operand& rows = config_.swap ? ready_.operands.b : ready_.operands.a;
+    GatherParams& gather = params.source.gather;
+    gather.row_stride = rows.view.strides[2];
+    gather.length = int(piece_.k());
+    builder_.bind(gather.data, rows);
+    set_indices(builder_, gather.indices, *routing.gather, routing.gathered_rows);
+  }
+
+  PlanBuilder& builder_;
+  GemmProblem piece_;
+  GemmConfig config_;
+  GemmGrid grid_;
+  KernelProblem ready_;
+  Operand d_;  ///< The result, or with two kernels the partial products.
+  std::vector<Partials> partials_;
+  std::optional<Operand> table_;
+};
+
+}  // namespace
+
+ProductLaunch prepare_product(PlanBuilder& builder, const GemmProblem& piece,
+                              const GemmTraits& traits, const GemmConfig& config,
+                              const GemmGrid& grid, int64_t first_cluster) {
+  return ProductParameter(builder, piece, traits, config, grid).launch(first_cluster);
+}
+
+runtime::LaunchShape product_shape(const GemmConfig& config, int64_t clusters, int parts) {
+  const GemmResources needs(config);
+  const auto cluster = unsigned(cluster_blocks(config, parts));
+  return {unsigned(clusters) * cluster, unsigned(needs.threads), cluster,
+          unsigned(needs.shared_bytes)};
+}
+
+void add_without_product(PlanBuilder& builder, GemmProblem piece) {
+  const bool swap = !runs_along_rows(piece.d);
+  piece.d = transposed(piece.d, swap);
+  Operand no_parts = piece.d;
+  no_parts.view.extents[0] = 0;
+  add_combine(builder, piece, no_parts, swap);
+}
+
+}  // namespace estoc::ops

@@ -1,0 +1,43 @@
+// The shape of a call's product, and how its other arrays line up with that.
+#pragma once
+
+#include "estoc/kernel/gemm/config.hpp"
+#include "ops/gemm/arrays.hpp"
+
+namespace estoc::ops {
+
+struct CallShape {
+  /// Checks the factors and the grouping. A null `second` or `ends` is one that the call lacks.
+  CallShape(const char* call, const ArrayView& a, const ArrayView& b, const ArrayView* second,
+            const ArrayView* ends, const ArrayView* gather, const ArrayView* scatter);
+  explicit CallShape(const GemmArrays& arrays);
+
+  /// The axis of `view` that a reduction drops, or `all_axes`. Refuses one that it cannot drop.
+  [[nodiscard]] int folded_axis(const Epilogue::State::Result& result) const;
+
+  /// A dense row-major array for a result, or with null for the product. `type` is the one asked
+  /// for.
+  [[nodiscard]] ArrayView result(const char* name, const Epilogue::State::Result* result,
+                                 std::optional<DataType> type) const;
+
+  const char* call;
+  ArrayView view;  ///< As the caller sees it, with the factors' type and no data.
+  bool has_m;      ///< False if `a` is a vector.
+  bool has_n;
+  Groups groups = Groups::none;
+  int64_t group_count = 0;
+};
+
+/// Axes count from the last, which is 1. One that the view lacks has extent 1.
+inline int64_t extent_from_end(const ArrayView& view, int axis) {
+  return axis <= view.rank ? view.extents[view.rank - axis] : 1;
+}
+
+inline int64_t stride_from_end(const ArrayView& view, int axis) {
+  return extent_from_end(view, axis) == 1 ? 0 : view.strides[view.rank - axis];
+}
+
+/// Refuses a type that is neither the factors' nor fp32.
+void check_result_type(const char* call, const char* name, DataType type, DataType factors);
+
+}  // namespace estoc::ops
