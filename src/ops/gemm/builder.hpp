@@ -70,9 +70,8 @@ class PlanBuilder {
   int64_t used = 0;  ///< Lowering it frees workspace for later launches.
 
  private:
-  /// A map may start some way before its operand, so this lies well above zero.
   static void* workspace_at(int64_t offset) {
-    return std::bit_cast<void*>((int64_t{1} << 44) + offset);
+    return std::bit_cast<void*>(runtime::Plan::workspace_alignment + offset);
   }
 
   static int64_t address(const void* data) { return std::bit_cast<int64_t>(data); }

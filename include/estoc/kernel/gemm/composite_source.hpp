@@ -9,9 +9,10 @@ namespace estoc {
 /// A stage holds A's tile, then each B's. To gather, the producer's whole warpgroup runs this, and
 /// its first thread also drives TMA.
 ///
-/// A group of K must be followed by zeros, and TMA fills them in only past the tensor's end. So the
-/// map starts a whole K too early, and its inner batch axis moves by one line: at the index
-/// `group_end` there, the tensor ends where the group does.
+/// A group of K must be followed by zeros, and TMA fills them in only past the tensor's end. So
+/// each group is read just below `far_k`, where its map ends, and the two batch axes bring the
+/// address back: the inner one moves on by `group_end` lines, and the outer one back by `far_k`, as
+/// addresses wrap. The map's own address stays inside the operand.
 template <GemmConfig config>
 class CompositeSource {
   static constexpr GemmConfig shown = result_config(config);
@@ -27,9 +28,9 @@ class CompositeSource {
   static constexpr int threads = config.gathers ? 128 : 1;
 
   ESTOC_DEVICE CompositeSource(const CompositeSourceParams& params, const Work& work)
-      : a_(input<A>(params, params.a_maps, params.a, work)),
-        b_(input<B>(params, params.b_maps, params.b, work)),
-        second_(input<B>(params, params.second_maps, params.second, work)),
+      : a_(input<A>(params.a_maps, params.a, work)),
+        b_(input<B>(params.b_maps, params.b, work)),
+        second_(input<B>(params.second_maps, params.second, work)),
         gathered_(params.gather, work) {}
 
   ESTOC_DEVICE static void warm(const CompositeSourceParams& params) {
@@ -71,11 +72,11 @@ class CompositeSource {
   ESTOC_DEVICE static bool drives_tma() { return threads == 1 || threadIdx.x % threads == 0; }
 
   template <class Input>
-  ESTOC_DEVICE static Input input(const CompositeSourceParams& all, const InputMaps& maps,
-                                  const InputParams& params, Work work) {
+  ESTOC_DEVICE static Input input(const InputMaps& maps, const InputParams& params, Work work) {
     if constexpr (config.groups != Groups::k) return {maps, params, work};
+    work.origin[0] = CompositeSourceParams::far_k;
     work.origin[1] = work.group_end;
-    return {maps, params, work, all.whole_k - work.group_end + work.first_k};
+    return {maps, params, work, CompositeSourceParams::far_k - work.group_end + work.first_k};
   }
 
   A a_;

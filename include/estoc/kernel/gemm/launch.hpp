@@ -159,12 +159,15 @@ constexpr ScheduleParams schedule_params(const GemmGrid& grid, int64_t inner_bat
 }
 
 /// An operand of groups of K, as `CompositeSource` addresses it.
-inline TensorView<void, 4> slid_along_k(TensorView<void, 4> view, DataType type) {
+inline TensorView<void, 4> slid_along_k(const TensorView<void, 4>& view, DataType type) {
+  constexpr int64_t far = CompositeSourceParams::far_k;
   const int64_t k = view.extents[3];
-  view.strides[1] = k > 1 ? view.strides[3] : 16;
-  view.extents[1] = k + 1;
-  view.data = static_cast<char*>(view.data) - k * view.strides[1] * bytes_of(type);
-  return view;
+  const int64_t line = k > 1 ? view.strides[3] : 16;
+  // `far` times any multiple of this is a multiple of 2^64 bytes.
+  const int64_t wrapping = (int64_t{1} << 35) / bytes_of(type);
+  return {view.data,
+          {far + 1, k + 1, view.extents[2], far},
+          {round_up(line + 1, wrapping) - line, line, view.strides[2], line}};
 }
 
 /// The parameters of one operand, which is rows by K after two batch axes, and is A if `is_a`.
@@ -213,7 +216,6 @@ void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& g
     params.source.b = input_params(config, grid, false, b, params.source.b_maps, encode);
   }
   if constexpr (is_same<decltype(params.source), CompositeSourceParams>) {
-    params.source.whole_k = int(a.extents[3]);
     if (config.paired) {
       params.source.second =
           input_params(config, grid, false, second, params.source.second_maps, encode);

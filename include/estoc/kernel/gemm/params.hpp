@@ -123,10 +123,11 @@ struct GatherParams {
 };
 
 struct CompositeSourceParams : DenseSourceParams {
+  static constexpr int far_k = 1 << 30;  ///< Where a map for groups of K ends.
+
   InputMaps second_maps;
   InputParams second;
   GatherParams gather;
-  int whole_k;
 };
 
 /// A is M by K and B is N by K, after two batch axes. Their lines start at multiples of 16 bytes.
