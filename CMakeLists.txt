@@ -1,5 +1,7 @@
 # Builds the library, and on request its Python package, profiler, benchmarks, examples and tests.
-cmake_minimum_required(VERSION 3.25)
+# It is written for CMake 4.4 and GCC 16, but must also build beside a GPU, with the older tools that
+# come with CUDA 13.0.
+cmake_minimum_required(VERSION 3.25.2...4.4)
 file(STRINGS include/estoc/estoc.h version REGEX "^#define ESTOC_VERSION_")
 list(TRANSFORM version REPLACE ".* " "")
 list(JOIN version . version)
@@ -28,7 +30,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endif()
 
-set(CMAKE_CXX_STANDARD 20)
+# The public headers keep to C++20, the last that nvcc and NVRTC 13.0 take.
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)

@@ -1,6 +1,6 @@
 # A GoogleTest program test-<name> for each folder tests/<name>, with the helpers in tests/support.
 set(INSTALL_GTEST OFF)
-estoc_require(GTest google/googletest v1.17.0)
+estoc_require(GTest google/googletest v1.18.0)
 include(GoogleTest)
 
 file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.cpp)

@@ -1,6 +1,6 @@
 # The profiler, and a program bench-<stem> for each bench/<stem>.cpp.
-estoc_require(CLI11 CLIUtils/CLI11 v2.5.0)
-estoc_require(fmt fmtlib/fmt 11.2.0)
+estoc_require(CLI11 CLIUtils/CLI11 v2.7.2)
+estoc_require(fmt fmtlib/fmt 12.2.0)
 estoc_require(nlohmann_json nlohmann/json v3.12.0)
 
 file(GLOB_RECURSE profiler_sources CONFIGURE_DEPENDS tools/profiler/*.cpp)

@@ -54,8 +54,8 @@ for step in "$@"; do
   case $step in
     build)
       need_system_packages
-      { echo 'cmake version 3.25' && cmake --version | sed -n 1p; } 2>/dev/null | sort -VC ||
-        install_packages 'cmake>=3.25'
+      { echo 'cmake version 3.25.2' && cmake --version | sed -n 1p; } 2>/dev/null | sort -VC ||
+        install_packages 'cmake>=4.4'
       command -v ninja >/dev/null || install_packages ninja
       need_packages 'nanobind>=2.4'
       need_cuda 'lib*/libnvrtc.so.13' nvidia-cuda-{nvrtc,runtime,crt,cccl}

@@ -39,7 +39,7 @@ std::string gpu_text(const DeviceInfo& device) {
 }
 
 DeviceInfo parse_gpu(std::string_view line) {
-  if (line.find('=') == std::string_view::npos) return model_of(line);
+  if (!line.contains('=')) return model_of(line);
   DeviceInfo device;
   int l2 = 0;
   int clock = 0;

@@ -53,8 +53,8 @@ const std::string& kernel_image(const KernelSource& source, Target target, int a
 bool keep_kernel(const KernelSource& source, Target target, int architecture,
                  const std::filesystem::path& folder) {
   bool compiled = false;
-  const std::string& image =
-      find_or_compile(source, target, architecture, DiskCache(folder), compiled);
+  const DiskCache cache(folder);
+  const std::string& image = find_or_compile(source, target, architecture, cache, compiled);
   const std::string key = compile_key(source, target, architecture);
   if (folder.empty() && load(key)) return compiled;
   const std::string failure = folder.empty()

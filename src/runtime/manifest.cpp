@@ -118,7 +118,7 @@ const Operation& Manifest::add(std::unique_ptr<const Operation> operation) {
 
 void load_plugin(const std::string& path) {
   // The loader would search its own folders for a bare name, and take an empty one for the program.
-  const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
+  const std::string file = !path.contains('/') ? "./" + path : path;
   void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw Error("the plug-in '" + path + "' does not load: " + dlerror());
   void* const entry = dlsym(library, "estoc_add_operations");

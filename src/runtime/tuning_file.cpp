@@ -27,7 +27,7 @@ constexpr std::string_view arrow = " => ";
 bool is_remark(std::string_view line) { return line.empty() || line.front() == '#'; }
 
 bool is_entry(std::string_view line) {
-  return line.find(arrow) != std::string_view::npos &&
+  return line.contains(arrow) &&
          std::ranges::all_of(line, [](char each) { return each >= ' ' && each <= '~'; });
 }
 

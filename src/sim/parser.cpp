@@ -497,7 +497,7 @@ class Parser {
       result.single = prefix == 'f';
       result.real = result.single ? std::bit_cast<float>(static_cast<std::uint32_t>(result.integer))
                                   : std::bit_cast<double>(result.integer);
-    } else if (text.find('.') != std::string_view::npos) {
+    } else if (text.contains('.')) {
       double value = 0;
       parsed = std::from_chars(text.begin(), text.end(), value);
       result.real = negative ? -value : value;

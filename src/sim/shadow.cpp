@@ -44,9 +44,7 @@ bool are_strong(const Accessor& accessor, const Record& earlier) {
 }
 
 /// A loop of compare-and-swap starts from a plain read, whose value the swap then checks.
-bool is_swap(const Record& write) {
-  return write.instruction->opcode.find(".cas") != std::string::npos;
-}
+bool is_swap(const Record& write) { return write.instruction->opcode.contains(".cas"); }
 
 /// An atomic reads too, so it matters to it whether even an equal write comes first.
 bool is_atomic(const Record& write) {

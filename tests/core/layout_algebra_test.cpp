@@ -196,7 +196,7 @@ TEST(LayoutRefusal, LiesOnTheOneLineThatACompilerQuotes) {
        std::filesystem::directory_iterator(ESTOC_SOURCE_DIR "/include/estoc/core")) {
     std::ifstream file(entry.path());
     for (std::string line; std::getline(file, line);) {
-      if (line.find("refuse_with(") == std::string::npos || line.starts_with("[[")) continue;
+      if (!line.contains("refuse_with(") || line.starts_with("[[")) continue;
       EXPECT_TRUE(line.ends_with(");")) << entry.path() << line;
       ++calls;
     }

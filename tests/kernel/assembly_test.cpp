@@ -14,7 +14,7 @@ using ops::adding;
 ::testing::AssertionResult assembles_cleanly(const runtime::KernelSource& source,
                                              int architecture = hopper) {
   const std::string log = runtime::compile(source, runtime::Target::gpu, architecture).log;
-  const auto says = [&](const char* text) { return log.find(text) != std::string::npos; };
+  const auto says = [&](const char* text) { return log.contains(text); };
   return ::testing::AssertionResult(
              says(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") &&
              !says("C75") && !says("warning"))
@@ -99,9 +99,10 @@ INSTANTIATE_TEST_SUITE_P(, FullAssembly, ::testing::ValuesIn(gemm_operations()),
 TEST(EveryOtherGpu, HasCleanKernels) {
   for (const char* name : other_architectures) {
     const int architecture = std::stoi(name);
+    const GemmConfig config{.architecture = architecture, .tile = {128, 256, 32}};
     for (const runtime::KernelSource& source :
-         {ops::gemm_source({.architecture = architecture, .tile = {128, 256, 32}}, {}),
-          ops::pad_source(Pad::lines, Pad::transpose), ops::combine_source(bf16, false, {})}) {
+         {ops::gemm_source(config, {}), ops::pad_source(Pad::lines, Pad::transpose),
+          ops::combine_source(bf16, false, {})}) {
       EXPECT_TRUE(assembles_cleanly(source, architecture)) << name;
     }
   }

@@ -192,7 +192,8 @@ TEST(Tuning, RefusesBeforeItTimesAnything) {
     narrow.options.tuning.max_sms = 4;
     EXPECT_THAT(tunes(narrow), fails_with("tune: max_sms is 4"));
     EXPECT_THAT(tunes(problem(1, 1, 1 << 27)), fails_with("the limits are 16 GiB and 2^26"));
-    EXPECT_THAT(tunes({{}, ArrayView{}, ArrayView{}}), fails_with("tune: problems[1]: gemm: a is a scalar"));
+    EXPECT_THAT(tunes({{}, ArrayView{}, ArrayView{}}),
+                fails_with("tune: problems[1]: gemm: a is a scalar"));
     EXPECT_THAT([] { tune({problem()}); }, fails_with("the device is the simulator"));
     EXPECT_TRUE(fs::is_empty(file.parent_path()));
   });

@@ -252,7 +252,8 @@ def test_it_can_be_precompiled(kind):
         "b": kind.array(B),
         "epilogue": lambda y: expr.sum(y * y * y * y * y, 1),
     }
-    assert estoc.precompile([call]).kernels == 2
+    assert estoc.explain(**call).kernels[-1] == "estoc_fold"
+    estoc.precompile([call])
     before = estoc.compilation_count()
     estoc.gemm(**call)
     assert estoc.compilation_count() == before

@@ -45,7 +45,7 @@ std::string broken_rule(const std::string& file, const std::string& line) {
   std::smatch match;
   if (!std::regex_search(code, match, include)) return "";
   const std::string header = match[2];
-  if (header.find("..") != std::string::npos) return "an include may not climb out of its folder";
+  if (header.contains("..")) return "an include may not climb out of its folder";
   const bool in_a_layer = layer_of(header) < layers.size();
   if (file.starts_with("sim/") && !header.starts_with("sim/") && header != "estoc/sim_types.hpp" &&
       (in_a_layer || header.starts_with("cuda"))) {

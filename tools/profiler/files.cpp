@@ -57,7 +57,7 @@ std::string read_bytes(const fs::path& path, std::size_t most_bytes) {
 
 std::string read_text(const fs::path& path) {
   const std::string text = read_bytes(path, 64 << 20);
-  if (text.find('\0') != std::string::npos) {
+  if (text.contains('\0')) {
     fail("'", path.string(),
          "' holds a zero byte, as UTF-16 and workbooks do; save it as UTF-8 text");
   }

@@ -158,8 +158,7 @@ const std::vector<Flag>& flags() {
       {"", "", "Device"},
       {"device devices", "N", "The GPU's ordinal",
        [](O& o, Text flag, Text value) {
-         if (value.find(',') != std::string::npos)
-           fail(flag, " is ", value, "; a run takes one GPU");
+         if (value.contains(',')) fail(flag, " is ", value, "; a run takes one GPU");
          o.device = static_cast<int>(integer_of(flag, value, 0, 1023));
        }},
       {"compute-capability", "N", "Run the kernels of another architecture, such as 80",

@@ -226,8 +226,7 @@ Lists read_row(const std::string& place, const Header& header, const Rows& rows,
     const bool whole = argument->kind == Argument::Kind::integer;
     if (whole || argument->kind == Argument::Kind::real) {
       cell = plain_number(subject, cell, whole, rows.separator());
-      if (cell.find(',') != std::string::npos)
-        fail(subject, " is '", cell, "'; it must be one number");
+      if (cell.contains(',')) fail(subject, " is '", cell, "'; it must be one number");
     }
     check_list(*argument, subject, cell);
     lists[argument->name()] = cell;

@@ -116,7 +116,7 @@ const Argument* find_argument(std::span<const Argument> arguments, std::string_v
   const std::string wanted = " " + plain(name) + " ";
   for (const Argument& argument : arguments) {
     const std::string names = " " + replace_all(lower(argument.names), "-", "_") + " ";
-    if (names.find(wanted) != std::string::npos) return &argument;
+    if (names.contains(wanted)) return &argument;
   }
   return nullptr;
 }

@@ -18,7 +18,7 @@ Roofline roofline(const Session& session) {
                                         {90, 4096}, {100, 8192}, {120, 1024}};
   const runtime::DeviceInfo& gpu = session.device.info();
   if (!per_cycle.contains(gpu.architecture)) return {};
-  const double share = gpu.name.find("GeForce") == std::string::npos ? 1 : 0.5;
+  const double share = !gpu.name.contains("GeForce") ? 1 : 0.5;
   return {share * per_cycle.at(gpu.architecture) * gpu.sm_count * gpu.clock_hertz,
           gpu.dram_bytes_per_second};
 }

@@ -1,6 +1,7 @@
 // The GEMM's arguments and their defaults, its operands, and its exact result.
 #include "profiler/gemm/problem.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
