@@ -12,7 +12,10 @@ import estoc
 from operands import BF16, FP16, FP32, NUMPY, TORCH_KINDS, Guarded, needs_gpu, normal, poisoned
 
 VALUES = normal((8, 8), FP16)
-FORMATS = "Estoc's number formats are float16, bfloat16, float32 and float64"
+FORMATS = (
+    "Estoc's number formats are float16, bfloat16, float32, float64, float8_e4m3fn, float8_e5m2, "
+    "int8, uint8, int32 and int64"
+)
 NO_MEMORY = (
     "is a tensor with no strided memory of its own; "
     "it must not be nested, freed or inside a torch.func transform"
@@ -57,6 +60,8 @@ def test_shapes_that_do_not_fit(kind, shapes, text):
     [
         ("a", FP32, "a is float32; it must be float16 or bfloat16"),
         ("b", np.float64, "b is float64; it must be float16 or bfloat16"),
+        ("a", np.int8, "a is int8; it must be float16 or bfloat16"),
+        ("out", np.int32, "out is int32 but a and b are"),
         ("b", BF16, "a is float16 but b is bfloat16; a and b must have the same type"),
         ("c", BF16, "c is bfloat16 but a and b are float16; c must be float16 or float32"),
         ("out", BF16, "out is bfloat16 but a and b are float16; out must be float16 or float32"),
@@ -119,8 +124,9 @@ def test_mixed_devices(name):
 
 @each_array
 def test_a_list(kind, name):
+    pair = ", or a tuple of two" if name == "b" else ""
     assert refusal(kind, **{name: [[1.0]]}) == (
-        f"gemm: {name} has type list; it must be a NumPy array or a PyTorch tensor"
+        f"gemm: {name} has type list; it must be a NumPy array or a PyTorch tensor{pair}"
     )
 
 
@@ -176,7 +182,7 @@ def test_a_bad_scalar(name, value, text):
 
 @pytest.mark.parametrize(
     ("out_dtype", "found"),
-    [("fp32", "fp32"), (torch.int8, "int8"), (np.int32, "int32"), (float, "float"), (32, "32")],
+    [("fp32", "fp32"), (torch.int16, "int16"), (np.uint32, "uint32"), (float, "float"), (32, "32")],
 )
 def test_an_unknown_out_dtype(out_dtype, found):
     assert refusal(NUMPY, out_dtype=out_dtype) == f"gemm: out_dtype is {found}; {FORMATS}"
