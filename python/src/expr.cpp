@@ -60,7 +60,7 @@ expr::Value to_value(Trace& trace, const Argument& given) {
 
 /// Calls `function` on the operands as traced values.
 template <class... Handles>
-Value applied(const char* name, const auto& function, Handles... operands) {
+Value applied(const char* name, const auto& function, const Handles&... operands) {
   Trace& trace = Trace::current(name);
   // Braces convert them in order, so that equal functions capture alike.
   const std::array values{to_value(trace, {"expr", "an operand", operands})...};

@@ -104,9 +104,7 @@ class Formatter {
       std::snprintf(text.data(), text.size() + 1, format.c_str(), minimum, precision, argument);
       return text;
     };
-    const auto is_among = [letter](std::string_view letters) {
-      return letters.find(letter) != letters.npos;
-    };
+    const auto is_among = [letter](std::string_view letters) { return letters.contains(letter); };
     if (letter == '%') return "%";
     if (letter == 'c') return print("", letter, value<int>());
     if (letter == 'p') return print("", 's', hex(value<Word>()).c_str());

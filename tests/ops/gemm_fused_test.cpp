@@ -96,7 +96,7 @@ struct Layer {
             {gate.on_device(), up.on_device()},
             {out.on_device(), sums.on_device()},
             {.epilogue =
-                 [=](auto g, auto u, auto b, auto s) {
+                 [=](const auto& g, const auto& u, const auto& b, const auto& s) {
                    const auto y = expr::relu(g + b) * u * s + shift;
                    return expr::results(y, expr::sum<1>(y));
                  },
@@ -140,7 +140,7 @@ TEST(Fused, APlanTakesOtherArraysAndScalars) {
   call.options.args[1] = call.options.args[0];
   EXPECT_THAT([&] { plan(call, nullptr); },
               ThrowsMessage<Error>(HasSubstr("made without an array as args[1]")));
-  call.options.epilogue = [](auto g, auto u, auto, auto) {
+  call.options.epilogue = [](const auto& g, const auto& u, const auto&, const auto&) {
     return expr::results(g, expr::sum<1>(u));
   };
   EXPECT_THAT([&] { plan(call, nullptr); },
@@ -165,7 +165,7 @@ TEST(Fused, ReductionsPassFromPieceToPiece) {
   const GemmCall call{a.on_device(),
                       b.on_device(),
                       {down.on_device(), across.on_device(), runtime::remove_axis(least.view(), 0)},
-                      {.epilogue = [](auto y) {
+                      {.epilogue = [](const auto& y) {
                         return expr::results(expr::sum<1>(y), expr::amax<2>(y), expr::argmin(y));
                       }}};
   const ops::GemmArrays arrays(call);

@@ -61,7 +61,7 @@ def test_shapes_that_do_not_fit(kind, shapes, text):
         ("a", FP32, "a is float32; it must be float16 or bfloat16"),
         ("b", np.float64, "b is float64; it must be float16 or bfloat16"),
         ("a", np.int8, "a is int8; it must be float16 or bfloat16"),
-        ("out", np.int32, "out is int32 but a and b are"),
+        ("out", np.int32, "out is int32 but a and b are float16; out must be float16 or float32"),
         ("b", BF16, "a is float16 but b is bfloat16; a and b must have the same type"),
         ("c", BF16, "c is bfloat16 but a and b are float16; c must be float16 or float32"),
         ("out", BF16, "out is bfloat16 but a and b are float16; out must be float16 or float32"),

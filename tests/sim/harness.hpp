@@ -22,8 +22,7 @@ template <class Action>
   try {
     action();
   } catch (const Fault& fault) {
-    const bool matches =
-        fault.kind == kind && std::string_view(fault.what()).find(text) != text.npos;
+    const bool matches = fault.kind == kind && std::string_view(fault.what()).contains(text);
     return ::testing::AssertionResult(matches) << fault.what();
   }
   return ::testing::AssertionFailure() << "there was no fault";

@@ -239,7 +239,7 @@ const std::vector<Flag>& flags() {
 const Flag* find_flag(Text name) {
   const auto plain = [](Text names) { return " " + replace_all(lower(names), "_", "-") + " "; };
   for (const Flag& flag : flags()) {
-    if (!name.empty() && plain(flag.names).find(plain(name)) != std::string::npos) return &flag;
+    if (!name.empty() && plain(flag.names).contains(plain(name))) return &flag;
   }
   return nullptr;
 }

@@ -170,7 +170,7 @@ std::string printable(std::string_view text) {
 std::string escape_markup(std::string_view text) {
   std::string safe;
   for (const char letter : text) {
-    const bool special = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
+    const bool special = std::string_view("&<>\"'").contains(letter);
     safe += special ? "&#" + std::to_string(letter) + ";" : std::string(1, letter);
   }
   std::string lines;

@@ -72,8 +72,7 @@ Ptx find_ptx(const __fatBinC_Wrapper_t& wrapper) {
     if (image.compressed_bytes != 0 || architecture < best.architecture) continue;
     const std::string_view text(content, strnlen(content, image.content_bytes));
     // A target such as sm_90a runs on no later GPU.
-    const bool portable =
-        text.find(".target sm_" + std::to_string(architecture) + "a") == text.npos;
+    const bool portable = !text.contains(".target sm_" + std::to_string(architecture) + "a");
     if (portable || architecture == gpu) best = {text, architecture};
   }
   const std::string target = "compute_" + std::to_string(gpu) + (gpu == hopper ? "a" : "");

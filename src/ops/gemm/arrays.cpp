@@ -41,8 +41,9 @@ const Epilogue::State* epilogue_of(const char* call, const GemmOptions& options,
   if (!options.args.empty())
     refuse(call, "args are given but no epilogue; only an epilogue takes them");
   if (products == 1 && !grouped) return nullptr;
-  static const auto& one = *new Epilogue([](auto y) { return y; });
-  static const auto& two = *new Epilogue([](auto y, auto z) { return expr::results(y, z); });
+  static const auto& one = *new Epilogue([](const auto& y) { return y; });
+  static const auto& two =
+      *new Epilogue([](const auto& y, const auto& z) { return expr::results(y, z); });
   return (products == 2 ? two : one).state();
 }
 

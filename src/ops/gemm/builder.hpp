@@ -74,7 +74,7 @@ class PlanBuilder {
     return std::bit_cast<void*>(runtime::Plan::workspace_alignment + offset);
   }
 
-  static int64_t address(const void* data) { return std::bit_cast<int64_t>(data); }
+  static int64_t address(const auto* data) { return std::bit_cast<int64_t>(data); }
   void adopt(const Operand& operand) { bases_.emplace(operand.buffer, operand.view.data); }
 
   std::map<int, const void*> bases_{{workspace_buffer, workspace_at(0)}};

@@ -69,8 +69,9 @@ std::vector<Partials> reserve_partials(PlanBuilder& builder, const GemmProblem& 
     Partials& own = all.emplace_back();
     if (!result.indices) continue;
     own.layout = layout_of(piece, result.axis);
-    own.layout.set_parts(config, grid, result.axis, tensor(*result.indices).strides,
-                         has_row_groups(piece) ? most_group_tiles(piece, config) : 0);
+    own.layout.set_parts(
+        config, grid, result.axis, tensor(*result.indices).strides,
+        piece.routing && has_row_groups(piece) ? most_group_tiles(*piece.routing, config) : 0);
     own.memory = builder.reserve_bytes(own.layout.bytes(result.fold, result.axis));
   }
   return all;

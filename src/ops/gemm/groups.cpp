@@ -27,9 +27,8 @@ void set_cleared(PlanBuilder& builder, GroupTableParams& params, const Fusion& f
 
 }  // namespace
 
-Operand add_group_table(PlanBuilder& builder, const GemmProblem& piece, const GemmConfig& config,
-                        const GemmGrid& grid) {
-  const Routing& routing = piece.routing.value();
+Operand add_group_table(PlanBuilder& builder, const Routing& routing, const Fusion& fusion,
+                        const GemmConfig& config, const GemmGrid& grid) {
   GroupTableParams params{};
   params.groups = int(routing.groups);
   params.rows = int(routing.total);
@@ -40,9 +39,9 @@ Operand add_group_table(PlanBuilder& builder, const GemmProblem& piece, const Ge
     params.cluster_rows = grid.ragged == 0 ? config.cluster.m : config.cluster.n;
     params.band_tiles = int(grid.band);
     if (routing.scatter)
-      set_indices(builder, params.scatter, *routing.scatter, scattered_rows(piece));
-    set_cleared(builder, params, piece.fusion.value());
-    spans = most_group_tiles(piece, config);
+      set_indices(builder, params.scatter, *routing.scatter, scattered_rows(fusion));
+    set_cleared(builder, params, fusion);
+    spans = most_group_tiles(routing, config);
     blocks = std::min<int64_t>(ceil_div(routing.total, cleared_rows_each),
                                builder.plan.device->info().sm_count);
   }
@@ -55,12 +54,13 @@ Operand add_group_table(PlanBuilder& builder, const GemmProblem& piece, const Ge
   return table;
 }
 
-int64_t most_group_tiles(const GemmProblem& piece, const GemmConfig& config) {
-  return most_tiles(piece.m(), piece.d.view.extents[1], cluster_side(config, ragged_axis(config)));
+int64_t most_group_tiles(const Routing& routing, const GemmConfig& config) {
+  return most_tiles(routing.total, std::max<int64_t>(routing.groups, 1),
+                    cluster_side(config, ragged_axis(config)));
 }
 
-int64_t scattered_rows(const GemmProblem& piece) {
-  const std::vector<Outcome>& results = piece.fusion.value().results;
+int64_t scattered_rows(const Fusion& fusion) {
+  const std::vector<Outcome>& results = fusion.results;
   const auto found = std::ranges::find_if(results, keeps_rows);
   return found == results.end() ? 0 : found->out.view.extents[2];
 }

@@ -7,14 +7,14 @@
 namespace estoc::ops {
 
 /// Adds the launch that writes the `GroupTable`, and gives its memory.
-Operand add_group_table(PlanBuilder& builder, const GemmProblem& piece, const GemmConfig& config,
-                        const GemmGrid& grid);
+Operand add_group_table(PlanBuilder& builder, const Routing& routing, const Fusion& fusion,
+                        const GemmConfig& config, const GemmGrid& grid);
 
 /// Of a whole cluster's rows.
-int64_t most_group_tiles(const GemmProblem& piece, const GemmConfig& config);
+int64_t most_group_tiles(const Routing& routing, const GemmConfig& config);
 
 /// How many rows the results have that `scatter` indexes.
-int64_t scattered_rows(const GemmProblem& piece);
+int64_t scattered_rows(const Fusion& fusion);
 
 /// `rows` is how many the indices may name.
 void set_indices(PlanBuilder& builder, IndexView& field, const Operand& indices, int64_t rows);

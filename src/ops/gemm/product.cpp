@@ -43,7 +43,9 @@ class ProductParameter {
         ready_(add_padding(builder, piece, traits, config)),
         d_(ready_.operands.d),
         partials_(reserve_partials(builder, piece, config, grid)) {
-    if (piece.routing) table_ = add_group_table(builder, piece, config, grid);
+    if (piece.routing && piece.fusion) {
+      table_ = add_group_table(builder, *piece.routing, *piece.fusion, config, grid);
+    }
     if (!in_two_kernels()) return;
     const auto extents = d_.view.extents;
     d_.view.type = DataType::f32;
@@ -122,11 +124,12 @@ class ProductParameter {
   }
 
   void set_groups(auto& params) const {
-    if (!piece_.routing || !table_) return;
+    if (!piece_.routing || !piece_.fusion || !table_) return;
     const Routing& routing = *piece_.routing;
     builder_.bind(params.schedule.groups, *table_);
     if (routing.scatter)
-      set_indices(builder_, params.output.d.scatter, *routing.scatter, scattered_rows(piece_));
+      set_indices(builder_, params.output.d.scatter, *routing.scatter,
+                  scattered_rows(*piece_.fusion));
     if (!routing.gather) return;
     const Operand& rows = config_.swap ? ready_.operands.b : ready_.operands.a;
     GatherParams& gather = params.source.gather;

@@ -47,7 +47,8 @@ constexpr int64_t expected_tiles(const GemmConfig& config, const GemmSize& size,
   const double reach = 2 * double(extent) / double(size.groups * side);
   const auto whole = double(int64_t(reach));
   const double each = (whole + 1) * (reach - whole / 2) / reach;
-  return lesser(int64_t(each * double(size.groups) + 0.5), most_tiles(extent, size.groups, side));
+  const auto halves = int64_t(2 * each * double(size.groups));
+  return lesser((halves + 1) / 2, most_tiles(extent, size.groups, side));
 }
 
 /// The blocks of a cluster, when K is split into `parts`.
