@@ -1,7 +1,7 @@
 # Builds the library, and on request its Python package, profiler, benchmarks, examples and tests.
 # It is written for CMake 4.4 and GCC 16, but must also build beside a GPU, with the older tools that
 # come with CUDA 13.0.
-cmake_minimum_required(VERSION 3.25.2...4.4)
+cmake_minimum_required(VERSION 3.25...4.4)
 file(STRINGS include/estoc/estoc.h version REGEX "^#define ESTOC_VERSION_")
 list(TRANSFORM version REPLACE ".* " "")
 list(JOIN version . version)

@@ -211,7 +211,7 @@ class Case:
                 explanation = estoc.explain(**named)
             except estoc.Error:
                 continue
-            for one in [explanation.chosen, *explanation.runners_up]:
+            for one in filter(None, [explanation.chosen, *explanation.runners_up]):
                 form = {"max_sms": 3, "swap": one.swap, "in_place": one.in_place}
                 label = name + " swapped" * one.swap + " in place" * one.in_place
                 run = partial(estoc.manifest.find(name).run, split_k=one.split_k, **form)

@@ -50,8 +50,7 @@ def test_any_sizes_and_layouts(case):
 @settings(max_examples=400)
 @given(case=cases(), choice=st.integers(0, 1000))
 def test_any_sizes_and_layouts_on_any_kernel(case, choice):
-    empty = next(case.expected())[0].size == 0
-    runs = [None] if empty else list(case.candidates(KINDS[-1]).values())
+    runs = list(case.candidates(KINDS[-1]).values()) or [None]  # An empty product has none.
     case.check(KINDS[-1], runs[choice % len(runs)])
 
 
