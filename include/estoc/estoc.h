@@ -201,7 +201,8 @@ estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor
                                  const estoc_tensor* b, const estoc_tensor* c,
                                  const estoc_tensor* out, void* workspace, estoc_stream stream);
 
-/// The same for any plan. It takes the scalars, the stream and the fusion from `options`.
+/// The same for any plan. It takes the scalars, the stream and the fusion from `options`, and
+/// allocates a little host memory to compare those with the plan.
 estoc_status estoc_gemm_plan_run_with(const estoc_gemm_plan* plan, const estoc_tensor* a,
                                       const estoc_tensor* b, const estoc_tensor* c,
                                       const estoc_tensor* out, const estoc_gemm_options* options,

@@ -114,7 +114,8 @@ class ESTOC_API GemmPlan {
   void operator()(const ArrayView& a, const ArrayView& b, const ArrayView& c, const ArrayView& out,
                   void* workspace, Stream stream = nullptr) const;
 
-  /// The same, for any plan. It takes the arrays, the scalars and the stream from `call`.
+  /// The same, for any plan. It takes the arrays, the scalars and the stream from `call`, and
+  /// allocates a little host memory to compare that with the plan.
   void operator()(const GemmCall& call, void* workspace) const;
 
   [[nodiscard]] std::size_t workspace_bytes() const;

@@ -152,14 +152,11 @@ std::optional<int> to_axis(nb::handle axis) {
 }
 
 void define_reductions(nb::module_& module) {
-  for (const auto& [name, fold] : {std::pair{"sum", Fold::sum},
-                                   {"amax", Fold::amax},
-                                   {"amin", Fold::amin},
-                                   {"argmax", Fold::argmax},
-                                   {"argmin", Fold::argmin}}) {
+  for (int index = int(Fold::sum); index < std::ssize(fold_names); ++index) {
+    const char* name = fold_names[index];
     module.def(
         name,
-        [name = name, fold = fold](nb::handle x, nb::handle axis) {
+        [name, fold = Fold(index)](nb::handle x, nb::handle axis) {
           return applied(
               name, [&](const expr::Value& own) { return own.reduce(fold, to_axis(axis)); }, x);
         },

@@ -37,11 +37,12 @@ estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor
                                  const estoc_tensor* out, void* workspace, estoc_stream stream) {
   return guarded(__func__, [&] {
     const GemmPlan& run = required(plan, "plan").plan;
-    const GemmCall call = to_call(a, b, c, out, nullptr);
-    if (call.options.c) {
-      run(call.a, call.b[0], *call.options.c, call.out[0], workspace, stream);
+    const auto [left, right, result] =
+        std::array{to_view(a, "a"), to_view(b, "b"), to_view(out, "out")};
+    if (c != nullptr) {
+      run(left, right, to_view(c, "c"), result, workspace, stream);
     } else {
-      run(call.a, call.b[0], call.out[0], workspace, stream);
+      run(left, right, result, workspace, stream);
     }
   });
 }

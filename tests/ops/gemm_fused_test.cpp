@@ -175,7 +175,7 @@ TEST(Fused, ReductionsPassFromPieceToPiece) {
   const runtime::Plan plan = ops::plan_launches(test_device(), ops::gemm_problem(arrays), first,
                                                 {.extent = 32, .elements = 2048});
   ASSERT_GE(plan.launches.size(), 4U * 4);
-  std::vector<ArrayView> buffers;
+  runtime::ShortList<ArrayView> buffers;
   arrays.add_buffers(buffers);
   TestArray workspace = workspace_of(plan.workspace_bytes);
   buffers[ops::workspace_buffer] = workspace.on_device();

@@ -19,8 +19,6 @@ const char* indexed_name(bool of_argument, int index) {
   return names.at(2 * index + int{of_argument}).c_str();
 }
 
-const ArrayView* given(const std::optional<ArrayView>& view) { return view ? &*view : nullptr; }
-
 std::string counted(std::size_t count, const char* noun) {
   return text(count, " ", noun, count == 1 ? "" : "s");
 }
@@ -60,11 +58,11 @@ GemmArrays::GemmArrays(const ArrayView& a, std::span<const ArrayView> b,
            counted(results, "result"), "; it needs an array for each");
   }
   const bool paired = b.size() == 2;
-  slots = {{"a", &a},
-           {paired ? "b[0]" : "b", b.data()},
-           {results > 1 ? "out[0]" : "out", out.data()},
-           {"the workspace", nullptr},
-           {"c", given(options.c)}};
+  slots.assign({{"a", &a},
+                {paired ? "b[0]" : "b", b.data()},
+                {results > 1 ? "out[0]" : "out", out.data()},
+                {"the workspace", nullptr},
+                {"c", given(options.c)}});
   if (epilogue == nullptr) return;
   slots.resize(argument_buffer(static_cast<int>(options.args.size())));
   if (paired) slots[second_buffer] = {"b[1]", &b[1]};
@@ -99,7 +97,7 @@ void GemmArrays::add_scalars(std::vector<float>& scalars) const {
   scalars.insert(scalars.end(), epilogue->constants.begin(), epilogue->constants.end());
 }
 
-void GemmArrays::add_buffers(std::vector<ArrayView>& buffers) const {
+void GemmArrays::add_buffers(runtime::ShortList<ArrayView>& buffers) const {
   static const ArrayView nothing = TensorView<float, 1>{nullptr, {0}, {1}};
   for (int buffer = 0; buffer < count(); ++buffer) {
     const ArrayView* view = used(buffer);

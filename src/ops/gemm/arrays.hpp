@@ -6,6 +6,7 @@
 #include "estoc/gemm.hpp"
 #include "ops/expression.hpp"
 #include "ops/plan_cache.hpp"
+#include "runtime/short_list.hpp"
 
 namespace estoc::ops {
 
@@ -61,15 +62,19 @@ class GemmArrays {
 
   /// Each appends this call's share of what a run is given. The workspace is left empty.
   void add_scalars(std::vector<float>& scalars) const;
-  void add_buffers(std::vector<ArrayView>& buffers) const;
+  void add_buffers(runtime::ShortList<ArrayView>& buffers) const;
 
   const char* call;
   const GemmOptions* options;
   const Epilogue::State* epilogue;  ///< Null for a plain GEMM.
   int results;
   bool reads_c;
-  std::vector<Named> slots;
+  runtime::ShortList<Named> slots;
 };
+
+inline const ArrayView* given(const std::optional<ArrayView>& view) {
+  return view ? &*view : nullptr;
+}
 
 /// The name of the function, for messages.
 inline const char* call_name(bool grouped) { return grouped ? "grouped_gemm" : "gemm"; }

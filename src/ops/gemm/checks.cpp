@@ -128,8 +128,7 @@ void check_gemm_memory(const GemmArrays& arrays) {
 void check_routing(const GemmArrays& arrays) {
   if (arrays[ends_buffer] == nullptr) return;
   const CallShape product(arrays);
-  const ArrayView& a = *arrays[a_buffer];
-  const int64_t total = product.groups == Groups::k ? a.extents[1] : product.view.extents[0];
+  const int64_t total = product.total;
   const IndexView ends = host_indices(*arrays[ends_buffer]);
   int64_t last = 0;
   for (int group = 0; group < product.group_count; last = ends[group++]) {

@@ -47,7 +47,7 @@ std::string function_source(const GemmProblem& problem, const Epilogue::State& e
 EpilogueSource fused_source(const GemmProblem& problem, const Fusion& fusion, bool swap) {
   constexpr std::array spreads{"scalar", "uniform", "by_row", "by_column", "elements", "pairs"};
   // A group starts at any row, so pairs along its rows are not aligned.
-  const bool can_pair = !swap || !problem.routing || problem.routing->axis != Groups::rows;
+  const bool can_pair = !swap || !problem.has_row_groups();
   bool needs_formats = fusion.epilogue->needs_formats;
   const auto type_of = [&](const Operand& operand) {
     needs_formats = needs_formats || bytes_of(operand.view.type) == 1;

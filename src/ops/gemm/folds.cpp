@@ -9,13 +9,9 @@
 namespace estoc::ops {
 namespace {
 
-bool has_row_groups(const GemmProblem& problem) {
-  return problem.routing && problem.routing->axis == Groups::rows;
-}
-
 FoldLayout layout_of(const GemmProblem& piece, int axis) {
   const auto& extents = piece.d.view.extents;
-  return {{extents[0], has_row_groups(piece) ? 1 : extents[1], piece.m(), piece.n()}, axis};
+  return {{extents[0], piece.has_row_groups() ? 1 : extents[1], piece.m(), piece.n()}, axis};
 }
 
 /// The view with extent 1 along what the reduction drops.
@@ -71,7 +67,7 @@ std::vector<Partials> reserve_partials(PlanBuilder& builder, const GemmProblem& 
     own.layout = layout_of(piece, result.axis);
     own.layout.set_parts(
         config, grid, result.axis, tensor(*result.indices).strides,
-        piece.routing && has_row_groups(piece) ? most_group_tiles(*piece.routing, config) : 0);
+        piece.routing && piece.has_row_groups() ? most_group_tiles(*piece.routing, config) : 0);
     own.memory = builder.reserve_bytes(own.layout.bytes(result.fold, result.axis));
   }
   return all;
@@ -82,7 +78,8 @@ void add_folds(PlanBuilder& builder, const GemmProblem& piece, std::span<const P
   for (std::size_t index = 0; piece.fusion && index < partials.size(); ++index) {
     const Outcome& result = piece.fusion->results[index];
     if (result.fold == Fold::none) continue;
-    add_fold(builder, piece, result, partials[index], has_row_groups(piece) ? table : std::nullopt);
+    add_fold(builder, piece, result, partials[index],
+             piece.has_row_groups() ? table : std::nullopt);
   }
 }
 

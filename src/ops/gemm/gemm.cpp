@@ -15,6 +15,8 @@ struct GemmPlan::State {
 
   GemmCall call;
   ops::GemmArrays arrays{call};
+  ops::PlanKey form;
+  std::vector<float> scalars;
   runtime::Plan plan;
   int place = 0;
 };
@@ -70,7 +72,7 @@ void check_workspace(const char* call, const runtime::Plan& plan, const void* wo
 
 void run(const runtime::Plan& plan, Calls calls, std::span<const float> scalars, void* workspace,
          Stream stream) {
-  std::vector<ArrayView> buffers;
+  runtime::ShortList<ArrayView> buffers;
   buffers.reserve(calls.size() * calls[0].count());
   for (const GemmArrays& call : calls) call.add_buffers(buffers);
   buffers[ops::workspace_buffer] = plan.workspace_at(workspace);
@@ -168,8 +170,8 @@ void check_as_planned(const char* call, const ops::Named& given, const ArrayView
 }
 
 /// `given` has the planned form.
-void run_planned(const GemmPlan::State& state, const GemmArrays& given, void* workspace,
-                 Stream stream) {
+void run_planned(const GemmPlan::State& state, const GemmArrays& given,
+                 std::span<const float> scalars, void* workspace, Stream stream) {
   const char* call = given.call;
   const ArrayView scratch = state.plan.workspace_at(workspace);
   for (int buffer = 0; buffer < given.count(); ++buffer) {
@@ -190,7 +192,7 @@ void run_planned(const GemmPlan::State& state, const GemmArrays& given, void* wo
     if (given.used(buffer) != nullptr)
       ops::check_apart(call, {"the workspace", &scratch}, given.slots[buffer]);
   }
-  run(state.plan, {&given, 1}, scalars_of({&given, 1}), workspace, stream);
+  run(state.plan, {&given, 1}, scalars, workspace, stream);
 }
 
 /// The planned call on other arrays. It must have no more than these.
@@ -243,6 +245,8 @@ GemmPlan plan_gemm(const GemmCall& call) {
     refuse(calls[0].call, "the operands are on the host; a plan needs them on a GPU");
   }
   state->plan = ops::plan_calls(device, calls);
+  state->scalars = scalars_of(calls);
+  state->arrays.add_form(state->form);
   return GemmPlan(std::move(state));
 }
 
@@ -250,26 +254,26 @@ GemmPlan::GemmPlan(std::shared_ptr<const State> state) : state_(std::move(state)
 
 void GemmPlan::operator()(const ArrayView& a, const ArrayView& b, const ArrayView& out,
                           void* workspace, Stream stream) const {
-  run_planned(*state_, with_arrays(*state_, a, b, nullptr, out), workspace, stream);
+  run_planned(*state_, with_arrays(*state_, a, b, nullptr, out), state_->scalars, workspace,
+              stream);
 }
 
 void GemmPlan::operator()(const ArrayView& a, const ArrayView& b, const ArrayView& c,
                           const ArrayView& out, void* workspace, Stream stream) const {
-  run_planned(*state_, with_arrays(*state_, a, b, &c, out), workspace, stream);
+  run_planned(*state_, with_arrays(*state_, a, b, &c, out), state_->scalars, workspace, stream);
 }
 
 void GemmPlan::operator()(const GemmCall& call, void* workspace) const {
   const GemmArrays given(call);
-  std::array<ops::PlanKey, 2> forms;
-  given.add_form(forms[0]);
-  state_->arrays.add_form(forms[1]);
-  if (forms[0].bytes() != forms[1].bytes()) {
+  ops::PlanKey form;
+  given.add_form(form);
+  if (form.bytes() != state_->form.bytes()) {
     refuse(
         given.call,
         "the call is not of the planned form; it needs the same epilogue and kinds of arguments, ",
         "and must read c only if the planned one did");
   }
-  run_planned(*state_, given, workspace, call.options.stream);
+  run_planned(*state_, given, scalars_of({&given, 1}), workspace, call.options.stream);
 }
 
 std::size_t GemmPlan::workspace_bytes() const { return state_->plan.workspace_bytes; }

@@ -119,14 +119,13 @@ class Alignment {
       if (arrays_[buffer] == nullptr) return {};
       return Operand{*arrays_[buffer], first_buffer_ + buffer};
     };
-    const ArrayView& a = *arrays_[a_buffer];
     return {.axis = product_.groups,
             .groups = product_.group_count,
-            .total = product_.groups == Groups::k ? a.extents[1] : product_.view.extents[0],
+            .total = product_.total,
             .ends = {*arrays_[ends_buffer], first_buffer_ + ends_buffer},
             .gather = indices(gather_buffer),
             .scatter = indices(scatter_buffer),
-            .gathered_rows = a.extents[0]};
+            .gathered_rows = arrays_[a_buffer]->extents[0]};
   }
 
   const GemmArrays& arrays_;

@@ -60,8 +60,9 @@ struct GemmProblem {
   int first_scalar = 0;
 
   [[nodiscard]] int batch_axes() const { return d.view.rank - 2; }
+  [[nodiscard]] bool has_row_groups() const { return routing && routing->axis == Groups::rows; }
   [[nodiscard]] int64_t m() const {
-    return routing && routing->axis == Groups::rows ? routing->total : d.view.extents[batch_axes()];
+    return routing && has_row_groups() ? routing->total : d.view.extents[batch_axes()];
   }
   [[nodiscard]] int64_t n() const { return d.view.extents[batch_axes() + 1]; }
   [[nodiscard]] int64_t k() const { return a.view.extents[batch_axes() + 1]; }

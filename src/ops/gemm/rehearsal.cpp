@@ -17,7 +17,7 @@ namespace {
 
 /// Leaves out the views that have neither memory nor a GPU of their own.
 int place_of(const GemmArrays& arrays) {
-  std::vector<Named> placed = arrays.slots;
+  std::vector<Named> placed(arrays.slots.begin(), arrays.slots.end());
   std::erase_if(placed, [](const Named& one) {
     return one.view == nullptr || (one.view->data == nullptr && one.view->place < 0);
   });

@@ -68,6 +68,7 @@ void set_groups(CallShape& product, const ArrayView& a, const ArrayView& b, cons
   ArrayView& view = product.view;
   view.rank = 2;
   view.extents = {gather != nullptr ? gather->extents[0] : a.extents[0], extent_from_end(b, 1)};
+  product.total = product.groups == Groups::k ? a.extents[1] : view.extents[0];
   if (product.groups == Groups::k) {
     if (gather != nullptr || scatter != nullptr) {
       refuse(call, gather != nullptr ? "gather" : "scatter", " is given but b is ", shape_text(b),
@@ -188,8 +189,8 @@ ArrayViews gemm_results(const GemmCall& call, std::optional<DataType> out_type) 
   const Epilogue::State* epilogue = ops::epilogue_of(name, call.options, call.b.size(), grouped);
   const ops::CallShape product(name, call.a, call.b[0], call.b.size() > 1 ? &call.b[1] : nullptr,
                                grouped ? &groups->ends : nullptr,
-                               grouped && groups->gather ? &*groups->gather : nullptr,
-                               grouped && groups->scatter ? &*groups->scatter : nullptr);
+                               grouped ? ops::given(groups->gather) : nullptr,
+                               grouped ? ops::given(groups->scatter) : nullptr);
   if (epilogue == nullptr) return product.result("out", nullptr, out_type);
   ArrayViews all;
   for (const auto& result : epilogue->results)

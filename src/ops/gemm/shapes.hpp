@@ -26,6 +26,7 @@ struct CallShape {
   bool has_n;
   Groups groups = Groups::none;
   int64_t group_count = 0;
+  int64_t total = 0;  ///< What the groups share out: the rows of the product, or its K.
 };
 
 /// Axes count from the last, which is 1. One that the view lacks has extent 1.

@@ -203,9 +203,8 @@ InputParams input_params(const GemmConfig& config, const GemmGrid& grid, bool is
 }
 
 /// Sets all but the epilogue, stream K's workspace, the classes of skewed rows, and what groups
-/// read on the device. `a` is M by K,
-/// `b` is N by K and `d` is M by N, each after two batch axes. With a workspace split, `d` is the
-/// partial products: part, matrix, row and column.
+/// read on the device. `a` is M by K, `b` is N by K and `d` is M by N, each after two batch axes.
+/// With a workspace split, `d` is the partial products: part, matrix, row and column.
 template <class Params, class Encode>
 void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& grid,
                      const TensorView<void, 4>& a, const TensorView<void, 4>& b,

@@ -130,7 +130,7 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   };
   Verdict verdict = loop_rules(config);
   if (verdict.rule == 0) verdict = composite_rules<Broken>(config);
-  if (verdict.rule == 0) verdict = loop_rules(result_config(config));
+  if (verdict.rule == 0 && config.paired) verdict = loop_rules(result_config(config));
   if (verdict.rule != 0) return verdict;
   const GemmResources needs(config);
   ESTOC_REFUSE_IF(needs.stages < 2 ||
