@@ -24,4 +24,12 @@ ESTOC_DEVICE float extreme(float a, float b) {
   return found;
 }
 
+/// `wanted ? chosen + 0 : other`. The adder is twice as fast as the unit that selects.
+ESTOC_DEVICE float select_by_adding(bool wanted, float chosen, float other) {
+  asm("{\n.reg .pred p;\nsetp.ne.b32 p, %2, 0;\n@p add.f32 %0, %1, 0f00000000;\n}"
+      : "+f"(other)
+      : "f"(chosen), "r"(int{wanted}));
+  return other;
+}
+
 }  // namespace estoc::isa

@@ -105,17 +105,18 @@ class Ring {
   uint32_t phase_ = 0;
 };
 
-/// Lets two warpgroups take turns, the first one first.
+/// Lets warpgroups take turns, the first one first.
+template <int Warpgroups = 2>
 class Turns {
  public:
-  static constexpr int barrier_bytes = 16;
+  static constexpr int barrier_bytes = 8 * Warpgroups;
 
   ESTOC_DEVICE Turns(uint32_t barriers, uint32_t warpgroup)
-      : barriers_(barriers), warpgroup_(warpgroup), phase_(warpgroup ^ 1) {}
+      : barriers_(barriers), warpgroup_(warpgroup), phase_(warpgroup == 0) {}
 
   ESTOC_DEVICE void init() const {
-    isa::barrier_init(barriers_, 4);
-    isa::barrier_init(barriers_ + 8, 4);
+    ESTOC_UNROLL
+    for (int index = 0; index < Warpgroups; ++index) isa::barrier_init(barriers_ + 8 * index, 4);
   }
 
   ESTOC_DEVICE void wait() {
@@ -124,7 +125,7 @@ class Turns {
   }
 
   ESTOC_DEVICE void pass() const {
-    if (isa::lane() == 0) isa::barrier_arrive(barriers_ + 8 * (warpgroup_ ^ 1));
+    if (isa::lane() == 0) isa::barrier_arrive(barriers_ + 8 * ((warpgroup_ + 1) % Warpgroups));
   }
 
  private:

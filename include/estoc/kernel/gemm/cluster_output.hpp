@@ -36,6 +36,7 @@ class ClusterOutput {
   }
 
   ESTOC_DEVICE void begin(const Work& /*work*/) const {}
+  ESTOC_DEVICE bool needless(const Work& /*work*/) const { return false; }
   ESTOC_DEVICE void overlap(bool /*last_step*/) const {}
   ESTOC_DEVICE void prepare(const Work& /*work*/) const {}
   ESTOC_DEVICE void close() const {}

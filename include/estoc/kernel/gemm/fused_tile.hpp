@@ -55,6 +55,18 @@ class FusedTile {
     return (int{vector_length<Index> > 0 && is_buffered<Index> == wanted} + ... + 0);
   }
 
+  template <int... Index>
+  ESTOC_HOST_DEVICE static constexpr int count_fetched(Indices<Index...>) {
+    return ((is_buffered<Index> ? ceil_div(vector_length<Index>, 32) : 0) + ... + 0);
+  }
+
+  /// The vectors wait in registers while their tile multiplies, if there are enough.
+  static constexpr int fetched_registers =
+      count_fetched(typename Epilogue::EachInput{});
+  static constexpr bool fetches_early =
+      needs.sum_registers * (needs.defers_stores && Epilogue::staged >= 0 ? 3 : 2) / 2 +
+          needs.working_registers + fetched_registers <= needs.consumer_registers;
+
   static constexpr int load_registers =
       Epilogue::load_registers + 2 * count_buffered(typename Epilogue::EachInput{}, false);
   /// The patches that are finished together. Their loads, and what they fold, must fit in
@@ -72,10 +84,16 @@ class FusedTile {
   ESTOC_DEVICE FusedTile(const Epilogue& epilogue, uint32_t buffer, uint32_t warp)
       : epilogue_(epilogue), buffer_(buffer), folds_(epilogue, buffer, warp) {}
 
-  /// Fills the buffer, which must be free. `corner` is that of the warp's share.
-  ESTOC_DEVICE void prepare(const TileResult<shown>& result, Coord<4, int> corner) const {
-    Epilogue::EachInput::each([&]<int Index>() {
-      if constexpr (is_buffered<Index>) buffer_vector<Index>(result, corner);
+  /// `corner` is that of the warp's share.
+  ESTOC_DEVICE void begin(const TileResult<shown>& result, Coord<4, int> corner) {
+    if constexpr (fetches_early) each_buffered([&]<int Index>() { fetch<Index>(result, corner); });
+  }
+
+  /// Fills the buffer, which must be free.
+  ESTOC_DEVICE void prepare(const TileResult<shown>& result, Coord<4, int> corner) {
+    each_buffered([&]<int Index>() {
+      if constexpr (!fetches_early) fetch<Index>(result, corner);
+      buffer_vector<Index>();
     });
     __syncwarp();
   }
@@ -96,28 +114,42 @@ class FusedTile {
   ESTOC_DEVICE void close(uint32_t block) const { folds_.close(block); }
 
  private:
+  template <class Action>
+  ESTOC_DEVICE static void each_buffered(const Action& action) {
+    Epilogue::EachInput::each([&]<int Index>() {
+      if constexpr (is_buffered<Index>) action.template operator()<Index>();
+    });
+  }
+
   template <int Index>
-  ESTOC_DEVICE void buffer_vector(const TileResult<shown>& result, Coord<4, int> corner) const {
+  ESTOC_DEVICE void fetch(const TileResult<shown>& result, Coord<4, int> corner) {
     constexpr int axis = vector_axis<Index>();
     constexpr int length = vector_length<Index>;
     const auto given = epilogue_.template input<Index>();
     const auto view = config.swap ? given.transposed() : given;
-    float values[ceil_div(length, 32)];
     ESTOC_UNROLL
     for (int first = 0; first < length; first += 32) {
       const int own = first + isa::lane();
       Coord<4, int> at = corner;
       at[axis] += axis == 3 ? own : Share::row_offset(own);
-      values[first / 32] =
-          convert<float>(isa::load_if(own < length && result.columns_from(at) > 0, &view[at]));
+      const auto value = isa::load_if(own < length && result.columns_from(at) > 0, &view[at]);
+      memcpy(&fetched_[Index][first / 32], &value, sizeof(value));
     }
+  }
+
+  template <int Index>
+  ESTOC_DEVICE void buffer_vector() const {
+    constexpr int axis = vector_axis<Index>();
+    constexpr int length = vector_length<Index>;
     // A thread's pairs from two neighbouring patches lie together, so that one access reads both.
     const uint32_t lane = isa::lane();
     const uint32_t place =
         axis == 3 && read_patches == 2 ? (lane & 17) | (lane & 6) << 1 | (lane & 8) >> 2 : lane;
     ESTOC_UNROLL
     for (int first = 0; first < length; first += 32) {
-      if (first + lane < length) buffered<float, Index>(first + place) = values[first / 32];
+      TypeOf<Epilogue::template Input<Index>::type> value;
+      memcpy(static_cast<void*>(&value), &fetched_[Index][first / 32], sizeof(value));
+      if (first + lane < length) buffered<float, Index>(first + place) = convert<float>(value);
     }
   }
 
@@ -182,6 +214,7 @@ class FusedTile {
   const Epilogue& epilogue_;
   uint32_t buffer_;
   Folds folds_;
+  uint32_t fetched_[Epilogue::inputs + 1][ceil_div(greater(Share::columns, 8 * lines), 32)] = {};
 };
 
 }  // namespace estoc

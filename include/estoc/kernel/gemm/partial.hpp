@@ -13,6 +13,7 @@ struct Folder {
   using State = Partial<Index>;
   /// What memory holds of a state.
   using Stored = Either<finds_index(fold), State, float>;
+  static constexpr bool searches = finds_index(fold);
   static constexpr bool greater = fold == Fold::amax || fold == Fold::argmax;
   static constexpr Index nowhere = ~(Index{1} << (8 * sizeof(Index) - 2) << 1);
 
@@ -22,12 +23,13 @@ struct Folder {
 
   ESTOC_DEVICE static State start(Index index = nowhere) { return {identity(), index}; }
 
-  /// Indices must rise, from the one that the state started with.
-  ESTOC_DEVICE static void take(State& state, float value, Index index) {
+  /// Indices must rise, from the one that the state started with. Says whether it took this one.
+  ESTOC_DEVICE static bool take(State& state, float value, Index index) {
     // Adding zero makes -0 equal to +0, so that any change of bits is a better element.
     const float next = combine(state.value, finds_index(fold) ? value + 0.0F : value);
-    if (bits_as<int>(next) != bits_as<int>(state.value)) state.index = index;
-    state.value = next;
+    const bool better = bits_as<int>(next) != bits_as<int>(state.value);
+    state = {next, better ? index : state.index};
+    return better;
   }
 
   /// The order of the two makes no difference.
@@ -60,10 +62,53 @@ struct Folder {
   ESTOC_DEVICE static State restored(State state) { return state; }
   ESTOC_DEVICE static State restored(float value) { return {value, 0}; }
 
- private:
   ESTOC_DEVICE static float combine(float a, float b) {
     return fold == Fold::sum ? a + b : isa::extreme<greater>(a, b);
   }
+};
+
+/// Folds a thread's pairs of elements along one row of a tile, a bunch at a time.
+///
+/// Comparisons and selections run at half the rate of additions. So a search compares only whole
+/// bunches, copies the best so far by additions, and looks inside that one at the end.
+struct LineFold {
+  static constexpr int bunch = 8;
+
+  /// How far one of a thread's elements lies from its first.
+  ESTOC_HOST_DEVICE static constexpr int column(int own) { return own / 2 * 8 + own % 2; }
+
+  template <class Kind>
+  ESTOC_DEVICE void start() {
+    state = Kind::start(0);
+    ESTOC_UNROLL
+    for (float& value : best) value = Kind::identity();
+  }
+
+  /// Takes up to a bunch of elements, from an even one on.
+  template <class Kind>
+  ESTOC_DEVICE void take(const float* values, int first, int count) {
+    float own = values[0];
+    ESTOC_UNROLL
+    for (int index = 1; index < count; ++index) own = Kind::combine(own, values[index]);
+    const bool better = Kind::take(state, own, column(first));
+    ESTOC_UNROLL
+    for (int index = 0; index < bunch && Kind::searches; ++index) {
+      const float value = values[lesser(index, count - 1)];
+      best[index] = first == 0 ? value : isa::select_by_adding(better, value, best[index]);
+    }
+  }
+
+  template <class Kind>
+  ESTOC_DEVICE Partial<int> end() const {
+    if constexpr (!Kind::searches) return state;
+    Partial<int> inside = Kind::start(0);
+    ESTOC_UNROLL
+    for (int index = 0; index < bunch; ++index) Kind::take(inside, best[index], column(index));
+    return {state.value, state.index + inside.index};
+  }
+
+  Partial<int> state;
+  float best[bunch];
 };
 
 }  // namespace estoc

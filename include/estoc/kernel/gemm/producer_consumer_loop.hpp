@@ -2,6 +2,7 @@
 // them. It names no data type and no operation; those belong to the parts.
 #pragma once
 
+#include "estoc/kernel/gemm/fused.hpp"
 #include "estoc/kernel/gemm/resources.hpp"
 #include "estoc/tile/ring.hpp"
 
@@ -33,8 +34,8 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
   ring.close();
 }
 
-template <bool PingPong, class Step, class Schedule, class StageRing, class Output>
-ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, Turns turns, Output& output,
+template <bool PingPong, bool Staggers, class Step, class Schedule, class StageRing, class Output>
+ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output& output,
                           uint32_t consumer) {
   const auto skip_a_tile = [&] {
     if (schedule.done()) return;
@@ -47,10 +48,17 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, Turns turns, Output
   isa::wait_for_previous_kernel();
   while (!schedule.done()) {
     const auto work = schedule.next();
-    output.begin(work);
-    if constexpr (PingPong) turns.wait();
     const int steps = work.end_step - work.first_step;
     int taken = 0;
+    if (output.needless(work)) {
+      output.overlap(true);
+      ESTOC_NO_UNROLL
+      for (; taken < steps; ++taken, ring.release()) ring.take();
+      continue;
+    }
+    output.begin(work);
+    const bool in_turn = PingPong || (Staggers && steps <= (StageRing::stages + 1) / 2);
+    if (in_turn) turns.wait();
     ESTOC_NO_UNROLL
     do {
       step.start(sums, ring.take(), taken == 0);
@@ -58,7 +66,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, Turns turns, Output
       if (taken >= Step::in_flight) ring.template release<Step::in_flight>();
       output.overlap(taken + 1 == steps);
     } while (++taken < steps);
-    if constexpr (PingPong) turns.pass();
+    if (in_turn) turns.pass();
     output.prepare(work);
     step.finish(sums);
     if constexpr (Step::in_flight == 1) ring.release();
@@ -74,6 +82,8 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   constexpr GemmResources needs(config);
   constexpr int multicast_blocks = config.cluster.m * config.cluster.n;
   using StageRing = Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads>;
+  using Turns = estoc::Turns<config.consumers>;
+  constexpr bool staggers = needs.tile_warps > 4 && config.groups == Groups::none && config.split == Split::none && is_fused<decltype(params.epilogue)>;
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes <=
                 GemmResources::barrier_bytes);
 
@@ -90,7 +100,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   if (is_producer && isa::elect()) Source::warm(params.source);
   if (warp == 0 && isa::elect()) {
     ring.init(needs.tile_warps);
-    if constexpr (config.ping_pong) turns.init();
+    if constexpr (config.ping_pong || staggers) turns.init();
     output.init();
     isa::fence_barrier_init();
   }
@@ -107,7 +117,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
       produce<Source>(params, schedule, ring);
   } else {
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
-    consume<config.ping_pong, Step>(schedule, ring, turns, output, warpgroup);
+    consume<config.ping_pong, staggers, Step>(schedule, ring, turns, output, warpgroup);
   }
 }
 

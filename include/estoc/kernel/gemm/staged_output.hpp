@@ -45,7 +45,8 @@ class StagedOutput {
     if constexpr (by_tma) isa::prefetch_map(params_.output.map);
   }
 
-  ESTOC_DEVICE void begin(const Work& work) const {
+  ESTOC_DEVICE void begin(const Work& work) {
+    if constexpr (fused) tile_.begin(result(work.group_end), corner(work));
     using Rehearsal = OutputFragment<config.swap ? 2 : 3, true>;
     if constexpr (load_registers > 0 && requires(Rehearsal some) { params_.epilogue(some); }) {
       constexpr int width = Rehearsal::rehearsed;
@@ -61,6 +62,15 @@ class StagedOutput {
     }
   }
 
+  /// Whether this warpgroup's rows all lie past their group's end, and nothing waits for them.
+  ESTOC_DEVICE bool needless(const Work& work) const {
+    if constexpr (config.groups == Groups::rows && !config.swap && needs.tile_warps > 4) {
+      const int first = work.origin[2] + GemmSums<shown>::origin(warp_ / 4 * 128)[0];
+      return Epilogue::folds == 0 && first >= work.group_end;
+    }
+    return false;
+  }
+
   /// Called once a step, while that step multiplies. A tile's last step takes all that is left.
   ESTOC_DEVICE void overlap(bool last_step) {
     if constexpr (defers) {
@@ -69,7 +79,7 @@ class StagedOutput {
   }
 
   /// Called after a tile's last step has started.
-  ESTOC_DEVICE void prepare(const Work& work) const {
+  ESTOC_DEVICE void prepare(const Work& work) {
     if constexpr (fused) {
       if constexpr (decltype(tile_)::uses_buffer) {
         if constexpr (by_tma) isa::tma_store_wait<0>();
@@ -100,7 +110,7 @@ class StagedOutput {
     next_chunk_ = 0;
     if constexpr (stores && !defers) store_until(Chunks::count);
     // The next wgmma names the sums as inputs. Unless cleared, they keep their registers meanwhile.
-    if constexpr (!needs.defers_stores || load_registers > 0 || fused) sums = {};
+    if constexpr (stores && (!defers || load_registers > 0 || fused)) sums = {};
   }
 
   ESTOC_DEVICE void close() {

@@ -68,7 +68,7 @@ class TileFolds {
   ESTOC_DEVICE void begin(const TileResult<config>& result, Coord<4, int> corner) {
     each_fold([&]<int Index, class Kind>() {
       ESTOC_UNROLL
-      for (int line = 0; line < lines; ++line) states_[Index][line] = Kind::Own::start(0);
+      for (int line = 0; line < lines; ++line) states_[Index][line].template start<typename Kind::Own>();
     });
     corner[2] += Share::row_offset(8 * lines - 1);
     whole_columns_ = result.columns_from(corner);
@@ -79,18 +79,18 @@ class TileFolds {
   ESTOC_DEVICE void take(const TileResult<config>& result, Coord<4, int> corner, int first,
                          int count, const Found& found) {
     each_fold([&]<int Index, class Kind>() {
-      float values[sizeof(Found) / sizeof(found[0]) * 2][lines];
+      float values[lines][sizeof(Found) / sizeof(found[0]) * 2];
       const auto each_value = [&](const auto& action) {
         ESTOC_UNROLL
         for (int index = 0; index < 2 * count * lines; ++index) {
           const int own = index / lines;
-          action(values[own][index % lines], own, index % lines, 8 * (first + own / 2) + own % 2);
+          action(values[index % lines][own], own, index % lines, LineFold::column(2 * first + own));
         }
       };
       each_value([&](float& value, int own, int line, int) {
         value = found[own / 2][line][Index][own % 2];
       });
-      if (8 * (first + count) > whole_columns_) {
+      if (__builtin_expect(8 * (first + count) > whole_columns_, 0)) {
         __syncwarp();  // Keeps this a branch, which costs the tiles inside D nothing.
         each_value([&](float& value, int, int line, int column) {
           if (column >= result.columns_from(Share::line_start(corner, line)))
@@ -100,12 +100,15 @@ class TileFolds {
       if constexpr (Kind::down) {
         ESTOC_UNROLL
         for (int own = 0; own < 2 * count; ++own) {
-          fold_column<Index>(values[own], corner[2], 8 * (first + own / 2) + own % 2);
+          fold_column<Index>(values, own, corner[2], LineFold::column(2 * first + own));
         }
       } else {
-        each_value([&](float value, int, int line, int column) {
-          Kind::Own::take(states_[Index][line], value, column);
-        });
+        ESTOC_UNROLL
+        for (int index = 0; index < ceil_div(2 * count, LineFold::bunch) * lines; ++index) {
+          const int own = index / lines * LineFold::bunch;
+          states_[Index][index % lines].template take<typename Kind::Own>(
+              &values[index % lines][own], 2 * first + own, lesser(2 * count - own, LineFold::bunch));
+        }
       }
     });
   }
@@ -151,12 +154,12 @@ class TileFolds {
   }
 
   template <int Index>
-  ESTOC_DEVICE void fold_column(const float (&values)[lines], int top, int column) const {
+  ESTOC_DEVICE void fold_column(const auto& values, int own, int top, int column) const {
     using Own = typename Plan<Index>::Own;
     auto state = Own::start(0);
     ESTOC_UNROLL
     for (int line = 0; line < lines; ++line)
-      Own::take(state, values[line], Share::row_offset(8 * line));
+      Own::take(state, values[line][own], Share::row_offset(8 * line));
     state.index += top + isa::lane() / 4;
     state = Own::template across_lanes<4, 32>(state);
     if (isa::lane() < 4) scratch<Index>(column + 2 * isa::lane()) = Own::stored(state);
@@ -167,7 +170,7 @@ class TileFolds {
                              Coord<4, int> corner, int line) {
     using Kind = Plan<Index>;
     Coord<4, int> at = Share::line_start(corner, line);
-    auto state = states_[Index][line];
+    auto state = states_[Index][line].template end<typename Kind::Own>();
     state.index += at[3];
     if constexpr (Kind::of_all) {
       const TensorView<char, 4> indices{nullptr, {}, epilogue_.template result<Index>().strides};
@@ -224,7 +227,7 @@ class TileFolds {
   uint32_t buffer_;
   uint32_t warp_;
   int whole_columns_;  ///< How many of the warp's columns lie inside D in all of its rows.
-  Partial<int> states_[results][lines];
+  LineFold states_[results][lines];
   Partial<int64_t> totals_[results];
 };
 
