@@ -45,14 +45,19 @@ struct ArrayView {
 };
 
 /// One array, or several in braces.
-struct ArrayViews : std::vector<ArrayView> {
-  ArrayViews() = default;
-  ArrayViews(const ArrayView& one) : vector{one} {}                   // NOLINT(*-explicit-*)
-  ArrayViews(std::vector<ArrayView> all) : vector(std::move(all)) {}  // NOLINT(*-explicit-*)
-  ArrayViews(std::initializer_list<ArrayView> all) : vector(all) {}
+template <class View>
+struct OneOrMore : std::vector<View> {
+  using Base = std::vector<View>;
 
-  template <class T, int Rank>
-  ArrayViews(const TensorView<T, Rank>& one) : vector{one} {}  // NOLINT(*-explicit-*)
+  OneOrMore() = default;
+  OneOrMore(Base all) : Base(std::move(all)) {}  // NOLINT(*-explicit-*)
+  OneOrMore(std::initializer_list<View> all) : Base(all) {}
+
+  template <class One>
+    requires std::is_convertible_v<const One&, View>
+  OneOrMore(const One& one) : Base{View(one)} {}  // NOLINT(*-explicit-*)
 };
+
+using ArrayViews = OneOrMore<ArrayView>;
 
 }  // namespace estoc

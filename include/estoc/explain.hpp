@@ -52,7 +52,7 @@ struct ESTOC_API Explanation {
 /// for the device that the call would use, an architecture such as "90", or a `gpu_description`.
 ESTOC_API Explanation explain(const GemmCall& call, std::string_view gpu = {});
 
-inline Explanation explain(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
+inline Explanation explain(const Factor& a, const Factors& b, const ArrayViews& out,
                            const GemmOptions& options = {}) {
   return explain({a, b, out, options});
 }

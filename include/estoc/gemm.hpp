@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "estoc/array_view.hpp"
 #include "estoc/error.hpp"
 #include "estoc/expr.hpp"
+#include "estoc/factor.hpp"
 #include "estoc/stream.hpp"
 
 namespace estoc {
@@ -27,12 +27,19 @@ struct GemmTuning {
   int architecture = 0;
 };
 
+/// How fp8 products are summed. It makes no difference to other types.
+enum class Precision : unsigned char {
+  full,  ///< Tensor cores sum at most 128 of them, and then those sums are added in fp32.
+  fast,  ///< Tensor cores sum them all, and keep fewer bits. Block scales still get `full`.
+};
+
 struct GemmOptions {
   double alpha = 1;
   double beta = 1;                  ///< Ignored without `c`. With zero, `c` is never read.
   std::optional<ArrayView> c = {};  ///< Broadcast to the shape of `out`. It may be `out`.
   Epilogue epilogue = {};           ///< It takes each product, and then each of `args`.
   std::vector<EpilogueArgument> args = {};
+  Precision precision = Precision::full;
   Stream stream = nullptr;
   WorkspaceAllocator allocator = {};  ///< By default, a stream-ordered pool of the library's.
   GemmTuning tuning = {};
@@ -48,8 +55,8 @@ struct Grouping {
 /// The arguments of `gemm` or `grouped_gemm`. For functions that only study a call, a view with
 /// null `data` stands for aligned memory beside the other operands, or on the current GPU.
 struct GemmCall {
-  ArrayView a;
-  ArrayViews b;
+  Factor a;
+  Factors b;
   ArrayViews out;
   GemmOptions options = {};
   std::optional<Grouping> grouping = {};
@@ -61,14 +68,14 @@ struct GemmCall {
 ///
 /// Two `b` operands give two products in one pass. `out` has an array for each result of the
 /// epilogue, or without one for each product.
-ESTOC_API void gemm(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
+ESTOC_API void gemm(const Factor& a, const Factors& b, const ArrayViews& out,
                     const GemmOptions& options = {});
 
 ESTOC_API void gemm(const GemmCall& call);
 
 /// With `a` T by K and `b` G by K by N, each group of rows meets its own matrix, and `out` is T by
 /// N. With `a` M by T and `b` T by N, each group of K gives its own, and `out` is G by M by N.
-ESTOC_API void grouped_gemm(const ArrayView& a, const ArrayViews& b, const Grouping& grouping,
+ESTOC_API void grouped_gemm(const Factor& a, const Factors& b, const Grouping& grouping,
                             const ArrayViews& out, const GemmOptions& options = {});
 
 /// Unrelated products, of which the small ones share launches. None may read what another writes.
@@ -76,7 +83,7 @@ ESTOC_API void grouped_gemm(const ArrayView& a, const ArrayViews& b, const Group
 ESTOC_API void grouped_gemm(std::span<const GemmCall> calls);
 
 /// Checks `a` and `b`, and describes a dense row-major `out` for them, with null `data`.
-ESTOC_API ArrayView gemm_result(const ArrayView& a, const ArrayView& b,
+ESTOC_API ArrayView gemm_result(const Factor& a, const Factor& b,
                                 std::optional<DataType> out_type = {});
 
 /// The same for any call, whose `out` is not read. `out_type` is for results that end in no cast.
@@ -131,7 +138,7 @@ class ESTOC_API GemmPlan {
 /// plan keeps the scalars; `stream` and `allocator` play no part.
 ESTOC_API GemmPlan plan_gemm(const GemmCall& call);
 
-inline GemmPlan plan_gemm(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
+inline GemmPlan plan_gemm(const Factor& a, const Factors& b, const ArrayViews& out,
                           const GemmOptions& options = {}) {
   return plan_gemm({a, b, out, options});
 }

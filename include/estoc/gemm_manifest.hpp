@@ -15,7 +15,7 @@ class ESTOC_API GemmOperation : public Operation {
   [[nodiscard]] std::string refusal(const GemmCall& call, std::string_view gpu = {}) const;
 
   /// `gemm`, with this operation whatever the cost model says.
-  void run(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
+  void run(const Factor& a, const Factors& b, const ArrayViews& out,
            GemmOptions options = {}) const;
 
  private:

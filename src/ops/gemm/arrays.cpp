@@ -45,7 +45,7 @@ const Epilogue::State* epilogue_of(const char* call, const GemmOptions& options,
   return (products == 2 ? two : one).state();
 }
 
-GemmArrays::GemmArrays(const ArrayView& a, std::span<const ArrayView> b,
+GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b,
                        std::span<const ArrayView> out, const GemmOptions& options,
                        const Grouping* grouping, bool listed)
     : call(call_name(grouping != nullptr || listed)),

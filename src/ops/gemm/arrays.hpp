@@ -32,7 +32,7 @@ enum GemmScalar : unsigned char { alpha_scalar, beta_scalar, fixed_scalars };
 /// It points into what it was made from. Only the numbers of operands have been checked.
 class GemmArrays {
  public:
-  GemmArrays(const ArrayView& a, std::span<const ArrayView> b, std::span<const ArrayView> out,
+  GemmArrays(const Factor& a, std::span<const Factor> b, std::span<const ArrayView> out,
              const GemmOptions& options, const Grouping* grouping = nullptr, bool listed = false);
   explicit GemmArrays(const GemmCall& given, bool listed = false)
       : GemmArrays(given.a, given.b, given.out, given.options,

@@ -213,14 +213,14 @@ GemmArrays with_arrays(const GemmPlan::State& state, const ArrayView& a, const A
 
 }  // namespace
 
-void gemm(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
+void gemm(const Factor& a, const Factors& b, const ArrayViews& out,
           const GemmOptions& options) {
   compute(GemmArrays(a, b, out, options));
 }
 
 void gemm(const GemmCall& call) { compute(GemmArrays(call)); }
 
-void grouped_gemm(const ArrayView& a, const ArrayViews& b, const Grouping& grouping,
+void grouped_gemm(const Factor& a, const Factors& b, const Grouping& grouping,
                   const ArrayViews& out, const GemmOptions& options) {
   compute(GemmArrays(a, b, out, options, &grouping));
 }

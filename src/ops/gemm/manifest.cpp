@@ -79,7 +79,7 @@ std::string GemmOperation::refusal(const GemmCall& call, std::string_view gpu) c
   }
 }
 
-void GemmOperation::run(const ArrayView& a, const ArrayViews& b, const ArrayViews& out,
+void GemmOperation::run(const Factor& a, const Factors& b, const ArrayViews& out,
                         GemmOptions options) const {
   gemm(a, b, out, with_operation(*this, std::move(options)));
 }

@@ -248,7 +248,7 @@ GemmProblem gemm_problem(const GemmArrays& arrays, int first_buffer, int first_s
   return problem;
 }
 
-GemmProblem gemm_problem(const ArrayView& a, const ArrayView& b, const ArrayView* c,
+GemmProblem gemm_problem(const Factor& a, const Factor& b, const ArrayView* c,
                          const ArrayView& out) {
   const GemmOptions options{.c = c != nullptr ? std::optional(*c) : std::nullopt};
   return gemm_problem(GemmArrays(a, {&b, 1}, {&out, 1}, options));

@@ -77,7 +77,7 @@ struct GemmProblem {
 GemmProblem gemm_problem(const GemmArrays& arrays, int first_buffer = 0, int first_scalar = 0);
 
 /// The same for a plain GEMM.
-GemmProblem gemm_problem(const ArrayView& a, const ArrayView& b, const ArrayView* c,
+GemmProblem gemm_problem(const Factor& a, const Factor& b, const ArrayView* c,
                          const ArrayView& out);
 
 }  // namespace estoc::ops

@@ -177,7 +177,7 @@ ArrayView CallShape::result(const char* name, const Epilogue::State::Result* res
 
 namespace estoc {
 
-ArrayView gemm_result(const ArrayView& a, const ArrayView& b, std::optional<DataType> out_type) {
+ArrayView gemm_result(const Factor& a, const Factor& b, std::optional<DataType> out_type) {
   return ops::CallShape("gemm", a, b, nullptr, nullptr, nullptr, nullptr)
       .result("out", nullptr, out_type);
 }
