@@ -3,7 +3,8 @@
 
 #include <cmath>
 
-#include "profiler/gemm/problem.hpp"
+#include "profiler/family.hpp"
+#include "profiler/gemm/reference.hpp"
 #include "profiler/reports.hpp"
 
 namespace estoc::profiler {
@@ -17,7 +18,7 @@ using ::testing::Not;
 /// Operands whose `d` sums the first `terms` products in single precision.
 HostOperands multiplied(const GemmProblem& gemm, int64_t terms) {
   HostOperands operands(gemm, standard_normal, 1);
-  auto& [a, b, c, d] = operands;
+  auto& [a, b, second_b, c, bias, d, ends] = operands;
   for (int64_t index = 0; index < d.size(); ++index) {
     const Position at = d.position_of(index);
     float sum = 0;
@@ -74,6 +75,49 @@ TEST(ProfilerVerify, FindsMistakesOutsideItsSample) {
   EXPECT_THAT(reference.check(one_wrong, &operands.d, {}).mistake,
               HasSubstr("D[0, 41, 59] is 1000"));
   EXPECT_EQ(reference.check(operands.d, &one_wrong, {}).mistake, "") << "The peer is no judge";
+}
+
+TEST(ProfilerVerify, SamplesEveryGroup) {
+  const auto mistake_in_second = [](const GroupSizes& groups, Position at) {
+    const GemmProblem gemm = gemm_problems({{"alpha", "0"}}, groups).at(0);
+    HostOperands operands(gemm, standard_normal, 1);
+    std::ranges::fill(operands.d.bytes(), std::byte{0});
+    const Reference reference = gemm_reference(gemm, operands, 1, 0);
+    EXPECT_EQ(reference.check(operands.d, nullptr, {}).mistake, "");
+    operands.d.set(at, 7);
+    return reference.check(operands.d, nullptr, {}).mistake;
+  };
+  EXPECT_THAT(mistake_in_second({{900, 8, 8}, {1, 8, 8}, {900, 8, 8}}, {0, 900, 7}),
+              HasSubstr("D[0, 900, 7] is 7"));
+  EXPECT_THAT(mistake_in_second({{90, 80, 8}, {90, 80, 0}, {90, 80, 3}}, {1, 89, 79}),
+              HasSubstr("D[1, 89, 79] is 7"));
+}
+
+TEST(ProfilerVerify, AnEpiloguesBoundCoversItsInputsErrorsAndLittleMore) {
+  for (const NamedEpilogue& epilogue : named_epilogues()) {
+    for (int step = -40; step <= 40; ++step) {
+      constexpr double slack = 0x1p-10;
+      const auto apply = [&](double first, double second, double inputs_slack) {
+        return epilogue.exact(std::array{Expected{step / 8.0 + first, inputs_slack},
+                                         Expected{-0.5 + second, inputs_slack}});
+      };
+      const Expected expected = apply(0, 0, slack);
+      EXPECT_LT(expected.slack, 6 * slack) << epilogue.name;
+      for (const double first : {-slack, slack}) {
+        for (const double second : {-slack, slack}) {
+          EXPECT_NEAR(apply(first, second, 0).value, expected.value, expected.slack)
+              << epilogue.name;
+        }
+      }
+    }
+  }
+}
+
+TEST(ProfilerVerify, TellsEachEpilogueFromNone) {
+  for (const NamedEpilogue& epilogue : named_epilogues()) {
+    const GemmProblem gemm = problem_of({{"epilogue", epilogue.name}, {"k", "4096"}});
+    EXPECT_EQ(verify(gemm, multiplied(gemm, gemm.k)).mistake.empty(), epilogue.is_none());
+  }
 }
 
 /// One problem of 2 Gflop and 1 MB, on a device of 1000 TFLOP/s and 1000 GB/s.

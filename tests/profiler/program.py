@@ -5,10 +5,14 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ESTOC_BUILD_DIR", ROOT / "build"))
 PROGRAM = BUILD / "bin/estoc-profiler"
 SMALL = ("--m=40", "--n=24", "--k=72")
+GROUPED = "--operation=GroupedGemm"
+PLUGIN = f"--plugin={BUILD}/lib/libestoc_profiler_plugin.so"
 
 
 def environment(**variables):
@@ -31,7 +35,13 @@ def read_csv(path):
 
 def rows(*words, **keywords):
     run(*words, "--output=rows", **keywords)
-    return read_csv("rows.gemm.csv")
+    return read_csv("rows.grouped_gemm.csv" if GROUPED in words else "rows.gemm.csv")
+
+
+def saved(operand):
+    """What `--save-workspace` wrote, with the matrices of a batch below one another."""
+    [path] = Path().glob(f"*_{operand}.mat")
+    return np.loadtxt(path, delimiter=",", ndmin=2)
 
 
 def columns(table, *names):

@@ -11,9 +11,18 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from program import BUILD, PROGRAM, SMALL, columns, environment, read_csv, refusal, rows, run
-
-PLUGIN = f"--plugin={BUILD}/lib/libestoc_profiler_plugin.so"
+from program import (
+    PLUGIN,
+    PROGRAM,
+    SMALL,
+    columns,
+    environment,
+    read_csv,
+    refusal,
+    rows,
+    run,
+    saved,
+)
 
 CUTLASS_COLUMNS = """
     Problem Provider OperationKind Operation Disposition Status gemm_kind m n k A B C D alpha beta
@@ -23,11 +32,6 @@ CUTLASS_COLUMNS = """
     cluster_k_fallback stages warps_m warps_n warps_k inst_m inst_n inst_k min_cc max_cc Bytes Flops
     Flops/Byte Runtime GB/s GFLOPs
 """
-
-
-def saved(operand):
-    [path] = Path().glob(f"*_{operand}.mat")
-    return np.loadtxt(path, delimiter=",")
 
 
 def test_the_demonstration_is_verified_and_timed_only_on_a_gpu():

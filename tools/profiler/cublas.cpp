@@ -25,13 +25,14 @@ int narrow(int64_t size) {
   return static_cast<int>(size);
 }
 
-/// A dense batch as cuBLAS sees it, which is by columns.
+/// A batch as cuBLAS sees it, which is by columns.
 struct Columns {
   explicit Columns(const ArrayView& view, bool transposed)
       : rows(narrow(view.extents[transposed ? 2 : 1])),
         columns(narrow(view.extents[transposed ? 1 : 2])),
         operation(view.strides[transposed ? 2 : 1] == 1 ? 0 : 1),
-        leading(std::max(operation == 0 ? rows : columns, 1)) {}
+        leading(std::max({narrow(std::max(view.strides[1], view.strides[2])),
+                          operation == 0 ? rows : columns, 1})) {}
 
   int rows;
   int columns;
@@ -73,20 +74,21 @@ void Cublas::gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, fl
   const ArrayView& second = transposed ? a : b;
   const Columns left(first, transposed);
   const Columns right(second, transposed);
+  const Columns result(d, transposed);
   // Setting the stream drops the workspace.
   call("cublasSetStream_v2", handle_, stream);
   call("cublasSetWorkspace_v2", handle_, workspace_.get(), workspace_bytes);
   if (d.extents[0] == 1) {
     call("cublasGemmEx", handle_, left.operation, right.operation, left.rows, right.columns,
          left.columns, &alpha, first.data, type_of(first), left.leading, second.data,
-         type_of(second), right.leading, &beta, d.data, type_of(d), left.rows, compute_32f,
+         type_of(second), right.leading, &beta, d.data, type_of(d), result.leading, compute_32f,
          default_algorithm);
     return;
   }
   call("cublasGemmStridedBatchedEx", handle_, left.operation, right.operation, left.rows,
        right.columns, left.columns, &alpha, first.data, type_of(first), left.leading,
        first.strides[0], second.data, type_of(second), right.leading, second.strides[0], &beta,
-       d.data, type_of(d), left.rows, d.strides[0], narrow(d.extents[0]), compute_32f,
+       d.data, type_of(d), result.leading, d.strides[0], narrow(d.extents[0]), compute_32f,
        default_algorithm);
 }
 

@@ -57,6 +57,8 @@ struct Family {
 const Family& family_named(std::string_view name);
 
 const Family& gemm_family();
+const Family& grouped_gemm_family();
+std::vector<const Family*> families();
 
 /// Whether the flags for kernels' names allow this one. It is `leading` if the planner prefers no
 /// other that may run.

@@ -136,9 +136,13 @@ std::shared_ptr<void> allocate(runtime::Device& device, std::size_t bytes) {
   return memory;
 }
 
-DeviceMatrices::DeviceMatrices(runtime::Device& device, const Matrices& source)
-    : memory(allocate(device, source.bytes().size())), view(source.view_at(memory.get())) {
-  device.copy(memory.get(), source.bytes().data(), source.bytes().size(), nullptr);
+std::shared_ptr<void> upload(runtime::Device& device, std::span<const std::byte> bytes) {
+  std::shared_ptr<void> memory = allocate(device, bytes.size());
+  device.copy(memory.get(), bytes.data(), bytes.size(), nullptr);
+  return memory;
 }
+
+DeviceMatrices::DeviceMatrices(runtime::Device& device, const Matrices& source)
+    : memory(upload(device, source.bytes())), view(source.view_at(memory.get())) {}
 
 }  // namespace estoc::profiler

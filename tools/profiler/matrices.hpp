@@ -60,6 +60,8 @@ class Matrices {
 /// Uninitialised, and ready for use on any stream.
 std::shared_ptr<void> allocate(runtime::Device& device, std::size_t bytes);
 
+std::shared_ptr<void> upload(runtime::Device& device, std::span<const std::byte> bytes);
+
 struct DeviceMatrices {
   DeviceMatrices(runtime::Device& device, const Matrices& source);
 

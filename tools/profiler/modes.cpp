@@ -177,6 +177,9 @@ ExitStatus run_mode(const Session& session, std::span<const Problem> problems) {
   const runtime::DeviceInfo& device = session.device.info();
   Results results{options.family, device.name, session.architecture(), device.simulated, {},
                   options.tags,   {}};
+  for (const Problem& problem : problems) {
+    for (const auto& [name, value] : problem) results.given.insert(name);
+  }
   if (!device.simulated) results.roofline = options.family->roofline(session);
   const bool has_results = options.mode != Mode::tune && options.mode != Mode::precompile;
   if (has_results) check_outputs(options, results);

@@ -123,7 +123,7 @@ const std::vector<Flag>& flags() {
   constexpr int most = 1000000;
   static const std::vector<Flag> table{
       {"", "", "What to do"},
-      {"operation function", "KIND", "The kind of problem: gemm",
+      {"operation function", "KIND", "The kind of problem: gemm or grouped_gemm",
        [](O& o, Text, Text value) { o.family = &family_named(value); }},
       {"mode", "MODE", "profile, dry_run, enumerate, trace, tune or precompile",
        chooses(&O::mode, "profile dry_run enumerate trace tune precompile")},
@@ -211,9 +211,9 @@ const std::vector<Flag>& flags() {
        chooses(&O::saving, "never incorrect always")},
 
       {"", "", "Reports"},
-      {"output", "NAME", "Write NAME.gemm.csv", sets(&O::csv_path)},
+      {"output", "NAME", "Write NAME.KIND.csv", sets(&O::csv_path)},
       {"append", "", "Add to that file", sets(&O::append)},
-      {"junit-output", "NAME", "Write NAME.gemm.junit.xml", sets(&O::junit_path)},
+      {"junit-output", "NAME", "Write NAME.KIND.junit.xml", sets(&O::junit_path)},
       {"json-output json", "FILE", "Write the results as JSON", sets(&O::json_path)},
       {"html-output html", "FILE", "Write a page with charts", sets(&O::html_path)},
       {"config-output", "FILE", "Write C++ for each problem's best config", sets(&O::config_path)},
@@ -245,6 +245,10 @@ const Flag* find_flag(Text name) {
 }
 
 [[noreturn]] void refuse_unknown(Text name, const Family& family) {
+  for (const Family* other : families()) {
+    if (find_argument(other->arguments, name) != nullptr)
+      fail("--", name, " is a flag of --operation=", other->name, ", and not of ", family.name);
+  }
   std::string names;
   for (const Flag& flag : flags()) names += " " + flag.names;
   for (const Argument& argument : family.arguments) names += " " + argument.names;

@@ -29,7 +29,9 @@ std::string csv_start(const std::string& path, bool append, const Results& resul
   const std::string old = append && std::filesystem::is_regular_file(path) ? read_bytes(path) : "";
   if (old.empty()) return header;
   if (trim(replace_all(old.substr(0, old.find('\n')), "\uFEFF", "")) != trim(header)) {
-    fail("cannot append to '", path, "': its first line has other columns. Are the tags the same?");
+    fail("cannot append to '", path,
+         "': its first line has other columns. Are the tags the same, and is ",
+         "--epilogue given in both runs or in neither?");
   }
   return old.ends_with('\n') ? old : old + "\n";
 }

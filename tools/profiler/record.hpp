@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "profiler/options.hpp"
 
@@ -54,6 +55,7 @@ struct Results {
   Roofline roofline;
   Pairs tags;
   std::vector<Record> records;
+  std::set<std::string> given = {};  ///< The names of the arguments that any problem gives.
 };
 
 /// The records of one problem.

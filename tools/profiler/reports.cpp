@@ -61,12 +61,24 @@ std::string csv_cell(std::string_view value) {
   return '"' + replace_all(cell, "\"", "\"\"") + '"';
 }
 
+bool is_column(const Results& results, const Argument& argument) {
+  return !argument.is_extra || results.given.contains(argument.name());
+}
+
+std::vector<std::string> column_values(const Results& results, const Record& record) {
+  std::vector<std::string> values;
+  for (std::size_t at = 0; at < record.arguments.size(); ++at) {
+    if (is_column(results, results.family->arguments[at])) values.push_back(record.arguments[at]);
+  }
+  return values;
+}
+
 std::string csv_row(const Results& results, const Record& record) {
   std::string row;
   for (const auto& [name, value] : results.tags) row += csv_cell(value) + ",";
   row += text(record.problem_id, ",", record.provider, ",", results.family->name, ",",
               csv_cell(record.operation), ",", disposition_of(record), ",", status_of(record));
-  for (const std::string& value : record.arguments) row += "," + csv_cell(value);
+  for (const std::string& value : column_values(results, record)) row += "," + csv_cell(value);
   row +=
       text(",", fixed(record.bytes, 0), ",", fixed(record.flops, 0), ",", flops_per_byte(record));
   if (!record.seconds) return row + ",0,,\n";
@@ -170,7 +182,9 @@ std::string csv_header(const Results& results) {
   std::string header;
   for (const auto& [name, value] : results.tags) header += csv_cell(name) + ",";
   header += "Problem,Provider,OperationKind,Operation,Disposition,Status";
-  for (const Argument& argument : results.family->arguments) header += "," + argument.name();
+  for (const Argument& argument : results.family->arguments) {
+    if (is_column(results, argument)) header += "," + argument.name();
+  }
   return header + ",Bytes,Flops,Flops/Byte,Runtime,GB/s,GFLOPs\n";
 }
 
@@ -195,7 +209,7 @@ std::string junit_report(const Results& results) {
     std::string name;
     for (const auto& [column, value] : results.tags) name += value + "_";
     name += results.family->name + "_" + record.operation;
-    for (const std::string& value : record.arguments) name += "_" + value;
+    for (const std::string& value : column_values(results, record)) name += "_" + value;
     const bool skipped = record.disposition >= Disposition::not_run;
     const std::string message =
         text(" message=\"", disposition_of(record), "\">", escape_markup(record.remark));

@@ -63,6 +63,7 @@ Run run_of(const Argument& argument, const std::string& subject, const std::stri
   if (argument.kind == real) return single(exact(real_of(subject, item)));
   if (argument.kind == type) return single(type_name(subject, item));
   if (argument.kind == word) return single(choose(subject, item, argument.choices));
+  if (argument.kind == custom) return single(argument.read(subject, item));
   const FormatPattern pattern = parse_format(subject, item);
   return single(pattern.type + ":" + pattern.layout);
 }

@@ -13,7 +13,7 @@ namespace estoc::profiler {
 inline constexpr int64_t most_problems = 100000;
 
 struct Argument {
-  enum class Kind { integer, real, tensor, type, word };
+  enum class Kind { integer, real, tensor, type, word, custom };
   enum class Role {
     size,     ///< A problem file must give it.
     problem,  ///< Describes the problem.
@@ -28,6 +28,9 @@ struct Argument {
   std::string help;
   std::string choices = {};  ///< For a word, between spaces.
   int64_t least = 1;         ///< For an integer.
+  /// For a custom kind: checks one item of a list, and gives its value.
+  std::string (*read)(const std::string& subject, const std::string& item) = nullptr;
+  bool is_extra = false;  ///< cutlass_profiler lacks it, so it is a column only if it is given.
 
   [[nodiscard]] std::string name() const { return names.substr(0, names.find(' ')); }
 };

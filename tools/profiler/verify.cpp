@@ -51,10 +51,10 @@ std::vector<Position> suspects(const Matrices& found, const Matrices* peer) {
 }  // namespace
 
 Reference::Reference(const Matrices& result, Formula formula, int64_t sample_size,
-                     std::uint64_t seed)
+                     std::uint64_t seed, std::span<const Position> landmarks)
     : formula_(std::move(formula)) {
   const auto add = [&](Position position) { sample_.emplace_back(position, formula_(position)); };
-  if (result.size() <= sample_size) {
+  if (result.size() <= std::max<int64_t>(sample_size, 4 + std::ssize(landmarks))) {
     for (int64_t index = 0; index < result.size(); ++index) add(result.position_of(index));
     return;
   }
@@ -62,6 +62,7 @@ Reference::Reference(const Matrices& result, Formula formula, int64_t sample_siz
   for (const Position corner : {{0, 0, 0}, {0, 0, last.column}, {last.batch, last.row, 0}, last}) {
     add(corner);
   }
+  for (const Position landmark : landmarks) add(landmark);
   std::mt19937_64 generator(seed);
   while (std::ssize(sample_) < sample_size) add(result.position_of(generator() % result.size()));
 }

@@ -3,16 +3,11 @@
 
 #include <functional>
 
+#include "profiler/expected.hpp"
 #include "profiler/matrices.hpp"
 #include "profiler/options.hpp"
 
 namespace estoc::profiler {
-
-/// An element's exact value, and how far right arithmetic may stray before its last rounding.
-struct Expected {
-  double value;
-  double slack;
-};
 
 struct Verdict {
   int64_t compared = 0;  ///< How many elements of the sample were right.
@@ -24,9 +19,10 @@ class Reference {
  public:
   using Formula = std::function<Expected(Position)>;
 
-  /// The sample is all of `result`, or if that has more than `sample_size` elements, its corners
-  /// and random others.
-  Reference(const Matrices& result, Formula formula, int64_t sample_size, std::uint64_t seed);
+  /// The sample is all of `result`, or if that has more than `sample_size` elements, its corners,
+  /// the `landmarks` and random others.
+  Reference(const Matrices& result, Formula formula, int64_t sample_size, std::uint64_t seed,
+            std::span<const Position> landmarks);
 
   /// Beyond the sample, it computes the most suspect element of each part of `found`: one that is
   /// NaN, or else the farthest from `peer`, which is another library's result or null.

@@ -1,7 +1,8 @@
-// The GEMM as the rest of the profiler sees it.
+// The plain and the grouped GEMM as the rest of the profiler sees them.
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/tuning.hpp"
-#include "profiler/gemm/problem.hpp"
+#include "profiler/gemm/arguments.hpp"
+#include "profiler/gemm/fields.hpp"
 #include "profiler/text.hpp"
 
 namespace estoc::profiler {
@@ -55,6 +56,7 @@ std::string compile(const Session& session, std::span<const Problem> problems) {
   std::vector<GemmCall> calls;
   for (const Problem& problem : problems) {
     for (const GemmField& field : gemm_fields(session, problem)) {
+      if (field.gemm.arrangement == Arrangement::list) continue;
       for (const auto& [record, tuning] : field.entries) {
         if (!record.is_refused()) calls.push_back(field.gemm.call(tuning));
       }
@@ -89,16 +91,33 @@ Tuned tune_problem(const Session& session, const Problem& problem) {
   return outcome;
 }
 
+Family family_of(std::string name, std::string description, std::vector<Argument> arguments) {
+  return {std::move(name),
+          std::move(description),
+          gemm_manifest(),
+          "cuBLAS",
+          std::move(arguments),
+          config_preamble,
+          demonstration,
+          roofline,
+          append,
+          plan,
+          compile,
+          run,
+          tune_problem};
+}
+
 }  // namespace
 
 const Family& gemm_family() {
-  static const Family family{"gemm",           "D = alpha * A * B + beta * C",
-                             gemm_manifest(),  "cuBLAS",
-                             gemm_arguments(), config_preamble,
-                             demonstration,    roofline,
-                             append,           plan,
-                             compile,          run,
-                             tune_problem};
+  static const Family family =
+      family_of("gemm", "D = epilogue(alpha * A * B + beta * C)", gemm_arguments());
+  return family;
+}
+
+const Family& grouped_gemm_family() {
+  static const Family family =
+      family_of("grouped_gemm", "a GEMM for each group, in one call", grouped_gemm_arguments());
   return family;
 }
 

@@ -1,12 +1,14 @@
 // Asks the library for a problem's candidates, and describes each in cutlass_profiler's columns.
+#include "profiler/gemm/fields.hpp"
+
 #include <unistd.h>
 
 #include <algorithm>
 #include <set>
 
+#include "estoc/explain.hpp"
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/kernel/gemm/refusal.hpp"
-#include "profiler/gemm/problem.hpp"
 #include "profiler/text.hpp"
 
 namespace estoc::profiler {
@@ -55,24 +57,32 @@ Columns kernel_columns(const Session& session, const Candidate& candidate) {
   return columns;
 }
 
+Columns size_columns(const GemmProblem& gemm) {
+  if (gemm.is_grouped())
+    return {{"gemm_kind", "grouped"}, {"problem-sizes", "'" + to_string(gemm.groups) + "'"}};
+  return {{"gemm_kind", "universal"},
+          {"m", text(gemm.m)},
+          {"n", text(gemm.n)},
+          {"k", text(gemm.k)},
+          {"batch_count", text(gemm.batch_count)}};
+}
+
 Record record_of(const GemmProblem& gemm, const std::string& operation, Columns columns) {
-  columns.merge(Columns{{"gemm_kind", "universal"},
-                        {"m", text(gemm.m)},
-                        {"n", text(gemm.n)},
-                        {"k", text(gemm.k)},
-                        {"A", to_string(gemm.a)},
+  columns.merge(size_columns(gemm));
+  columns.merge(Columns{{"A", to_string(gemm.a)},
                         {"B", to_string(gemm.b)},
                         {"C", to_string(gemm.c)},
                         {"D", to_string(gemm.d)},
                         {"alpha", exact(gemm.alpha)},
                         {"beta", exact(gemm.beta)},
-                        {"batch_count", text(gemm.batch_count)}});
+                        {"epilogue", gemm.epilogue.name}});
   Record record;
   record.problem = gemm.label();
   record.operation = operation;
   record.bytes = gemm.bytes();
   record.flops = gemm.flops();
-  for (const Argument& argument : gemm_family().arguments)
+  for (const Argument& argument :
+       (gemm.is_grouped() ? grouped_gemm_family() : gemm_family()).arguments)
     record.arguments.push_back(columns[argument.name()]);
   return record;
 }
@@ -98,7 +108,7 @@ std::string config_source(const Session& session, const GemmField& field,
                           const Candidate& candidate) {
   const GemmProblem& gemm = field.gemm;
   const GemmConfig* plain = config_of(candidate.operation);
-  if (plain == nullptr) return "";
+  if (plain == nullptr || gemm.is_fused_or_grouped()) return "";
   std::string fields = candidate.config;
   if (candidate.in_place) {
     GemmTuning copying = forcing(candidate, field.tuning);
@@ -136,6 +146,7 @@ class Selection {
       : session_(session), problem_(problem), field_(field) {}
 
   void select() {
+    if (field_.gemm.arrangement == Arrangement::list) return select_list();
     const Explanation all = explain(field_.gemm.call(field_.tuning), session_.options.target);
     if (!all.chosen) {
       field_.entries.push_back({record_of(field_.gemm, "no_product", {}), field_.tuning});
@@ -153,6 +164,22 @@ class Selection {
  private:
   [[nodiscard]] bool is_wanted(const std::string& name) const {
     return !taken_.contains(name) && is_named(session_.options, problem_, name, taken_.empty());
+  }
+
+  /// The library chooses a list's kernels as it runs, so they take part as one.
+  void select_list() {
+    const std::string name = "list";
+    Record record = record_of(field_.gemm, name, {{"op_class", "tensorop"}, {"accum", "f32"}});
+    if (!is_wanted(name) || !passes_filters(session_.options, problem_, record)) {
+      fail("no kernel passes the filters; groups that share neither n and k nor m and n run as ",
+           "one kernel named '", name, "', with no tile to filter by");
+    }
+    if (session_.options.mode == Mode::precompile)
+      fail("a list's kernels are chosen as it runs, so they cannot be precompiled");
+    // It refuses the types that the list would, before anything is allocated.
+    explain(field_.gemm.products().front().call(field_.tuning));
+    record.planned = true;
+    field_.entries.push_back({std::move(record), field_.tuning});
   }
 
   /// An operation takes part once, with the first of its candidates that passes the filters.
@@ -192,11 +219,14 @@ class Selection {
   std::string reason_;
 };
 
-void require_host_memory(const Session& session, const GemmProblem& gemm) {
+void require_runnable(const Session& session, const GemmProblem& gemm) {
+  if (gemm.flops() == 0) fail("every group's m or n is 0, so there is nothing to compute");
+  if (session.options.mode == Mode::tune && gemm.is_fused_or_grouped())
+    fail("only a plain GEMM can be tuned, with no groups and no epilogue");
   if (!session.options.runs_kernels()) return;
   const double room = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4;
-  if (gemm.bytes() <= room) return;
-  fail("the operands take ", significant(gemm.bytes() / 1e9, 3),
+  if (gemm.stored_bytes() <= room) return;
+  fail("the operands take ", significant(gemm.stored_bytes() / 1e9, 3),
        " GB; they must fit in a quarter of the host's memory, ", significant(room / 1e9, 3), " GB");
 }
 
@@ -218,14 +248,16 @@ std::vector<GemmField> gemm_fields(const Session& session, const Problem& proble
     tuning.split_k =
         static_cast<int>(integer_of("split_k_slices", problem.at("split_k_slices"), 1, INT32_MAX));
   }
+  const bool grouped = session.options.family == &grouped_gemm_family();
+  const GroupSizes groups = grouped ? groups_of(problem) : GroupSizes();
   std::vector<GemmProblem> choices;
   try {
-    choices = gemm_problems(problem);
+    choices = gemm_problems(problem, groups);
   } catch (const Error& error) {
     Problem untyped = problem;
     Columns formats;
     for (const char* operand : {"A", "B", "C", "D"}) formats.insert(untyped.extract(operand));
-    const GemmProblem gemm = gemm_problems(untyped).front();
+    const GemmProblem gemm = gemm_problems(untyped, groups).front();
     GemmEntry entry = refused(gemm, "", error.what(), formats);
     entry.record.problem = text(gemm.m, "x", gemm.n, "x", gemm.k);
     return {{gemm, tuning, {entry}}};
@@ -237,7 +269,7 @@ std::vector<GemmField> gemm_fields(const Session& session, const Problem& proble
   for (const GemmProblem& gemm : choices) {
     GemmField field{gemm, tuning, {}};
     try {
-      require_host_memory(session, gemm);
+      require_runnable(session, gemm);
       Selection(session, filters, field).select();
       fields.push_back(std::move(field));
     } catch (const Error& error) {

@@ -1,9 +1,8 @@
-// The GEMM's arguments and their defaults, its operands, and its exact result.
+// Makes problems of the flags' values, counts their work, and spells them as the library's calls.
 #include "profiler/gemm/problem.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <random>
+#include <utility>
 
 #include "profiler/text.hpp"
 
@@ -30,60 +29,50 @@ std::vector<Format> formats_of(const FormatPattern& pattern, Format otherwise) {
   return formats;
 }
 
-}  // namespace
-
-std::vector<Argument> gemm_arguments() {
-  using enum Argument::Kind;
-  using enum Argument::Role;
-  std::vector<Argument> all{
-      {"gemm_kind", word, filter, "universal, or gemm for the same",
-       "universal gemm planar_complex planar_complex_array spgemm grouped"},
-      {"m problem-size::m", integer, size, "Rows of A and D; 1024"},
-      {"n problem-size::n", integer, size, "Columns of B and D; 1024"},
-      {"k problem-size::k", integer, size, "Columns of A and rows of B; 1024", "", 0},
-      {"A", tensor, problem, "TYPE:LAYOUT, where * sweeps either; B's type or bf16, by rows"},
-      {"B", tensor, problem, "The same; A's type, by columns"},
-      {"C", tensor, problem, "The same, or void; as D"},
-      {"D", tensor, problem, "The same; as C, or else A's type by rows"},
-      {"alpha epilogue::alpha", real, problem, "The factor of A * B; 1"},
-      {"beta epilogue::beta", real, problem, "The factor of C; 0"},
-      {"split_k_mode", word, filter,
-       "parallel: parts meet in a second kernel. serial: in the first", "serial parallel"},
-      {"split_k_slices", integer, setting, "The parts of K; the planner's choice for each kernel"},
-      {"batch_count batch", integer, problem, "The number of products; 1"},
-      {"raster_order", word, ignored, "the kernel orders its own tiles"},
-      {"runtime_input_datatype_a runtime-input-datatype::a", word, ignored, "--A gives A's type"},
-      {"runtime_input_datatype_b runtime-input-datatype::b", word, ignored, "--B gives B's type"},
-      {"use_pdl", word, ignored, "from Hopper on, every launch is a dependent one"},
-      {"enable_sm90_mixed_dtype_shuffle_test", word, ignored, "A and B have one type"},
-      {"swizzle_size", integer, ignored, "the kernel orders its own tiles"},
-      {"op_class opcode-class", word, filter, "Only kernels of this class: tensorop",
-       "tensorop simt wmmatensorop wmma sptensorop"},
-      {"accum accumulator-type", type, filter, "Only kernels that sum in this type: f32"}};
-  const auto add_sides = [&](const std::string& name, const std::string& ending,
-                             const std::string& alias, Argument::Role role,
-                             const std::string& help) {
-    for (const char* side : {"m", "n", "k"}) {
-      all.push_back({text(name, "_", side, ending, " ", alias, "::", side), integer, role, help});
-    }
+void arrange(GemmProblem& gemm, const GroupSizes& groups) {
+  const auto share = [&](int64_t GroupSize::* side) {
+    return std::ranges::count(groups, groups[0].*side, side) == std::ssize(groups);
   };
-  add_sides("cta", "", "threadblock-shape", filter, "Only kernels whose tile has this side");
-  add_sides("cluster", "", "cluster-shape", filter, "Only kernels whose cluster has this side");
-  add_sides("cluster", "_fallback", "cluster-shape-fallback", ignored, "a cluster has one shape");
-  all.push_back(
-      {"stages threadblock-stages", integer, filter, "Only kernels with this many stages"});
-  add_sides("warps", "", "warp-count", filter, "Only kernels with this many warps on that side");
-  add_sides("inst", "", "instruction-shape", filter,
-            "Only kernels whose instruction has this side");
-  for (const char* names :
-       {"min_cc minimum-compute-capability", "max_cc maximum-compute-capability"}) {
-    all.push_back({names, integer, ignored,
-                   "the GPU, or --compute-capability, decides which kernels can run"});
+  gemm.groups = groups;
+  gemm.arrangement = Arrangement::list;
+  if (share(&GroupSize::n) && share(&GroupSize::m)) gemm.arrangement = Arrangement::k;
+  if (share(&GroupSize::n) && share(&GroupSize::k)) gemm.arrangement = Arrangement::rows;
+  gemm.m = gemm.n = gemm.k = 0;
+  for (const auto& [m, n, k] : groups) {
+    gemm.m = gemm.arrangement == Arrangement::rows ? gemm.m + m : std::max(gemm.m, m);
+    gemm.n = std::max(gemm.n, n);
+    gemm.k = gemm.arrangement == Arrangement::k ? gemm.k + k : std::max(gemm.k, k);
   }
-  return all;
 }
 
-std::vector<GemmProblem> gemm_problems(const Problem& problem) {
+/// The total of `amount(m, n, k)` over the groups, or its value for one plain product.
+template <class Amount>
+double total(const GemmProblem& gemm, const Amount& amount) {
+  double sum = gemm.is_grouped() ? 0 : amount(gemm.m, gemm.n, gemm.k);
+  for (const auto& [m, n, k] : gemm.groups) sum += amount(m, n, k);
+  return sum;
+}
+
+double operand_bytes(const GemmProblem& gemm, double m, double n, double k) {
+  const auto of = [](Format format, double elements) {
+    return elements * bits_of(format.type) / 8;
+  };
+  const double matrices = of(gemm.a, m * k) + gemm.epilogue.products * of(gemm.b, k * n) +
+                          of(gemm.d, m * n) + (gemm.beta == 0 ? 0 : of(gemm.c, m * n));
+  return gemm.batch_count * matrices + (gemm.epilogue.has_bias ? of(gemm.d, n) : 0);
+}
+
+std::string count_text(const GemmProblem& gemm) {
+  if (!gemm.is_grouped()) return gemm.batch_count > 1 ? text(gemm.batch_count, " of ") : "";
+  const std::size_t count = gemm.groups.size();
+  if (gemm.arrangement == Arrangement::list) return text("a list of ", count, " within ");
+  return text(count, count == 1 ? " group of " : " groups of ",
+              gemm.arrangement == Arrangement::rows ? "rows" : "K", " in ");
+}
+
+}  // namespace
+
+std::vector<GemmProblem> gemm_problems(const Problem& problem, const GroupSizes& groups) {
   GemmProblem gemm;
   for (const auto& [name, size] :
        {std::pair("m", &gemm.m), std::pair("n", &gemm.n), std::pair("k", &gemm.k),
@@ -93,6 +82,10 @@ std::vector<GemmProblem> gemm_problems(const Problem& problem) {
   for (const auto& [name, factor] :
        {std::pair("alpha", &gemm.alpha), std::pair("beta", &gemm.beta)}) {
     if (problem.contains(name)) *factor = real_of(name, problem.at(name));
+  }
+  if (!groups.empty()) arrange(gemm, groups);
+  for (const NamedEpilogue& named : named_epilogues()) {
+    if (problem.contains("epilogue") && problem.at("epilogue") == named.name) gemm.epilogue = named;
   }
   if (gemm.beta != 0 && problem.contains("C") && problem.at("C").starts_with("void")) {
     fail("C is void, so beta must be 0");
@@ -123,71 +116,77 @@ std::vector<GemmProblem> gemm_problems(const Problem& problem) {
 }
 
 double GemmProblem::bytes() const {
-  const auto of = [&](Format format, int64_t rows, int64_t columns) {
-    return static_cast<double>(batch_count) * rows * columns * bits_of(format.type) / 8;
-  };
-  return of(a, m, k) + of(b, k, n) + of(d, m, n) + (beta == 0 ? 0 : of(c, m, n));
+  return total(*this, [this](double rows, double columns, double inner) {
+    return rows * columns == 0 ? 0 : operand_bytes(*this, rows, columns, inner);
+  });
 }
 
-double GemmProblem::flops() const { return 2.0 * batch_count * m * n * (k + 1.0); }
+double GemmProblem::stored_bytes() const {
+  return total(*this, std::bind_front(operand_bytes, std::cref(*this)));
+}
+
+double GemmProblem::flops() const {
+  return total(*this, [this](double rows, double columns, double inner) {
+    return 2.0 * epilogue.products * batch_count * rows * columns * (inner + 1);
+  });
+}
 
 std::string GemmProblem::label() const {
   const auto letter = [](Format format) { return format.row_major ? "r" : "c"; };
-  return text(batch_count > 1 ? text(batch_count, " of ") : "", m, "x", n, "x", k, " ",
-              to_string(a.type), b.type != a.type ? "*" + to_string(b.type) : "",
+  return text(count_text(*this), m, "x", n, "x", k, " ", to_string(a.type),
+              b.type != a.type ? "*" + to_string(b.type) : "",
               d.type != a.type ? "->" + to_string(d.type) : "", " ", letter(a), letter(b),
               letter(d), alpha != 1 ? " alpha=" + exact(alpha) : "",
               beta != 0 ? " beta=" + exact(beta) : "",
-              beta != 0 && c != d ? " C=" + to_string(c) : "");
+              beta != 0 && c != d ? " C=" + to_string(c) : "",
+              epilogue.is_none() ? "" : " " + epilogue.name);
 }
 
-GemmCall GemmProblem::call(const GemmTuning& tuning) const {
-  if (bytes() > 0x1p60)
-    fail("the operands take ", significant(bytes(), 3), " bytes; no memory is that large");
-  GemmCall call{dense_shape(a, batch_count, m, k),
-                dense_shape(b, batch_count, k, n),
-                dense_shape(d, batch_count, m, n),
-                {.alpha = alpha, .beta = beta, .tuning = tuning}};
-  if (beta != 0) call.options.c = dense_shape(c, batch_count, m, n);
+std::vector<GemmProblem> GemmProblem::products() const {
+  if (arrangement != Arrangement::list) return {*this};
+  std::vector<GemmProblem> all;
+  all.reserve(groups.size());
+  for (const GroupSize& group : groups)
+    all.push_back({group.m, group.n, group.k, 1, a, b, c, d, alpha, beta, epilogue});
+  return all;
+}
+
+std::vector<int64_t> GemmProblem::ends() const {
+  std::vector<int64_t> all;
+  all.reserve(groups.size());
+  for (int64_t end = 0; const GroupSize& group : groups)
+    all.push_back(end += arrangement == Arrangement::rows ? group.m : group.k);
+  return all;
+}
+
+OperandViews GemmProblem::shapes() const {
+  if (stored_bytes() > 0x1p60)
+    fail("the operands take ", significant(stored_bytes(), 3), " bytes; no memory is that large");
+  const int64_t count = std::ssize(groups);
+  const int64_t of_b = arrangement == Arrangement::rows ? count : batch_count;
+  const int64_t of_d = arrangement == Arrangement::k ? count : batch_count;
+  return {.a = dense_shape(a, batch_count, m, k),
+          .b = dense_shape(b, of_b, k, n),
+          .second_b = dense_shape(b, epilogue.products > 1 ? of_b : 0, k, n),
+          .c = dense_shape(c, beta != 0 ? of_d : 0, m, n),
+          .bias = dense_shape({d.type}, epilogue.has_bias ? std::max<int64_t>(count, 1) : 0, 1, n),
+          .d = dense_shape(d, of_d, m, n),
+          .ends = TensorView<int64_t, 1>{nullptr, {count}, {1}}};
+}
+
+GemmCall GemmProblem::call(const GemmTuning& tuning, OperandViews views) const {
+  const auto drop_batch = [](auto&... each) { ((each = runtime::remove_axis(each, 0)), ...); };
+  if (arrangement == Arrangement::rows) drop_batch(views.a, views.c, views.d);
+  if (arrangement == Arrangement::k) drop_batch(views.a, views.b, views.second_b);
+  GemmCall call{views.a,
+                views.b,
+                views.d,
+                {.alpha = alpha, .beta = beta, .epilogue = epilogue.traced, .tuning = tuning}};
+  if (beta != 0) call.options.c = views.c;
+  if (epilogue.products > 1) call.b.push_back(views.second_b);
+  if (epilogue.has_bias) call.options.args = {is_grouped() ? per_group(views.bias) : views.bias};
+  if (is_grouped()) call.grouping = {.ends = views.ends};
   return call;
-}
-
-HostOperands::HostOperands(const GemmProblem& gemm, const Distribution& distribution,
-                           std::uint64_t seed)
-    : a(gemm.a, gemm.batch_count, gemm.m, gemm.k),
-      b(gemm.b, gemm.batch_count, gemm.k, gemm.n),
-      c(gemm.beta == 0 ? gemm.d : gemm.c, gemm.beta == 0 ? 0 : gemm.batch_count, gemm.m, gemm.n),
-      d(gemm.d, gemm.batch_count, gemm.m, gemm.n) {
-  std::mt19937_64 seeds(seed);
-  for (Matrices* input : {&a, &b, &c}) input->fill(distribution, seeds());
-}
-
-Reference gemm_reference(const GemmProblem& gemm, const HostOperands& operands, std::uint64_t seed,
-                         int64_t most_products) {
-  const auto formula = [&gemm, &operands, row = std::vector<double>(gemm.k),
-                        column = std::vector<double>(gemm.k)](Position at) mutable {
-    const auto& [a, b, c, d] = operands;
-    a.read(a.index_of({at.batch, at.row, 0}), a.shape().strides[2], row);
-    b.read(b.index_of({at.batch, 0, at.column}), b.shape().strides[1], column);
-    double sum = 0;
-    double magnitude = 0;
-    for (int64_t inner = 0; inner < gemm.k; ++inner) {
-      sum += row[inner] * column[inner];
-      magnitude += std::abs(row[inner] * column[inner]);
-    }
-    const double product = gemm.alpha == 0 ? 0 : gemm.alpha * sum;
-    const double addend = gemm.beta == 0 ? 0 : gemm.beta * c.at(at);
-    magnitude = (gemm.alpha == 0 ? 0 : std::abs(gemm.alpha) * magnitude) + std::abs(addend);
-    // Tensor cores truncate as they add. Where terms cancel, the losses grow as the root of K;
-    // where they share a sign, as K itself.
-    const double k = static_cast<double>(gemm.k);
-    return Expected{product + addend,
-                    0x1p-23 * (magnitude * (4 + std::sqrt(k)) + std::abs(product) * k / 8)};
-  };
-  constexpr int64_t least_sample = 64;
-  constexpr int64_t most_sample = 1 << 20;
-  const int64_t affordable = most_products / std::max<int64_t>(gemm.k, 1);
-  return {operands.d, formula, std::clamp(affordable, least_sample, most_sample), seed};
 }
 
 }  // namespace estoc::profiler

@@ -1,22 +1,27 @@
 // Runs, verifies and times a problem's kernels on one set of operands, beside cuBLAS.
 #include <cstdio>
+#include <deque>
 
 #include "profiler/cublas.hpp"
 #include "profiler/files.hpp"
-#include "profiler/gemm/problem.hpp"
+#include "profiler/gemm/fields.hpp"
+#include "profiler/gemm/reference.hpp"
 #include "profiler/measure.hpp"
 
 namespace estoc::profiler {
 namespace {
 
-struct DeviceOperands {
-  DeviceOperands(runtime::Device& device, const HostOperands& host)
-      : a(device, host.a), b(device, host.b), c(device, host.c), d(device, host.d) {}
+/// The operands and results of one of a problem's products. Its reference points into it.
+struct Product {
+  Product(GemmProblem problem, const Distribution& distribution, std::uint64_t seed)
+      : gemm(std::move(problem)), host(gemm, distribution, seed), found(host.d) {}
 
-  DeviceMatrices a;
-  DeviceMatrices b;
-  DeviceMatrices c;
-  DeviceMatrices d;
+  GemmProblem gemm;
+  HostOperands host;
+  Matrices found;
+  std::vector<DeviceOperands> copies;
+  std::optional<Reference> reference;
+  std::optional<Matrices> peer_result;
 };
 
 class Runner {
@@ -25,11 +30,17 @@ class Runner {
       : session_(session),
         options_(session.options),
         gemm_(gemm),
-        host_(gemm, options_.distribution, options_.seed),
-        found_(host_.d) {
-    const int count = is_timed(session) ? copies_for(session, gemm.bytes()) : 1;
-    while (std::ssize(copies_) < count) copies_.emplace_back(session.device, host_);
-    if (options_.verifying) reference_.emplace(gemm_reference(gemm, host_, options_.seed));
+        copies_(is_timed(session) ? copies_for(session, gemm.stored_bytes()) : 1) {
+    std::vector<GemmProblem> problems = gemm.products();
+    for (GemmProblem& problem : problems) {
+      const std::uint64_t seed = options_.seed + products_.size();
+      Product& product = products_.emplace_back(std::move(problem), options_.distribution, seed);
+      while (std::ssize(product.copies) < copies_)
+        product.copies.emplace_back(session.device, product.gemm, product.host);
+      if (!options_.verifying) continue;
+      product.reference = gemm_reference(product.gemm, product.host, seed,
+                                         most_sampled_products / std::ssize(problems));
+    }
     try {
       start_peer();
     } catch (const Error& error) {
@@ -39,21 +50,8 @@ class Runner {
   }
 
   void run(const GemmTuning& tuning, Record& record) {
-    const DeviceOperands& first = copies_.front();
-    GemmOptions call = gemm_.call(tuning).options;
-    if (call.c) call.c = first.c.view;
-    const GemmPlan plan = plan_gemm(first.a.view, first.b.view, first.d.view, call);
-    const auto workspace = allocate(session_.device, plan.workspace_bytes());
-    const runtime::TimedLaunch launch = [&](int turn, Stream stream) {
-      const auto& [a, b, c, d] = copies_[turn % copies_.size()];
-      if (gemm_.beta == 0) {
-        plan(a.view, b.view, d.view, workspace.get(), stream);
-      } else {
-        plan(a.view, b.view, c.view, d.view, workspace.get(), stream);
-      }
-    };
-    record.plan = plan.description();
-    run_once(launch, host_.d, found_);
+    const runtime::TimedLaunch launch = is_list() ? listed(tuning) : planned(tuning, record);
+    run_once(launch, &HostOperands::d);
     verify(record);
     if (options_.saving == Saving::always ||
         (options_.saving == Saving::incorrect && record.is_wrong())) {
@@ -61,23 +59,66 @@ class Runner {
     }
     if (record.is_wrong() || !is_timed(session_)) return;
     const bool with_peer = cublas_ != nullptr && options_.times_peer;
-    measure(session_, static_cast<int>(copies_.size()), launch, with_peer ? peer() : nullptr,
-            record);
+    measure(session_, copies_, launch, with_peer ? peer() : nullptr, record);
   }
 
  private:
-  void run_once(const runtime::TimedLaunch& launch, const Matrices& before, Matrices& after) const {
-    void* d = copies_.front().d.view.data;
-    session_.device.copy(d, before.bytes().data(), before.bytes().size(), nullptr);
+  [[nodiscard]] bool is_list() const { return gemm_.arrangement == Arrangement::list; }
+
+  [[nodiscard]] std::vector<GemmCall> calls(const GemmTuning& tuning, int turn,
+                                            Stream stream) const {
+    std::vector<GemmCall> all;
+    for (const Product& product : products_) {
+      all.push_back(product.gemm.call(tuning, product.copies[turn % copies_].views));
+      all.back().options.stream = stream;
+    }
+    return all;
+  }
+
+  [[nodiscard]] runtime::TimedLaunch planned(const GemmTuning& tuning, Record& record) const {
+    const GemmPlan plan = plan_gemm(calls(tuning, 0, nullptr).front());
+    record.plan = plan.description();
+    const auto workspace = allocate(session_.device, plan.workspace_bytes());
+    return [this, tuning, plan, workspace](int turn, Stream stream) {
+      plan(calls(tuning, turn, stream).front(), workspace.get());
+    };
+  }
+
+  /// The first launch allocates the workspace, which keeps that out of the timed graphs.
+  [[nodiscard]] runtime::TimedLaunch listed(const GemmTuning& tuning) {
+    return [this, tuning](int turn, Stream stream) {
+      std::vector<GemmCall> all = calls(tuning, turn, stream);
+      all.front().options.allocator = [this](std::size_t bytes) {
+        std::shared_ptr<void>& workspace = list_workspaces_[bytes];
+        if (workspace == nullptr) workspace = allocate(session_.device, bytes);
+        return workspace.get();
+      };
+      grouped_gemm(all);
+    };
+  }
+
+  /// D starts as a copy of `start`, and ends in each product's `found`.
+  void run_once(const runtime::TimedLaunch& launch, Matrices HostOperands::* start) {
+    for (const Product& product : products_) {
+      const std::span before = (product.host.*start).bytes();
+      session_.device.copy(product.copies[0].views.d.data, before.data(), before.size(), nullptr);
+    }
     launch(0, nullptr);
-    session_.device.copy(after.bytes().data(), d, after.bytes().size(), nullptr);
+    for (Product& product : products_) {
+      const std::span after = product.found.bytes();
+      session_.device.copy(after.data(), product.copies[0].views.d.data, after.size(), nullptr);
+    }
   }
 
   [[nodiscard]] runtime::TimedLaunch peer() const {
     return [this](int turn, Stream stream) {
-      const auto& [a, b, c, d] = copies_[turn % copies_.size()];
-      cublas_->gemm(a.view, b.view, d.view, static_cast<float>(gemm_.alpha),
-                    static_cast<float>(gemm_.beta), stream);
+      for (const Product& product : products_) {
+        const OperandViews& views = product.copies[turn % copies_].views;
+        for (const auto& [a, b, d] : group_views(product.gemm, views)) {
+          cublas_->gemm(a, b, d, static_cast<float>(gemm_.alpha), static_cast<float>(gemm_.beta),
+                        stream);
+        }
+      }
     };
   }
 
@@ -85,33 +126,54 @@ class Runner {
     const bool compares = options_.verifying && options_.verifies_with_peer;
     const bool wanted = compares || (options_.times_peer && is_timed(session_));
     if (!wanted || options_.mode == Mode::trace || session_.device.info().simulated) return;
+    if (!gemm_.epilogue.is_none()) return note("cuBLAS is left out of problems with an epilogue");
     cublas_ = Cublas::load(session_.device);
     if (cublas_ == nullptr) return;
     if (gemm_.beta != 0 && gemm_.c != gemm_.d) fail("it adds to D in place, so C needs D's format");
-    run_once(peer(), gemm_.beta == 0 ? host_.d : host_.c, found_);
-    if (reference_ && !reference_->resembles(found_)) fail("its result is far from the exact one");
-    if (compares) peer_result_ = found_;
+    run_once(peer(), gemm_.beta == 0 ? &HostOperands::d : &HostOperands::c);
+    for (Product& product : products_) {
+      if (product.reference && !product.reference->resembles(product.found))
+        fail("its result is far from the exact one");
+      if (compares) product.peer_result = product.found;
+    }
   }
 
   void verify(Record& record) const {
     record.disposition = Disposition::not_verified;
-    if (!reference_) return;
-    const Verdict verdict =
-        reference_->check(found_, peer_result_ ? &*peer_result_ : nullptr, options_.tolerance);
-    record.compared_with_peer = peer_result_.has_value();
-    record.disposition = verdict.mistake.empty() ? Disposition::passed : Disposition::incorrect;
-    record.remark = verdict.mistake.empty()
-                        ? text("verified: ", verdict.compared, " of ", found_.size(),
-                               " elements compared with double precision")
-                        : verdict.mistake;
+    record.compared_with_peer = products_.back().peer_result.has_value();
+    int64_t compared = 0;
+    int64_t elements = 0;
+    for (std::size_t at = 0; at < products_.size(); ++at) {
+      const auto& [gemm, host, found, copies, reference, peer_result] = products_[at];
+      if (!reference) return;
+      const Verdict verdict =
+          reference->check(found, peer_result ? &*peer_result : nullptr, options_.tolerance);
+      if (!verdict.mistake.empty()) {
+        record.disposition = Disposition::incorrect;
+        record.remark = text(is_list() ? text("in group ", at, ", ") : "", verdict.mistake);
+        return;
+      }
+      compared += verdict.compared;
+      elements += found.size();
+    }
+    record.disposition = Disposition::passed;
+    record.remark =
+        text("verified: ", compared, " of ", elements, " elements compared with double precision");
   }
 
   void save(const Record& record) const {
-    const std::array<const Matrices*, 4> operands{&host_.a, &host_.b, &host_.c, &found_};
     try {
-      for (std::size_t at = 0; at < operands.size(); ++at) {
-        if (operands[at]->size() == 0) continue;
-        write_whole(record.operation + "_estoc_" + "ABCD"[at] + ".mat", operands[at]->to_csv());
+      for (std::size_t at = 0; at < products_.size(); ++at) {
+        const HostOperands& host = products_[at].host;
+        for (const auto& [name, matrices] :
+             {std::pair("A", &host.a), std::pair("B", &host.b), std::pair("B2", &host.second_b),
+              std::pair("C", &host.c), std::pair("bias", &host.bias),
+              std::pair("D", &products_[at].found)}) {
+          if (matrices->size() == 0) continue;
+          write_whole(
+              text(record.operation, "_estoc_", name, is_list() ? text("_", at) : "", ".mat"),
+              matrices->to_csv());
+        }
       }
     } catch (const Error& error) {
       note(error.what());
@@ -121,12 +183,10 @@ class Runner {
   const Session& session_;
   const Options& options_;
   const GemmProblem& gemm_;
-  HostOperands host_;
-  Matrices found_;
-  std::vector<DeviceOperands> copies_;
-  std::optional<Reference> reference_;
+  int copies_;
+  std::deque<Product> products_;
+  std::map<std::size_t, std::shared_ptr<void>> list_workspaces_;
   const Cublas* cublas_ = nullptr;
-  std::optional<Matrices> peer_result_;
 };
 
 }  // namespace

@@ -1,0 +1,76 @@
+// Fills a product's operands, copies them to a device, and finds each group in them.
+#include "profiler/gemm/operands.hpp"
+
+#include <random>
+
+#include "runtime/views.hpp"
+
+namespace estoc::profiler {
+namespace {
+
+Matrices matrices_of(Format format, const ArrayView& shape) {
+  return {format, shape.extents[0], shape.extents[1], shape.extents[2]};
+}
+
+ArrayView slice(ArrayView view, int axis, int64_t first, int64_t count) {
+  view.data = static_cast<std::byte*>(view.data) + first * view.strides[axis] * bytes_of(view.type);
+  view.extents[axis] = count;
+  return view;
+}
+
+}  // namespace
+
+HostOperands::HostOperands(const GemmProblem& gemm, const OperandViews& shapes)
+    : a(matrices_of(gemm.a, shapes.a)),
+      b(matrices_of(gemm.b, shapes.b)),
+      second_b(matrices_of(gemm.b, shapes.second_b)),
+      c(matrices_of(gemm.beta == 0 ? gemm.d : gemm.c, shapes.c)),
+      bias(matrices_of({shapes.bias.type}, shapes.bias)),
+      d(matrices_of(gemm.d, shapes.d)),
+      ends(gemm.ends()) {}
+
+HostOperands::HostOperands(const GemmProblem& gemm, const Distribution& distribution,
+                           std::uint64_t seed)
+    : HostOperands(gemm, gemm.shapes()) {
+  std::mt19937_64 seeds(seed);
+  for (Matrices* input : {&a, &b, &c, &second_b, &bias}) input->fill(distribution, seeds());
+}
+
+DeviceOperands::DeviceOperands(runtime::Device& device, const GemmProblem& gemm,
+                               const HostOperands& host)
+    : views(gemm.shapes()) {
+  const auto place = [&](ArrayView& view, std::span<const std::byte> bytes) {
+    if (view.extents[0] == 0) return;
+    view.data = memory_.emplace_back(upload(device, bytes)).get();
+    view.place = runtime::place_of(view.data);
+  };
+  place(views.a, host.a.bytes());
+  place(views.b, host.b.bytes());
+  place(views.second_b, host.second_b.bytes());
+  place(views.c, host.c.bytes());
+  place(views.bias, host.bias.bytes());
+  place(views.d, host.d.bytes());
+  place(views.ends, std::as_bytes(std::span(host.ends)));
+}
+
+std::vector<GroupViews> group_views(const GemmProblem& gemm, const OperandViews& views) {
+  std::vector<GroupViews> all;
+  if (!gemm.is_grouped()) all.push_back({views.a, views.b, views.d});
+  int64_t first = 0;
+  for (int64_t group = 0; const int64_t end : gemm.ends()) {
+    const auto part = [&](const ArrayView& view, int axis) {
+      return slice(view, axis, first, end - first);
+    };
+    if (gemm.arrangement == Arrangement::rows) {
+      all.push_back({part(views.a, 1), slice(views.b, 0, group, 1), part(views.d, 1)});
+    } else {
+      all.push_back({part(views.a, 2), part(views.b, 1), slice(views.d, 0, group, 1)});
+    }
+    first = end;
+    ++group;
+  }
+  std::erase_if(all, [](const GroupViews& group) { return runtime::is_empty(group.d); });
+  return all;
+}
+
+}  // namespace estoc::profiler
