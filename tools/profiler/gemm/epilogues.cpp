@@ -21,10 +21,10 @@ NamedEpilogue define(std::string name, const Function& function) {
 std::span<const NamedEpilogue> named_epilogues() {
   static const std::vector<NamedEpilogue> all{
       {"none"},
-      define<1, true>("bias", [](auto y, auto bias) { return y + bias; }),
-      define<1, true>("bias_relu", [](auto y, auto bias) { return relu(y + bias); }),
-      define<1, true>("bias_gelu", [](auto y, auto bias) { return gelu(y + bias); }),
-      define<2, false>("swiglu", [](auto gate, auto up) { return silu(gate) * up; })};
+      define<1, true>("bias", [](const auto& y, const auto& bias) { return y + bias; }),
+      define<1, true>("bias_relu", [](const auto& y, const auto& bias) { return relu(y + bias); }),
+      define<1, true>("bias_gelu", [](const auto& y, const auto& bias) { return gelu(y + bias); }),
+      define<2, false>("swiglu", [](const auto& gate, const auto& up) { return silu(gate) * up; })};
   return all;
 }
 
