@@ -114,11 +114,11 @@ class ESTOC_API GemmPlan {
   /// planned types, extents and strides, and be aligned as the planned ones were (up to 16 bytes).
   /// They must be on the planned device, which is checked only where a view gives its `place`.
   /// `workspace` is `workspace_bytes()` of uninitialised GPU memory, aligned to 256 bytes.
-  void operator()(const ArrayView& a, const ArrayView& b, const ArrayView& out, void* workspace,
+  void operator()(const Factor& a, const Factor& b, const ArrayView& out, void* workspace,
                   Stream stream = nullptr) const;
 
   /// The same, for a plan made with a `c`.
-  void operator()(const ArrayView& a, const ArrayView& b, const ArrayView& c, const ArrayView& out,
+  void operator()(const Factor& a, const Factor& b, const ArrayView& c, const ArrayView& out,
                   void* workspace, Stream stream = nullptr) const;
 
   /// The same, for any plan. It takes the arrays, the scalars and the stream from `call`, and

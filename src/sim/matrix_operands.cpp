@@ -3,14 +3,12 @@
 #include <cmath>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "tensor_core.hpp"
 
 namespace estoc::sim {
 namespace {
-
-/// A descriptor covers this many chunks along K.
-constexpr unsigned chunks_deep = 2;
 
 /// The canonical layouts of the PTX manual, as the address of each 16-byte chunk.
 class Descriptor {
@@ -71,9 +69,10 @@ void unpack(const std::byte* data, const Encoding& encoding, const auto& place) 
   }
 }
 
+/// The descriptor covers `chunks_deep` chunks along K.
 template <class Element>
 void read_strip(const auto& read, const Descriptor& layout, bool transposed,
-                const Encoding& encoding, unsigned number, Strip& strip) {
+                const Encoding& encoding, unsigned number, unsigned chunks_deep, Strip& strip) {
   constexpr unsigned per_chunk = chunk_bytes / sizeof(Element);
   for (unsigned chunk = 0; chunk < strip_width * chunks_deep; ++chunk) {
     if (per_chunk == strip_width && transposed) {
@@ -81,8 +80,8 @@ void read_strip(const auto& read, const Descriptor& layout, bool transposed,
                       [&](unsigned index, float value) { strip.values[chunk][index] = value; });
       continue;
     }
-    const unsigned row = chunk / chunks_deep;
-    const unsigned along = chunk % chunks_deep;
+    const unsigned row = chunk >> std::countr_zero(chunks_deep);
+    const unsigned along = chunk & (chunks_deep - 1);
     unpack<Element>(
         read(layout.k_major(number * strip_width + row, along)), encoding,
         [&](unsigned index, float value) { strip.values[along * per_chunk + index][row] = value; });
@@ -103,13 +102,13 @@ float Encoding::operator()(Word word) const {
 }
 
 void read_panel(SharedMemory& memory, std::span<const Accessor> readers, Word descriptor,
-                bool transposed, const Encoding& encoding, std::span<Strip> strips) {
+                bool transposed, const Encoding& encoding, std::span<Strip> strips, bool twice) {
   const Descriptor layout(descriptor);
   for (unsigned number = 0; number < strips.size(); ++number) {
     const Accessor& reader = readers[number * readers.size() / strips.size()];
     const auto read = [&](Word address) { return memory.read(address, chunk_bytes, reader); };
     const auto read_as = [&]<class Element>(Element) {
-      read_strip<Element>(read, layout, transposed, encoding, number, strips[number]);
+      read_strip<Element>(read, layout, transposed, encoding, number, twice ? 4 : 2, strips[number]);
     };
     if (encoding.bits == 8) read_as(std::uint8_t{});
     if (encoding.bits == 16) read_as(std::uint16_t{});
@@ -134,6 +133,28 @@ void read_fragment(std::span<const Row* const> registers, const Encoding& encodi
       }
     }
     strip.measure(encoding, depth);
+  }
+}
+
+void expand(const Row& places, unsigned selector, const Encoding& encoding, std::span<Strip> strips) {
+  const unsigned fours = 128 / encoding.bits;
+  for (unsigned lower = 0; lower < strips.size(); ++lower) {
+    Strip& strip = strips[lower];
+    const Strip::Plane kept = std::exchange(strip.values, {});
+    for (unsigned row = 0; row < strip_width; ++row) {
+      for (unsigned four = 0; four < fours; ++four) {
+        const bool is_16 = encoding.bits == 16;
+        const unsigned lane = 4 * row + (is_16 ? 2 * selector + four / 4 : four / 8 * 2 + lower);
+        const Word nibble = places[lane] >> 4 * (is_16 ? 4 * lower + four % 4 : four % 8) & 15;
+        if (nibble % 4 >= nibble / 4) {
+          fail(Kind::misuse, "lane ", lane, " has the sparsity nibble ", nibble,
+               "; its two positions must differ, and the lesser come first");
+        }
+        strip.values[4 * four + nibble % 4][row] = kept[2 * four][row];
+        strip.values[4 * four + nibble / 4][row] = kept[2 * four + 1][row];
+      }
+    }
+    strip.measure(encoding, 4 * fours);
   }
 }
 

@@ -10,10 +10,12 @@ namespace {
 /// What the text of a `wgmma.mma_async` says.
 struct Form {
   explicit Form(Decoder& decoder)
-      : shape(decoder.matrix_shape()),
+      : sparse(decoder.take("sp")),
+        shape(decoder.matrix_shape()),
         arithmetic{decoder.type(), decoder.type(), decoder.type(), shape.k} {
     const bool whole = !arithmetic.sum.is_float();
-    if (shape.m != product_rows || shape.k * arithmetic.a.bits != 256 || arithmetic.a.bits < 8) {
+    if (shape.m != product_rows || shape.k * arithmetic.a.bits != (sparse ? 512 : 256) ||
+        arithmetic.a.bits < 8 || (sparse && arithmetic.a.bits > 16)) {
       unsupported_form();
     }
     if (arithmetic.a.bits == 8) arithmetic.fraction_bits = 13;
@@ -26,6 +28,11 @@ struct Form {
       fail(Kind::malformed, "the operands do not fit the shape");
     }
     b = decoder.source();
+    if (sparse) {
+      places = decoder.source();
+      selector = static_cast<unsigned>(decoder.constant());
+      if (selector > (arithmetic.a.bits == 16 ? 1U : 0U)) fail(Kind::malformed, "the sparsity selector is out of range");
+    }
     accumulate = decoder.predicate();
     for (int operand = 0; operand < 2 && !whole; ++operand) {
       const auto sign = static_cast<std::int32_t>(decoder.constant());
@@ -37,11 +44,14 @@ struct Form {
     transposed_b = decoder.constant() != 0;
   }
 
+  bool sparse;
   MatrixShape shape;
   Arithmetic arithmetic;
   std::vector<Slot> accumulator;
   std::vector<Slot> a;  ///< A descriptor, or four registers.
   Slot b = 0;
+  Slot places = 0;
+  unsigned selector = 0;
   Predicate accumulate;
   bool transposed_a = false;
   bool transposed_b = false;
@@ -55,6 +65,7 @@ struct MatrixProduct {
     std::vector<Row*> accumulator;
     std::vector<Row> fragment;
     bool accumulate = false;
+    Row places{};
   };
 
   const Form* form;
@@ -102,6 +113,7 @@ void issue(Warp& warp, const Form& form) {
   if (from_registers) {
     for (const Slot slot : form.a) share.fragment.push_back(warp.read(slot));
   }
+  if (form.sparse) share.places = warp.read(form.places);
   share.accumulator.resize(form.accumulator.size());
   std::ranges::transform(form.accumulator, share.accumulator.begin(),
                          [&warp](Slot slot) { return &warp.lend(slot); });
@@ -121,14 +133,15 @@ void compute(SharedMemory& memory, MatrixProduct& product) {
     product.readers[member - 1].partner = &product.readers[member];
   }
   read_panel(memory, std::span(product.readers).first(1), product.descriptors[1], form.transposed_b,
-             form.arithmetic.b, b);
+             form.arithmetic.b, b, form.sparse);
   for (unsigned member = 0; member < Warpgroup::size; ++member) {
-    const auto& [accumulator, fragment, accumulate] = product.shares[member];
+    const auto& [accumulator, fragment, accumulate, places] = product.shares[member];
     const auto rows = std::span(a).subspan(member * strips_per_warp, strips_per_warp);
     if (!fragment.empty()) {
       read_fragment(std::array{&fragment[0], &fragment[1], &fragment[2], &fragment[3]},
                     form.arithmetic.a, rows);
     }
+    if (form.sparse) expand(places, form.selector, form.arithmetic.a, rows);
     if (!accumulate) {
       for (Row* row : accumulator) *row = {};
     }
@@ -196,7 +209,6 @@ Action step_of(Decoder& decoder) {
     return [spared = decoder.constant()](Warp& warp) { wait(warp, spared); };
   }
   decoder.require("mma_async");
-  if (decoder.take("sp")) unsupported_form();
   return [form = Form(decoder)](Warp& warp) { issue(warp, form); };
 }
 

@@ -32,4 +32,10 @@ ESTOC_DEVICE float select_by_adding(bool wanted, float chosen, float other) {
   return other;
 }
 
+/// `value & mask | more`, which with two constants the compiler would make two instructions.
+ESTOC_DEVICE uint32_t and_or(uint32_t value, uint32_t mask, uint32_t more) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(value) : "r"(mask), "r"(more));
+  return value;
+}
+
 }  // namespace estoc::isa

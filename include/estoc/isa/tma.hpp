@@ -40,6 +40,19 @@ ESTOC_DEVICE void tma_multicast(uint32_t to, const TensorMap& map, Coord<4, int>
       : "memory");
 }
 
+/// These two move contiguous bytes. The addresses and the size are multiples of 16.
+ESTOC_DEVICE void bulk_load(uint32_t to, const void* from, uint32_t bytes, uint32_t barrier,
+                            uint64_t policy) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1], %2, [%3], %4;" ::"r"(to), "l"(from), "r"(bytes), "r"(barrier), "l"(policy)
+      : "memory");
+}
+
+ESTOC_DEVICE void bulk_prefetch(const void* from, uint32_t bytes, uint64_t policy) {
+  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(from), "r"(bytes), "l"(policy));
+}
+
 /// Starts a store, clipped to the tensor, as a group of its own.
 ESTOC_DEVICE void tma_store(const TensorMap& map, Coord<4, int> at, uint32_t from) {
   asm volatile(

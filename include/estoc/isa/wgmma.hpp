@@ -18,9 +18,24 @@ ESTOC_DEVICE void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
+/// Half of a slice of A that has two zeros in each four, and the places of that half's elements.
+struct SparseOperand {
+  Vector<uint32_t, 4> kept;
+  uint32_t places;
+};
+
 /// Stops the compiler from moving a use of `value` across the waits, which do not name it.
 ESTOC_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); }
 ESTOC_DEVICE void pin(int& value) { asm volatile("" : "+r"(value)::"memory"); }
+
+ESTOC_DEVICE void pin(Vector<uint32_t, 4>& a) {
+  asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory");
+}
+
+ESTOC_DEVICE void pin(SparseOperand& a) {
+  pin(a.kept);
+  asm volatile("" : "+r"(a.places)::"memory");
+}
 
 /// Describes a matrix whose swizzled lines have 32, 64 or 128 bytes. Adding `bytes >> 4` moves it.
 ESTOC_HOST_DEVICE constexpr uint64_t wgmma_descriptor(uint32_t address, uint32_t leading_bytes,
@@ -42,6 +57,12 @@ using WgmmaSigns = WgmmaTail<',', '1', ',', '1'>;
 #define ESTOC_INT_SHARED(...) ESTOC_FROM_SHARED(INT, ".s32", __VA_ARGS__)
 #define ESTOC_FLOAT_REGISTERS(...) ESTOC_FROM_REGISTERS(FLOAT, ".f32", __VA_ARGS__)
 #define ESTOC_INT_REGISTERS(...) ESTOC_FROM_REGISTERS(INT, ".s32", __VA_ARGS__)
+#define ESTOC_FLOAT_SPARSE(...) ESTOC_FROM_SPARSE(FLOAT, ".f32", __VA_ARGS__)
+#define ESTOC_INT_SPARSE(...) ESTOC_FROM_SPARSE(INT, ".s32", __VA_ARGS__)
+
+template <DataType A, bool TransposedB>
+using RegistersTail =
+    Either<bits_of(A) == 16, WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedB>, WgmmaSigns>;
 
 /// Starts `d = a * b`, or with `add`, `d += a * b`. `a` is a descriptor or four registers, and `b`
 /// is a descriptor. A 16-bit operand in shared memory may be transposed, so that K is not
@@ -56,8 +77,7 @@ ESTOC_DEVICE void wgmma(float* d, uint64_t a, uint64_t b, bool add) {
 
 template <int N, DataType A, DataType B, bool, bool TransposedB>
 ESTOC_DEVICE void wgmma(float* d, Vector<uint32_t, 4> a, uint64_t b, bool add) {
-  using Tail =
-      Either<bits_of(A) == 16, WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedB>, WgmmaSigns>;
+  using Tail = RegistersTail<A, TransposedB>;
   ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_REGISTERS)
 }
 
@@ -71,6 +91,19 @@ template <int N, DataType A, DataType B, bool, bool>
 ESTOC_DEVICE void wgmma(int* d, Vector<uint32_t, 4> a, uint64_t b, bool add) {
   using Tail = WgmmaTail<' '>;
   ESTOC_WGMMA_WIDTHS(ESTOC_INT_REGISTERS)
+}
+
+/// A sparse A covers 64 bytes of B's K.
+template <int N, DataType A, DataType B, bool, bool TransposedB>
+ESTOC_DEVICE void wgmma(float* d, const SparseOperand& a, uint64_t b, bool add) {
+  using Tail = RegistersTail<A, TransposedB>;
+  ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_SPARSE)
+}
+
+template <int N, DataType A, DataType B, bool, bool>
+ESTOC_DEVICE void wgmma(int* d, const SparseOperand& a, uint64_t b, bool add) {
+  using Tail = WgmmaTail<' '>;
+  ESTOC_WGMMA_WIDTHS(ESTOC_INT_SPARSE)
 }
 
 }  // namespace estoc::isa

@@ -12,7 +12,7 @@ ESTOC_DEVICE uint32_t past_16(const void* address) {
   return reinterpret_cast<uint64_t>(address) % 16;
 }
 
-/// The 16 bytes that start an even number of `bytes` into `low` and go on into `high`.
+/// The 16 bytes that start fewer than 16 `bytes` into `low` and go on into `high`.
 ESTOC_DEVICE Words shifted(Words low, Words high, uint32_t bytes) {
   uint32_t words[8] = {low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3]};
   ESTOC_UNROLL

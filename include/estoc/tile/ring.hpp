@@ -20,8 +20,9 @@ struct Stage {
 /// a stage is free only when all of them have read it.
 ///
 /// Several `Writers` may fill it with `cp.async` too. Each then acquires every stage, all but one
-/// with no bytes, and follows its copies with `isa::barrier_arrive_after_copies`.
-template <int Stages, int StageBytes, int Blocks = 1, int Writers = 1>
+/// with no bytes, and follows its copies with `isa::barrier_arrive_after_copies`. With `Fences`,
+/// wgmma may read what they copied.
+template <int Stages, int StageBytes, int Blocks = 1, int Writers = 1, bool Fences = (Writers > 1)>
 class Ring {
  public:
   static constexpr int stages = Stages;
@@ -63,7 +64,7 @@ class Ring {
   /// Reader: waits for the next stage to be full, and gives its address.
   ESTOC_DEVICE uint32_t take() {
     isa::barrier_wait(full(index_), phase_);
-    if constexpr (Writers > 1) isa::fence_async_proxy();
+    if constexpr (Fences) isa::fence_async_proxy();
     const uint32_t address = stages_ + index_ * StageBytes;
     advance();
     return address;

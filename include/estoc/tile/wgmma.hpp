@@ -16,6 +16,13 @@ inline constexpr bool has_wgmma = true;
 inline constexpr bool has_wgmma = false;
 #endif
 
+/// Lines come in groups of eight. Only a transposed operand spans panels in one instruction.
+template <SharedTile tile>
+ESTOC_DEVICE uint64_t wgmma_descriptor(uint32_t address) {
+  constexpr uint32_t panel_bytes = tile.panel_bytes();
+  return isa::wgmma_descriptor(address, panel_bytes, 8 * tile.line_bytes, tile.line_bytes);
+}
+
 /// `a` is M by K and `b` is K by N. `Warpgroups` of 128 consecutive threads divide the rows.
 template <SharedTile a, SharedTile b, int Warpgroups = 1>
 struct Wgmma {
@@ -57,7 +64,7 @@ struct Wgmma {
                                  bool add = true,
                                  uint32_t warpgroup = threadIdx.x / 128 % Warpgroups) {
     constexpr uint32_t slab_bytes = a.offset(Place{64, 0});
-    const uint64_t a_descriptor = descriptor<a>(a_address + warpgroup * slabs * slab_bytes);
+    const uint64_t a_descriptor = wgmma_descriptor<a>(a_address + warpgroup * slabs * slab_bytes);
     issue(sums, b_address, add, [=](int slab, int k) {
       constexpr SharedTile tile = a;
       return a_descriptor + (slab * slab_bytes + tile.offset(Place{0, k})) / 16;
@@ -89,7 +96,7 @@ struct Wgmma {
   template <class OperandA>
   ESTOC_DEVICE static void issue(Sums& sums, uint32_t b_address, bool add, const OperandA& a_at) {
     constexpr SharedTile tile = b;
-    const uint64_t b_descriptor = descriptor<b>(b_address);
+    const uint64_t b_descriptor = wgmma_descriptor<b>(b_address);
     isa::wgmma_fence();
     ESTOC_UNROLL
     for (int index = 0; index < shape.k / atom_k * slabs; ++index) {
@@ -100,13 +107,6 @@ struct Wgmma {
           add || k > 0);
     }
     isa::wgmma_commit();
-  }
-
-  /// Lines come in groups of eight. Only a transposed operand spans panels in one instruction.
-  template <SharedTile tile>
-  ESTOC_DEVICE static uint64_t descriptor(uint32_t address) {
-    constexpr uint32_t panel_bytes = tile.panel_bytes();
-    return isa::wgmma_descriptor(address, panel_bytes, 8 * tile.line_bytes, tile.line_bytes);
   }
 };
 

@@ -31,9 +31,9 @@ double products_each(int architecture) {
 double step_cycles(const GemmConfig& config, const GemmResources& needs, double blocks,
                    int architecture) {
   const auto [m, n, k] = config.tile;
-  const double read = needs.a.bytes() * config.warps.n + needs.b.bytes() * config.warps.m;
+  const double read = needs.a_bytes * config.warps.n + needs.b.bytes() * config.warps.m;
   return soft_max(overlap,
-                  {blocks * m * n * k / products_each(architecture),
+                  {blocks * m * n * k * bytes_of(config.a.type) / 2 / products_each(architecture),
                    blocks * (read + needs.stage_bytes) / shared_bytes_each,
                    blocks * needs.stage_bytes / l2_bytes_each, load_latency / (needs.stages - 1)}) +
          barrier;
@@ -75,7 +75,7 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
   for (const int side : {0, 1}) {
     const InputTraits& input = traits.inputs[side];
     bytes += double(input.matrices) * double(side == 0 ? m : n) * double(k) *
-             bytes_of(input.format.type) * (input.direct ? 1 : 3) *
+             input.bytes() * (input.direct ? 1 : 3) *
              (side == 1 && traits.paired ? 2 : 1);
   }
   const double dram = bytes / (dram_efficiency * device.dram_bytes_per_second);

@@ -1,6 +1,10 @@
 // Numbers and names a call's arrays, and checks that there are as many as its epilogue needs.
 #include "ops/gemm/arrays.hpp"
 
+#include <cmath>
+
+#include "ops/gemm/formats.hpp"
+
 namespace estoc::ops {
 namespace {
 
@@ -25,8 +29,9 @@ std::string counted(std::size_t count, const char* noun) {
 
 }  // namespace
 
-const Epilogue::State* epilogue_of(const char* call, const GemmOptions& options,
-                                   std::size_t products, bool grouped) {
+const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<const Factor> b,
+ const GemmOptions& options, bool grouped) {
+  const std::size_t products = b.size();
   if (products < 1 || products > 2) {
     refuse(call, "b has ", counted(products, "array"), "; it must have one or two");
   }
@@ -38,7 +43,7 @@ const Epilogue::State* epilogue_of(const char* call, const GemmOptions& options,
   }
   if (!options.args.empty())
     refuse(call, "args are given but no epilogue; only an epilogue takes them");
-  if (products == 1 && !grouped) return nullptr;
+  if (products == 1 && !grouped && !is_narrow(a) && !is_narrow(b[0])) return nullptr;
   static const auto& one = *new Epilogue([](const auto& y) { return y; });
   static const auto& two =
       *new Epilogue([](const auto& y, const auto& z) { return expr::results(y, z); });
@@ -50,9 +55,12 @@ GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b,
                        const Grouping* grouping, bool listed)
     : call(call_name(grouping != nullptr || listed)),
       options(&options),
-      epilogue(epilogue_of(call, options, b.size(), grouping != nullptr)),
+      epilogue(epilogue_of(call, a, b, options, grouping != nullptr)),
       results(epilogue != nullptr ? static_cast<int>(epilogue->results.size()) : 1),
-      reads_c(options.c && static_cast<float>(options.beta) != 0) {
+      reads_c(options.c && static_cast<float>(options.beta) != 0),
+      exact(options.epilogue.state() == nullptr && (!reads_c || options.c->type == DataType::i32) &&
+            std::ranges::count(out, DataType::i32, &ArrayView::type) == results),
+      factors{&a, b.data(), b.size() > 1 ? &b[1] : nullptr} {
   if (std::ssize(out) != results) {
     refuse(call, "out has ", counted(out.size(), "array"), " but the call has ",
            counted(results, "result"), "; it needs an array for each");
@@ -66,6 +74,11 @@ GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b,
   if (epilogue == nullptr) return;
   slots.resize(argument_buffer(static_cast<int>(options.args.size())));
   if (paired) slots[second_buffer] = {"b[1]", &b[1]};
+  for (int side = 0; side < 3; ++side) {
+    if (factors[side] == nullptr || !factors[side]->scaling) continue;
+    const std::array names{"a's scale", paired ? "b[0]'s scale" : "b's scale", "b[1]'s scale"};
+    slots[a_scale_buffer + side] = {names[side], given(factors[side]->scaling->array)};
+  }
   if (grouping != nullptr) {
     slots[ends_buffer] = {"ends", &grouping->ends};
     slots[gather_buffer] = {"gather", given(grouping->gather)};
@@ -79,11 +92,29 @@ GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b,
   }
 }
 
+std::optional<Factor> GemmArrays::factor(int side) const {
+  if (factors[side] == nullptr) return {};
+  Factor now = *factors[side];
+  static_cast<ArrayView&>(now) = *slots[factor_buffers[side]].view;
+  if (now.scaling && now.scaling->array) now.scaling->array = *slots[a_scale_buffer + side].view;
+  return now;
+}
+
 void GemmArrays::add_form(PlanKey& key) const {
   key.add({count(), int{reads_c}, int{options->epilogue.state() != nullptr}});
   if (epilogue == nullptr) return;
   key.add_text(epilogue->signature);
   for (const EpilogueArgument& argument : options->args) key.add({int{argument.per_group}});
+  key.add({int(options->precision)});
+  for (const Factor* one : factors) {
+    if (one == nullptr) continue;
+    const auto& [packed, scaling] = std::tie(one->packed, one->scaling);
+    key.add({int{packed.has_value()}, int{scaling.has_value()}, int{scaling && scaling->block}});
+    if (scaling && scaling->block) key.add({(*scaling->block)[0], (*scaling->block)[1]});
+    if (!packed) continue;
+    const auto [code, type, group, zeros] = packed->format;
+    key.add({int(code), int(type), group, int{zeros}, packed->lines, packed->k, int{packed->is_b}});
+  }
 }
 
 void GemmArrays::add_scalars(std::vector<float>& scalars) const {
@@ -95,6 +126,15 @@ void GemmArrays::add_scalars(std::vector<float>& scalars) const {
         checked_scalar(call, slots[argument_buffer(index)].name, options->args[index].scalar));
   }
   scalars.insert(scalars.end(), epilogue->constants.begin(), epilogue->constants.end());
+  for (const Factor* one : factors) {
+    scalars.push_back(one != nullptr && one->scaling ? checked_scalar(call, "a scale", one->scaling->number) : 1);
+  }
+  if (!exact) return;
+  for (const auto& [name, value] : {std::pair{"alpha", options->alpha}, {"beta", reads_c ? options->beta : 0}}) {
+    if (value == std::trunc(value) && std::abs(value) <= 0x1p24) continue;
+    refuse(call, name, " is ", std::to_string(value), " but the result is exact in int32; ", name,
+           " must be a whole number of at most 2^24, or else the result of a floating type");
+  }
 }
 
 void GemmArrays::add_buffers(runtime::ShortList<ArrayView>& buffers) const {

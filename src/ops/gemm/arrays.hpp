@@ -23,10 +23,16 @@ enum Buffer : signed char {
   ends_buffer,
   gather_buffer,
   scatter_buffer,
+  a_scale_buffer,
+  b_scale_buffer,
+  second_scale_buffer,
   fixed_buffers
 };
 
-/// The epilogue's arguments and then its constants follow these.
+/// The buffers of `a`, `b` and the second `b`. A factor's side is its place here.
+inline constexpr std::array<int, 3> factor_buffers{a_buffer, b_buffer, second_buffer};
+
+/// After these come the epilogue's arguments, its constants, and a scale for each side.
 enum GemmScalar : unsigned char { alpha_scalar, beta_scalar, fixed_scalars };
 
 /// It points into what it was made from. Only the numbers of operands have been checked.
@@ -47,6 +53,9 @@ class GemmArrays {
   [[nodiscard]] const ArrayView* used(int buffer) const {
     return buffer == c_buffer && !reads_c ? nullptr : (*this)[buffer];
   }
+
+  /// With the arrays that the slots now hold.
+  [[nodiscard]] std::optional<Factor> factor(int side) const;
 
   [[nodiscard]] int count() const { return static_cast<int>(slots.size()); }
   [[nodiscard]] static int result_buffer(int index) {
@@ -69,6 +78,8 @@ class GemmArrays {
   const Epilogue::State* epilogue;  ///< Null for a plain GEMM.
   int results;
   bool reads_c;
+  bool exact;  ///< It is a product of integers, in int32 throughout.
+  std::array<const Factor*, 3> factors;  ///< As they were given.
   runtime::ShortList<Named> slots;
 };
 
@@ -81,7 +92,7 @@ inline const char* call_name(bool grouped) { return grouped ? "grouped_gemm" : "
 
 /// What a call computes of its products: its epilogue, or without one the products themselves. Null
 /// for a plain GEMM. Refuses an epilogue that does not take that many products and the arguments.
-const Epilogue::State* epilogue_of(const char* call, const GemmOptions& options,
-                                   std::size_t products, bool grouped);
+const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<const Factor> b,
+                                   const GemmOptions& options, bool grouped);
 
 }  // namespace estoc::ops

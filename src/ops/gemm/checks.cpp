@@ -88,7 +88,7 @@ void check_gemm(const GemmArrays& arrays) {
     check_result(arrays, product, index, scattered);
   if (const Named& c = arrays.slots[c_buffer]; c.view != nullptr) {
     check_layout(arrays.call, c);
-    check_result_type(arrays.call, c.name, c.view->type, product.view.type);
+    product.formats.check_addend(c.name, c.view->type, arrays.exact || !arrays.reads_c);
     check_broadcast(product, c, false);
   }
   for (int index = 0; index < std::ssize(arrays.options->args); ++index) {

@@ -21,6 +21,16 @@ constexpr struct {
   double table = 2;
 } fused_rates;
 
+/// What narrow formats add.
+constexpr struct {
+  double decoding = 14;       ///< For a million packed weights, with two warps on each scheduler.
+  double lone_warp = 1.6;     ///< With one, nothing covers its latencies or its promotions.
+  double promoting = 1.06;
+  double each_column = 1.15;  ///< Where each of B's lines has its own scale.
+  double sparse = 1.2;        ///< Shared memory cannot feed sparse products at their full rate.
+  double shortest = 32;       ///< A product from registers takes as long as one of this width.
+} narrow_rates;
+
 /// How the kernel's A or B is loaded.
 struct Loads {
   double lines;       ///< Of 128 bytes, that a block receives in a step.
@@ -57,8 +67,8 @@ class Estimate {
                             (multicasts() ? rates_.cluster_start : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
-    const double multiplying = steps() * (step() + queueing(a_, true) + queueing(b_, false));
-    const double busiest = starting + multiplying + finishing() + evaluating(multiplying / depth_);
+    const double looping = steps() * (step() + queueing(a_, true) + queueing(b_, false));
+    const double busiest = starting + looping + finishing() + evaluating(looping / depth_);
     const double l2 = l2_bytes(a_, true) + l2_bytes(b_, false);
     return soft_max(rates_.chip_overlap,
                     {busiest + rates_.l2_delay * l2, dram() + (late ? rates_.late_dram : 0)}) +
@@ -76,11 +86,12 @@ class Estimate {
     const int64_t tiles = is_a ? grid_.rows * config_.cluster.m : grid_.columns * config_.cluster.n;
     const int64_t extent = is_a == config_.swap ? traits_.size.n : traits_.size.m;
     const bool unshared = grid_.readers(is_a) == 1;
-    const int count = is_a ? 1 : factors_;
+    const int count = is_a == config_.swap ? factors_ : 1;
+    const bool packed = input.packing.code != Code::none;
     const bool ragged = grid_.ragged == (is_a ? 0 : 1);
-    double rows = ragged ? side : count * double(is_a ? size_.m : size_.n) / double(tiles);
+    double rows = ragged || packed ? side : count * double(is_a ? size_.m : size_.n) / double(tiles);
     double straddling = is_a && config_.skewed ? 7.0 / 8 : input.straddling;
-    double waste = unshared && config_.tile.k == 64 ? 1 + rates_.short_dram_runs : 1;
+    double waste = unshared && !packed && config_.tile.k * input.bytes() == full_line_bytes ? 1 + rates_.short_dram_runs : 1;
     double clipped = 0;
     if (!(is_a ? config_.a : config_.b).k_major) {
       clipped = double(-(is_a ? size_.m : size_.n) & 63) / 64;
@@ -91,8 +102,8 @@ class Estimate {
       if (excess > 1 && tiles > 1) straddling = std::max(straddling, 0.5);
     }
     const double bytes = count * double(input.matrices) * double(extent) * double(traits_.size.k) *
-                         bytes_of(input.format.type) / million;
-    return {rows * config_.tile.k / 64,
+                         input.bytes() / million;
+    return {rows * config_.tile.k * input.bytes() / full_line_bytes,
             straddling,
             clipped,
             is_a ? config_.cluster.n : config_.cluster.m,
@@ -109,17 +120,30 @@ class Estimate {
     return steps * (1 + rates_.crowding * std::pow(double(grid_.clusters) / double(slots_), 3));
   }
 
-  [[nodiscard]] double step() const {
+  /// What a step takes of the tensor cores, and of the warps that feed them.
+  [[nodiscard]] double multiplying() const {
+    const double width = config_.promotion > 0 ? needs_.promoted_columns : config_.tile.n;
     // A narrow wgmma waits for shared memory: it reads 64 rows of A whatever its width.
-    const double narrow =
-        std::max(1.0, rates_.narrow_wgmma * (64 + config_.tile.n) / config_.tile.n);
+    double time = rates_.products * area_ * config_.tile.k * bytes_of(config_.a.type) / 2 *
+                  std::max(1.0, has_packed_a(config_) ? narrow_rates.shortest / width
+                                                      : rates_.narrow_wgmma * (64 + width) / width);
+    const double alone = needs_.tile_warps == 4 ? narrow_rates.lone_warp : 1;
+    if (config_.promotion > 0) {
+      time *= narrow_rates.promoting * alone * (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
+    }
+    if (config_.packing.sparse()) return time * narrow_rates.sparse / 2;
+    if (!has_packed_a(config_)) return time;
+    return soft_max(2, {time, narrow_rates.decoding * alone * config_.tile.m * config_.tile.k / million});
+  }
+
+  [[nodiscard]] double step() const {
     const auto requests = [&](const Loads& input) {
       return (input.lines * (rates_.line + rates_.straddling_line * input.straddling) +
               config_.tile.k * rates_.clipped_line * input.clipped) /
              input.peers;
     };
     return soft_max(rates_.step_overlap,
-                    {rates_.products * area_ * config_.tile.k * narrow,
+                    {multiplying(),
                      rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
                      requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - 1)}) +
            (multicasts() ? rates_.multicast_step : 0);
@@ -145,6 +169,7 @@ class Estimate {
              rates_.cluster_wave * double(waves - 1) + depth_ * reading_c;
     }
     const double by_threads = config_.d.store == Store::elements ? rates_.element_store * per_warp
+                              : config_.d.store == Store::columns ? rates_.row_store.each * per_warp
                               : config_.d.store == Store::rows ? rates_.row_store(per_warp * width)
                                                                : 0;
     const double undeferred = needs_.defers_stores ? 0 : rates_.undeferred_store * stored * width;
@@ -153,8 +178,8 @@ class Estimate {
     return (depth_ - 1) * between + depth_ * by_threads + rates_.last_store * stored + reading_c;
   }
 
-  /// The time of a traced epilogue that no products hide. Those of a tile take `multiplying`.
-  [[nodiscard]] double evaluating(double multiplying) const {
+  /// The time of a traced epilogue that no products hide. Those of a tile take `looping`.
+  [[nodiscard]] double evaluating(double looping) const {
     if (!traits_.fused || config_.split == Split::workspace) return 0;
     const FusedTraits& fused = *traits_.fused;
     double work = fused.work + fused_rates.direct_byte * fused.direct_bytes;
@@ -167,7 +192,7 @@ class Estimate {
     const double each = needs_.tile_warps == 4 ? own * fused_rates.lone_warp : own;
     if (!config_.ping_pong) return depth_ * each;
     return each +
-           (depth_ - 1) * (std::max(each - multiplying, 0.0) / 2 + fused_rates.hidden * each);
+           (depth_ - 1) * (std::max(each - looping, 0.0) / 2 + fused_rates.hidden * each);
   }
 
   /// The table of groups, and the second half of each reduction.
@@ -175,7 +200,8 @@ class Estimate {
     if (!traits_.fused) return 0;
     double time = config_.groups != Groups::none ? fused_rates.table : 0;
     for (const auto& [fold, axis] : traits_.fused->folds) {
-      const int side = (axis == 0) != config_.swap ? config_.tile.m : config_.tile.n / factors_;
+      const GemmConfig::Tile tile = result_config(config_).tile;
+      const int side = (axis == 0) != config_.swap ? tile.m : tile.n;
       time += rates_.combining(axis == all_axes ? 0 : results_ / side * partial_bytes(fold, axis));
     }
     return time;

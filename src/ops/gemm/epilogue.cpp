@@ -14,7 +14,8 @@ struct Input {
   int scalar;
 };
 
-/// The arguments and the constants, and then `c` and beta if the call reads them.
+/// The arguments and the constants, the factors' scales, alpha for whole sums, and then `c` and
+/// beta if the call reads them.
 std::vector<Input> inputs_of(const GemmProblem& problem, const Fusion& fusion) {
   std::vector<Input> all;
   const auto next = [&] { return problem.first_scalar + fixed_scalars + int(all.size()); };
@@ -22,21 +23,46 @@ std::vector<Input> inputs_of(const GemmProblem& problem, const Fusion& fusion) {
     all.push_back({argument ? &*argument : nullptr, next()});
   for (std::size_t left = fusion.epilogue->constants.size(); left > 0; --left)
     all.push_back({nullptr, next()});
+  const int first_scale = next();
+  for (const auto& [side, array] : fusion.scales) all.push_back({array ? &*array : nullptr, first_scale + side});
+  if (fusion.whole) all.push_back({nullptr, problem.first_scalar + alpha_scalar});
   if (problem.c)
     all.insert(all.end(), {{&*problem.c, 0}, {nullptr, problem.first_scalar + beta_scalar}});
   return all;
 }
 
-std::string function_source(const GemmProblem& problem, const Epilogue::State& epilogue,
-                            int inputs) {
+/// The statements that scale a product and add `c` to it. Of `count` parameters, those that they
+/// read come last.
+std::string linear_source(const GemmProblem& problem, const Fusion& fusion, int product, int count) {
+  const std::string own = text("x", product);
+  const std::string c = text("x", count - 2);
+  const std::string beta = text("x", count - 1);
+  if (problem.c) count -= 2;
+  if (fusion.whole) {
+    const auto term = [](const std::string& factor, const std::string& bits) {
+      return text("uint32_t(int(", factor, ")) * bits_as<uint32_t>(", bits, ")");
+    };
+    return text("    ", own, " = bits_as<float>(", term(text("x", count - 1), own),
+                problem.c ? " + " + term(beta, c) : "", ");\n");
+  }
+  std::string scale;
+  int parameter = count - int(fusion.scales.size());
+  for (const OuterScale& each : fusion.scales) {
+    if (each.side == 0 || each.side == product + 1) scale += text(scale.empty() ? "x" : " * x", parameter);
+    ++parameter;
+  }
+  return (scale.empty() ? "" : text("    ", own, " *= ", scale, ";\n")) +
+         (problem.c ? text("    ", own, " += ", beta, " * ", c, ";\n") : "");
+}
+
+std::string function_source(const GemmProblem& problem, const Fusion& fusion, int inputs) {
+  const Epilogue::State& epilogue = *fusion.epilogue;
   const int products = problem.second ? 2 : 1;
   const int count = products + inputs;
   std::string all = "struct Function {\n  ESTOC_DEVICE auto operator()(";
   for (int index = 0; index < count; ++index) all += text(index > 0 ? ", " : "", "float x", index);
   all += ") const {\n";
-  for (int index = 0; problem.c && index < products; ++index) {
-    all += text("    x", index, " += x", count - 1, " * x", count - 2, ";\n");
-  }
+  for (int index = 0; index < products; ++index) all += linear_source(problem, fusion, index, count);
   all += epilogue.code + "    return expr::results(";
   for (const Epilogue::State::Result& result : epilogue.results) {
     all += text(&result == epilogue.results.data() ? "" : ", ", result.value);
@@ -72,7 +98,7 @@ EpilogueSource fused_source(const GemmProblem& problem, const Fusion& fusion, bo
   return {text("Fused<Function, ", fusion.staged, ", Types<", inputs, ">, Types<", results, ">>"),
           text("#include \"estoc/isa/arithmetic.hpp\"\n#include \"estoc/kernel/gemm/fused.hpp\"\n",
                needs_formats ? formats_header : "",
-               function_source(problem, *fusion.epilogue, int(all.size())))};
+               function_source(problem, fusion, int(all.size())))};
 }
 
 std::size_t set_linear(PlanBuilder& builder, LinearParams& params, const GemmProblem& problem) {
@@ -100,7 +126,7 @@ std::size_t set_epilogue(PlanBuilder& builder, AnyEpilogue& params, const GemmPr
   if (!problem.fusion) return set_linear(builder, params.linear = {}, problem);
   const Fusion& fusion = *problem.fusion;
   params.fused.alpha = 1;
-  if (!fusion.vanishes)
+  if (!fusion.vanishes && !fusion.whole)
     builder.bind_scalar(params.fused.alpha, problem.first_scalar + alpha_scalar);
   Slot* slot = params.fused.slots;
   const auto set_array = [&](const Operand& operand, Coord<4> strides) {

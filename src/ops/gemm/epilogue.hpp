@@ -8,7 +8,7 @@ namespace estoc::ops {
 
 /// Room for any epilogue's parameters. It ends a kernel's, which is cut to size.
 union AnyEpilogue {
-  FusedParams<Epilogue::max_inputs + 2 + Epilogue::max_results> fused;
+  FusedParams<Epilogue::max_inputs + 5 + Epilogue::max_results> fused;
   LinearParams linear;
 };
 

@@ -123,11 +123,14 @@ void stand_in_zeros(PlanBuilder& builder, GemmProblem& problem) {
   FoldParams params{};
   add_fold(builder, params, {zero, Fold::sum, all_axes}, {});
   problem.fusion->vanishes = true;
+  problem.fusion->scales.clear();
+  problem.encodings = {};
   for (const auto& [operand, role] : problem.operands()) {
     if (role == Role::m_by_n) continue;
     ArrayView& view = operand->view;
     operand->buffer = zero.buffer;
     view.data = zero.view.data;
+    view.type = DataType::bf16;
     view.strides = {};
     view.extents[view.rank - 2] = std::max<int64_t>(view.extents[view.rank - 2], 1);
     view.extents[view.rank - 1] = 1;

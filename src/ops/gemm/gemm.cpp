@@ -196,13 +196,17 @@ void run_planned(const GemmPlan::State& state, const GemmArrays& given,
 }
 
 /// The planned call on other arrays. It must have no more than these.
-GemmArrays with_arrays(const GemmPlan::State& state, const ArrayView& a, const ArrayView& b,
+GemmArrays with_arrays(const GemmPlan::State& state, const Factor& a, const Factor& b,
                        const ArrayView* c, const ArrayView& out) {
   GemmArrays given = state.arrays;
   for (int buffer = ops::c_buffer + 1; buffer < given.count(); ++buffer) {
     if (given[buffer] == nullptr) continue;
     refuse(given.call, "the plan was made with an array as ", given.slots[buffer].name,
            "; run it on a GemmCall");
+  }
+  for (const Factor* factor : {&a, &b, given.factors[0], given.factors[1]}) {
+    if (!factor->packed && !factor->scaling) continue;
+    refuse(given.call, "an operand is packed or scaled, or was when the plan was made; run it on a GemmCall");
   }
   given.slots[ops::a_buffer].view = &a;
   given.slots[ops::b_buffer].view = &b;
@@ -252,13 +256,13 @@ GemmPlan plan_gemm(const GemmCall& call) {
 
 GemmPlan::GemmPlan(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-void GemmPlan::operator()(const ArrayView& a, const ArrayView& b, const ArrayView& out,
+void GemmPlan::operator()(const Factor& a, const Factor& b, const ArrayView& out,
                           void* workspace, Stream stream) const {
   run_planned(*state_, with_arrays(*state_, a, b, nullptr, out), state_->scalars, workspace,
               stream);
 }
 
-void GemmPlan::operator()(const ArrayView& a, const ArrayView& b, const ArrayView& c,
+void GemmPlan::operator()(const Factor& a, const Factor& b, const ArrayView& c,
                           const ArrayView& out, void* workspace, Stream stream) const {
   run_planned(*state_, with_arrays(*state_, a, b, &c, out), state_->scalars, workspace, stream);
 }

@@ -27,9 +27,13 @@ void set_cleared(PlanBuilder& builder, GroupTableParams& params, const Fusion& f
 
 }  // namespace
 
-Operand add_group_table(PlanBuilder& builder, const Routing& routing, const Fusion& fusion,
+std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits& traits,
                         const GemmConfig& config, const GemmGrid& grid) {
+  if (!piece.routing || !piece.fusion) return {};
+  const Routing& routing = *piece.routing;
+  const Fusion& fusion = *piece.fusion;
   GroupTableParams params{};
+  params.spacing = traits.spacing;
   params.groups = int(routing.groups);
   params.rows = int(routing.total);
   int64_t spans = routing.groups;

@@ -3,11 +3,12 @@
 
 #include "estoc/kernel/gemm/launch.hpp"
 #include "ops/gemm/builder.hpp"
+#include "ops/gemm/operations.hpp"
 
 namespace estoc::ops {
 
 /// Adds the launch that writes the `GroupTable`, and gives its memory.
-Operand add_group_table(PlanBuilder& builder, const Routing& routing, const Fusion& fusion,
+std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits& traits,
                         const GemmConfig& config, const GemmGrid& grid);
 
 /// Of a whole cluster's rows.

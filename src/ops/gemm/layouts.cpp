@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "ops/gemm/narrow.hpp"
 #include "runtime/views.hpp"
 
 namespace estoc::ops {
@@ -24,7 +25,7 @@ int skew_classes(const ArrayView& view) {
   const int64_t row_stride = view.strides[2];
   const int64_t batch_stride = view.strides[1];
   const auto classes = static_cast<int>(unit / std::gcd(row_stride, unit));
-  const bool fits = view.extents[0] == 1 && view.extents[2] >= classes && view.extents[3] >= 128 &&
+  const bool fits = bytes_of(view.type) == 2 && view.extents[0] == 1 && view.extents[2] >= classes && view.extents[3] >= 128 &&
                     view.strides[3] == 1 && row_stride > 0 && row_stride < int64_t{1} << 36 &&
                     (view.extents[1] == 1 || (batch_stride >= 0 && batch_stride % unit == 0 &&
                                               batch_stride < int64_t{1} << 39));
@@ -55,6 +56,7 @@ InputTraits input_traits(const Operand& operand, std::optional<bool> wanted,
 
 void add_fusion(GemmTraits& traits, const Fusion& fusion) {
   FusedTraits& fused = traits.fused.emplace(FusedTraits{fusion.epilogue->work, fusion.staged >= 0});
+  fused.work += double(fusion.scales.size());
   for (const auto& argument : fusion.arguments) {
     if (!argument) continue;
     fused.work += 0.5;
@@ -109,6 +111,14 @@ Operand distinct_matrices(Operand operand) {
   return operand;
 }
 
+Operand with_batches_of(Operand copy, const Operand& original) {
+  for (int axis = 0; axis < 2; ++axis) {
+    copy.view.extents[axis] = original.view.extents[axis];
+    if (original.view.strides[axis] == 0) copy.view.strides[axis] = 0;
+  }
+  return copy;
+}
+
 bool runs_along_rows(const Operand& operand) {
   const ArrayView& view = operand.view;
   return view.extents[2] == 1 ||
@@ -140,6 +150,7 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
   std::array<std::optional<bool>, 2> wanted;
   if (groups == Groups::rows) wanted[0] = true;
   if (groups == Groups::k) wanted = {false, false};
+  if (bytes_of(problem.a.view.type) == 1 && bytes_of(problem.b.view.type) == 1) wanted = {true, true};
   GemmTraits traits{.size = {matrices(problem.d), problem.m(), problem.n(), problem.k()},
                     .inputs = {input_traits(problem.a, wanted[0], {}),
                                input_traits(problem.b, wanted[1], problem.second)},
@@ -147,7 +158,10 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
                     .store = {best_store(problem.d), best_store(transposed(problem.d))},
                     .c_bytes = problem.c ? bytes_of(problem.c->view.type) : 0,
                     .paired = problem.second.has_value()};
-  if (problem.fusion) add_fusion(traits, *problem.fusion);
+  if (problem.fusion) {
+    add_fusion(traits, *problem.fusion);
+    add_narrow_traits(traits, problem);
+  }
   if (problem.routing) add_routing(traits, *problem.routing);
   return traits;
 }

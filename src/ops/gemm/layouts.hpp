@@ -17,6 +17,9 @@ Operand transposed(const Operand& operand, bool wanted = true);
 /// The operand with its broadcast batch axes cut to one matrix.
 Operand distinct_matrices(Operand operand);
 
+/// `copy` with the batch axes of `original`, which may be broadcast.
+Operand with_batches_of(Operand copy, const Operand& original);
+
 /// Whether neighbours in a row are nearer in memory than neighbours in a column.
 bool runs_along_rows(const Operand& operand);
 

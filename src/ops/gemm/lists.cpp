@@ -47,12 +47,13 @@ bool can_share(const GemmProblem& problem, const runtime::DeviceInfo& device) {
 /// The same for all that one kernel can take.
 std::string kind_of(const Member& member) {
   const GemmTraits& traits = member.traits;
-  std::string kind = text(name_of(traits.out_type), int{traits.paired});
+  std::string kind = text(name_of(traits.out_type), int{traits.paired}, traits.promotion);
   for (const int side : {0, 1}) {
     const auto [type, definitions] = epilogue_source(member.problem, side == 1);
     const GemmConfig::Input format = traits.inputs[side].format;
-    kind +=
-        text(name_of(format.type), int{format.k_major}, int(traits.store[side]), type, definitions);
+    const Packing& packing = traits.inputs[side].packing;
+    kind += text(name_of(format.type), int{format.k_major}, int(traits.store[side]), format.scale_lines, " ",
+                 int(packing.code), name_of(packing.type), packing.group, int{packing.zeros}, type, definitions);
   }
   return kind;
 }
@@ -67,7 +68,7 @@ GemmTraits mean_traits(std::span<const Member> members) {
     sum = {sum.batches + batches, sum.m + batches * m, sum.n + batches * n, sum.k + batches * k};
   }
   mean.size = {sum.batches, sum.m / sum.batches, sum.n / sum.batches, sum.k / sum.batches};
-  for (InputTraits& input : mean.inputs) input = {.format = input.format, .matrices = sum.batches};
+  for (InputTraits& input : mean.inputs) input = {.format = input.format, .matrices = sum.batches, .packing = input.packing};
   return mean;
 }
 

@@ -1,6 +1,8 @@
 // Lists the GEMM operations, and specialises them to a problem's operands.
 #include "ops/gemm/operations.hpp"
 
+#include <numeric>
+
 namespace estoc::ops {
 
 namespace {
@@ -55,7 +57,13 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {64, 256}, .ping_pong = true}, fused);
   add({.tile = {64, 256}, .cluster = {2, 1}, .ping_pong = true}, fused);
   add({.tile = {128, 256}, .cluster = {1, 2}}, fused);
-  for (const int n : {64, 32}) add({.tile = {128, n}}, fused);
+  for (const int n : {128, 64, 32}) add({.tile = {128, n}}, fused);
+  // Packed weights, which take two warps on each scheduler to decode.
+  for (const int n : {32, 16}) add({.tile = {128, n}, .split = cluster, .blocks_per_sm = 2}, fused);
+  add({.tile = {128, 128}, .split = cluster}, fused);
+  for (const int n : {128, 64, 16}) {
+    for (const Split split : {Split::none, cluster}) add({.tile = {256, n}, .split = split}, fused);
+  }
 
   // Every other GPU. Of the longer and the shorter steps, each takes those that it has room for.
   const auto add_mma = [&](GemmConfig::Tile tile, GemmConfig::Grid warps, int blocks_per_sm,
@@ -71,11 +79,54 @@ std::vector<BuiltIn> list_built_ins() {
   add_mma({64, 128, 64}, {2, 2}, 2);
   add_mma({64, 64, 64}, {2, 2}, 2);
   add_mma({16, 64, 128}, {1, 4}, 2);
+  add({.loop = Loop::all_threads, .tile = {128, 128, 32}}, fused);
+  add({.loop = Loop::all_threads, .tile = {128, 32, 64}, .warps = {4, 1}, .blocks_per_sm = 2}, fused);
   add_mma({128, 128, 64}, {2, 4}, 1, Split::stream);
   add_mma({128, 128, 64}, {2, 4}, 1, workspace);
   add_mma({64, 64, 64}, {2, 2}, 2, workspace);
   add_mma({16, 64, 128}, {1, 4}, 2, workspace);
   return all;
+}
+
+/// An operation's K is for 16 bits. Narrower operands take a longer step, of about as many bytes.
+void specialise_narrow(GemmConfig& config, const GemmTraits& traits) {
+  const InputTraits& a = traits.kernel_a(config.swap);
+  auto& [m, n, k] = config.tile;
+  const double most_bytes = 1.4 * 2 * (m + n) * k;
+  config.packing = a.packing;
+  k = k * 2 / bytes_of(config.b.type);
+  if (has_packed_a(config)) {
+    k = std::max(k, Packing::unit_k);
+    while (k < Packing::k_multiple && 2 * k * (m * a.bytes() + n * bytes_of(config.b.type)) <= most_bytes &&
+           (config.swap || !config.paired)) {
+      k *= 2;
+    }
+  }
+  config.promotion = std::min(traits.promotion, k);
+  config.whole = traits.whole;
+  config.a.scale_lines = std::min(config.a.scale_lines, 1);
+  if (config.b.scale_lines == 0) return;
+  const int shared = std::gcd(config.b.scale_lines, result_config(config).tile.n);
+  config.b.scale_lines = shared % 8 == 0 && ragged_axis(config) != 1 ? shared : 1;
+}
+
+Store store_for(const GemmConfig& config, const GemmTraits& traits) {
+  const GemmConfig shown = result_config(config);
+  const int bytes = bytes_of(config.d.type);
+  const bool whole_patches = GemmResources(shown).warp_columns % 16 == 0;
+  if (traits.fused && !traits.fused->stages) return Store::elements;
+  Store store = ragged_axis(config) == 1 ? Store::elements : config.d.store;
+  if (store == Store::elements) {
+    const bool columns = traits.fused && traits.store[config.swap ? 0 : 1] == Store::aligned &&
+                         bytes == 2 && config.loop == Loop::producer_consumer && !config.skewed &&
+                         config.split != Split::cluster;
+    return columns ? Store::columns : store;
+  }
+  const bool ragged_classes =
+      config.skewed && (config.swap ? traits.size.n : traits.size.m) % traits.kernel_a(config.swap).skew_classes != 0;
+  if (stores_by_tma(config) && (shown.tile.n * bytes < full_line_bytes || ragged_classes)) store = Store::rows;
+  if (bytes == 1) return store == Store::aligned && whole_patches ? store : Store::elements;
+  return store == Store::rows && !whole_patches ? Store::elements : store;
 }
 
 }  // namespace
@@ -87,7 +138,7 @@ const std::vector<BuiltIn>& built_ins() {
 
 bool can_skew(const GemmTraits& traits, bool swap) {
   const InputTraits& b = traits.kernel_a(!swap);
-  if (traits.paired || traits.groups != Groups::none || traits.listed ||
+  if (traits.paired || traits.groups != Groups::none || traits.listed || traits.is_narrow() ||
       (traits.fused && traits.fused->needs_tiles()))
     return false;
   return traits.kernel_a(swap).skew_classes > 0 && !(b.direct && b.format.k_major);
@@ -106,17 +157,8 @@ GemmConfig specialise(GemmConfig config, const GemmTraits& traits, bool swap, bo
   config.groups = traits.groups;
   config.gathers = traits.gathers;
   config.scatters = traits.scatters;
-  if (ragged_axis(config) == 1 || (traits.fused && !traits.fused->stages))
-    config.d.store = Store::elements;
-  const GemmConfig shown = result_config(config);
-  const bool narrow = shown.tile.n * bytes_of(config.d.type) < full_line_bytes;
-  const bool ragged_classes =
-      skewed && (swap ? traits.size.n : traits.size.m) % traits.kernel_a(swap).skew_classes != 0;
-  if (stores_by_tma(config) && (narrow || ragged_classes)) {
-    config.d.store = Store::rows;
-  }
-  if (config.d.store == Store::rows && GemmResources(shown).warp_columns % 16 != 0)
-    config.d.store = Store::elements;
+  if (traits.is_narrow()) specialise_narrow(config, traits);
+  config.d.store = store_for(config, traits);
   return config;
 }
 

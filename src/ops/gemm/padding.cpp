@@ -2,6 +2,7 @@
 #include "ops/gemm/padding.hpp"
 
 #include "ops/gemm/layouts.hpp"
+#include "ops/gemm/narrow.hpp"
 #include "ops/gemm/sources.hpp"
 
 namespace estoc::ops {
@@ -12,15 +13,6 @@ struct Copy {
   Operand from;
   Operand to;
 };
-
-/// `copy` with the batch axes of `original`, which may be broadcast.
-Operand with_batches_of(Operand copy, const Operand& original) {
-  for (int axis = 0; axis < 2; ++axis) {
-    copy.view.extents[axis] = original.view.extents[axis];
-    if (original.view.strides[axis] == 0) copy.view.strides[axis] = 0;
-  }
-  return copy;
-}
 
 /// Replaces `input` by a copy with the contiguous axis that the kernel wants.
 Copy pad(PlanBuilder& builder, Operand& input, bool wants_k_major) {
@@ -94,29 +86,36 @@ void add_copies(PlanBuilder& builder, const std::array<std::optional<Copy>, 2>& 
 }  // namespace
 
 KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
-                          const GemmTraits& traits, const GemmConfig& config) {
+                          const GemmTraits& traits, const GemmConfig& config, const std::optional<Operand>& table) {
   KernelProblem ready{problem};
   GemmProblem& operands = ready.operands;
-  if (config.swap) std::swap(operands.a, operands.b);
+  if (config.swap) {
+    std::swap(operands.a, operands.b);
+    std::swap(operands.encodings[0], operands.encodings[1]);
+  }
   operands.d = transposed(problem.d, config.swap);
   const InputTraits& a = traits.kernel_a(config.swap);
   const InputTraits& b = traits.kernel_a(!config.swap);
+  const auto copy = [&](Operand& input, const GemmConfig::Input& format) -> std::optional<Copy> {
+    if (bytes_of(format.type) == 2) return pad(builder, input, format.k_major);
+    add_spread_copy(builder, input, problem, traits, table);
+    return {};
+  };
   std::array<std::optional<Copy>, 2> copies;
-  if (!b.direct) copies[1] = pad(builder, operands.b, config.b.k_major);
+  if (!b.direct) copies[1] = copy(operands.b, config.b);
   if (config.skewed) {
     copies[0] = skew(builder, ready, a.skew_classes, config);
   } else if (!a.direct) {
-    copies[0] = pad(builder, operands.a, config.a.k_major);
+    copies[0] = copy(operands.a, config.a);
   }
   add_copies(builder, copies, ready.full_classes);
-  if (operands.second && !b.direct) {
-    add_copies(builder, {std::nullopt, pad(builder, *operands.second, config.b.k_major)}, 0);
+  if (operands.second && !traits.inputs[1].direct) {
+    add_copies(builder, {std::nullopt, copy(*operands.second, config.b)}, 0);
   }
   for (const int operand : {0, 1}) {
-    const auto& copy = copies[config.swap ? 1 - operand : operand];
-    if (!copy) continue;
+    if (traits.inputs[operand].direct) continue;
     ready.notes += runtime::text(operand == 0 ? ", a " : ", b ",
-                                 copy->kind == Pad::heads ? "read in place" : "padded");
+                                 config.skewed && operand == int{config.swap} ? "read in place" : "padded");
   }
   return ready;
 }

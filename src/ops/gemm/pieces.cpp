@@ -45,15 +45,20 @@ struct Piece {
       if (extent(axis) > (axis < row - 2 ? 1 : limits.extent)) return axis;
     }
     const auto longest = [&](std::initializer_list<int> axes) {
-      return std::ranges::max(axes, {}, [&](int axis) { return extent(axis); });
+      const auto length = [&](int axis) {
+        return axis < row || problem.encodings[axis - row].has_loose_lines() ? extent(axis) : 1;
+      };
+      const int axis = std::ranges::max(axes, {}, length);
+      return length(axis) > 1 ? axis : -1;
     };
     const int64_t matrices = extent(row - 2) * extent(row - 1);
     if (matrices > limits.extent) return longest({row - 2, row - 1});
     const int64_t most = limits.elements / matrices;
-    if (problem.m() * problem.n() > most) return longest({row - 2, row - 1, row, row + 1});
-    if (problem.m() * problem.k() > most) return longest({row - 2, row - 1, row});
-    if (problem.n() * problem.k() > most) return longest({row - 2, row - 1, row + 1});
-    return -1;
+    int axis = -1;
+    if (problem.m() * problem.n() > most) axis = longest({row - 2, row - 1, row, row + 1});
+    if (axis < 0 && problem.m() * problem.k() > most) axis = longest({row - 2, row - 1, row});
+    if (axis < 0 && problem.n() * problem.k() > most) axis = longest({row - 2, row - 1, row + 1});
+    return axis;
   }
 };
 
@@ -94,7 +99,7 @@ std::vector<GemmProblem> gemm_pieces(const GemmProblem& problem, const Operand& 
                                      const LaunchLimits& limits) {
   if (problem.routing) return {problem};
   if (problem.fusion && problem.k() > limits.extent) {
-    refuse("gemm", "K is ", problem.k(), "; with an epilogue or two b operands, the limit is ",
+    refuse("gemm", "K is ", problem.k(), "; with an epilogue, two b operands or narrow ones, the limit is ",
            limits.extent);
   }
   std::vector<GemmProblem> pieces;

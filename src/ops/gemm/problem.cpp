@@ -32,9 +32,8 @@ class Alignment {
         shape_(matrices(product_.view)) {}
 
   [[nodiscard]] GemmProblem problem() const {
-    GemmProblem made{
-        .a = factor(a_buffer), .b = factor(b_buffer), .d = {shape_, no_buffer}, .c = {}};
-    if (arrays_[second_buffer] != nullptr) made.second = factor(second_buffer);
+    GemmProblem made{.a = factor(0), .b = factor(1), .d = {shape_, no_buffer}, .c = {}};
+    if (arrays_[second_buffer] != nullptr) made.second = factor(2);
     if (arrays_.reads_c) made.c = input(c_buffer, false);
     if (product_.groups != Groups::none) made.routing = routing();
     if (arrays_.epilogue == nullptr) {
@@ -48,19 +47,49 @@ class Alignment {
       if (arrays_[buffer] != nullptr)
         argument = input(buffer, arrays_.options->args[index].per_group);
     }
-    for (int index = 0; index < arrays_.results; ++index) {
-      const Outcome& result = fusion.results.emplace_back(outcome(index));
-      const DataType type = result.out.view.type;
-      if (fusion.staged < 0 && result.fold == Fold::none &&
-          (bytes_of(type) == 2 || type == DataType::f32)) {
-        fusion.staged = index;
-        made.d = result.out;
-      }
+    for (int index = 0; index < arrays_.results; ++index) fusion.results.push_back(outcome(index));
+    stage_a_result(made, fusion);
+    for (int side = 0; side < 3; ++side) encode(made, fusion, side);
+    made.precision = arrays_.options->precision;
+    fusion.whole = arrays_.exact;
+    for (const auto& [operand, role] : made.operands()) {
+      if (fusion.whole && role == Role::m_by_n) operand->view.type = DataType::f32;
     }
     return made;
   }
 
  private:
+  /// The first matrix of floats, or else the first of any type.
+  static void stage_a_result(GemmProblem& problem, Fusion& fusion) {
+    const auto first = std::ranges::min_element(fusion.results, {}, [](const Outcome& result) {
+      const DataType type = result.out.view.type;
+      return std::pair{result.fold != Fold::none, bytes_of(type) != 2 && type != DataType::f32};
+    });
+    if (first->fold != Fold::none) return;
+    fusion.staged = int(first - fusion.results.begin());
+    problem.d = first->out;
+  }
+
+  void encode(GemmProblem& problem, Fusion& fusion, int side) const {
+    const std::optional<Factor> given = arrays_.factor(side);
+    if (!given) return;
+    Encoding& encoding = problem.encodings[side];
+    if (given->packed) encoding.packing = given->packed->format;
+    if (!given->scaling) return;
+    if (!given->scaling->array) return fusion.scales.push_back({side, {}});
+    const int buffer = first_buffer_ + a_scale_buffer + side;
+    ArrayView scale = broadcast(*given->scaling->array, shape_of(*given));
+    const ScaleBlock block(*given, side == 0, side == 0 && arrays_[gather_buffer] != nullptr);
+    scale = by_lines(scale, side);
+    if (block.in_loop) {
+      encoding = {encoding.packing, Operand{scale, buffer}, block.lines, block.k};
+      return;
+    }
+    if (side != 0) scale = runtime::swap_axes(scale, scale.rank - 2, scale.rank - 1);
+    scale.extents = shape_.extents;
+    fusion.scales.push_back({side, Operand{scale, buffer}});
+  }
+
   /// From the product's own axes. Groups of rows get an axis, which is never empty.
   [[nodiscard]] ArrayView matrices(ArrayView view) const {
     if (!product_.has_n) view = insert_axis(view, view.rank);
@@ -69,16 +98,27 @@ class Alignment {
     return insert_axis(view, 0, std::max<int64_t>(product_.group_count, 1));
   }
 
-  [[nodiscard]] Operand factor(int buffer) const {
+  [[nodiscard]] Operand factor(int side) const {
+    const int buffer = factor_buffers[side];
     ArrayView view = *arrays_[buffer];
+    if (const Factor& given = *arrays_.factors[side]; given.packed) {
+      view = insert_axis(view, view.rank);
+      view.extents = shape_of(given).extents;
+      view.strides[view.rank - 2] = 0;
+    }
+    return {by_lines(view, side), first_buffer_ + buffer};
+  }
+
+  /// A view of a factor's shape, as lines by K.
+  [[nodiscard]] ArrayView by_lines(ArrayView view, int side) const {
     if (view.rank == 1) {
       view = insert_axis(view, 0);
-    } else if (buffer != a_buffer) {
+    } else if (side != 0) {
       view = runtime::swap_axes(view, view.rank - 2, view.rank - 1);
     }
     ArrayView shape = shape_;
     for (const int axis : {1, 2}) shape.extents[shape.rank - axis] = extent_from_end(view, axis);
-    return {broadcast(view, shape), first_buffer_ + buffer};
+    return broadcast(view, shape);
   }
 
   [[nodiscard]] Operand input(int buffer, bool per_group) const {
@@ -150,10 +190,11 @@ struct Axis {
   }
 };
 
-bool drops(const GemmProblem& problem, int axis) {
-  return problem.fusion && std::ranges::any_of(problem.fusion->results, [&](const Outcome& result) {
-           return result.fold != Fold::none && result.axis == axis;
-         });
+/// Whether batches may merge into M (0) or N (1).
+bool takes_batches(const GemmProblem& problem, int axis) {
+  const auto drops = [&](const Outcome& result) { return result.fold != Fold::none && result.axis == axis; };
+  return problem.encodings[axis].has_loose_lines() &&
+         (!problem.fusion || std::ranges::none_of(problem.fusion->results, drops));
 }
 
 void merge_batches(GemmProblem& problem) {
@@ -186,8 +227,8 @@ void merge_batches(GemmProblem& problem) {
   std::vector<Axis> batches;
   for (const Axis& axis : loose) {
     if (axis.extent == 1 ||
-        (shared_by(axis, Role::n_by_k) && !drops(problem, 0) && m.absorb(axis)) ||
-        (shared_by(axis, Role::m_by_k) && !drops(problem, 1) && n.absorb(axis)) ||
+        (shared_by(axis, Role::n_by_k) && takes_batches(problem, 0) && m.absorb(axis)) ||
+        (shared_by(axis, Role::m_by_k) && takes_batches(problem, 1) && n.absorb(axis)) ||
         (!batches.empty() && batches.back().absorb(axis))) {
       continue;
     }
@@ -229,7 +270,11 @@ std::vector<std::pair<Operand*, Role>> GemmProblem::operands() {
   add(second, Role::n_by_k);
   add(c);
   if (!fusion) return all;
+  for (Encoding& encoding : encodings) {
+    add(encoding.scale, &encoding == encodings.data() ? Role::m_by_k : Role::n_by_k);
+  }
   for (auto& argument : fusion->arguments) add(argument);
+  for (OuterScale& scale : fusion->scales) add(scale.array);
   for (Outcome& result : fusion->results) {
     all.emplace_back(&result.out, Role::m_by_n);
     add(result.indices);

@@ -24,12 +24,32 @@ struct Outcome {
   std::optional<Operand> carry = {};  ///< Passes its state from one piece to the next.
 };
 
+/// A factor's scale that the epilogue applies.
+struct OuterScale {
+  int side;
+  std::optional<Operand> array;  ///< Nothing for a number.
+};
+
+/// What a factor has beside its view. That of packed weights has only its extents, its data, and
+/// the strides of its batch axes, in bytes.
+struct Encoding {
+  Packing packing = {};
+  std::optional<Operand> scale = {};  ///< For the main loop. Its last two strides step by blocks.
+  int64_t block_lines = 0;            ///< As in `ScaleBlock`.
+  int64_t block_k = 0;
+
+  /// Whether a view can start at any of its lines, and batches can be merged into them.
+  [[nodiscard]] bool has_loose_lines() const { return packing.code == Code::none && block_lines <= 1; }
+};
+
 struct Fusion {
   const Epilogue::State* epilogue;
   std::vector<std::optional<Operand>> arguments;  ///< Nothing for a scalar.
   std::vector<Outcome> results;
   int staged = -1;        ///< The result that is also `d`. If none is, `d` only gives the shape.
   bool vanishes = false;  ///< The factors are zeros that stand in for empty ones.
+  bool whole = false;     ///< As in `GemmConfig`. The int32 arrays are then viewed as float32.
+  std::vector<OuterScale> scales = {};
 };
 
 /// The group is the last batch axis.
@@ -58,6 +78,8 @@ struct GemmProblem {
   std::optional<Fusion> fusion = {};
   std::optional<Routing> routing = {};
   int first_scalar = 0;
+  std::array<Encoding, 3> encodings = {};  ///< Of `a`, `b` and `second`.
+  Precision precision = Precision::full;
 
   [[nodiscard]] int batch_axes() const { return d.view.rank - 2; }
   [[nodiscard]] bool has_row_groups() const { return routing && routing->axis == Groups::rows; }

@@ -4,6 +4,7 @@
 #include "ops/gemm/epilogue.hpp"
 #include "ops/gemm/groups.hpp"
 #include "ops/gemm/layouts.hpp"
+#include "ops/gemm/narrow.hpp"
 #include "ops/gemm/padding.hpp"
 
 namespace estoc::ops {
@@ -38,14 +39,13 @@ class ProductParameter {
                    const GemmConfig& config, const GemmGrid& grid)
       : builder_(builder),
         piece_(piece),
+        traits_(traits),
         config_(config),
         grid_(grid),
-        ready_(add_padding(builder, piece, traits, config)),
+        table_(add_group_table(builder, piece, traits, config, grid)),
+        ready_(add_padding(builder, piece, traits, config, table_)),
         d_(ready_.operands.d),
         partials_(reserve_partials(builder, piece, config, grid)) {
-    if (piece.routing && piece.fusion) {
-      table_ = add_group_table(builder, *piece.routing, *piece.fusion, config, grid);
-    }
     if (!in_two_kernels()) return;
     const auto extents = d_.view.extents;
     d_.view.type = DataType::f32;
@@ -89,7 +89,10 @@ class ProductParameter {
       builder_.bind(params.source.b.data, operands.b);
       if (operands.second) builder_.bind(params.source.second.data, *operands.second);
     }
-    if constexpr (requires { params.source.gather; }) set_groups(params);
+    if constexpr (requires { params.source.gather; }) {
+      set_groups(params);
+      set_narrow_params(builder_, params.source.narrow, operands, traits_, config_, grid_);
+    }
     if (d_.buffer != no_buffer) builder_.bind(params.output.d.view.data, d_);
     if (const int64_t bytes = stream_partial_bytes(config_, grid_); bytes > 0) {
       builder_.bind(params.output.partials, builder_.reserve_bytes(bytes));
@@ -134,19 +137,20 @@ class ProductParameter {
     const Operand& rows = config_.swap ? ready_.operands.b : ready_.operands.a;
     GatherParams& gather = params.source.gather;
     gather.row_stride = rows.view.strides[2];
-    gather.length = int(piece_.k());
+    gather.length = int(rows.view.extents[3]);
     builder_.bind(gather.data, rows);
     set_indices(builder_, gather.indices, *routing.gather, routing.gathered_rows);
   }
 
   PlanBuilder& builder_;
   GemmProblem piece_;
+  GemmTraits traits_;
   GemmConfig config_;
   GemmGrid grid_;
+  std::optional<Operand> table_;
   KernelProblem ready_;
   Operand d_;  ///< The result, or with two kernels the partial products.
   std::vector<Partials> partials_;
-  std::optional<Operand> table_;
 };
 
 }  // namespace

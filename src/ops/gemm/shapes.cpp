@@ -9,26 +9,6 @@ using runtime::shape_text;
 /// A grouped product is never cut into pieces, so its counts must fit one launch.
 constexpr int grouped_element_bits = 34;
 
-void check_factor(const char* call, const Named& factor) {
-  check_layout(call, factor);
-  if (factor.view->rank == 0) {
-    refuse(call, factor.name, " is a scalar; it must have at least one axis");
-  }
-  if (bytes_of(factor.view->type) != 2) {
-    refuse(call, factor.name, " is ", name_of(factor.view->type),
-           "; it must be float16 or bfloat16");
-  }
-}
-
-void check_second(const char* call, const ArrayView& b, const ArrayView& second) {
-  check_layout(call, {"b[1]", &second});
-  if (second.type != b.type || !runtime::same_shape(b, second)) {
-    refuse(call, "b[0] is ", name_of(b.type), " and ", shape_text(b), " but b[1] is ",
-           name_of(second.type), " and ", shape_text(second),
-           "; they must have one type and shape");
-  }
-}
-
 void check_indices(const char* call, const Named& indices) {
   if (indices.view == nullptr) return;
   check_layout(call, indices);
@@ -89,34 +69,28 @@ void set_groups(CallShape& product, const ArrayView& a, const ArrayView& b, cons
 
 }  // namespace
 
-void check_result_type(const char* call, const char* name, DataType type, DataType factors) {
-  if (type != factors && type != DataType::f32) {
-    refuse(call, name, " is ", name_of(type), " but a and b are ", name_of(factors), "; ", name,
-           " must be ", name_of(factors), " or float32");
-  }
-}
-
-CallShape::CallShape(const char* call, const ArrayView& a, const ArrayView& b,
-                     const ArrayView* second, const ArrayView* ends, const ArrayView* gather,
+CallShape::CallShape(const char* call, const Factor& first, const Factor& other,
+                     const Factor* second, const ArrayView* ends, const ArrayView* gather,
                      const ArrayView* scatter)
-    : call(call), has_m(a.rank > 1), has_n(b.rank > 1) {
-  check_factor(call, {"a", &a});
-  check_factor(call, {second != nullptr ? "b[0]" : "b", &b});
-  if (second != nullptr) check_second(call, b, *second);
-  if (a.type != b.type) {
-    refuse(call, "a is ", name_of(a.type), " but b is ", name_of(b.type),
-           "; a and b must have the same type");
-  }
+    : call(call), formats(call, first, other, second, gather != nullptr) {
+  const ArrayView a = shape_of(first);
+  const ArrayView b = shape_of(other);
+  has_m = a.rank > 1;
+  has_n = b.rank > 1;
   const auto refuse_shapes = [&](const char* rule) {
     refuse(call, "a is ", shape_text(a), " but b is ", shape_text(b), "; ", rule);
   };
   if (extent_from_end(a, 1) != extent_from_end(b, has_n ? 2 : 1)) {
     refuse_shapes("a's columns must equal b's rows");
   }
-  view.type = a.type;
+  view.type = formats.result;
   view.place = a.place;
   if (ends != nullptr) {
     set_groups(*this, a, b, *ends, gather, scatter);
+    if (first.packed || (other.packed && groups == Groups::k)) {
+      refuse(call, first.packed ? "a" : "b", " is packed or sparse, and the groups would cut it; ",
+             "only a b with a matrix for each group of rows may be");
+    }
   } else {
     for (int axis = std::max(a.rank, b.rank); axis >= 3; --axis) {
       const int64_t in_a = extent_from_end(a, axis);
@@ -134,7 +108,7 @@ CallShape::CallShape(const char* call, const ArrayView& a, const ArrayView& b,
 }
 
 CallShape::CallShape(const GemmArrays& arrays)
-    : CallShape(arrays.call, *arrays[a_buffer], *arrays[b_buffer], arrays[second_buffer],
+    : CallShape(arrays.call, *arrays.factors[0], *arrays.factors[1], arrays.factors[2],
                 arrays[ends_buffer], arrays[gather_buffer], arrays[scatter_buffer]) {}
 
 int CallShape::folded_axis(const Epilogue::State::Result& result) const {
@@ -154,7 +128,7 @@ ArrayView CallShape::result(const char* name, const Epilogue::State::Result* res
   if (result != nullptr && result->type) {
     made.type = *result->type;
   } else if (type) {
-    check_result_type(call, name, *type, view.type);
+    formats.check_result(name, *type);
     made.type = *type;
   }
   if (result == nullptr || result->fold == Fold::none) return made;
@@ -186,7 +160,7 @@ ArrayViews gemm_results(const GemmCall& call, std::optional<DataType> out_type) 
   const Grouping* groups = call.grouping ? &*call.grouping : nullptr;
   const bool grouped = groups != nullptr;
   const char* name = ops::call_name(grouped);
-  const Epilogue::State* epilogue = ops::epilogue_of(name, call.options, call.b.size(), grouped);
+  const Epilogue::State* epilogue = ops::epilogue_of(name, call.a, call.b, call.options, grouped);
   const ops::CallShape product(name, call.a, call.b[0], call.b.size() > 1 ? &call.b[1] : nullptr,
                                grouped ? &groups->ends : nullptr,
                                grouped ? ops::given(groups->gather) : nullptr,

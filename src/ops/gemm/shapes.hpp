@@ -3,12 +3,13 @@
 
 #include "estoc/kernel/gemm/config.hpp"
 #include "ops/gemm/arrays.hpp"
+#include "ops/gemm/formats.hpp"
 
 namespace estoc::ops {
 
 struct CallShape {
   /// Checks the factors and the grouping. A null `second` or `ends` is one that the call lacks.
-  CallShape(const char* call, const ArrayView& a, const ArrayView& b, const ArrayView* second,
+  CallShape(const char* call, const Factor& first, const Factor& other, const Factor* second,
             const ArrayView* ends, const ArrayView* gather, const ArrayView* scatter);
   explicit CallShape(const GemmArrays& arrays);
 
@@ -21,7 +22,8 @@ struct CallShape {
                                  std::optional<DataType> type) const;
 
   const char* call;
-  ArrayView view;  ///< As the caller sees it, with the factors' type and no data.
+  FactorFormats formats;
+  ArrayView view;  ///< As the caller sees it, with the result's usual type and no data.
   bool has_m;      ///< False if `a` is a vector.
   bool has_n;
   Groups groups = Groups::none;
@@ -37,8 +39,5 @@ inline int64_t extent_from_end(const ArrayView& view, int axis) {
 inline int64_t stride_from_end(const ArrayView& view, int axis) {
   return extent_from_end(view, axis) == 1 ? 0 : view.strides[view.rank - axis];
 }
-
-/// Refuses a type that is neither the factors' nor fp32.
-void check_result_type(const char* call, const char* name, DataType type, DataType factors);
 
 }  // namespace estoc::ops

@@ -18,7 +18,7 @@ const char* spelled(Loop loop) { return loop_names[static_cast<int>(loop)]; }
 std::string spelled(Split split) { return text("Split::", split_names[static_cast<int>(split)]); }
 
 std::string spelled(Store store) {
-  return text("Store::", std::array{"aligned", "rows", "elements"}[static_cast<int>(store)]);
+  return text("Store::", std::array{"aligned", "rows", "elements", "columns"}[static_cast<int>(store)]);
 }
 
 std::string spelled(Pad pad) {
@@ -26,7 +26,8 @@ std::string spelled(Pad pad) {
 }
 
 std::string spelled(GemmConfig::Input input) {
-  return text("{", type_source(input.type), ", ", spelled(input.k_major), "}");
+  return text("{", type_source(input.type), ", ", spelled(input.k_major),
+              input.scale_lines > 0 ? text(", ", input.scale_lines) : "", "}");
 }
 
 std::string composite_fields(const GemmConfig& config) {
@@ -34,6 +35,14 @@ std::string composite_fields(const GemmConfig& config) {
   return text(", .paired = ", spelled(config.paired), ", .groups = Groups::",
               std::array{"none", "rows", "k"}[static_cast<int>(config.groups)],
               ", .gathers = ", spelled(config.gathers), ", .scatters = ", spelled(config.scatters));
+}
+
+std::string narrow_fields(const GemmConfig& config) {
+  if (!is_narrow(config)) return "";
+  const auto [code, type, group, zeros] = config.packing;
+  return text(", .packing = {Code::", std::array{"none", "int4", "int8", "e2m1", "sparse"}[static_cast<int>(code)],
+              ", ", type_source(type), ", ", group, ", ", spelled(zeros), "}, .promotion = ", config.promotion,
+              ", .whole = ", spelled(config.whole));
 }
 
 std::string spelled(const GemmConfig& config) {
@@ -45,7 +54,7 @@ std::string spelled(const GemmConfig& config) {
               ", .blocks_per_sm = ", config.blocks_per_sm, ", .swap = ", spelled(config.swap),
               ", .skewed = ", spelled(config.skewed), ", .a = ", spelled(config.a),
               ", .b = ", spelled(config.b), ", .d = {", type_source(config.d.type), ", ",
-              spelled(config.d.store), "}", composite_fields(config), "}");
+              spelled(config.d.store), "}", composite_fields(config), narrow_fields(config), "}");
 }
 
 /// Only an epilogue that loads can tell whether the operands are swapped.
@@ -85,11 +94,13 @@ runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilo
                        : is_composite(config)           ? "Composite"
                                                         : "Dense";
   const std::string params = text("GemmParams<", epilogue.type, ", ", source, "SourceParams>");
+  const std::string step = !is_narrow(config) ? "" : text("#include \"estoc/kernel/gemm/narrow_",
+      config.loop == Loop::all_threads ? "mma" : "wgmma", "_step.hpp\"\n");
   return kernel({text("estoc_gemm_", config.tile.m, "x", config.tile.n),
                  text(spelled(config.loop), "_kernel.hpp"),
                  text(GemmResources(config).threads, ", ", config.blocks_per_sm),
                  members > 0 ? text("ListParams<", params, ", ", members, ">") : params,
-                 text("dense_gemm<", config_source(config), ">"), epilogue.definitions,
+                 text("dense_gemm<", config_source(config), ">"), step + epilogue.definitions,
                  members > 0 ? "params.member_of(isa::cluster_index())" : "params"});
 }
 
@@ -104,6 +115,10 @@ runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSou
 runtime::KernelSource pad_source(Pad a, Pad b) {
   return kernel({"estoc_pad", "pad.hpp", text(PadJob::threads), "PadParams",
                  text("pad_operands<", spelled(a), ", ", spelled(b), ">")});
+}
+
+runtime::KernelSource spread_source() {
+  return kernel({"estoc_spread", "spread.hpp", text(SpreadParams::threads), "SpreadParams", "spread_operand"});
 }
 
 runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type) {

@@ -10,11 +10,16 @@
 
 namespace estoc {
 
+/// A kernel with narrow operands includes its header too.
+template <GemmConfig config>
+class NarrowMmaStep;
+
 template <GemmConfig config, class Params>
   requires(config.loop == Loop::all_threads)
 ESTOC_DEVICE void dense_gemm(const Params& params) {
   if constexpr (accepted<config>) {
-    all_threads_loop<config, ScheduleOf<config>, CopySource<config>, MmaStep<config>,
+    using Step = Either<is_narrow(config), NarrowMmaStep<config>, MmaStep<config>>;
+    all_threads_loop<config, ScheduleOf<config>, CopySource<config>, Step,
                      StagedOutput<config, Params>>(params);
   }
 }

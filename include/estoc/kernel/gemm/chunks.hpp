@@ -168,6 +168,64 @@ class BoxChunks {
   uint32_t turn_ = 0;
 };
 
+/// Boxes of 16 rows by 64 columns, for a D whose columns are contiguous. They are transposed on
+/// their way into the buffer, and each column's 32 bytes leave as two vectors.
+template <GemmConfig config>
+class ColumnChunks {
+  using Sums = GemmSums<config>;
+  using T = TypeOf<config.d.type>;
+  static constexpr int width = lesser(Sums::columns, 64);
+  static constexpr int across = ceil_div(Sums::columns, width);
+
+ public:
+  static constexpr int count = Sums::slabs * across;
+
+  ESTOC_DEVICE explicit ColumnChunks(uint32_t buffer) : buffer_(buffer) {}
+
+  ESTOC_DEVICE void reclaim() const {}
+
+  template <int chunk>
+  ESTOC_DEVICE void stage(const RoundedSums<config>& results) const {
+    const auto* patches = &results[chunk / across][first_column(chunk) / 8];
+    const uint32_t own = address(isa::lane() % 8, isa::lane() / 8 % 2);
+    ESTOC_UNROLL
+    for (int patch = 0; patch < width / 8; ++patch) {
+      const auto& [upper, lower] = patches[patch];
+      isa::store_matrices<true>(own + patch * 8 * 16, Vector<uint32_t, 2>{upper, lower});
+    }
+  }
+
+  ESTOC_DEVICE void send(uint32_t chunk, const TensorMap& /*map*/, const TileResult<config>& result,
+                         Coord<4, int> at) const {
+    const uint32_t column = isa::lane() / 2;
+    const uint32_t own = address(column, isa::lane() % 2);
+    at[2] += chunk / across * Sums::slab_pitch + isa::lane() % 2 * 8;
+    at[3] += first_column(chunk) + column;
+    const int columns = lesser<int>(result.columns_from(at), width - column);
+    __syncwarp();
+    ESTOC_UNROLL
+    for (int first = 0; first < width; first += 16, at[3] += 16) {
+      if (first >= columns) continue;
+      T* const to = result.template address<T>(at);
+      if (!config.scatters || to != nullptr) {
+        *reinterpret_cast<Words*>(to) = isa::shared_at<Words>(own + first * 16);
+      }
+    }
+  }
+
+ private:
+  ESTOC_DEVICE static constexpr int first_column(uint32_t chunk) {
+    return lesser<int>(chunk % across * width, Sums::columns - width);
+  }
+
+  /// Of a column's upper or lower eight rows. The XOR keeps the two in different banks.
+  ESTOC_DEVICE uint32_t address(uint32_t column, uint32_t half) const {
+    return buffer_ + 16 * (64 * half + (column ^ 4 * half));
+  }
+
+  uint32_t buffer_;
+};
+
 /// Four rows, as wide as the buffer allows, for contiguous rows at any alignment. A row is shifted
 /// so that all but its two ends leave as aligned vectors: L2 is slow to merge partial writes.
 template <GemmConfig config>

@@ -47,13 +47,12 @@ class ClusterOutput {
     if constexpr (needs.mailbox_reuses_stages) mailbox_.open(parts.value);
     ESTOC_UNROLL
     for (int own = 0; own < Sums::patches; ++own) {
-      constexpr int across = Share::slab_patches;
-      const uint32_t patch =
-          warp_ * Share::patches + own / Sums::slab_patches * across + own % across;
+      const int factor = own / Share::patches;
+      const uint32_t patch = warp_ * Share::patches + own % Share::patches;
       const uint32_t owner = parts.divide(patch).remainder;
       mailbox_.send(owner,
-                    own / across % factors * factor_slots + (patch - owner + work.part) * 32 + lane,
-                    sums.patch(own));
+                    factor * factor_slots + (patch - owner + work.part) * 32 + lane,
+                    sums.patch(patch_of_factor<config>(factor, own % Share::patches)));
     }
     mailbox_.wait();
     ESTOC_NO_UNROLL
@@ -73,7 +72,7 @@ class ClusterOutput {
     ESTOC_UNROLL
     for (uint32_t part = 1; part < GemmResources::max_cluster; ++part) {
       if (part < params_.schedule.parts.value)
-        sum += mailbox_[first_slot + part * 32 + isa::lane()];
+        sum = add_parts<config>(sum, mailbox_[first_slot + part * 32 + isa::lane()]);
     }
     return sum;
   }

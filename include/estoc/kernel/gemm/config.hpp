@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/core/architecture.hpp"
-#include "estoc/core/data_type.hpp"
+#include "estoc/core/packing.hpp"
 
 namespace estoc {
 
@@ -25,6 +25,7 @@ enum class Store : unsigned char {
   aligned,   ///< Rows are contiguous, and start and end at multiples of 16 bytes.
   rows,      ///< Rows are contiguous.
   elements,  ///< Any strides.
+  columns,   ///< As `aligned`, but for columns. Only for 16 bits, under Hopper's loop.
 };
 
 /// The axis of the caller's problem that running totals on the device cut into groups.
@@ -47,6 +48,7 @@ struct GemmConfig {
   struct Input {
     DataType type = DataType::bf16;
     bool k_major = true;  ///< Whether K is the contiguous axis.
+    int scale_lines = 0;  ///< With block scales, the lines that share one: 1, or for B a multiple of 8.
   };
   struct Output {
     DataType type = DataType::bf16;
@@ -75,21 +77,46 @@ struct GemmConfig {
   Input a = {};
   Input b = {};
   Output d = {};
-  bool paired = false;  ///< There are two B operands, and each has half of the tile's N.
+  bool paired = false;  ///< There are two `b` operands. Each has half of the tile's N, or with `swap` of its M.
   Groups groups = Groups::none;
   bool gathers = false;   ///< The rows of the caller's `a` are picked by index.
   bool scatters = false;  ///< The rows of the caller's `out` are.
+  Packing packing = {};  ///< Of A. Unless it is sparse, `a.type` is what it is decoded to.
+  /// The run of K that tensor cores sum before that is scaled and added in fp32; or 0 for all of K.
+  int promotion = 0;
+  bool whole = false;  ///< The sums are int32 to the end, in the bits of floats.
 };
 
-/// The same with the tile of the result, which is also that of each B.
+/// The same with the tile of the result, which is also that of each `b`.
 ESTOC_HOST_DEVICE constexpr GemmConfig result_config(GemmConfig config) {
-  if (config.paired) config.tile.n /= 2;
+  if (config.paired) (config.swap ? config.tile.m : config.tile.n) /= 2;
   config.paired = false;
   return config;
 }
 
+ESTOC_HOST_DEVICE constexpr bool has_packed_a(const GemmConfig& config) {
+  return config.packing.code != Code::none;
+}
+
+ESTOC_HOST_DEVICE constexpr bool is_narrow(const GemmConfig& config) {
+  return has_packed_a(config) || bits_of(config.a.type) == 8;
+}
+
+ESTOC_HOST_DEVICE constexpr bool sums_integers(const GemmConfig& config) {
+  return config.a.type == DataType::i8 || config.a.type == DataType::u8;
+}
+
+ESTOC_HOST_DEVICE constexpr bool has_block_scales(const GemmConfig& config) {
+  return config.a.scale_lines > 0 || config.b.scale_lines > 0;
+}
+
 ESTOC_HOST_DEVICE constexpr bool is_composite(const GemmConfig& config) {
-  return config.paired || config.groups != Groups::none;
+  return config.paired || config.groups != Groups::none || has_packed_a(config) || has_block_scales(config);
+}
+
+/// Groups of K are read where they are, unless they are of 8 bits: see `spread_k`.
+ESTOC_HOST_DEVICE constexpr bool slides_along_k(const GemmConfig& config) {
+  return config.groups == Groups::k && bits_of(config.a.type) != 8;
 }
 
 ESTOC_HOST_DEVICE constexpr bool stores_by_tma(const GemmConfig& config) {

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "estoc/kernel/gemm/gathered_input.hpp"
+#include "estoc/kernel/gemm/packed_input.hpp"
+#include "estoc/kernel/gemm/scale_input.hpp"
 
 namespace estoc {
 
 /// One operand's tiles. `Axis` is 2 for A and 3 for B: the axis of D that its rows follow.
 template <GemmConfig config, int Axis>
 class CopiedInput {
-  using T = TypeOf<config.a.type>;
+  using T = Carrier<config>;
   static constexpr GemmResources needs{config};
   static constexpr SharedTile tile = Axis == 2 ? needs.a : needs.b;
   static constexpr int unit = 16 / sizeof(T);
@@ -19,7 +21,7 @@ class CopiedInput {
 
   ESTOC_DEVICE CopiedInput(const TensorView<const void, 4>& operand, const Work& work)
       : from_(matrix(operand.as<const T>(), work),
-              {work.origin[Axis], work.first_k + work.first_step * config.tile.k}) {
+              {work.origin[Axis], k_origin<config>(work) + work.first_step * config.tile.k}) {
     from_.assume_aligned();
   }
 
@@ -38,58 +40,86 @@ class CopiedInput {
     constexpr bool ragged = config.groups == Groups::rows && (Axis == 3) == config.swap;
     return {&all(work.origin[0], work.origin[1], 0, 0),
             {ragged ? work.group_end : int(all.extents[2]),
-             config.groups == Groups::k ? work.group_end : int(all.extents[3])},
+             slides_along_k(config) ? work.group_end : int(all.extents[3])},
             {k_major ? all.strides[2] : 1, k_major ? 1 : all.strides[3]}};
   }
 
   PredicatedTileIterator<const T, map, 1, unit> from_;
 };
 
-/// It starts at the work's first step. A stage holds A's tile, then each B's.
+/// It starts at the work's first step. A stage holds each A's tile, then each B's.
 template <GemmConfig config>
 class CopySource {
+  static constexpr GemmResources needs{config};
   static constexpr GemmConfig shown = result_config(config);
-  using A = Either<config.gathers, GatheredInput<shown, 2, GemmResources(config).threads>,
-                   CopiedInput<shown, 2>>;
+  static constexpr bool copies_second = config.paired && !config.swap;
+
+  template <int Axis>
+  static constexpr bool is_gathered = config.gathers && (Axis == 3) == config.swap;
+  template <int Axis>
+  using Input = Either<is_gathered<Axis>, GatheredInput<shown, Axis, needs.threads>, CopiedInput<shown, Axis>>;
 
  public:
   ESTOC_DEVICE CopySource(const CopySourceParams& params, const Work& work)
-      : a_(a_params(params), work), b_(params.b, work), second_(params.second, work) {}
+      : a_(params_of<2>(params), work),
+        b_(params_of<3>(params), work),
+        second_(params.second, work),
+        packed_{{params.narrow.packed[0], work}, {params.narrow.packed[1], work}},
+        scales_(params.narrow, params.gather, work),
+        step_(work.first_step) {}
 
   /// Starts one of the `Parts` of this step's copies.
   template <int Part, int Parts>
   ESTOC_DEVICE void load(uint32_t stage) const {
-    a_.template load<Part, Parts>(stage);
-    b_.template load<Part, Parts>(stage + a_.tile_bytes);
-    if constexpr (config.paired)
-      second_.template load<Part, Parts>(stage + a_.tile_bytes + b_.tile_bytes);
+    if constexpr (!has_packed_a(config)) a_.template load<Part, Parts>(stage);
+    b_.template load<Part, Parts>(stage + needs.a_bytes);
+    if constexpr (copies_second) second_.template load<Part, Parts>(stage + needs.a_bytes + b_.tile_bytes);
+    if (Part != 0 || step_ < 0) return;
+    const uint32_t side = side_of<config>(stage);
+    if constexpr (has_packed_a(config)) {
+      ESTOC_UNROLL
+      for (int index = 0; index < config.tile.m / shown.tile.m; ++index) {
+        packed_[index].copy(step_, stage + index * Packed::tile_bytes, side + index * Packed::side_bytes);
+      }
+    }
+    if constexpr (has_block_scales(config)) scales_.load(step_, side);
   }
 
   ESTOC_DEVICE void advance() {
-    a_.advance();
-    b_.advance();
-    second_.advance();
+    each_tile([](auto& input) { input.advance(); });
+    step_ += int{step_ >= 0};
   }
 
-  /// From now on it loads zeros, and reads nothing.
+  /// From now on it reads nothing.
   ESTOC_DEVICE void close() {
-    a_.close();
-    b_.close();
-    second_.close();
+    each_tile([](auto& input) { input.close(); });
+    step_ = -1;
   }
 
  private:
-  ESTOC_DEVICE static const auto& a_params(const CopySourceParams& params) {
-    if constexpr (config.gathers) {
+  using Packed = Either<has_packed_a(config), PackedInput<shown>, NoInput>;
+
+  template <int Axis>
+  ESTOC_DEVICE static const auto& params_of(const CopySourceParams& params) {
+    if constexpr (is_gathered<Axis>) {
       return params.gather;
     } else {
-      return params.a;
+      return Axis == 2 ? params.a : params.b;
     }
   }
 
-  A a_;
-  CopiedInput<shown, 3> b_;
-  CopiedInput<shown, 3> second_;
+  ESTOC_DEVICE void each_tile(const auto& action) {
+    if constexpr (!has_packed_a(config)) action(a_);
+    action(b_);
+    if constexpr (copies_second) action(second_);
+  }
+
+  Either<has_packed_a(config), NoInput, Input<2>> a_;
+  Input<3> b_;
+  Either<copies_second, CopiedInput<shown, 3>, NoInput> second_;
+  Packed packed_[2];
+  Either<has_block_scales(config), ScaleInputs<config, needs.threads>, NoInput> scales_;
+  int step_;
 };
 
 }  // namespace estoc

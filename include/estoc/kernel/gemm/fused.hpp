@@ -143,7 +143,9 @@ struct Fused<Function, Staged, Types<Inputs...>, Types<Results...>>
   ESTOC_DEVICE Values operator()(const OutputFragment<Axis>& fragment, Second... second) const {
     static_assert(folds == 0 && Staged >= 0,
                   "A reduction needs whole tiles, so the config's split must be none or stream.");
-    const Values products[] = {this->alpha * fragment.values, this->alpha * second...};
+    // Whole sums must keep their bits, which even a multiplication by 1 may change.
+    const auto scaled = [&](Values sums) { return this->alpha == 1 ? sums : this->alpha * sums; };
+    const Values products[] = {scaled(fragment.values), scaled(second)...};
     const auto found = evaluate(products, [&]<int Index>() { return load<Index>(fragment); });
     store_others(fragment, found, InPlace{});
     return found[greater(Staged, 0)];

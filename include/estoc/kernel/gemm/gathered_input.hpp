@@ -6,10 +6,14 @@
 
 namespace estoc {
 
+/// A type in which to copy the operands' elements.
+template <GemmConfig config, DataType Type = bits_of(config.a.type) == 8 ? DataType::u8 : config.a.type>
+using Carrier = TypeOf<Type>;
+
 /// `Axis` is as for `TmaInput`. A row past its group's end, or with a bad index, is zeros.
 template <GemmConfig config, int Axis, int Threads>
 class GatheredInput {
-  using T = TypeOf<config.a.type>;
+  using T = Carrier<config>;
   static constexpr GemmResources needs{config};
   static constexpr SharedTile tile = Axis == 2 ? needs.a : needs.b;
   static constexpr int unit = 16 / sizeof(T);

@@ -61,7 +61,8 @@ class DepthGroupSchedule : public TileSchedule<config> {
     const GroupSpan span = groups_->spans[work.origin[1]];
     work.first_k = span.first;
     work.group_end = span.end;
-    work.end_step = greater(ceil_div(span.end - span.first, config.tile.k), 1);
+    const int lead = slides_along_k(config) ? 0 : span.first % spread_k;
+    work.end_step = greater(ceil_div(lead + span.end - span.first, config.tile.k), 1);
     return work;
   }
 

@@ -23,8 +23,8 @@ using SourceParamsOf =
 
 /// The rows (axis 0) or the columns of a whole cluster's tile of the result.
 constexpr int cluster_side(const GemmConfig& config, int axis) {
-  return axis == 0 ? config.tile.m * config.cluster.m
-                   : result_config(config).tile.n * config.cluster.n;
+  const GemmConfig::Tile tile = result_config(config).tile;
+  return axis == 0 ? tile.m * config.cluster.m : tile.n * config.cluster.n;
 }
 
 /// The axis of D that groups of rows cut, or -1.
@@ -177,10 +177,10 @@ template <class Encode>
 InputParams input_params(const GemmConfig& config, const GemmGrid& grid, bool is_a,
                          TensorView<void, 4> view, InputMaps& maps, Encode encode) {
   const bool ragged = grid.ragged == (is_a ? 0 : 1);
-  if (ragged && config.gathers) return {};
+  if ((ragged && config.gathers) || (is_a && has_packed_a(config))) return {};
   const GemmResources needs(result_config(config));
   const GemmConfig::Input format = is_a ? config.a : config.b;
-  if (config.groups == Groups::k) view = slid_along_k(view, format.type);
+  if (slides_along_k(config)) view = slid_along_k(view, format.type);
   const int share = is_a ? needs.a.lines / config.cluster.n : needs.b.lines / config.cluster.m;
   const TensorView<void, 4> lines = format.k_major ? view : view.transposed();
   // Skewed rows have a map for each class already, and a group starts at any row, so their boxes
@@ -210,13 +210,13 @@ void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& g
                      const TensorView<void, 4>& a, const TensorView<void, 4>& b,
                      const ResultView& d, Encode encode, const TensorView<void, 4>& second = {}) {
   if constexpr (is_same<decltype(params.source), CopySourceParams>) {
-    params.source = {a.as<const void>(), b.as<const void>(), second.as<const void>(), {}};
+    params.source = {a.as<const void>(), b.as<const void>(), second.as<const void>(), {}, {}};
   } else {
     params.source.a = input_params(config, grid, true, a, params.source.a_maps, encode);
     params.source.b = input_params(config, grid, false, b, params.source.b_maps, encode);
   }
   if constexpr (is_same<decltype(params.source), CompositeSourceParams>) {
-    if (config.paired) {
+    if (config.paired && !config.swap) {
       params.source.second =
           input_params(config, grid, false, second, params.source.second_maps, encode);
     }

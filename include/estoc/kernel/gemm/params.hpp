@@ -42,6 +42,21 @@ struct GroupTable {
   GroupSpan spans[1];  ///< And as many more as are needed.
 };
 
+/// In the copies that 8-bit groups of K are read from, each group lies this much further on than
+/// the one before it, with zeros between. So it has whole steps to itself.
+inline constexpr int spread_k = 128;
+
+/// Moves positions along K to those of a copy in which each `block` has `room`.
+struct Spacing {
+  Divisor block{1 << 30};
+  Divisor room{1 << 30};
+
+  ESTOC_HOST_DEVICE constexpr int operator()(int k) const {
+    const auto [whole, rest] = block.divide(k);
+    return int(whole * room.value + rest);
+  }
+};
+
 struct GroupTableParams {
   static constexpr int threads = 256;
   static constexpr int max_results = 8;
@@ -57,6 +72,7 @@ struct GroupTableParams {
   int tile_rows;  ///< A whole cluster's. Zero for groups of K.
   int cluster_rows;
   int band_tiles;
+  Spacing spacing;
   GroupTable* table;
   IndexView scatter;
   int results;
@@ -122,12 +138,36 @@ struct GatherParams {
   IndexView indices;
 };
 
+struct PackedParams {
+  const void* data;
+  Coord<2> strides;  ///< Of the batch axes.
+  int64_t panel_bytes;
+  int64_t code_bytes;
+  uint32_t panels;
+  bool read_once;
+};
+
+struct ScaleParams {
+  TensorView<const void, 4> view;  ///< Its last axes count blocks: of lines, and along K.
+  Divisor block_lines;
+  Divisor block_k;
+  int lines;
+};
+
+/// The last of each array is that of the second `b`.
+struct NarrowParams {
+  PackedParams packed[2];
+  ScaleParams scales[3];
+  int k;
+};
+
 struct CompositeSourceParams : DenseSourceParams {
   static constexpr int far_k = 1 << 30;  ///< Where a map for groups of K ends.
 
   InputMaps second_maps;
   InputParams second;
   GatherParams gather;
+  NarrowParams narrow;
 };
 
 /// A is M by K and B is N by K, after two batch axes. Their lines start at multiples of 16 bytes.
@@ -136,6 +176,7 @@ struct CopySourceParams {
   TensorView<const void, 4> b;
   TensorView<const void, 4> second;
   GatherParams gather;
+  NarrowParams narrow;
 };
 
 /// D, in the kernel's orientation.
@@ -227,6 +268,22 @@ struct PadJob {
   Divisor units_down;
   Divisor inner_batch;
   int full_batches;  ///< For heads, as in `ResultView`.
+};
+
+/// An 8-bit operand's copy, as lines by K. Threads count through `near`, then `far`, then matrices.
+struct SpreadParams {
+  static constexpr int threads = 256;
+  static constexpr int sector = 32;
+
+  TensorView<const void, 4> from;
+  TensorView<void, 4> to;
+  bool across_lines;  ///< `near` counts lines and `far` sectors; or else the other way round.
+  Divisor near;
+  Divisor far;
+  Divisor inner_batch;
+  Spacing spacing;
+  const GroupTable* table;  ///< For groups of K.
+  int groups;
 };
 
 struct PadParams {

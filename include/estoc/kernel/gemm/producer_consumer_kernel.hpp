@@ -12,6 +12,10 @@
 
 namespace estoc {
 
+/// A kernel with narrow operands includes its header too.
+template <GemmConfig config>
+class NarrowWgmmaStep;
+
 /// `params` must be the kernel's `__grid_constant__` parameter, where TMA can read its maps.
 template <GemmConfig config, class Params>
   requires(config.loop == Loop::producer_consumer)
@@ -21,7 +25,8 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
                           StagedOutput<config, Params>>;
     using Source = Either<is_composite(config), CompositeSource<config>,
                           Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
-    producer_consumer_loop<config, ScheduleOf<config>, Source, WgmmaStep<config>, Output>(params);
+    using Step = Either<is_narrow(config), NarrowWgmmaStep<config>, WgmmaStep<config>>;
+    producer_consumer_loop<config, ScheduleOf<config>, Source, Step, Output>(params);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "estoc/core/rules.hpp"
+#include "estoc/isa/type_names.hpp"
 #include "estoc/kernel/gemm/resources.hpp"
 
 namespace estoc {
@@ -25,8 +26,9 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
       "The tile's M must be at most 256, and give each consumer a multiple of 64 rows.");
   ESTOC_REFUSE_IF(n < 8 || n > 256 || n % 8 != 0,
                   "The tile's N must be a multiple of 8 up to 256.");
-  ESTOC_REFUSE_IF(k < 64 || k > 256 || k % 64 != 0,
-                  "The tile's K must be a multiple of 64 up to 256.");
+  const int line_k = full_line_bytes / bytes_of(config.a.type);
+  ESTOC_REFUSE_IF(k < line_k || k > 4 * line_k || k % line_k != 0,
+                  "The tile's K must be a multiple of 64 up to 256; for 8 bits, twice those.");
   ESTOC_REFUSE_IF(
       cluster_m < 1 || cluster_n < 1 || int64_t{cluster_m} * cluster_n > GemmResources::max_cluster,
       "A cluster must have from 1 to 8 blocks.");
@@ -42,7 +44,8 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
                   "Each block of a cluster must load a multiple of 8 lines of a shared tile.");
   // ptxas also wants a single wgmma to fit in the registers that a thread starts with.
   ESTOC_REFUSE_IF(
-      needs.sum_registers + 24 > needs.consumer_registers || n / 2 + 26 > needs.launch_registers,
+      needs.sum_registers + needs.step_registers + 24 > needs.consumer_registers ||
+          (config.promotion > 0 ? needs.promoted_columns : n) / 2 + 26 > needs.launch_registers,
       "The tile's sums do not fit in the consumers' registers.");
   ESTOC_REFUSE_IF(stores_by_tma(config) && n * bytes_of(config.d.type) < full_line_bytes,
                   "A TMA store needs a tile whose rows have at least 128 bytes.");
@@ -72,7 +75,7 @@ ESTOC_HOST_DEVICE constexpr Verdict all_threads_rules(const GemmConfig& config) 
   const GemmResources needs(config);
   ESTOC_REFUSE_IF(lesser(m, n) * k * bytes < 16 * needs.threads,
                   "Each operand's tile must have at least 16 bytes for each thread to copy.");
-  const int operand_registers = (m / down + n / across) / 2;
+  const int operand_registers = (m / down + n / across) / 2 + (is_narrow(config) ? 24 : 0);
   ESTOC_REFUSE_IF(needs.sum_registers + operand_registers + 32 > needs.launch_registers,
                   "The tile's sums do not fit in the warps' registers.");
   return {};
@@ -83,34 +86,56 @@ ESTOC_HOST_DEVICE constexpr Verdict composite_rules(const GemmConfig& config) {
   const bool has_producer = config.loop == Loop::producer_consumer;
   const GemmResources needs(config);
   const GemmConfig::Input rows = config.swap ? config.b : config.a;
+  const int bytes = bytes_of(config.a.type);
   const int row_tile = config.swap ? config.tile.n : config.tile.m;
-  ESTOC_REFUSE_IF(config.paired && (config.swap || config.split == Split::workspace),
-                  "Two b operands can be neither swapped nor split through the workspace.");
+  ESTOC_REFUSE_IF(config.paired && ((config.swap && !has_packed_a(config)) || config.split == Split::workspace),
+                  "Two b operands take no split through the workspace, and are swapped only if packed.");
   ESTOC_REFUSE_IF(
-      config.paired && (needs.warp_columns % 16 != 0 ||
+      config.paired && !config.swap && (needs.warp_columns % 16 != 0 ||
                         (has_producer &&
-                         (config.tile.k != 64 || (!config.b.k_major && config.tile.n % 128 != 0)))),
+                         (config.tile.k * bytes != full_line_bytes || (!config.b.k_major && config.tile.n % 128 != 0)))),
       "Two b operands need 8 columns each for a warp; on Hopper also a tile's K of 64, "
       "and 64 columns each unless K is contiguous.");
   ESTOC_REFUSE_IF(config.skewed && is_composite(config),
                   "Skewed rows take neither groups nor two b operands.");
   ESTOC_REFUSE_IF(config.groups != Groups::none && config.split != Split::none,
                   "Groups take no split of K.");
-  ESTOC_REFUSE_IF(config.groups == Groups::k && (config.a.k_major || config.b.k_major),
+  ESTOC_REFUSE_IF(slides_along_k(config) && (config.a.k_major || config.b.k_major),
                   "Groups of K need operands whose K is not contiguous.");
   ESTOC_REFUSE_IF(config.groups == Groups::rows &&
-                      (!rows.k_major || (config.swap && config.d.store != Store::elements)),
-                  "Groups of rows need K contiguous in a, and if swapped, Store::elements.");
+                      (!rows.k_major || (config.swap && config.d.store < Store::elements)),
+                  "Groups of rows need K contiguous in a, and if swapped, Store::elements or columns.");
   ESTOC_REFUSE_IF((config.gathers || config.scatters) && config.groups != Groups::rows,
                   "Only groups of rows can be gathered or scattered.");
   ESTOC_REFUSE_IF(
-      config.gathers &&
-          (has_producer
-               ? (config.swap ? config.cluster.m : config.cluster.n) > 1 || row_tile % 16 != 0 ||
-                     row_tile * config.tile.k > (needs.producer_registers < 40 ? 64 : 128) * 64
-               : config.swap),
-      "Gathered rows take no multicast, and must be few enough for the producer's "
-      "registers. Only Hopper's loop can swap them.");
+      config.gathers && has_producer &&
+          ((config.swap ? config.cluster.m : config.cluster.n) > 1 || row_tile % 16 != 0 ||
+           row_tile * config.tile.k * bytes > (needs.producer_registers < 40 ? 64 : 128) * full_line_bytes),
+      "Gathered rows take no multicast, and must be few enough for the producer's registers.");
+  return {};
+}
+
+template <int Broken>
+ESTOC_HOST_DEVICE constexpr Verdict narrow_rules(const GemmConfig& config) {
+  const bool has_producer = config.loop == Loop::producer_consumer;
+  const GemmResources needs(config);
+  const auto [m, n, k] = result_config(config).tile;
+  const int bits = bits_of(config.a.type);
+  const int width = config.promotion > 0 ? needs.promoted_columns : config.tile.n;
+  ESTOC_REFUSE_IF(config.skewed || (bits == 8 && !(config.a.k_major && config.b.k_major)),
+                  "Narrow operands cannot be skewed, and those of 8 bits need K contiguous.");
+  ESTOC_REFUSE_IF(has_packed_a(config) && (m % Packing::panel_lines != 0 || config.cluster.n > 1 ||
+                                        k < Packing::unit_k || Packing::k_multiple % k != 0),
+                  "Packed weights need 64 rows of the tile each, a K of 64, 128 or 256, and no multicast.");
+  ESTOC_REFUSE_IF(config.promotion > 0 && (k % config.promotion != 0 || config.promotion < 32 ||
+                                           (config.packing.sparse() && config.promotion < 64)),
+                  "The run of a promotion must divide the tile's K, and hold one product of the tensor cores.");
+  ESTOC_REFUSE_IF(has_producer && width % (sums_integers(config) && width > 24 ? 16 : 8) != 0,
+                  "The tile's N must give wgmma a multiple of 8 columns; for integers above 24, of 16.");
+  ESTOC_REFUSE_IF(config.whole && config.split == Split::workspace,
+                  "Exact integers take no split through the workspace.");
+  ESTOC_REFUSE_IF(config.groups == Groups::k && k > spread_k,
+                  "Groups of K in 8 bits need a tile's K of at most 128.");
   return {};
 }
 
@@ -121,15 +146,18 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   };
   ESTOC_REFUSE_IF(config.architecture < oldest_architecture,
                   "The architecture must be 80 or later; it is ten times the compute capability.");
-  ESTOC_REFUSE_IF(config.a.type != config.b.type || !is_handled(config.a.type),
-                  "The operands must both be float16, both bfloat16, or both float32.");
-  ESTOC_REFUSE_IF(!is_handled(config.d.type), "The result must be float16, bfloat16 or float32.");
+  const bool bytes = bits_of(config.a.type) == 8 && isa::tensor_cores_multiply(config.a.type, config.b.type);
+  ESTOC_REFUSE_IF(!bytes && (config.a.type != config.b.type || !is_handled(config.a.type)),
+                  "The operands must both be float16, both bfloat16, or both float32. The library also takes 8 bits.");
+  ESTOC_REFUSE_IF(!is_handled(config.d.type) && bits_of(config.d.type) != 8 && config.d.type != DataType::i32,
+                  "The result must be float16, bfloat16 or float32. The library also takes 8 bits and int32.");
   const auto loop_rules = [](const GemmConfig& some) {
     return some.loop == Loop::producer_consumer ? producer_consumer_rules<Broken>(some)
                                                 : all_threads_rules<Broken>(some);
   };
   Verdict verdict = loop_rules(config);
   if (verdict.rule == 0) verdict = composite_rules<Broken>(config);
+  if (verdict.rule == 0 && is_narrow(config)) verdict = narrow_rules<Broken>(config);
   if (verdict.rule == 0 && config.paired) verdict = loop_rules(result_config(config));
   if (verdict.rule != 0) return verdict;
   const GemmResources needs(config);
@@ -139,6 +167,9 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   ESTOC_REFUSE_IF(
       config.d.store == Store::rows && GemmResources(result_config(config)).warp_columns % 16 != 0,
       "Storing unaligned rows needs a multiple of 16 columns for each warp.");
+  ESTOC_REFUSE_IF(config.d.store == Store::columns &&
+                      (config.loop != Loop::producer_consumer || bytes_of(config.d.type) != 2),
+                  "Store::columns needs Hopper's loop and a result of 16 bits.");
   return {};
 }
 

@@ -8,7 +8,7 @@
 namespace estoc {
 
 struct GemmResources {
-  static constexpr int barrier_bytes = 1024;
+  static constexpr int barrier_bytes = 512;
   static constexpr int max_cluster = 8;
   static constexpr int working_registers = 40;  ///< A thread's needs, apart from the sums.
   static constexpr int chunk_bytes = 16 * full_line_bytes;
@@ -27,7 +27,17 @@ struct GemmResources {
 
   SharedTile a;  ///< M by K.
   SharedTile b;  ///< N by K.
+  int a_bytes = 0;
   int stage_bytes = 0;
+  int piece_k = 0;           ///< What a narrow Step multiplies at once.
+  int promoted_columns = 0;  ///< The same across, for wgmma.
+  int step_registers = 0;    ///< What that holds beside the sums.
+  // A stage's side has the records of packed weights, and then A's scales and B's.
+  int scaled_runs = 0;
+  int a_scales = 0;
+  int b_scales = 0;
+  int side_bytes = 0;
+  int side_offset = 0;
   int store_buffers = 1;  ///< Chunks for each warp.
   int mailbox_bytes = 0;
   bool mailbox_reuses_stages = false;
@@ -40,8 +50,10 @@ struct GemmResources {
   ESTOC_HOST_DEVICE constexpr explicit GemmResources(const GemmConfig& config)
       : a(input_tile(config, config.a, config.tile.m)),
         b(input_tile(config, config.b, config.tile.n)),
-        stage_bytes(a.bytes() + b.bytes()) {
+        a_bytes(a.bytes()) {
     const bool has_producer = config.loop == Loop::producer_consumer;
+    if (is_narrow(config)) make_narrow(config);
+    stage_bytes = a_bytes + b.bytes();
     if (has_producer) {
       share_among_consumers(config);
     } else {
@@ -52,10 +64,11 @@ struct GemmResources {
     const int room = sm_shared_bytes(config.architecture) / config.blocks_per_sm -
                      reserved_shared_bytes - barriers - output_bytes;
     // Threads fill every stage before their first product, so further ones would only delay it.
-    stages = lesser(room / stage_bytes, has_producer ? 16 : 6);
+    stages = lesser(room / (stage_bytes + side_bytes), has_producer ? 16 : 6);
     output_offset = stages * stage_bytes;
     barrier_offset = output_offset + output_bytes;
-    shared_bytes = barrier_offset + barriers;
+    side_offset = barrier_offset + barriers;
+    shared_bytes = side_offset + stages * side_bytes;
   }
 
   /// A warp's part of `output_bytes`.
@@ -69,6 +82,34 @@ struct GemmResources {
                                   input.k_major ? Order::row_major : Order::column_major);
     if (config.loop == Loop::producer_consumer) tile.line_bytes = full_line_bytes;
     return tile;
+  }
+
+  ESTOC_HOST_DEVICE constexpr void make_narrow(const GemmConfig& config) {
+    const auto [m, n, k] = config.tile;
+    const Packing format = config.packing;
+    if (has_packed_a(config)) {
+      const int panels = m / Packing::panel_lines;
+      a_bytes = panels * k / Packing::unit_k * format.unit_bytes();
+      a_scales = panels * int(format.records(k)) * format.record_bytes();
+    }
+    if (has_block_scales(config)) scaled_runs = k / greater(config.promotion, 1);
+    const auto scale_bytes = [&](int side, int lines) {
+      return lines > 0 ? 4 * scaled_runs * side / lines : 0;
+    };
+    b_scales = a_scales + scale_bytes(m, config.a.scale_lines);
+    side_bytes = round_up(b_scales + scale_bytes(n, config.b.scale_lines), 16);
+
+    const int slice_k = 256 / bits_of(config.a.type);
+    if (config.loop == Loop::all_threads) {
+      piece_k = config.promotion > 0 ? lesser(config.promotion, 64) : slice_k;
+    } else if (config.promotion > 0) {
+      piece_k = config.promotion;
+      promoted_columns = n > 128 ? n / 2 : n;
+      step_registers = promoted_columns / 2 + (has_packed_a(config) ? 10 : 0);
+    } else {
+      piece_k = has_packed_a(config) ? lesser(k / 2, Packing::unit_k) : k;
+      step_registers = has_packed_a(config) ? piece_k * 3 / 4 : 0;
+    }
   }
 
   ESTOC_HOST_DEVICE constexpr void share_among_warps(const GemmConfig& config) {
@@ -92,7 +133,7 @@ struct GemmResources {
     consumer_registers = lesser(
         launch_registers + (launch_registers - producer_registers) / config.consumers / 8 * 8, 248);
     sum_registers = config.tile.m * config.tile.n / (32 * tile_warps);
-    const int with_results = sum_registers * 3 / 2 + working_registers;
+    const int with_results = sum_registers * 3 / 2 + step_registers + working_registers;
     defers_stores = !config.ping_pong && config.split != Split::cluster &&
                     config.blocks_per_sm == 1 && bytes_of(config.d.type) == 2 &&
                     with_results <= consumer_registers;

@@ -15,7 +15,7 @@ class StagedOutput {
   using Sums = GemmSums<config>;
   using T = TypeOf<config.d.type>;
   static constexpr GemmResources needs{config};
-  using Chunks = Either<config.d.store == Store::rows, RowChunks<shown>, BoxChunks<shown>>;
+  using Chunks = Either<config.d.store == Store::rows, RowChunks<shown>, Either<config.d.store == Store::columns, ColumnChunks<shown>, BoxChunks<shown>>>;
   using Epilogue = decltype(Params::epilogue);
   static constexpr bool fused = is_fused<Epilogue>;
   static constexpr bool stores = !requires { requires Epilogue::staged < 0; };
@@ -52,7 +52,7 @@ class StagedOutput {
       constexpr int width = Rehearsal::rehearsed;
       constexpr int lines = ceil_div(shown.tile.n, width);
       ESTOC_NO_UNROLL
-      for (int index = warp_ * 32 + isa::lane(); index < config.tile.m * lines;
+      for (int index = warp_ * 32 + isa::lane(); index < shown.tile.m * lines;
            index += needs.tile_warps * 32) {
         Coord<4, int> at = work.origin;
         at[2] += index / lines;

@@ -35,11 +35,6 @@ struct PatchSums : Fragment<float, Map> {
     return {first[0], first[1]};
   }
 
-  ESTOC_HOST_DEVICE void add(int index, Vector<float, 4> more) {
-    ESTOC_UNROLL
-    for (int lane = 0; lane < 4; ++lane) this->values[4 * index + lane] += more[lane];
-  }
-
   /// How far one of a warp's rows lies from its first.
   ESTOC_HOST_DEVICE static constexpr int row_offset(uint32_t row) {
     return row / 16 * slab_pitch + row % 16;
@@ -62,5 +57,20 @@ struct PatchSums : Fragment<float, Map> {
 
 template <GemmConfig config>
 using GemmSums = PatchSums<sums_map(config)>;
+
+/// The patch of the sums in which one of two `b` operands has a patch of the result.
+template <GemmConfig config>
+ESTOC_HOST_DEVICE constexpr int patch_of_factor(int factor, int patch) {
+  using Share = GemmSums<result_config(config)>;
+  if (config.swap || !config.paired) return factor * Share::patches + patch;
+  return (patch / Share::slab_patches * 2 + factor) * Share::slab_patches + patch % Share::slab_patches;
+}
+
+/// Adds the sums of two parts of K.
+template <GemmConfig config>
+ESTOC_HOST_DEVICE Vector<float, 4> add_parts(Vector<float, 4> a, Vector<float, 4> b) {
+  using Sum = Vector<Either<config.whole, uint32_t, float>, 4>;
+  return bits_as<Vector<float, 4>>(bits_as<Sum>(a) + bits_as<Sum>(b));
+}
 
 }  // namespace estoc
