@@ -15,4 +15,10 @@ using Stream = CUstream_st*;
 /// the work that the call queues on its stream. A call asks at most once.
 using WorkspaceAllocator = std::function<void*(std::size_t bytes)>;
 
+/// For a call that has no other options.
+struct RunOptions {
+  Stream stream = nullptr;
+  WorkspaceAllocator allocator = {};  ///< By default, a stream-ordered pool of the library's.
+};
+
 }  // namespace estoc

@@ -81,6 +81,12 @@ int to_int(const Argument& argument) {
   return static_cast<int>(to_count(argument, std::numeric_limits<int>::max()));
 }
 
+int64_t to_side(const Argument& argument, std::optional<int64_t> whole) {
+  const nb::handle value = argument.value;
+  if (whole && (value.is_none() || (is_integer(value) && value.equal(nb::int_(-1))))) return *whole;
+  return static_cast<int64_t>(to_count(argument, std::numeric_limits<int64_t>::max()));
+}
+
 bool to_flag(const Argument& argument) {
   if (!PyBool_Check(argument.value.ptr())) {
     argument.refuse(argument.found_type(), "it must be True or False");

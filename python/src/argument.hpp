@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -56,6 +57,9 @@ nb::tuple to_tuple(const Argument& argument);
 /// Both refuse negative numbers.
 std::uint64_t to_count(const Argument& argument, std::uint64_t limit);
 int to_int(const Argument& argument);
+
+/// A count. With `whole`, None and -1 give that.
+int64_t to_side(const Argument& argument, std::optional<int64_t> whole);
 
 bool to_flag(const Argument& argument);
 

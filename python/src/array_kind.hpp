@@ -22,6 +22,9 @@ class ArrayKind {
   /// Views an array of this kind, or refuses one whose memory is not the whole of its meaning.
   [[nodiscard]] virtual ArrayView view(const Argument& array) const = 0;
 
+  /// The framework's own name or object for the type.
+  [[nodiscard]] virtual nb::object data_type(DataType type) const = 0;
+
   /// Makes an uninitialised array as the dense row-major `view` describes, and sets `view.data`.
   [[nodiscard]] virtual nb::object allocate(ArrayView& view) const = 0;
 

@@ -3,12 +3,15 @@
 
 #include <string>
 
+#include "factors.hpp"
+
 namespace estoc::python {
 
-Call::Call(const char* operation, const char* first_name, nb::handle first)
+Call::Call(const char* operation, const char* first_name, nb::handle first, First allowed)
     : first_{operation, first_name, first},
-      kind_(kind_of(first_)),
-      first_view_(kind_.view(first_)) {}
+      first_codes_{operation, first_name, allowed == first_is_factor ? codes_of(first) : first},
+      kind_(kind_of(first_codes_)),
+      first_view_(kind_.view(first_codes_)) {}
 
 ArrayView Call::view(const Argument& operand) const {
   const ArrayKind& kind = kind_of(operand);
@@ -17,6 +20,28 @@ ArrayView Call::view(const Argument& operand) const {
                    "all arrays must be of one kind");
   }
   return kind_.view(operand);
+}
+
+Factor Call::factor(const char* name, nb::handle operand) const {
+  return with_parts(view(name, codes_of(operand)), argument(name, operand));
+}
+
+Factor Call::with_parts(const ArrayView& codes, const Argument& operand) const {
+  Factor factor(codes);
+  if (find_kind(operand.value) != nullptr) return factor;
+  const auto* scaled = as_instance<Scaled>(operand.value);
+  if (const auto* packed =
+          as_instance<Packed>(scaled != nullptr ? nb::handle(scaled->q) : operand.value)) {
+    factor.packed = packed->shape;
+  }
+  if (scaled == nullptr) return factor;
+  if (nb::isinstance<nb::float_>(scaled->scale)) {
+    factor.scaling = {.number = nb::cast<double>(scaled->scale)};
+  } else {
+    const std::string name = std::string(operand.name) + "'s scale";
+    factor.scaling = {.array = view(name.c_str(), scaled->scale), .block = scaled->block};
+  }
+  return factor;
 }
 
 nb::object Call::new_result(ArrayView& view) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "array_kind.hpp"
+#include "estoc/factor.hpp"
 
 namespace estoc::python {
 
@@ -13,18 +14,26 @@ namespace estoc::python {
 /// the result, the stream and the workspace.
 class Call {
  public:
-  Call(const char* operation, const char* first_name, nb::handle first);
+  /// Whether the first operand may be a `Packed` or a `Scaled`.
+  enum First : unsigned char { first_is_array, first_is_factor };
+
+  Call(const char* operation, const char* first_name, nb::handle first,
+       First allowed = first_is_array);
 
   [[nodiscard]] Argument argument(const char* name, nb::handle value) const {
     return {first_.operation, name, value};
   }
 
   [[nodiscard]] const ArrayView& first_view() const { return first_view_; }
+  [[nodiscard]] Factor first_factor() const { return with_parts(first_view_, first_); }
 
   [[nodiscard]] ArrayView view(const Argument& array) const;
   [[nodiscard]] ArrayView view(const char* name, nb::handle array) const {
     return view(argument(name, array));
   }
+
+  /// Views an array, a `Packed` or a `Scaled`.
+  [[nodiscard]] Factor factor(const char* name, nb::handle operand) const;
 
   /// Makes an array as the dense `view` describes, and sets the view's place and data.
   [[nodiscard]] nb::object new_result(ArrayView& view) const;
@@ -51,9 +60,13 @@ class Call {
   }
 
  private:
+  /// Adds what `operand` has besides its codes.
+  [[nodiscard]] Factor with_parts(const ArrayView& codes, const Argument& operand) const;
+
   void* allocate_workspace(std::size_t bytes);
 
   Argument first_;
+  Argument first_codes_;
   const ArrayKind& kind_;
   ArrayView first_view_;
   std::vector<nb::object> given_results_;

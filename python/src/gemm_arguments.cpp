@@ -69,6 +69,7 @@ GemmCall to_gemm_call(const char* operation, nb::handle positional, nb::handle n
   GemmCall call = keywords.has("a") ? from_arrays(keywords) : from_shape(keywords);
   if (const auto alpha = keywords.take("alpha")) call.options.alpha = to_real(*alpha);
   if (const auto beta = keywords.take("beta")) call.options.beta = to_real(*beta);
+  if (const auto level = keywords.take("precision")) call.options.precision = to_precision(*level);
   call.options.tuning = take_tuning(keywords);
   if (const auto name = keywords.take("operation")) {
     // The manifest's copy of the name outlives the call.

@@ -1,6 +1,8 @@
 // Converts the arguments of one product, or of each in a list, and makes its results.
 #include "gemm_call.hpp"
 
+#include "factors.hpp"
+
 namespace estoc::python {
 namespace {
 
@@ -30,7 +32,8 @@ std::string indexed(const char* name, std::size_t index) {
 
 std::size_t product_count(const Call& call, nb::handle b) {
   const std::size_t count = is_sequence(b) ? nb::len(b) : 1;
-  if (is_sequence(b) && (count < 1 || count > 2 || find_kind(nb::object(b[0])) == nullptr)) {
+  if (is_sequence(b) &&
+      (count < 1 || count > 2 || find_kind(codes_of(nb::object(b[0]))) == nullptr)) {
     const Argument given = call.argument("b", b);
     given.refuse(given.found_type(),
                  "it must be a NumPy array or a PyTorch tensor, or a tuple of two");
@@ -40,11 +43,12 @@ std::size_t product_count(const Call& call, nb::handle b) {
 
 /// The part of a list, or of an array's first axis, for one of `count` products.
 nb::object member_of(const Argument& all, std::size_t index, std::size_t count) {
-  const bool has_parts = is_sequence(all.value) || (find_kind(all.value) != nullptr &&
-                                                    nb::cast<int>(all.value.attr("ndim")) > 0);
-  if (!has_parts)
+  const bool is_list = is_sequence(all.value);
+  if (!is_list && rank_of(all.value) == 0)
     all.refuse(all.found_type(), "it must be a list, with an item for each matrix of a");
-  if (const std::size_t length = nb::len(all.value); length != count) {
+  const std::size_t length =
+      is_list ? nb::len(all.value) : nb::cast<std::size_t>(all.value.attr("shape")[0]);
+  if (length != count) {
     all.refuse("has " + std::to_string(length) + " items but a has " + std::to_string(count),
                "there must be one for each");
   }
@@ -73,19 +77,20 @@ EpilogueArgument to_argument(Call& call, Argument entry,
 /// All but the results. `member` is the product's index in a list, and the list's length.
 GemmCall to_call(Call& call, const GemmArguments& given, const Function& function,
                  std::optional<std::pair<std::size_t, std::size_t>> member = {}) {
-  GemmCall made{member ? call.view("a", given.a) : call.first_view(), {}, {}};
+  GemmCall made{member ? call.factor("a", given.a) : call.first_factor(), {}, {}};
   if (const std::size_t products = product_count(call, given.b); is_sequence(given.b)) {
     for (std::size_t index = 0; index < products; ++index) {
       const nb::object own = given.b[index];
       call.hold(own);
-      made.b.push_back(call.view(index == 0 ? "b[0]" : "b[1]", own));
+      made.b.push_back(call.factor(index == 0 ? "b[0]" : "b[1]", own));
     }
   } else {
-    made.b = call.view("b", given.b);
+    made.b = call.factor("b", given.b);
   }
   GemmOptions& options = made.options;
   if (given.alpha.is_valid()) options.alpha = to_real(call.argument("alpha", given.alpha));
   if (given.beta.is_valid()) options.beta = to_real(call.argument("beta", given.beta));
+  options.precision = to_precision(call.argument("precision", given.precision));
   if (!given.c.is_none()) options.c = call.view("c", given.c);
   options.epilogue = function.traced.epilogue;
   for (std::size_t index = 0; index < function.entries.size(); ++index) {
@@ -140,8 +145,20 @@ nb::object set_results(Call& call, GemmCall& made, const GemmArguments& given,
 
 }  // namespace
 
+Precision to_precision(const Argument& precision) {
+  PyObject* const value = precision.value.ptr();
+  const auto is = [&](const char* word) {
+    return PyUnicode_Check(value) && PyUnicode_CompareWithASCIIString(value, word) == 0;
+  };
+  if (precision.value.is_none() || is("full")) return Precision::full;
+  if (is("fast")) return Precision::fast;
+  precision.refuse("is '" + to_text(precision) + "'",
+                   is("tf32") ? "that applies only to float32 operands, which are not supported yet"
+                              : "it must be 'full' or 'fast'");
+}
+
 nb::object call_gemm(const char* operation, const GemmArguments& given, const GemmTuning& tuning) {
-  Call call(operation, "a", given.a);
+  Call call(operation, "a", given.a, Call::first_is_factor);
   const Function function(call, given, product_count(call, given.b));
   GemmCall made = to_call(call, given, function);
   made.options.tuning = tuning;
@@ -172,7 +189,7 @@ nb::object call_gemm_list(const GemmArguments& given) {
     if (!two_lists && (!is_sequence(given.b) || nb::len(given.b) > 0)) b_of(0);
     return nb::list();
   }
-  Call call(operation, "a[0]", all[0]);
+  Call call(operation, "a[0]", all[0], Call::first_is_factor);
   const Function function(call, given, product_count(call, b_of(0)));
   std::vector<GemmCall> calls;
   nb::list results;
@@ -197,7 +214,7 @@ nb::object call_gemm_list(const GemmArguments& given) {
 }
 
 GemmCall study_gemm(const char* operation, const GemmArguments& given) {
-  Call call(operation, "a", given.a);
+  Call call(operation, "a", given.a, Call::first_is_factor);
   const Function function(call, given, product_count(call, given.b));
   GemmCall made = to_call(call, given, function);
   if (!given.out.is_none()) {

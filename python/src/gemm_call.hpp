@@ -21,7 +21,10 @@ struct GemmArguments {
   nb::handle ends = Py_None;
   nb::handle gather = Py_None;
   nb::handle scatter = Py_None;
+  nb::handle precision = Py_None;
 };
+
+Precision to_precision(const Argument& precision);
 
 /// Runs a GEMM, or with `ends` a grouped one, and returns its result or a tuple of them.
 nb::object call_gemm(const char* operation, const GemmArguments& given,

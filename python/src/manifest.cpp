@@ -92,6 +92,7 @@ nb::object run(const Operation& operation, nb::handle a, nb::handle b, nb::handl
   GemmTuning tuning = take_tuning(keywords);
   GemmArguments given{a, b, c, alpha, beta, out, out_dtype};
   take_fusion(keywords, given);
+  given.precision = keywords.take_value("precision");
   keywords.finish();
   tuning.operation = operation.name();
   return call_gemm("gemm", given, tuning);

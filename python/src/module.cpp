@@ -1,4 +1,5 @@
 // The compiled module: each operation's Python signature, and its call of the library.
+#include "factors.hpp"
 #include "gemm_call.hpp"
 #include "layout.hpp"
 #include "planning.hpp"
@@ -8,7 +9,8 @@ namespace estoc::python {
 namespace {
 
 constexpr const char* gemm_signature =
-    "def gemm(a, b, c=None, *, alpha=1, beta=1, out=None, out_dtype=None, epilogue=None, args=())";
+    "def gemm(a, b, c=None, *, alpha=1, beta=1, out=None, out_dtype=None, precision='full', "
+    "epilogue=None, args=())";
 
 constexpr const char* gemm_help =
     R"(Return epilogue(alpha * a @ b + beta * c, *args), summed in float32.
@@ -16,6 +18,9 @@ constexpr const char* gemm_help =
 The arrays are all NumPy arrays, or all PyTorch tensors on one device, with any strides. a and b
 are both float16 or both bfloat16. Vectors and batch axes follow numpy.matmul, and c and args
 broadcast to the product. With beta=0, c is never read.
+
+a and b may also be fp8 or 8-bit integers, a Scaled or a Packed. With precision='fast', tensor cores
+keep the whole sum of fp8 products, in fewer bits.
 
 The epilogue is traced on the unrounded product, with operators and the functions of estoc.expr. It
 may return a tuple. With a tuple of two arrays as b, it takes two products.
@@ -25,7 +30,7 @@ if out or out_dtype says so. Bad input raises estoc.Error before anything is wri
 
 constexpr const char* grouped_signature =
     "def grouped_gemm(a, b, ends=None, c=None, *, alpha=1, beta=1, out=None, out_dtype=None, "
-    "epilogue=None, args=(), gather=None, scatter=None)";
+    "precision='full', epilogue=None, args=(), gather=None, scatter=None)";
 
 constexpr const char* grouped_help = R"(Return many products from one call. The keywords are gemm's.
 
@@ -38,15 +43,18 @@ ends holds the running totals of the groups' sizes, as int32 or int64 beside the
 per_group(x) marks an entry of args whose first axis is the group.)";
 
 nb::object plain(nb::handle a, nb::handle b, nb::handle c, nb::handle alpha, nb::handle beta,
-                 nb::handle out, nb::handle out_dtype, nb::handle epilogue, nb::handle args) {
-  return call_gemm("gemm", {a, b, c, alpha, beta, out, out_dtype, epilogue, args});
+                 nb::handle out, nb::handle out_dtype, nb::handle precision, nb::handle epilogue,
+                 nb::handle args) {
+  GemmArguments given{a, b, c, alpha, beta, out, out_dtype, epilogue, args};
+  given.precision = precision;
+  return call_gemm("gemm", given);
 }
 
 nb::object grouped(nb::handle a, nb::handle b, nb::handle ends, nb::handle c, nb::handle alpha,
-                   nb::handle beta, nb::handle out, nb::handle out_dtype, nb::handle epilogue,
-                   nb::handle args, nb::handle gather, nb::handle scatter) {
-  const GemmArguments given{a,         b,        c,    alpha, beta,   out,
-                            out_dtype, epilogue, args, ends,  gather, scatter};
+                   nb::handle beta, nb::handle out, nb::handle out_dtype, nb::handle precision,
+                   nb::handle epilogue, nb::handle args, nb::handle gather, nb::handle scatter) {
+  const GemmArguments given{a,        b,    c,    alpha,  beta,    out,      out_dtype,
+                            epilogue, args, ends, gather, scatter, precision};
   if (is_sequence(a)) return call_gemm_list(given);
   if (ends.is_none())
     Argument{"grouped_gemm", "ends", ends}.refuse("is missing", "only lists of matrices need none");
@@ -61,14 +69,16 @@ void define_names(nb::module_& module) {
 
   module.def("gemm", plain, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(),
              any("alpha") = 1, any("beta") = 1, any("out") = nb::none(),
-             any("out_dtype") = nb::none(), any("epilogue") = nb::none(), any("args") = nb::none(),
-             nb::sig(gemm_signature), gemm_help);
+             any("out_dtype") = nb::none(), any("precision") = nb::none(),
+             any("epilogue") = nb::none(), any("args") = nb::none(), nb::sig(gemm_signature),
+             gemm_help);
   module.def("grouped_gemm", grouped, any("a"), any("b"), any("ends") = nb::none(),
              any("c") = nb::none(), nb::kw_only(), any("alpha") = 1, any("beta") = 1,
-             any("out") = nb::none(), any("out_dtype") = nb::none(), any("epilogue") = nb::none(),
-             any("args") = nb::none(), any("gather") = nb::none(), any("scatter") = nb::none(),
-             nb::sig(grouped_signature), grouped_help);
+             any("out") = nb::none(), any("out_dtype") = nb::none(), any("precision") = nb::none(),
+             any("epilogue") = nb::none(), any("args") = nb::none(), any("gather") = nb::none(),
+             any("scatter") = nb::none(), nb::sig(grouped_signature), grouped_help);
 
+  define_factors(module);
   define_expressions(module);
   define_tuning(module);
   define_manifest(module.def_submodule("manifest"));

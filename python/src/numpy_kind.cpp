@@ -50,11 +50,15 @@ class NumpyKind final : public ArrayKind {
     return view;
   }
 
-  [[nodiscard]] nb::object allocate(ArrayView& view) const override {
-    if (view.type == DataType::bf16 || view.type == DataType::e4m3 || view.type == DataType::e5m2) {
+  [[nodiscard]] nb::object data_type(DataType type) const override {
+    if (type == DataType::bf16 || type == DataType::e4m3 || type == DataType::e5m2) {
       nb::module_::import_("ml_dtypes");  // It teaches NumPy these names.
     }
-    nb::object array = empty_(tuple_of(view.extents, view.rank), name_of(view.type));
+    return nb::str(name_of(type));
+  }
+
+  [[nodiscard]] nb::object allocate(ArrayView& view) const override {
+    nb::object array = empty_(tuple_of(view.extents, view.rank), data_type(view.type));
     view.data = data_of(array);
     return array;
   }

@@ -91,6 +91,10 @@ class TorchKind final : public ArrayKind {
     return view;
   }
 
+  [[nodiscard]] nb::object data_type(DataType type) const override {
+    return dtypes_[static_cast<int>(type)];
+  }
+
   [[nodiscard]] nb::object allocate(ArrayView& view) const override {
     const nb::object extents = tuple_of(view.extents, view.rank);
     const nb::object strides = tuple_of(view.strides, view.rank);

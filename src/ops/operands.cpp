@@ -6,7 +6,7 @@
 #include <optional>
 #include <sstream>
 
-#include "runtime/device.hpp"
+#include "runtime/plan.hpp"
 
 namespace estoc::ops {
 
@@ -64,6 +64,15 @@ void check_apart(const char* call, const Named& output, const Named& input) {
   if (runtime::may_overlap(*output.view, *input.view)) {
     refuse(call, output.name, " overlaps ", input.name, " in memory; ", output.name,
            " may share no element with ", input.name);
+  }
+}
+
+void check_workspace(const char* call, const void* workspace, int64_t bytes) {
+  constexpr int64_t alignment = runtime::Plan::workspace_alignment;
+  const auto address = reinterpret_cast<uintptr_t>(workspace);
+  if (bytes > 0 && (address == 0 || address % alignment != 0)) {
+    refuse(call, "the workspace is ", address == 0 ? "null" : "misaligned", "; this problem needs ",
+           bytes, " bytes, aligned to ", alignment);
   }
 }
 

@@ -36,6 +36,9 @@ void check_output(const char* call, const Named& output);
 
 void check_apart(const char* call, const Named& output, const Named& input);
 
+/// Unless no bytes are needed, it is there and aligned.
+void check_workspace(const char* call, const void* workspace, int64_t bytes);
+
 /// Such as "on GPU 0".
 std::string place_text(int place);
 

@@ -62,14 +62,6 @@ std::vector<float> scalars_of(Calls calls) {
   return scalars;
 }
 
-void check_workspace(const char* call, const runtime::Plan& plan, const void* workspace) {
-  const auto address = reinterpret_cast<uintptr_t>(workspace);
-  if (plan.workspace_bytes > 0 && (address == 0 || address % plan.workspace_alignment != 0)) {
-    refuse(call, "the workspace is ", address == 0 ? "null" : "misaligned", "; this problem needs ",
-           plan.workspace_bytes, " bytes, aligned to ", plan.workspace_alignment);
-  }
-}
-
 void run(const runtime::Plan& plan, Calls calls, std::span<const float> scalars, void* workspace,
          Stream stream) {
   runtime::ShortList<ArrayView> buffers;
@@ -85,7 +77,7 @@ void run_with_workspace(const runtime::Plan& plan, Calls calls,
   const Stream stream = calls[0].options->stream;
   if (plan.workspace_bytes > 0 && allocator) {
     void* workspace = allocator(plan.workspace_bytes);
-    check_workspace(calls[0].call, plan, workspace);
+    ops::check_workspace(calls[0].call, workspace, plan.workspace_bytes);
     return run(plan, calls, scalars, workspace, stream);
   }
   const runtime::Scratch scratch(*plan.device, plan.workspace_bytes, stream);
@@ -187,7 +179,7 @@ void run_planned(const GemmPlan::State& state, const GemmArrays& given,
     if (given.is_result(buffer) && !own.view->writable) ops::check_output(call, own);
   }
   ops::check_gemm_memory(given);
-  check_workspace(call, state.plan, workspace);
+  ops::check_workspace(call, workspace, state.plan.workspace_bytes);
   for (int buffer = 0; buffer < given.count() && state.plan.workspace_bytes > 0; ++buffer) {
     if (given.used(buffer) != nullptr)
       ops::check_apart(call, {"the workspace", &scratch}, given.slots[buffer]);
@@ -213,8 +205,7 @@ GemmArrays with_arrays(const GemmPlan::State& state, const ArrayView& a, const A
 
 }  // namespace
 
-void gemm(const Factor& a, const Factors& b, const ArrayViews& out,
-          const GemmOptions& options) {
+void gemm(const Factor& a, const Factors& b, const ArrayViews& out, const GemmOptions& options) {
   compute(GemmArrays(a, b, out, options));
 }
 

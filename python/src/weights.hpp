@@ -1,0 +1,10 @@
+// The names that make packed and scaled operands, and take them apart.
+#pragma once
+
+#include "factors.hpp"
+
+namespace estoc::python {
+
+void define_weights(nb::module_& module, nb::class_<Packed>& packed);
+
+}  // namespace estoc::python
