@@ -91,6 +91,8 @@ class Case:
     scatter: np.ndarray | None = None
     out_rows: int | None = None
     storages: dict = field(default_factory=dict)
+    makers: dict = field(default_factory=dict)
+    """For a, b and second, if they are only what a narrow operand is worth."""
 
     @property
     def factors(self):
@@ -163,8 +165,12 @@ class Case:
             inputs.append(Guarded(kind, value, self.storages.get(name, DENSE)))
             return inputs[-1].array
 
-        b = tuple(map(guard, ("b", "second"), self.factors))
-        call = {"a": guard("a", self.a), "b": b if len(b) > 1 else b[0], "c": guard("c", self.c)}
+        def factor(own, value):
+            make = self.makers.get(own, lambda place: place(value))
+            return make(lambda part, name=own: guard(name, part))
+
+        b = tuple(map(factor, ("b", "second"), self.factors))
+        call = {"a": factor("a", self.a), "b": b if len(b) > 1 else b[0], "c": guard("c", self.c)}
         call |= {"alpha": self.alpha, "beta": self.beta}
         if self.epilogue:
             call["epilogue"] = partial(self.epilogue, estoc.expr)
