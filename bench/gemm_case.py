@@ -171,6 +171,8 @@ def sampled_rows(count: int) -> Tensor:
 
 def is_close(found: Tensor, exact: Tensor, slack: float = 1) -> bool:
     """Allows one rounding of the element, and as much again of a typical one for the rest."""
+    if not found.is_floating_point():
+        return bool((found == exact).all())
     tolerance = torch.finfo(found.dtype).eps / 2 * (exact.abs() + exact.square().mean().sqrt())
     return bool(((found - exact).abs() <= slack * tolerance).all())
 

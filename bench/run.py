@@ -16,12 +16,13 @@ import estoc
 import fused_cases
 import gemm_families
 import grouped_cases
+import narrow_cases
 import report
 from family import Family
 from host import host_microseconds
 from timing import time_contenders
 
-MODULES = gemm_families, fused_cases, grouped_cases
+MODULES = gemm_families, fused_cases, grouped_cases, narrow_cases
 FAMILIES = {family.name: family for module in MODULES for family in module.FAMILIES}
 
 
@@ -41,9 +42,14 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def listed_cases(family: Family) -> list[str]:
+def listed_cases(family: Family) -> dict[str, dict[str, float]]:
+    """Gives each case with the time of any peer that cannot be run here, as it was recorded."""
     with Path(__file__).with_name("cases.csv").open(newline="") as file:
-        return [row["case"] for row in csv.DictReader(file) if row["family"] == family.name]
+        rows = [row for row in csv.DictReader(file) if row["family"] == family.name]
+    return {
+        row["case"]: {f"{peer}, as recorded": float(row["recorded_microseconds"])} if (peer := row["recorded_peer"]) else {}
+        for row in rows
+    }
 
 
 def unlisted_cases(family: Family, count: int, seed: int) -> list[str]:
@@ -52,14 +58,14 @@ def unlisted_cases(family: Family, count: int, seed: int) -> list[str]:
     names: list[str] = []
     while len(names) < count:
         name = family.draw(random)
-        if name not in listed + names:
+        if name not in listed and name not in names:
             names.append(name)
     return names
 
 
 def chosen_cases(family: Family, arguments: argparse.Namespace) -> list[str]:
     if arguments.unlisted is None:
-        names = listed_cases(family)
+        names = list(listed_cases(family))
     else:
         names = unlisted_cases(family, arguments.unlisted, arguments.seed)
     return [name for name in names if arguments.filter in name]
@@ -82,7 +88,7 @@ def measure(family: Family, name: str) -> report.Result:
     for contender in workload.contenders:
         if not workload.is_right(contender):
             raise WrongResultError(f"the result of {contender} is wrong")
-    times = time_contenders(workload)
+    times = time_contenders(workload) | listed_cases(family).get(name, {})
     return report.Result(family.name, name, case.operations, family.floor_microseconds(case), times)
 
 

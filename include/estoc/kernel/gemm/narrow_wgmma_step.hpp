@@ -40,9 +40,12 @@ class NarrowWgmmaStep {
 
   ESTOC_DEVICE explicit NarrowWgmmaStep(uint32_t share) : share_(share) {}
 
+  ESTOC_DEVICE void begin(Sums& sums) const {
+    if constexpr (config.promotion > 0) sums = {};
+  }
+
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, bool first) {
     if constexpr (config.promotion > 0) {
-      if (first) sums = {};
       ESTOC_UNROLL
       for (int index = 0; index < config.tile.k / piece_k * slabs; ++index) {
         promote_run(sums, stage, index % slabs, index / slabs * piece_k);

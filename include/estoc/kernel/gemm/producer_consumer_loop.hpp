@@ -57,6 +57,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
       continue;
     }
     output.begin(work);
+    step.begin(sums);
     const bool in_turn = PingPong || (Staggers && steps <= (StageRing::stages + 1) / 2);
     if (in_turn) turns.wait();
     ESTOC_NO_UNROLL

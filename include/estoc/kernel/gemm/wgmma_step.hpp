@@ -21,7 +21,9 @@ class WgmmaStep {
   /// `share` says which of the tile's groups of rows this consumer sums.
   ESTOC_DEVICE explicit WgmmaStep(uint32_t share) : share_(share) {}
 
-  /// The first step of a tile overwrites the sums.
+  /// Called before each tile. Here its first step overwrites the sums.
+  ESTOC_DEVICE void begin(Sums& /*sums*/) const {}
+
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, bool first) const {
     Product::start(sums, stage, stage + a_bytes, !first, share_);
   }
