@@ -28,6 +28,7 @@ GemmCopies launch_fused_gemm(const TensorView<A, RankA>& a, const B& b, const Ou
   static_assert(count == 1 || count == 2, "There must be one b operand, or two.");
   static_assert(is_same<std::tuple_element_t<0, Factors>, std::tuple_element_t<count - 1, Factors>>,
                 "The two b operands must be views of one type.");
+  static_assert(is_element<A>, "The operands' elements must be f16, bf16 or float.");
   static_assert(Epilogue::results <= 8, "An epilogue may have at most 8 results.");
   constexpr GemmConfig full = fused_config<Epilogue>(
       config, data_type_of<A>, InputOf<std::tuple_element_t<0, Factors>>::type, count == 2);

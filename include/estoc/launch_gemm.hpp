@@ -27,7 +27,7 @@ GemmCopies launch_gemm(const TensorView<A, RankA>& a, const TensorView<B, RankB>
                        cudaStream_t stream = nullptr) {
   using namespace header_only;
   constexpr bool targeted = is_targeted<config>();
-  constexpr bool numbers = is_number<A> && is_number<B> && is_number<D>;
+  constexpr bool numbers = is_element<A> && is_element<B> && is_element<D>;
   static_assert(numbers, "The views' elements must be f16, bf16 or float.");
   static_assert(!std::is_const_v<D>,
                 "The result's view is of const elements, so it cannot be written.");

@@ -28,6 +28,11 @@ struct GemmCopies {
 
 namespace header_only {
 
+/// Narrower formats need the library.
+template <class T>
+inline constexpr bool is_element =
+    is_same<const T, const f16> || is_same<const T, const bf16> || is_same<const T, const float>;
+
 template <class Function>
 inline constexpr bool is_elementwise = requires(const Function& f) { f(0.F, 0, 0); };
 

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ops/factor.hpp"
+#include "ops/gemm/narrow.hpp"
 #include "ops/gemm/rehearsal.hpp"
 #include "ops/gemm/sources.hpp"
 #include "ops/operands.hpp"
@@ -46,10 +48,12 @@ GemmConfig checked(const GemmConfig& given) {
 
 /// The kernel for aligned operands of those layouts, in whichever orientation has one.
 std::optional<GemmConfig> kernel_for(const GemmConfig& config, std::string_view layouts,
-                                     DataType out_type) {
+                                     DataType type, DataType out_type) {
   ops::GemmTraits traits{.size = {1, 1, 1, 1}, .out_type = out_type};
-  traits.inputs[0].format.k_major = layouts[0] == 'r';
-  traits.inputs[1].format.k_major = layouts[1] == 'c';
+  traits.inputs[0].format = {type, layouts[0] == 'r'};
+  traits.inputs[1].format = {type, layouts[1] == 'c'};
+  traits.promotion = ops::is_fp8(type) ? ops::longest_run : 0;
+  traits.whole = ops::is_int8(type);
   traits.store[layouts[2] == 'r' ? 1 : 0] = Store::elements;
   for (const bool swap : {false, true}) {
     const GemmConfig kernel = ops::specialise(config, traits, swap);
@@ -89,8 +93,9 @@ ConfiguredGemm::ConfiguredGemm(const GemmConfig& config, std::string name)
       config_(checked(config)) {}
 
 OperationDescription ConfiguredGemm::details(int architecture) const {
-  OperationDescription own{.types = {DataType::f16, DataType::bf16},
-                           .out_types = {DataType::f16, DataType::bf16, DataType::f32},
+  using enum DataType;
+  OperationDescription own{.types = {f16, bf16},
+                           .out_types = {f16, bf16, f32},
                            .tile = {config_.tile.m, config_.tile.n, config_.tile.k},
                            .cluster = {config_.cluster.m, config_.cluster.n},
                            .warps = GemmResources(config_).threads / 32,
@@ -105,7 +110,7 @@ OperationDescription ConfiguredGemm::details(int architecture) const {
     std::vector<std::string> layouts;
     std::optional<GemmConfig> first;
     for (const char* form : {"rcr", "rcc", "rrr", "rrc", "ccr", "ccc", "crr", "crc"}) {
-      const std::optional<GemmConfig> kernel = kernel_for(config, form, DataType::bf16);
+      const std::optional<GemmConfig> kernel = kernel_for(config, form, bf16, bf16);
       if (kernel) layouts.emplace_back(form);
       if (!first) first = kernel;
     }
@@ -116,6 +121,16 @@ OperationDescription ConfiguredGemm::details(int architecture) const {
     own.stages = GemmResources(*first).stages;
     own.shared_bytes = GemmResources(*first).shared_bytes;
     own.config = ops::config_source(*first);
+  }
+  GemmConfig narrow = config_;
+  if (!own.architectures.empty()) narrow.architecture = std::ranges::count(own.architectures, architecture) > 0 ? architecture : own.architectures[0];
+  if (kernel_for(narrow, "rcr", e4m3, bf16)) {
+    own.types.insert(own.types.end(), {e4m3, e5m2});
+    own.out_types.insert(own.out_types.end(), {e4m3, e5m2});
+  }
+  if (kernel_for(narrow, "rcr", i8, f32)) {
+    own.types.insert(own.types.end(), {i8, u8});
+    own.out_types.push_back(i32);
   }
   return own;
 }

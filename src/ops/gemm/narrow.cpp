@@ -10,7 +10,6 @@
 namespace estoc::ops {
 namespace {
 
-constexpr int longest_run = 128;
 constexpr int whole_side = 1 << 30;
 /// Up to so many products of 8-bit integers cannot overflow an int32.
 constexpr int64_t safe_integer_k = 1 << 15;

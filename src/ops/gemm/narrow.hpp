@@ -7,6 +7,9 @@
 
 namespace estoc::ops {
 
+/// Of K, between promotions.
+inline constexpr int longest_run = 128;
+
 /// Fills in the traits that follow from the formats.
 void add_narrow_traits(GemmTraits& traits, const GemmProblem& problem);
 

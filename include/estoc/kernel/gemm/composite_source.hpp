@@ -19,7 +19,7 @@ namespace estoc {
 template <GemmConfig config>
 class CompositeSource {
   static constexpr GemmConfig shown = result_config(config);
-  static constexpr int gathered_axis = !config.gathers ? 0 : config.swap ? 3 : 2;
+  static constexpr int gathered_axis = gathered_axis_of(config);
   static constexpr bool maps_a = gathered_axis != 2 && !has_packed_a(config);
   static constexpr bool maps_second = config.paired && !config.swap;
   static constexpr int packed_inputs = !has_packed_a(config) ? 0 : config.paired && config.swap ? 2 : 1;

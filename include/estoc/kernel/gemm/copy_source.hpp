@@ -54,10 +54,8 @@ class CopySource {
   static constexpr GemmConfig shown = result_config(config);
   static constexpr bool copies_second = config.paired && !config.swap;
 
-  template <int Axis>
-  static constexpr bool is_gathered = config.gathers && (Axis == 3) == config.swap;
-  template <int Axis>
-  using Input = Either<is_gathered<Axis>, GatheredInput<shown, Axis, needs.threads>, CopiedInput<shown, Axis>>;
+  static constexpr int gathered_axis = gathered_axis_of(config);
+  using Gathered = GatheredInput<shown, gathered_axis, needs.threads>;
 
  public:
   ESTOC_DEVICE CopySource(const CopySourceParams& params, const Work& work)
@@ -101,7 +99,7 @@ class CopySource {
 
   template <int Axis>
   ESTOC_DEVICE static const auto& params_of(const CopySourceParams& params) {
-    if constexpr (is_gathered<Axis>) {
+    if constexpr (Axis == gathered_axis) {
       return params.gather;
     } else {
       return Axis == 2 ? params.a : params.b;
@@ -114,8 +112,8 @@ class CopySource {
     if constexpr (copies_second) action(second_);
   }
 
-  Either<has_packed_a(config), NoInput, Input<2>> a_;
-  Input<3> b_;
+  Either<has_packed_a(config), NoInput, Either<gathered_axis == 2, Gathered, CopiedInput<shown, 2>>> a_;
+  Either<gathered_axis == 3, Gathered, CopiedInput<shown, 3>> b_;
   Either<copies_second, CopiedInput<shown, 3>, NoInput> second_;
   Packed packed_[2];
   Either<has_block_scales(config), ScaleInputs<config, needs.threads>, NoInput> scales_;

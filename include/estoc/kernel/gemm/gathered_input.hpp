@@ -6,6 +6,11 @@
 
 namespace estoc {
 
+/// The axis of D whose operand is gathered, or 0.
+ESTOC_HOST_DEVICE constexpr int gathered_axis_of(const GemmConfig& config) {
+  return !config.gathers ? 0 : config.swap ? 3 : 2;
+}
+
 /// A type in which to copy the operands' elements.
 template <GemmConfig config, DataType Type = bits_of(config.a.type) == 8 ? DataType::u8 : config.a.type>
 using Carrier = TypeOf<Type>;

@@ -30,7 +30,7 @@ class ScaleInputs {
         int line = work.origin[Axis] + (index * Threads + threadIdx.x % Threads) * lines;
         if (line >= (ragged ? work.group_end : own.lines)) line = -1;
         if (ragged && config.gathers && line >= 0) line = gather.indices.row(line);
-        blocks[index] = line < 0 ? -1 : own.block_lines.divide(line).quotient;
+        blocks[index] = line < 0 ? -1 : int(own.block_lines.divide(line).quotient);
       }
     }
 
