@@ -68,7 +68,36 @@ enum {
 /// For `estoc_tensor::place`. Where it is unknown, the library asks the driver.
 enum { ESTOC_UNKNOWN_PLACE = 0, ESTOC_ON_HOST = 1, ESTOC_ON_GPU = 2 };
 
-/// A view of the caller's memory. The library writes only through a call's `out` and `more_out`.
+/// For `estoc_packing::format`.
+enum {
+  ESTOC_NOT_PACKED = 0,
+  ESTOC_INT4 = 1,
+  ESTOC_INT8 = 2,
+  ESTOC_MXFP4 = 3,
+  ESTOC_NVFP4 = 4,
+  ESTOC_SPARSE_2_4 = 5
+};
+
+/// What the bytes of packed weights stand for. The library fills it in.
+typedef struct estoc_packing {
+  int32_t format;
+  int32_t type;   ///< Of the scales and zeros, or of a sparse matrix's elements.
+  int32_t group;  ///< The elements that share a scale, or zero for a whole column.
+  int32_t zeros;  ///< 1 if there are any.
+  int64_t lines;
+  int64_t k;
+  int64_t is_b;  ///< With 1 a matrix is K by `lines`, and with 0 it is the transpose of that.
+} estoc_packing;
+
+/// What an operand is multiplied by.
+typedef struct estoc_scaling {
+  size_t size;
+  const struct estoc_tensor* tensor;  ///< With null, the scale is `number`.
+  double number;
+  int64_t block[2];  ///< The rows and columns that share an element. With zeros, it broadcasts.
+} estoc_scaling;
+
+/// A view of the caller's memory. The library writes only through a call's results.
 typedef struct estoc_tensor {
   size_t size;  ///< `sizeof(estoc_tensor)`.
   const void* data;
@@ -78,13 +107,19 @@ typedef struct estoc_tensor {
   int64_t strides[ESTOC_MAX_RANK];  ///< In elements. They may be zero or negative.
   int32_t place;
   int32_t gpu;  ///< The ordinal, with `ESTOC_ON_GPU`.
+
+  // Only for the `a` and `b` of a product, and for the functions of packed weights.
+  estoc_packing
+      packing;  ///< If it is set, the view is of uint8: batch axes, then a matrix's bytes.
+  const estoc_scaling* scaling;
 } estoc_tensor;
 
 static inline estoc_tensor estoc_matrix(const void* data, int32_t type, int64_t rows,
                                         int64_t columns, int64_t row_stride,
                                         int64_t column_stride) {
-  const estoc_tensor matrix = {sizeof(estoc_tensor),        data, type, 2, {rows, columns},
-                               {row_stride, column_stride}, 0,    0};
+  const estoc_tensor matrix = {
+      sizeof(estoc_tensor),  data, type, 2, {rows, columns}, {row_stride, column_stride}, 0, 0,
+      {0, 0, 0, 0, 0, 0, 0}, NULL};
   return matrix;
 }
 
@@ -147,6 +182,9 @@ typedef void* (*estoc_allocator)(size_t bytes, void* context);
 /// For a choice that the cost model makes unless it is told.
 enum { ESTOC_AUTOMATIC = 0, ESTOC_NO = 1, ESTOC_YES = 2 };
 
+/// For `estoc_gemm_options::precision`. Tensor cores sum at most 128 products, or all of them.
+enum { ESTOC_FULL = 0, ESTOC_FAST = 1 };
+
 /// Start from `estoc_gemm_defaults()`. A null pointer to options means the same.
 typedef struct estoc_gemm_options {
   size_t size;
@@ -163,7 +201,8 @@ typedef struct estoc_gemm_options {
   int32_t split_k;        ///< The number of parts, for an operation that splits K.
   int32_t max_sms;        ///< Plan as if the GPU had only this many multiprocessors.
   int32_t architecture;   ///< Run the kernels that such a GPU would, such as 80 for an A100.
-  int32_t reserved;       ///< Zero.
+
+  int32_t precision;  ///< How fp8 products are summed.
 
   const estoc_fusion* fusion;
 } estoc_gemm_options;
@@ -196,7 +235,7 @@ estoc_status estoc_gemm_plan_create(const estoc_tensor* a, const estoc_tensor* b
 
 /// Queues the product. It neither allocates, compiles nor synchronises. The tensors must have the
 /// planned types, extents, strides and alignment. `workspace` is uninitialised GPU memory, aligned
-/// to 256 bytes.
+/// to 256 bytes. Operands may be neither packed nor scaled.
 estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor* a,
                                  const estoc_tensor* b, const estoc_tensor* c,
                                  const estoc_tensor* out, void* workspace, estoc_stream stream);
@@ -215,6 +254,60 @@ estoc_status estoc_gemm_plan_description(const estoc_gemm_plan* plan, const char
 
 /// Null is allowed. Work that the plan has queued is not affected.
 void estoc_gemm_plan_destroy(estoc_gemm_plan* plan);
+
+// Packed weights and quantising. A function that ends in `_result` checks its arguments, and
+// describes dense results, with null `data`, in tensors whose `size` must be set.
+
+/// A null pointer to these means zeros.
+typedef struct estoc_run_options {
+  size_t size;
+  estoc_stream stream;
+  estoc_allocator allocator;  ///< Null: a stream-ordered pool of the library's.
+  void* allocator_context;
+} estoc_run_options;
+
+/// As a group, or as a side of a block.
+enum { ESTOC_WHOLE = -1 };
+
+/// `q` is K by N codes, or a sparse M by K matrix, which has no `scale`. Only `ESTOC_INT4` and
+/// `ESTOC_INT8` may have a `zero`, and read `group`.
+estoc_status estoc_pack_result(int32_t format, const estoc_tensor* q, const estoc_tensor* scale,
+                               const estoc_tensor* zero, int64_t group, estoc_tensor* out);
+
+/// `out` is what `estoc_pack_result` gave, with memory aligned to 16 bytes. Its `packing` has the
+/// format and the group. It may wait for the stream, and refuses bad elements before it writes.
+estoc_status estoc_pack(const estoc_tensor* q, const estoc_tensor* scale, const estoc_tensor* zero,
+                        const estoc_tensor* out, const estoc_run_options* options);
+
+/// `scale` and `zero` must be null if the weights have none.
+estoc_status estoc_unpack_result(const estoc_tensor* packed, estoc_tensor* q, estoc_tensor* scale,
+                                 estoc_tensor* zero);
+estoc_status estoc_unpack(const estoc_tensor* packed, const estoc_tensor* q,
+                          const estoc_tensor* scale, const estoc_tensor* zero,
+                          const estoc_run_options* options);
+
+/// Waits for the stream, and writes a file that appears whole or not at all.
+estoc_status estoc_save(const estoc_tensor* packed, const char* path, estoc_stream stream);
+
+/// It owns the bytes of a file.
+typedef struct estoc_loaded estoc_loaded;
+
+/// `packed`, whose `size` must be set, becomes a dense view on the host that lasts as `*loaded`
+/// does.
+estoc_status estoc_load_packed(const char* path, estoc_tensor* packed, estoc_loaded** loaded);
+
+/// Null is allowed.
+void estoc_loaded_destroy(estoc_loaded* loaded);
+
+/// `block` is the rows and the columns that share a scale, or null for one scale in all.
+estoc_status estoc_quantize_result(const estoc_tensor* x, int32_t type, const int64_t* block,
+                                   estoc_tensor* q, estoc_tensor* scale);
+
+/// Fills `q` and `scale`, and never synchronises. `scaling`, whose `size` must be set, may be null;
+/// otherwise it is set to what `q` needs as an operand, and points to `scale`.
+estoc_status estoc_quantize(const estoc_tensor* x, const int64_t* block, const estoc_tensor* q,
+                            const estoc_tensor* scale, estoc_scaling* scaling,
+                            const estoc_run_options* options);
 
 // The manifest. Its handles and names last as long as the process.
 

@@ -14,6 +14,8 @@ struct PackedShape {
   int64_t lines = 0;
   int64_t k = 0;
   bool is_b = true;  ///< Each matrix is K by `lines`. Otherwise it is `lines` by K.
+
+  bool operator==(const PackedShape&) const = default;
 };
 
 struct Scaling {

@@ -1,5 +1,9 @@
-// Packs weights into the bytes that `gemm` reads, and unpacks them.
+// Packs weights into the bytes that `gemm` reads, unpacks them, and keeps them in files.
 #pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
 
 #include "estoc/factor.hpp"
 #include "estoc/stream.hpp"
@@ -68,5 +72,21 @@ ESTOC_API Weights unpack_result(const Factor& packed);
 
 /// Fills arrays of those types and shapes, with any strides. It never synchronises.
 ESTOC_API void unpack(const Factor& packed, const Weights& out, const RunOptions& options = {});
+
+/// Packed weights on the host. To use them on a GPU, copy the bytes and set `data` and `place`.
+struct LoadedWeights {
+  Factor packed;  ///< A dense view of `memory`.
+  std::shared_ptr<std::byte[]> memory;
+};
+
+/// Waits for the stream, and writes a file that appears whole or not at all.
+ESTOC_API void save(const Factor& packed, const std::string& path, Stream stream = nullptr);
+
+/// Refuses a file that is damaged, truncated, foreign or of a newer format.
+ESTOC_API LoadedWeights load_packed(const std::string& path);
+
+/// The same two, for a file's bytes in memory.
+ESTOC_API std::string serialize(const Factor& packed, Stream stream = nullptr);
+ESTOC_API LoadedWeights deserialize(std::string_view file);
 
 }  // namespace estoc

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
-from typing import Any, TypeAlias, overload
+from typing import Any, Literal, TypeAlias, final, overload
 
 import numpy as np
 import torch
@@ -12,8 +12,84 @@ _Array: TypeAlias = NDArray[Any] | torch.Tensor
 _Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
 _DataType: TypeAlias = str | type[np.generic] | np.dtype[Any] | torch.dtype
 
+_Precision: TypeAlias = Literal["full", "fast"]
+_Operand: TypeAlias = _Array | Packed | Scaled
+
 class Error(RuntimeError): ...
 
+@final
+class Packed:
+    @property
+    def data(self) -> Any: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+    @property
+    def format(self) -> Literal["int4", "int8", "mxfp4", "nvfp4", "sparse_2_4"]: ...
+    @property
+    def group(self) -> int | None: ...
+    @property
+    def T(self) -> Packed: ...
+    @property
+    def mT(self) -> Packed: ...
+    def __getitem__(self, index: int | slice) -> Packed: ...
+    def to(self, device: str | int | torch.device) -> Packed: ...
+    def unpack(self) -> Any: ...
+    def save(self, path: str | PathLike[str]) -> None: ...
+
+@final
+class Scaled:
+    @property
+    def q(self) -> Any: ...
+    @property
+    def scale(self) -> Any: ...
+    @property
+    def block(self) -> tuple[int, int] | None: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def T(self) -> Scaled: ...
+    @property
+    def mT(self) -> Scaled: ...
+    def __getitem__(self, index: int | slice) -> Scaled: ...
+
+def scaled(
+    q: _Array | Packed, scale: _Array | _Real, block: Sequence[int] | None = None
+) -> Scaled: ...
+def quantize(
+    x: _Array,
+    dtype: _DataType,
+    block: Sequence[int | None] | None = None,
+    *,
+    out: Scaled | None = None,
+) -> Scaled: ...
+def pack_int4(
+    q: _Array,
+    scale: _Array,
+    zero: _Array | None = None,
+    group: int | None = 128,
+    *,
+    out: Packed | None = None,
+) -> Packed: ...
+def pack_int8(
+    q: _Array,
+    scale: _Array,
+    zero: _Array | None = None,
+    group: int | None = 128,
+    *,
+    out: Packed | None = None,
+) -> Packed: ...
+def pack_mxfp4(codes: _Array, scale: _Array, *, out: Packed | None = None) -> Packed: ...
+def pack_nvfp4(codes: _Array, scale: _Array, *, out: Packed | None = None) -> Packed: ...
+def compress_2_4(w: _Array, *, out: Packed | None = None) -> Packed: ...
+def load_packed(
+    path: str | PathLike[str], device: str | int | torch.device | None = None
+) -> Packed: ...
 @overload
 def gemm(
     a: NDArray[Any],
@@ -24,6 +100,7 @@ def gemm(
     beta: _Real = 1,
     out: NDArray[Any] | None = None,
     out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
 ) -> NDArray[Any]: ...
 @overload
 def gemm(
@@ -35,17 +112,19 @@ def gemm(
     beta: _Real = 1,
     out: torch.Tensor | None = None,
     out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
 ) -> torch.Tensor: ...
 @overload
 def gemm(
-    a: _Array,
-    b: _Array | Sequence[_Array],
+    a: _Operand,
+    b: _Operand | Sequence[_Operand],
     c: _Array | None = None,
     *,
     alpha: _Real = 1,
     beta: _Real = 1,
     out: _Array | Sequence[_Array] | None = None,
     out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
     epilogue: Callable[..., object] | None = None,
     args: Sequence[_Array | _Real] = (),
 ) -> Any: ...
@@ -54,8 +133,8 @@ class PerGroup: ...
 
 def per_group(x: _Array | Sequence[_Array | _Real]) -> PerGroup: ...
 def grouped_gemm(
-    a: _Array | Sequence[_Array],
-    b: _Array | Sequence[Any],
+    a: _Operand | Sequence[_Operand],
+    b: _Operand | Sequence[Any],
     ends: _Array | None = None,
     c: _Array | Sequence[_Array | None] | None = None,
     *,
@@ -63,6 +142,7 @@ def grouped_gemm(
     beta: _Real = 1,
     out: _Array | Sequence[Any] | None = None,
     out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
     epilogue: Callable[..., object] | None = None,
     args: Sequence[_Array | _Real | PerGroup] = (),
     gather: _Array | None = None,

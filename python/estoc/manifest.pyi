@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any, TypeVar
 
+from estoc._native import Packed, Scaled
+
 _Array = TypeVar("_Array")
 
 class Description:
@@ -29,7 +31,11 @@ class Operation:
         self, *problem: Any, gpu: int | str | None = None, **keywords: Any
     ) -> str | None: ...
     def run(
-        self, a: _Array, b: _Array | Sequence[_Array], c: _Array | None = None, **keywords: Any
+        self,
+        a: _Array | Packed | Scaled,
+        b: _Array | Packed | Scaled | Sequence[_Array | Packed | Scaled],
+        c: _Array | None = None,
+        **keywords: Any,
     ) -> Any: ...
 
 def operations(

@@ -170,6 +170,7 @@ void define_factors(nb::module_& module) {
       .def("to", moved, any("device"), "Return it on that PyTorch device.")
       .def("__repr__", packed_text);
   define_weights(module, packed);
+  define_packed_files(module, packed);
 
   define_operand<Scaled>(module, "Scaled", "An operand worth q * scale.", transposed_scaled,
                          scaled_part)
@@ -188,6 +189,7 @@ void define_factors(nb::module_& module) {
                ", block=" + text_of(block_of(own)) + ")";
       });
   module.def("scaled", make_scaled, any("q"), any("scale"), any("block") = nb::none(), scaled_help);
+  define_quantize(module);
 }
 
 }  // namespace estoc::python

@@ -30,14 +30,12 @@ result's T is a b operand.)";
 
 /// Sets the result's memory, and gives what Python gets.
 nb::object packed_result(Call& call, Factor& result, nb::handle out) {
-  if (out.is_none()) return nb::cast(Packed{call.new_result(result), *result.packed});
+  if (out.is_none())
+    return nb::cast(Packed{call.new_result(result), result.packed.value_or(PackedShape{})});
   const Argument given = call.argument("out", out);
   const auto* own = as_instance<Packed>(out);
   if (own == nullptr) given.refuse(given.found_type(), "it must be a Packed");
-  const auto fields = [](const PackedShape& all) {
-    return std::tie(all.format, all.lines, all.k, all.is_b);
-  };
-  if (fields(own->shape) != fields(*result.packed)) {
+  if (own->shape != result.packed) {
     given.refuse("is " + text_of(out), "it must have the format and the shape of the result");
   }
   static_cast<ArrayView&>(result) = call.given_result("out", own->data, {});

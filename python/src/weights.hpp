@@ -6,5 +6,7 @@
 namespace estoc::python {
 
 void define_weights(nb::module_& module, nb::class_<Packed>& packed);
+void define_packed_files(nb::module_& module, nb::class_<Packed>& packed);
+void define_quantize(nb::module_& module);
 
 }  // namespace estoc::python

@@ -2,7 +2,6 @@
 #include "c_api/arguments.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <span>
 
 namespace estoc::c_api {
@@ -11,32 +10,16 @@ namespace {
 /// A garbage `size` must not send the search for new fields far past the struct.
 constexpr std::size_t max_struct_bytes = 1024;
 
-static_assert(ESTOC_MAX_RANK == ArrayView::max_rank);
 static_assert(ESTOC_I64 == data_type_count, "Give each DataType a constant, in the same order.");
-
-int to_place(const estoc_tensor& tensor, const char* name) {
-  within(tensor.place, ESTOC_UNKNOWN_PLACE, ESTOC_ON_GPU, {name, "place"},
-         "ESTOC_UNKNOWN_PLACE, ESTOC_ON_HOST or ESTOC_ON_GPU");
-  if (tensor.place == ESTOC_UNKNOWN_PLACE) return ArrayView::unknown_place;
-  if (tensor.place == ESTOC_ON_HOST) return ArrayView::on_host;
-  return within(tensor.gpu, 0, std::numeric_limits<int32_t>::max(), {name, "gpu"}, "0 or more");
-}
-
-WorkspaceAllocator to_allocator(estoc_allocator allocator, void* context) {
-  if (allocator == nullptr) return {};
-  return [allocator, context](std::size_t bytes) {
-    if (void* const memory = allocator(bytes, context)) return memory;
-    throw Failure(ESTOC_OUT_OF_MEMORY,
-                  Error("the allocator gave null for " + std::to_string(bytes) + " bytes"));
-  };
-}
 
 GemmOptions to_options(const estoc_gemm_options* pointer) {
   if (pointer == nullptr) return {};
   const estoc_gemm_options& options = sized(pointer, "options");
-  within(options.reserved, 0, 0, {"options", "reserved"}, "0");
+  within(options.precision, ESTOC_FULL, ESTOC_FAST, {"options", "precision"},
+         "ESTOC_FULL or ESTOC_FAST");
   return {.alpha = options.alpha,
           .beta = options.beta,
+          .precision = options.precision == ESTOC_FAST ? Precision::fast : Precision::full,
           .stream = options.stream,
           .allocator = to_allocator(options.allocator, options.allocator_context),
           .tuning = {.operation = or_empty(options.operation),
@@ -62,13 +45,15 @@ int32_t within(int32_t value, int32_t first, int32_t last, Name name, const char
   return value;
 }
 
-void check_size(const void* data, std::size_t known_bytes, const char* name) {
+void check_size(const void* data, std::size_t first_bytes, std::size_t known_bytes,
+                const char* name) {
   const std::size_t size = *static_cast<const std::size_t*>(data);
-  if (size < known_bytes || size > max_struct_bytes) {
+  if (size < first_bytes || size > max_struct_bytes) {
     refuse({name, "size"}, "is " + std::to_string(size) + "; it must be the struct's size, " +
                                std::to_string(known_bytes));
   }
-  const auto later = std::span(static_cast<const char*>(data), size).subspan(known_bytes);
+  const auto later =
+      std::span(static_cast<const char*>(data), size).subspan(std::min(size, known_bytes));
   if (std::ranges::any_of(later, [](char byte) { return byte != 0; })) {
     refuse({name}, std::string("sets a field that Estoc ") + estoc_version() + " does not have");
   }
@@ -88,32 +73,18 @@ std::optional<bool> to_choice(int32_t choice, Name name) {
   return choice == ESTOC_AUTOMATIC ? std::nullopt : std::optional(choice == ESTOC_YES);
 }
 
-ArrayView to_view(const estoc_tensor* pointer, const char* name) {
-  const estoc_tensor& tensor = sized(pointer, name);
-  ArrayView view;
-  view.data = const_cast<void*>(tensor.data);
-  view.type = to_type(tensor.type, {name, "type"});
-  view.rank = within(tensor.rank, 0, ESTOC_MAX_RANK, {name, "rank"}, "from 0 to 8");
-  std::copy_n(tensor.extents, view.rank, view.extents.begin());
-  std::copy_n(tensor.strides, view.rank, view.strides.begin());
-  view.place = to_place(tensor, name);
-  return view;
-}
-
-void describe(const ArrayView& view, estoc_tensor& tensor) {
-  tensor.data = view.data;
-  tensor.type = static_cast<int32_t>(view.type) + ESTOC_F16;
-  tensor.rank = view.rank;
-  std::ranges::copy(view.extents, tensor.extents);
-  std::ranges::copy(view.strides, tensor.strides);
-  tensor.place = view.place == ArrayView::on_host ? ESTOC_ON_HOST : ESTOC_UNKNOWN_PLACE;
-  if (view.place >= 0) tensor.place = ESTOC_ON_GPU;
-  tensor.gpu = std::max(view.place, 0);
+WorkspaceAllocator to_allocator(estoc_allocator allocator, void* context) {
+  if (allocator == nullptr) return {};
+  return [allocator, context](std::size_t bytes) {
+    if (void* const memory = allocator(bytes, context)) return memory;
+    throw Failure(ESTOC_OUT_OF_MEMORY,
+                  Error("the allocator gave null for " + std::to_string(bytes) + " bytes"));
+  };
 }
 
 GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                  const estoc_tensor* out, const estoc_gemm_options* options) {
-  GemmCall call{to_view(a, "a"), to_view(b, "b"), to_view(out, "out"), to_options(options)};
+  GemmCall call{to_factor(a, "a"), to_factor(b, "b"), to_view(out, "out"), to_options(options)};
   if (c != nullptr) call.options.c = to_view(c, "c");
   if (options != nullptr) add_fusion(call, options->fusion);
   return call;

@@ -6,6 +6,7 @@
 
 #include "c_api/status.hpp"
 #include "estoc/gemm.hpp"
+#include "estoc/weights.hpp"
 
 namespace estoc::c_api {
 
@@ -36,13 +37,14 @@ estoc_status answering(const char* function, T* answer, const char* name, const 
 int32_t within(int32_t value, int32_t first, int32_t last, Name name, const char* rule);
 
 /// Refuses a struct that is smaller than its first version, or uses fields that came later.
-void check_size(const void* data, std::size_t known_bytes, const char* name);
+void check_size(const void* data, std::size_t first_bytes, std::size_t known_bytes,
+                const char* name);
 
-/// No struct has grown yet. When one does, this is where an older caller's gets its zeros.
+/// For a struct that has never grown.
 template <class Struct>
 const Struct& sized(const Struct* pointer, const char* name) {
   static_assert(offsetof(Struct, size) == 0);
-  check_size(&required(pointer, name), sizeof(Struct), name);
+  check_size(&required(pointer, name), sizeof(Struct), sizeof(Struct), name);
   return *pointer;
 }
 
@@ -51,8 +53,14 @@ std::optional<DataType> to_type_if_set(int32_t type, Name name);
 std::optional<bool> to_choice(int32_t choice, Name name);
 ArrayView to_view(const estoc_tensor* pointer, const char* name);
 
-/// Sets every field but `size`.
-void describe(const ArrayView& view, estoc_tensor& tensor);
+/// For a tensor that may be packed or scaled.
+Factor to_factor(const estoc_tensor* pointer, const char* name);
+
+PackedFormat to_format(int32_t format, Name name);
+WorkspaceAllocator to_allocator(estoc_allocator allocator, void* context);
+
+/// Sets every field but `size`, and leaves out the scale.
+void describe(const Factor& factor, estoc_tensor* pointer, const char* name);
 
 void add_fusion(GemmCall& call, const estoc_fusion* pointer);
 

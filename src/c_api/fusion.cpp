@@ -67,7 +67,7 @@ void c_api::add_fusion(GemmCall& call, const estoc_fusion* pointer) {
                                          Epilogue::max_results - 1, "fusion.more_out")) {
     call.out.push_back(to_view(out, "a tensor of more_out"));
   }
-  if (fusion.second_b != nullptr) call.b.push_back(to_view(fusion.second_b, "second_b"));
+  if (fusion.second_b != nullptr) call.b.push_back(to_factor(fusion.second_b, "second_b"));
   if (fusion.ends == nullptr && fusion.gather == nullptr && fusion.scatter == nullptr) return;
   Grouping& grouping = call.grouping.emplace(Grouping{to_view(fusion.ends, "ends")});
   if (fusion.gather != nullptr) grouping.gather = to_view(fusion.gather, "gather");

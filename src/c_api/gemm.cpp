@@ -17,11 +17,10 @@ estoc_status estoc_gemm(const estoc_tensor* a, const estoc_tensor* b, const esto
 estoc_status estoc_gemm_result(const estoc_tensor* a, const estoc_tensor* b, int32_t type,
                                estoc_tensor* out) {
   return guarded(__func__, [&] {
-    const ArrayView a_view = to_view(a, "a");
-    const ArrayView b_view = to_view(b, "b");
+    const Factor left = to_factor(a, "a");
+    const Factor right = to_factor(b, "b");
     const auto out_type = to_type_if_set(type, {"type"});
-    sized(out, "out");
-    describe(gemm_result(a_view, b_view, out_type), *out);
+    describe(gemm_result(left, right, out_type), out, "out");
   });
 }
 

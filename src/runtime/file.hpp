@@ -1,4 +1,4 @@
-// The POSIX file calls that the kernel cache and the tuning files share.
+// The POSIX file calls that the kernel cache, the tuning files and saved weights share.
 #pragma once
 
 #include <fcntl.h>
@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -31,6 +33,8 @@ class File {
   [[nodiscard]] bool is_open() const { return open_; }
 
   [[nodiscard]] uid_t owner() const { return status_.st_uid; }
+  [[nodiscard]] bool is_regular() const { return S_ISREG(status_.st_mode); }
+  [[nodiscard]] off_t size() const { return status_.st_size; }
 
   /// Whether only this user, root and `also` can have written it.
   [[nodiscard]] bool is_trusted(uid_t also = 0) const {
@@ -40,9 +44,13 @@ class File {
 
   /// Empty on failure.
   [[nodiscard]] std::string read_all() const {
-    if (!S_ISREG(status_.st_mode) || status_.st_size > max_bytes) return {};
-    std::string bytes(status_.st_size, '\0');
-    return transfer(read, bytes.data(), bytes.size()) ? bytes : std::string();
+    if (!is_regular() || size() > max_bytes) return {};
+    std::string bytes(size(), '\0');
+    return read_exactly(bytes.data(), bytes.size()) ? bytes : std::string();
+  }
+
+  [[nodiscard]] bool read_exactly(char* bytes, std::size_t count) const {
+    return transfer(read, bytes, count);
   }
 
   [[nodiscard]] bool write_all(std::string_view bytes) const {
@@ -68,5 +76,22 @@ class File {
   int descriptor_;
   bool open_;
 };
+
+/// Writes a new file `draft`, and renames it to `path`. Without a `mode`, it keeps that of the file
+/// that it replaces. Gives why it failed, or nothing.
+inline std::string replace_file(const std::string& path, const std::string& draft,
+                                std::string_view bytes, std::optional<mode_t> mode = {}) {
+  if (struct stat old = {}; !mode && stat(path.c_str(), &old) == 0) mode = old.st_mode & 07777;
+  const File file(AT_FDCWD, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
+  if (!file.is_open()) return last_failure();
+  if (mode) fchmod(file.descriptor(), *mode);
+  if (file.write_all(bytes) && fsync(file.descriptor()) == 0 &&
+      rename(draft.c_str(), path.c_str()) == 0) {
+    return "";
+  }
+  std::string failure = last_failure();
+  unlink(draft.c_str());
+  return failure;
+}
 
 }  // namespace estoc::runtime

@@ -89,8 +89,8 @@ void with_entries(const fs::path& path, const std::function<void(Entries&)>& use
 }
 
 std::string merge_entries(const fs::path& named, const Entries& winners, bool shipped) {
-  std::string failure = create_folders(named.parent_path(), shipped);
-  if (!failure.empty()) return failure;
+  if (std::string failure = create_folders(named.parent_path(), shipped); !failure.empty())
+    return failure;
   // A link, as to a file under version control, stays a link.
   std::error_code error;
   const fs::path path = fs::weakly_canonical(named, error);
@@ -105,22 +105,12 @@ std::string merge_entries(const fs::path& named, const Entries& winners, bool sh
   Lines lines = read_lines(path);
   std::erase_if(lines, [&](const std::string& line) { return winners.contains(problem_of(line)); });
   for (const auto& [problem, choice] : winners) lines.push_back(text(problem, arrow, choice));
-  const fs::file_status old = fs::status(path, error);
 
   const std::string draft = path.string() + ".draft";
   unlink(draft.c_str());
-  const File file(AT_FDCWD, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666);
-  if (file.is_open() && (shipped || fs::exists(old))) {
-    fchmod(file.descriptor(), shipped ? 0644 : static_cast<mode_t>(old.permissions()));
-  }
-  if (file.is_open() &&
-      file.write_all(text(first_line, "\n", joined(lines, "\n"), "\n", last_line, "\n")) &&
-      fsync(file.descriptor()) == 0 && rename(draft.c_str(), path.c_str()) == 0) {
-    return "";
-  }
-  failure = last_failure();
-  unlink(draft.c_str());
-  return failure;
+  return replace_file(path, draft,
+                      text(first_line, "\n", joined(lines, "\n"), "\n", last_line, "\n"),
+                      shipped ? std::optional<mode_t>(0644) : std::nullopt);
 }
 
 }  // namespace

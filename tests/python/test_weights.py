@@ -24,6 +24,7 @@ from weights import (
     Format,
     assert_same,
     assert_unpacks_to,
+    storages,
     unsigned,
 )
 
@@ -84,14 +85,6 @@ def test_each_format(kind, form):
     check(kind, form, (70, 301) if form.sparse else (301, 70))
 
 
-storages = st.builds(
-    Storage,
-    by_columns=st.booleans(),
-    step=st.sampled_from([1, 3]),
-    row_multiple=st.sampled_from([1, 16]),
-    offset=st.integers(0, 3),
-    reversed_axes=st.sampled_from([(), (-1,), (-2, -3)]),
-)
 sides = st.one_of(st.integers(0, 70), st.sampled_from([127, 128, 129, 255, 256, 257]))
 
 

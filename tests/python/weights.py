@@ -4,14 +4,25 @@ from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
+from hypothesis import strategies as st
 
 import estoc
-from operands import FP16, NUMPY, bits
+from operands import FP16, NUMPY, Storage, bits
 
 E4M3 = np.dtype(ml_dtypes.float8_e4m3fn)
 E5M2 = np.dtype(ml_dtypes.float8_e5m2)
 INT8 = np.dtype(np.int8)
 UINT8 = np.dtype(np.uint8)
+
+
+storages = st.builds(
+    Storage,
+    by_columns=st.booleans(),
+    step=st.sampled_from([1, 3]),
+    row_multiple=st.sampled_from([1, 16]),
+    offset=st.integers(0, 3),
+    reversed_axes=st.sampled_from([(), (-1,), (-2, -3)]),
+)
 
 
 def assert_same(found, wanted):

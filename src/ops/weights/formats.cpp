@@ -10,21 +10,9 @@
 namespace estoc {
 namespace {
 
+using ops::check_type;
 using ops::refuse;
 using runtime::shape_text;
-
-void check_type(const char* call, const char* name, DataType type,
-                std::initializer_list<DataType> allowed) {
-  std::string names;
-  for (const DataType& own : allowed) {
-    if (own == type) return;
-    names += runtime::text(names.empty()               ? ""
-                           : &own + 1 == allowed.end() ? " or "
-                                                       : ", ",
-                           name_of(own));
-  }
-  refuse(call, name, " is ", name_of(type), "; it must be ", names);
-}
 
 int checked_group(const char* call, int64_t group, int64_t k) {
   if (group == 32 || group == 64 || group == 128) return int(group);

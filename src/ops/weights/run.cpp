@@ -37,6 +37,19 @@ int64_t matrix_count(const ArrayView& view) {
   return count;
 }
 
+void check_type(const char* call, const char* name, DataType type,
+                std::initializer_list<DataType> allowed) {
+  std::string names;
+  for (const DataType& own : allowed) {
+    if (own == type) return;
+    names += runtime::text(names.empty()               ? ""
+                           : &own + 1 == allowed.end() ? " or "
+                                                       : ", ",
+                           name_of(own));
+  }
+  refuse(call, name, " is ", name_of(type), "; it must be ", names);
+}
+
 void check_result(const char* call, const Named& given, const ArrayView& wanted) {
   check_layout(call, given);
   if (given.view->type == wanted.type && runtime::same_shape(*given.view, wanted)) return;

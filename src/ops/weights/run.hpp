@@ -20,6 +20,9 @@ MatrixStack stack_of(const ArrayView& view);
 
 int64_t matrix_count(const ArrayView& view);
 
+void check_type(const char* call, const char* name, DataType type,
+                std::initializer_list<DataType> allowed);
+
 /// Refuses a result that has not the type and the shape of `wanted`.
 void check_result(const char* call, const Named& given, const ArrayView& wanted);
 

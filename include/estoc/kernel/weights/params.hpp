@@ -5,6 +5,13 @@
 
 namespace estoc {
 
+/// Divides `number` by `base`, and gives the remainder.
+ESTOC_HOST_DEVICE int64_t take_digit(uint64_t& number, uint64_t base) {
+  const uint64_t whole = number;
+  number = whole < base ? 0 : whole / base;
+  return int64_t(whole - number * base);
+}
+
 /// An array with any strides, as a row-major list of its matrices.
 struct MatrixStack {
   static constexpr int max_batch_axes = 6;
@@ -21,8 +28,7 @@ struct MatrixStack {
     int64_t offset = place[0] * strides[0] + place[1] * strides[1];
     ESTOC_NO_UNROLL
     for (int axis = 0; axis < batch_axes; ++axis) {
-      offset += int64_t(matrix % batch_extents[axis]) * batch_strides[axis];
-      matrix /= batch_extents[axis];
+      offset += take_digit(matrix, batch_extents[axis]) * batch_strides[axis];
     }
     return static_cast<T*>(data) + offset;
   }
@@ -48,6 +54,31 @@ struct PackParams {
   uint32_t units;
   uint32_t pieces;
   PackFaults* faults;  ///< If there is one, the kernel only checks.
+};
+
+enum class QuantizePass : unsigned char { both, measure, divide };
+
+/// A team of threads takes a part of one scale's block, a patch at a time. A patch is what the team
+/// holds in its registers. With several parts, a first launch measures them and a second divides.
+struct QuantizeParams {
+  static constexpr int most_threads = 1024;
+
+  /// A thread's vectors in a patch.
+  ESTOC_HOST_DEVICE static constexpr int held(int lanes) { return lanes == 1 ? 16 : 4; }
+
+  MatrixStack x;
+  MatrixStack q;
+  MatrixStack scale;
+  Coord<2> block;
+  Coord<2> patch;
+  Coord<2> patch_counts;  ///< In one matrix of a block.
+  uint64_t patches;       ///< In a block. It spans all matrices if there is only one.
+  uint64_t scales;
+  uint32_t parts;
+  int team_bits;   ///< The logarithm of its threads.
+  int width_bits;  ///< The logarithm of the vectors across a patch.
+  QuantizePass pass;
+  uint32_t* partials;  ///< The greatest magnitude in each part of each block.
 };
 
 }  // namespace estoc
