@@ -5,6 +5,7 @@
 
 #include "estoc/estoc.h"
 #include "runtime/with_fake_driver.hpp"
+#include "support/c_status.hpp"
 #include "support/gemm_planning.hpp"
 #include "support/host_gemm.hpp"
 
@@ -12,15 +13,6 @@ namespace estoc::testing {
 namespace {
 
 using ::testing::HasSubstr;
-
-#define EXPECT_OK(call) EXPECT_EQ(call, ESTOC_SUCCESS) << estoc_last_error()
-
-::testing::AssertionResult failed(estoc_status found, estoc_status wanted, const char* text) {
-  if (found == wanted && std::strstr(estoc_last_error(), text) != nullptr) {
-    return ::testing::AssertionSuccess();
-  }
-  return ::testing::AssertionFailure() << estoc_status_name(found) << ", " << estoc_last_error();
-}
 
 std::string taken(char* text) {
   std::string copy = text != nullptr ? text : "null";

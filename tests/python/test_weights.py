@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import estoc
-from operands import BF16, FP16, FP32, KINDS, NUMPY, Guarded, Storage, bits
+from operands import BF16, FP16, FP32, KINDS, NUMPY, TORCH_KINDS, Guarded, Storage, bits, needs_gpu
 from packed_layout import padded, read_codes, read_sparse
 from weights import (
     E4M3,
@@ -272,6 +272,17 @@ def test_refusals(call, message):
     with pytest.raises(estoc.Error) as caught:
         call()
     assert message in str(caught.value)
+
+
+@needs_gpu
+def test_packing_follows_the_current_stream():
+    parts = INT4.parts((4096, 4096))
+    q, scale, zero = (TORCH_KINDS[-1].array(part) for part in parts)
+    late = torch.full_like(q, 99)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**8)
+        assert_unpacks_to(estoc.pack_int4(late.copy_(q), scale, zero), parts, TORCH_KINDS[-1])
 
 
 def test_out_may_not_overlap_an_input():

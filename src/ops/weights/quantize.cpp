@@ -110,6 +110,12 @@ QuantizeParams share_out(const Problem& problem, int sm_count) {
   params.width_bits = std::countr_zero(uint64_t(width));
   params.patch = {team * held / width, width * problem.lanes};
   params.patch_counts = {ceil_div(rows, params.patch[0]), ceil_div(columns, params.patch[1])};
+  for (int index = 0; index < held; ++index) {
+    const Coord<2, int> place = params.slot_place(int(index * team), problem.lanes);
+    const Coord<2> reach{std::min<int64_t>(place[0], rows - 1),
+                         std::min<int64_t>(place[1], columns - 1)};
+    params.steps[index] = {place, params.x.offset(reach), params.q.offset(reach)};
+  }
 
   const int64_t patches = problem.matrices * params.patch_counts[0] * params.patch_counts[1];
   const int64_t to_fill = ceil_div(sm_count * threads_per_sm / team, scales);
@@ -172,7 +178,8 @@ Factor quantize(const ArrayView& x, const ArrayView& q, const ArrayView& scale,
   const runtime::KernelSource source =
       ops::weights_source(call, "QuantizeParams", QuantizeParams::most_threads,
                           text("quantize_blocks<TypeOf<", ops::type_source(x.type), ">, TypeOf<",
-                               ops::type_source(q.type), ">, ", problem.lanes, ">"),
+                               ops::type_source(q.type), ">, ", problem.lanes,
+                               params.patches == 1 ? ", true>" : ", false>"),
                           ops::is_fp8(q.type));
   const int64_t team = int64_t{1} << params.team_bits;
   const auto teams = int64_t(params.scales * params.parts);

@@ -23,14 +23,18 @@ struct MatrixStack {
   Coord<2> extents;
   Coord<2> strides;
 
+  ESTOC_HOST_DEVICE int64_t offset(Coord<2> place) const {
+    return place[0] * strides[0] + place[1] * strides[1];
+  }
+
   template <class T>
   ESTOC_HOST_DEVICE T* at(uint64_t matrix, Coord<2> place) const {
-    int64_t offset = place[0] * strides[0] + place[1] * strides[1];
+    T* first = static_cast<T*>(data) + offset(place);
     ESTOC_NO_UNROLL
     for (int axis = 0; axis < batch_axes; ++axis) {
-      offset += take_digit(matrix, batch_extents[axis]) * batch_strides[axis];
+      first += take_digit(matrix, batch_extents[axis]) * batch_strides[axis];
     }
-    return static_cast<T*>(data) + offset;
+    return first;
   }
 };
 
@@ -62,9 +66,22 @@ enum class QuantizePass : unsigned char { both, measure, divide };
 /// holds in its registers. With several parts, a first launch measures them and a second divides.
 struct QuantizeParams {
   static constexpr int most_threads = 1024;
+  static constexpr int most_held = 16;
+
+  /// From a thread's first vector in a patch to one of its others.
+  struct Step {
+    Coord<2, int> place;
+    int64_t x_offset;
+    int64_t q_offset;
+  };
 
   /// A thread's vectors in a patch.
-  ESTOC_HOST_DEVICE static constexpr int held(int lanes) { return lanes == 1 ? 16 : 4; }
+  ESTOC_HOST_DEVICE static constexpr int held(int lanes) { return lanes == 1 ? most_held : 4; }
+
+  /// A patch's vectors count along its rows, and go to the team's threads in turn.
+  ESTOC_HOST_DEVICE Coord<2, int> slot_place(int slot, int lanes) const {
+    return {slot >> width_bits, (slot & ((1 << width_bits) - 1)) * lanes};
+  }
 
   MatrixStack x;
   MatrixStack q;
@@ -77,6 +94,7 @@ struct QuantizeParams {
   uint32_t parts;
   int team_bits;   ///< The logarithm of its threads.
   int width_bits;  ///< The logarithm of the vectors across a patch.
+  Step steps[most_held];
   QuantizePass pass;
   uint32_t* partials;  ///< The greatest magnitude in each part of each block.
 };

@@ -26,46 +26,46 @@ class ScaleDivider {
 };
 
 /// One thread of a team. With more than one lane, rows are contiguous and made of aligned vectors.
-template <class From, class To, int Lanes>
+/// With `OnePatch`, the team holds its whole block.
+template <class From, class To, int Lanes, bool OnePatch>
 class Quantizer {
  public:
   ESTOC_DEVICE explicit Quantizer(const QuantizeParams& params) : params_(params) {
     part_ = (uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) >> params.team_bits;
-    scale_index_ = take_digit(part_, params.scales);
+    active_ = part_ < params.scales * (OnePatch ? 1 : params.parts);
+    scale_index_ = OnePatch ? part_ : take_digit(part_, params.scales);
+    if (OnePatch) part_ = 0;
     matrix_ = scale_index_;
     block_[1] = take_digit(matrix_, params.scale.extents[1]);
     block_[0] = take_digit(matrix_, params.scale.extents[0]);
   }
 
   ESTOC_DEVICE void run() {
-    const bool active = part_ < params_.parts;
-    const uint64_t patches = active ? params_.patches : 0;
+    const QuantizePass pass = OnePatch ? QuantizePass::both : params_.pass;
     uint32_t most = 0;
-    if (params_.pass == QuantizePass::divide) {
-      for (uint32_t part = member(); active && part < params_.parts; part += team_threads()) {
+    if (pass == QuantizePass::divide) {
+      for (uint32_t part = member(); active_ && part < params_.parts; part += team_threads()) {
         most = greater(most, partial(part));
       }
     } else {
-      ESTOC_NO_UNROLL
-      for (uint64_t patch = part_; patch < patches; patch += params_.parts) {
+      for_each_patch([&](uint64_t patch) {
         load(patch);
         most = greater(most, held_magnitude());
-      }
+      });
     }
     most = team_maximum(most);
-    const bool leads = active && member() == 0;
-    if (params_.pass == QuantizePass::measure) {
+    const bool leads = active_ && member() == 0;
+    if (pass == QuantizePass::measure) {
       if (leads) partial(part_) = most;
       return;
     }
     const float scale = scale_for(most);
     if (leads && part_ == 0) *params_.scale.template at<float>(matrix_, block_) = scale;
     const ScaleDivider divide(scale);
-    ESTOC_NO_UNROLL
-    for (uint64_t patch = part_; patch < patches; patch += params_.parts) {
-      if (patches > 1) load(patch);
+    for_each_patch([&](uint64_t patch) {
+      if (!OnePatch) load(patch);
       store(divide);
-    }
+    });
   }
 
  private:
@@ -79,52 +79,70 @@ class Quantizer {
     return params_.partials[part * params_.scales + scale_index_];
   }
 
-  /// Calls `action` with the index, and the offset in `stack`, of each of the thread's vectors that
-  /// lies in the block.
   template <class Action>
-  ESTOC_DEVICE void for_each_vector(const MatrixStack& stack, const Action& action) const {
-    ESTOC_UNROLL
-    for (int index = 0; index < held; ++index) {
-      const int slot = index * team_threads() + member();
-      const int row = slot >> params_.width_bits;
-      const int column = (slot - (row << params_.width_bits)) * Lanes;
-      if (row < room_[0] && column < room_[1]) {
-        action(index, row * stack.strides[0] + column * (Lanes > 1 ? 1 : stack.strides[1]));
-      }
+  ESTOC_DEVICE void for_each_patch(const Action& action) const {
+    if (!active_) return;
+    ESTOC_NO_UNROLL
+    for (uint64_t patch = part_; OnePatch || patch < params_.patches; patch += params_.parts) {
+      action(patch);
+      if (OnePatch) break;
     }
+  }
+
+  ESTOC_DEVICE bool holds(const QuantizeParams::Step& step) const {
+    return step.place[0] < room_[0] && step.place[1] < room_[1];
   }
 
   ESTOC_DEVICE void load(uint64_t patch) {
-    Coord<2> corner;
-    ESTOC_UNROLL
-    for (int axis = 1; axis >= 0; --axis) {
-      const int64_t start = block_[axis] * params_.block[axis];
-      const int64_t end = lesser(start + params_.block[axis], params_.x.extents[axis]);
-      corner[axis] = start + take_digit(patch, params_.patch_counts[axis]) * params_.patch[axis];
-      room_[axis] = int(greater<int64_t>(lesser(end - corner[axis], params_.patch[axis]), 0));
+    Coord<2> start{};
+    if (patch > 0) {
+      start[1] = take_digit(patch, params_.patch_counts[1]) * params_.patch[1];
+      start[0] = take_digit(patch, params_.patch_counts[0]) * params_.patch[0];
     }
-    const From* x = params_.x.template at<From>(matrix_ + patch, corner);
-    q_ = params_.q.template at<To>(matrix_ + patch, corner);
+    const Coord<2, int> own = params_.slot_place(member(), Lanes);
+    Coord<2> first;
     ESTOC_UNROLL
-    for (Words& words : held_) words = {};
-    for_each_vector(params_.x, [&](int index, int64_t offset) {
+    for (int axis = 0; axis < 2; ++axis) {
+      const int64_t corner = block_[axis] * params_.block[axis];
+      const int64_t room =
+          lesser(params_.block[axis], params_.x.extents[axis] - corner) - start[axis];
+      room_[axis] =
+          int(OnePatch ? room : greater<int64_t>(lesser(room, params_.patch[axis]), 0)) - own[axis];
+      first[axis] = corner + start[axis] + own[axis];
+    }
+    const From* x = params_.x.template at<From>(matrix_ + patch, first);
+    q_ = params_.q.template at<To>(matrix_ + patch, first);
+    ESTOC_UNROLL
+    for (int index = 0; index < held; ++index) {
+      const QuantizeParams::Step& step = params_.steps[index];
+      held_[index] = {};
+      if (!holds(step)) continue;
       if constexpr (sizeof(From) * Lanes < 4) {
-        held_[index][0] = bits_as<uint16_t>(x[offset]);
+        held_[index][0] = bits_as<uint16_t>(x[step.x_offset]);
       } else {
-        held_[index] = *reinterpret_cast<const Words*>(x + offset);
+        held_[index] = *reinterpret_cast<const Words*>(x + step.x_offset);
       }
-    });
+    }
   }
 
   ESTOC_DEVICE void store(const ScaleDivider& divide) const {
-    for_each_vector(params_.q, [&](int index, int64_t offset) {
+    ESTOC_UNROLL
+    for (int index = 0; index < held; ++index) {
+      const QuantizeParams::Step& step = params_.steps[index];
       const auto values = bits_as<Vector<From, sizeof(Words) / sizeof(From)>>(held_[index]);
-      Vector<float, Lanes> quotients;
+      Vector<uint32_t, ceil_div(Lanes, 4)> codes{};
       ESTOC_UNROLL
-      for (int lane = 0; lane < Lanes; ++lane) quotients[lane] = divide(float(values[lane]));
-      using Codes = Either<Lanes == 1, uint8_t, Either<Lanes == 4, uint32_t, uint64_t>>;
-      *reinterpret_cast<Codes*>(q_ + offset) = bits_as<Codes>(convert<To>(quotients));
-    });
+      for (int lane = 0; lane < Lanes; lane += 2) {
+        const Vector<float, 2> pair{divide(values[lane]), divide(values[lane + (Lanes > 1)])};
+        codes[lane / 4] |= uint32_t{bits_as<uint16_t>(convert<To>(pair))} << lane % 4 * 8;
+      }
+      if (!holds(step)) continue;
+      if constexpr (Lanes == 1) {
+        q_[step.q_offset] = bits_as<To>(uint8_t(codes[0]));
+      } else {
+        *reinterpret_cast<decltype(codes)*>(q_ + step.q_offset) = codes;
+      }
+    }
   }
 
   /// Magnitudes are compared as integers, among which NaN is the greatest. A 16-bit one is in the
@@ -170,6 +188,7 @@ class Quantizer {
   }
 
   const QuantizeParams& params_;
+  bool active_;
   uint64_t part_;
   uint64_t scale_index_;
   uint64_t matrix_;
@@ -179,9 +198,9 @@ class Quantizer {
   Words held_[held] = {};
 };
 
-template <class From, class To, int Lanes>
+template <class From, class To, int Lanes, bool OnePatch>
 ESTOC_DEVICE void quantize_blocks(const QuantizeParams& params) {
-  Quantizer<From, To, Lanes> quantizer(params);
+  Quantizer<From, To, Lanes, OnePatch> quantizer(params);
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
   quantizer.run();
