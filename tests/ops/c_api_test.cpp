@@ -5,6 +5,7 @@
 
 #include "estoc/estoc.h"
 #include "runtime/with_fake_driver.hpp"
+#include "support/c_status.hpp"
 #include "support/gemm_planning.hpp"
 #include "support/host_gemm.hpp"
 
@@ -12,15 +13,6 @@ namespace estoc::testing {
 namespace {
 
 using ::testing::HasSubstr;
-
-#define EXPECT_OK(call) EXPECT_EQ(call, ESTOC_SUCCESS) << estoc_last_error()
-
-::testing::AssertionResult failed(estoc_status found, estoc_status wanted, const char* text) {
-  if (found == wanted && std::strstr(estoc_last_error(), text) != nullptr) {
-    return ::testing::AssertionSuccess();
-  }
-  return ::testing::AssertionFailure() << estoc_status_name(found) << ", " << estoc_last_error();
-}
 
 std::string taken(char* text) {
   std::string copy = text != nullptr ? text : "null";
@@ -103,7 +95,7 @@ TEST(CApi, NamesABadArgumentAndWritesNothing) {
       {[](Call& call) { call.out.place = 3; }, "out.place is 3"},
       {[](Call& call) { call.a.place = ESTOC_ON_GPU, call.a.gpu = -1; }, "a.gpu is -1"},
       {[](Call& call) { call.options.swap = -1; }, "options.swap is -1"},
-      {[](Call& call) { call.options.reserved = 1; }, "options.reserved is 1"}};
+      {[](Call& call) { call.options.precision = 2; }, "options.precision is 2"}};
   for (const auto& [make, text] : mistakes) {
     Call call;
     const std::vector<unsigned char> before = call.test.out.bytes();
