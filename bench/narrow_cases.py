@@ -62,7 +62,9 @@ def fp8(form: str, m: int, n: int, k: int) -> Operands:
         estoc.scaled(a, of_a, blocks[0]),
         estoc.scaled(b, of_b, blocks[1]),
         {"torch._scaled_mm": partial(torch._scaled_mm, a, b, of_a, of_b, out_dtype=torch.bfloat16)},
-        lambda rows: (a.double() * each_element(of_a, a))[rows] @ (b.double() * each_element(of_b, b)),
+        lambda rows: (
+            (a.double() * each_element(of_a, a))[rows] @ (b.double() * each_element(of_b, b))
+        ),
     )
 
 
@@ -106,7 +108,10 @@ class Format:
 
 
 FORMATS = {
-    **{f"fp8 {form}-scaled": Format(partial(fp8, form), 1, 1) for form in ("tensor", "row", "block")},
+    **{
+        f"fp8 {form}-scaled": Format(partial(fp8, form), 1, 1)
+        for form in ("tensor", "row", "block")
+    },
     "int8": Format(int8, 1, 1, 4),
     "int4": Format(int4, 2, 1 / 2 + 2 / GROUP),
     "2:4": Format(sparse, 1 + 1 / 8, 2),
@@ -170,7 +175,9 @@ def draw(forms: list[str], fewest_rows: int, random: Random) -> str:
 
 
 FAMILIES = [
-    Family("eight_bit", 1.05, EIGHT_BIT_TFLOPS, NarrowCase.parse, partial(draw, [*FORMATS][:4], 32)),
+    Family(
+        "eight_bit", 1.05, EIGHT_BIT_TFLOPS, NarrowCase.parse, partial(draw, [*FORMATS][:4], 32)
+    ),
     Family("int4", 1.35, BF16_TFLOPS, NarrowCase.parse, partial(draw, ["int4"], 1)),
     Family("sparse", 1.2, 2 * BF16_TFLOPS, NarrowCase.parse, partial(draw, ["2:4"], 16)),
 ]

@@ -47,7 +47,9 @@ def listed_cases(family: Family) -> dict[str, dict[str, float]]:
     with Path(__file__).with_name("cases.csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["family"] == family.name]
     return {
-        row["case"]: {f"{peer}, as recorded": float(row["recorded_microseconds"])} if (peer := row["recorded_peer"]) else {}
+        row["case"]: {f"{peer}, as recorded": float(row["recorded_microseconds"])}
+        if (peer := row["recorded_peer"])
+        else {}
         for row in rows
     }
 

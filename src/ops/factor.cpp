@@ -27,7 +27,8 @@ bool is_format(const Packing& format) {
   const bool is_half = type == DataType::f16 || type == DataType::bf16;
   if (code == Code::sparse) return (is_half || ops::is_byte_type(type)) && group == 0 && !zeros;
   if (code == Code::e2m1) {
-    return !zeros && ((type == DataType::u8 && group == 32) || (type == DataType::e4m3 && group == 16));
+    return !zeros &&
+           ((type == DataType::u8 && group == 32) || (type == DataType::e4m3 && group == 16));
   }
   return (code == Code::int4 || code == Code::int8) && (is_half || type == DataType::f32) &&
          (group == 0 || group == 32 || group == 64 || group == 128);

@@ -108,7 +108,8 @@ void read_panel(SharedMemory& memory, std::span<const Accessor> readers, Word de
     const Accessor& reader = readers[number * readers.size() / strips.size()];
     const auto read = [&](Word address) { return memory.read(address, chunk_bytes, reader); };
     const auto read_as = [&]<class Element>(Element) {
-      read_strip<Element>(read, layout, transposed, encoding, number, twice ? 4 : 2, strips[number]);
+      read_strip<Element>(read, layout, transposed, encoding, number, twice ? 4 : 2,
+                          strips[number]);
     };
     if (encoding.bits == 8) read_as(std::uint8_t{});
     if (encoding.bits == 16) read_as(std::uint16_t{});
@@ -136,7 +137,8 @@ void read_fragment(std::span<const Row* const> registers, const Encoding& encodi
   }
 }
 
-void expand(const Row& places, unsigned selector, const Encoding& encoding, std::span<Strip> strips) {
+void expand(const Row& places, unsigned selector, const Encoding& encoding,
+            std::span<Strip> strips) {
   const unsigned fours = 128 / encoding.bits;
   for (unsigned lower = 0; lower < strips.size(); ++lower) {
     Strip& strip = strips[lower];

@@ -56,14 +56,16 @@ using Panel = std::array<Strip, max_product_columns / strip_width>;
 /// if it is `transposed`; otherwise K does. The `readers` divide the strips evenly among them. The
 /// B of a sparse product is `twice` as deep.
 void read_panel(SharedMemory& memory, std::span<const Accessor> readers, Word descriptor,
-                bool transposed, const Encoding& encoding, std::span<Strip> strips, bool twice = false);
+                bool transposed, const Encoding& encoding, std::span<Strip> strips,
+                bool twice = false);
 
 /// Reads what one warp holds of A or B. The registers take turns among the strips.
 void read_fragment(std::span<const Row* const> registers, const Encoding& encoding,
                    std::span<Strip> strips);
 
 /// Puts the zeros back among one warp's rows of a sparse A, by the nibbles that its lanes hold.
-void expand(const Row& places, unsigned selector, const Encoding& encoding, std::span<Strip> strips);
+void expand(const Row& places, unsigned selector, const Encoding& encoding,
+            std::span<Strip> strips);
 
 /// Adds the product of one warp's rows, in one or two strips, to its accumulator.
 void multiply(const Arithmetic& arithmetic, std::span<const Strip> a, std::span<const Strip> b,

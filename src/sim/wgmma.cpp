@@ -31,7 +31,8 @@ struct Form {
     if (sparse) {
       places = decoder.source();
       selector = static_cast<unsigned>(decoder.constant());
-      if (selector > (arithmetic.a.bits == 16 ? 1U : 0U)) fail(Kind::malformed, "the sparsity selector is out of range");
+      if (selector > (arithmetic.a.bits == 16 ? 1U : 0U))
+        fail(Kind::malformed, "the sparsity selector is out of range");
     }
     accumulate = decoder.predicate();
     for (int operand = 0; operand < 2 && !whole; ++operand) {

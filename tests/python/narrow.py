@@ -27,7 +27,11 @@ class Operand:
 
 
 def plain(values):
-    return values if isinstance(values, Operand) else Operand(wide(values), lambda place: place(values))
+    return (
+        values
+        if isinstance(values, Operand)
+        else Operand(wide(values), lambda place: place(values))
+    )
 
 
 def powers(*shape, dtype=FP32, seed=0):
@@ -43,12 +47,16 @@ def repeated(values, block, shape):
 def scaled(q, scale, block=None):
     q = plain(q)
     each = wide(scale) if block is None else repeated(scale, block, q.worth.shape)
-    return Operand(q.worth * each, lambda place: estoc.scaled(q.make(place), place(scale, "scale"), block))
+    return Operand(
+        q.worth * each, lambda place: estoc.scaled(q.make(place), place(scale, "scale"), block)
+    )
 
 
 def by_blocks(q, block, seed=0):
     *batch, rows, columns = plain(q).worth.shape
-    return scaled(q, powers(*batch, -(-rows // block[0]), -(-columns // block[1]), seed=seed), block)
+    return scaled(
+        q, powers(*batch, -(-rows // block[0]), -(-columns // block[1]), seed=seed), block
+    )
 
 
 def packed(q, scale, zero=None, group=128, pack=estoc.pack_int4):
@@ -73,7 +81,9 @@ def weights(*shape, group=128, zeros=False, dtype=BF16, bits=4, seed=0):
 def fp4(codes, scale):
     """MXFP4 if the scales are uint8, and NVFP4 if they are e4m3."""
     is_mx = scale.dtype == UINT8
-    each = repeated(2.0 ** (wide(scale) - 127) if is_mx else scale, (32 if is_mx else 16, 1), codes.shape)
+    each = repeated(
+        2.0 ** (wide(scale) - 127) if is_mx else scale, (32 if is_mx else 16, 1), codes.shape
+    )
     pack = estoc.pack_mxfp4 if is_mx else estoc.pack_nvfp4
     return Operand(E2M1_VALUES[codes] * each, lambda place: pack(place(codes), place(scale)))
 
@@ -81,7 +91,11 @@ def fp4(codes, scale):
 def fp4_weights(k, n, group):
     random = np.random.default_rng([k, n])
     counts = -(-k // group), n
-    scale = random.integers(125, 129, counts).astype(UINT8) if group == 32 else (1.5 * powers(*counts)).astype(E4M3)
+    scale = (
+        random.integers(125, 129, counts).astype(UINT8)
+        if group == 32
+        else (1.5 * powers(*counts)).astype(E4M3)
+    )
     return fp4(random.integers(0, 16, (k, n)).astype(UINT8), scale)
 
 
@@ -98,7 +112,13 @@ def transposed(operand):
 
 
 def narrow_case(a, b, *more, out_type=FP32, **keywords):
-    operands = dict(zip(("a", "b", "second"), map(plain, (a, *(b if isinstance(b, tuple) else (b,)))), strict=False))
+    operands = dict(
+        zip(
+            ("a", "b", "second"),
+            map(plain, (a, *(b if isinstance(b, tuple) else (b,)))),
+            strict=False,
+        )
+    )
     first, *others = (one.worth for one in operands.values())
     makers = {name: one.make for name, one in operands.items()}
     return Case(first, tuple(others), *more, out_type=out_type, makers=makers, **keywords)
@@ -152,7 +172,9 @@ CASES = {
         by_blocks(bytes_(K, N), (32, 1)),
         storages=LAYER | {"scale": Storage(by_columns=True)},
     ),
-    "fp8 odd blocks": narrow_case(by_blocks(bytes_(M, 130), (1, 48)), by_blocks(bytes_(130, N), (72, 24))),
+    "fp8 odd blocks": narrow_case(
+        by_blocks(bytes_(M, 130), (1, 48)), by_blocks(bytes_(130, N), (72, 24))
+    ),
     "fp8 pair": narrow_case(
         scaled(bytes_(M, K), powers(M, 1)),
         tuple(by_blocks(bytes_(K, N, seed=seed), (128, 128), seed) for seed in (1, 2)),
@@ -186,7 +208,9 @@ CASES = {
         scaled(bytes_(K, N, dtype=INT8), powers(1, N)),
         lambda e, y: (e.cast(y, INT8), e.argmax(y, 1)),
     ),
-    "int8 blocks": narrow_case(by_blocks(bytes_(M, K, dtype=INT8), (1, 128)), bytes_(K, N, dtype=INT8), storages=LAYER),
+    "int8 blocks": narrow_case(
+        by_blocks(bytes_(M, K, dtype=INT8), (1, 128)), bytes_(K, N, dtype=INT8), storages=LAYER
+    ),
     "int8 depth": narrow_case(full_range(M, ROWS), full_range(ROWS, N), ends=ENDS, out_type=INT32),
     "int4": narrow_case(whole(M, K), weights(K, N), out_type=BF16),
     "int4 with zeros": narrow_case(
@@ -200,7 +224,9 @@ CASES = {
         weights(2, K, N, group=64, zeros=True, dtype=FP32),
         storages={"a": Storage(by_columns=True, row_multiple=8)},
     ),
-    "int4 pair": narrow_case(whole(M, K), (weights(K, N), weights(K, N, seed=1)), gated, out_type=BF16),
+    "int4 pair": narrow_case(
+        whole(M, K), (weights(K, N), weights(K, N, seed=1)), gated, out_type=BF16
+    ),
     "int4 experts": narrow_case(
         whole(40, K),
         (weights(G, K, N), weights(G, K, N, seed=1)),
@@ -214,7 +240,9 @@ CASES = {
     "mxfp4": narrow_case(whole(M, K, dtype=FP16), fp4_weights(K, N, 32)),
     "nvfp4": narrow_case(whole(M, K), scaled(fp4_weights(K, N, 16), 0.25)),
     "sparse": narrow_case(sparse(whole(M, K + 2)), whole(K + 2, N), out_type=BF16),
-    "sparse b": narrow_case(whole(M, K, dtype=FP16), transposed(sparse(whole(N, K, dtype=FP16))), out_type=FP16),
+    "sparse b": narrow_case(
+        whole(M, K, dtype=FP16), transposed(sparse(whole(N, K, dtype=FP16))), out_type=FP16
+    ),
     "sparse fp8": narrow_case(
         scaled(sparse(bytes_(M, K)), powers(M, 1)),
         (by_blocks(bytes_(K, N, seed=1), (128, 1)), by_blocks(bytes_(K, N), (128, 1), 1)),

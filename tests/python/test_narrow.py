@@ -8,8 +8,24 @@ from hypothesis import strategies as st
 import estoc
 from fused import running_totals, whole, wide
 from narrow import (
-    E4M3, E5M2, INT8, INT32, LAYER, UINT8, by_blocks, bytes_, fp4, fp4_weights, full_range, narrow_case,
-    packed, powers, scaled, sparse, transposed, weights,
+    E4M3,
+    E5M2,
+    INT8,
+    INT32,
+    LAYER,
+    UINT8,
+    by_blocks,
+    bytes_,
+    fp4,
+    fp4_weights,
+    full_range,
+    narrow_case,
+    packed,
+    powers,
+    scaled,
+    sparse,
+    transposed,
+    weights,
 )
 from operands import BF16, FP16, FP32, KINDS, Storage
 
@@ -29,7 +45,9 @@ STORAGES = st.builds(
 @st.composite
 def with_any_scale(draw, q):
     *batch, rows, columns = q.shape
-    form = draw(st.sampled_from(["none", "number", "tensor", "rows", "columns", "all", "blocks", "blocks"]))
+    form = draw(
+        st.sampled_from(["none", "number", "tensor", "rows", "columns", "all", "blocks", "blocks"])
+    )
     if form == "blocks":
         return by_blocks(q, draw(st.tuples(*[st.sampled_from([1, 5, 32, 64, 128, 1000])] * 2)))
     shapes = {"tensor": (), "rows": (*batch, rows, 1), "columns": (columns,), "all": q.shape}
@@ -40,12 +58,18 @@ def with_any_scale(draw, q):
 def cases(draw):
     m, n, k = draw(SIDES), draw(SIDES), draw(DEPTHS)
     keywords = {"storages": {name: draw(STORAGES) for name in ("a", "b", "scale", "out")}}
-    of_a, of_b = draw(st.sampled_from([((), ()), ((2,), ()), ((), (3,)), ((2, 1), (2,)), ((), "rows")]))
+    of_a, of_b = draw(
+        st.sampled_from([((), ()), ((2,), ()), ((), (3,)), ((2, 1), (2,)), ((), "rows")])
+    )
     if of_b == "rows":
         of_b, keywords["ends"] = (3,), running_totals([m // 3, 0, m // 2])
     form = draw(st.sampled_from(["fp8", "int8", "weights", "sparse"]))
     if form == "weights":
-        details = {"group": st.sampled_from([32, 64, 128, None]), "zeros": st.booleans(), "bits": st.sampled_from([4, 8])}
+        details = {
+            "group": st.sampled_from([32, 64, 128, None]),
+            "zeros": st.booleans(),
+            "bits": st.sampled_from([4, 8]),
+        }
         b = weights(*of_b, k, n, **draw(st.fixed_dictionaries(details)))
         return narrow_case(whole(*of_a, m, k), b, **keywords)
     if form == "sparse":
@@ -111,13 +135,17 @@ def test_empty_operands(m, n, k):
     c = whole(m, n)
     narrow_case(whole(m, k), weights(k, n), c=c).check(FASTEST)
     narrow_case(by_blocks(bytes_(m, k), (1, 128)), bytes_(k, n), c=c).check(FASTEST)
-    narrow_case(full_range(m, k), full_range(k, n), c=c.astype(INT32), beta=3, out_type=INT32).check(FASTEST)
+    narrow_case(
+        full_range(m, k), full_range(k, n), c=c.astype(INT32), beta=3, out_type=INT32
+    ).check(FASTEST)
 
 
 def test_vectors():
     narrow_case(whole(70), weights(70, 24)).check(FASTEST)
     narrow_case(sparse(whole(24, 70)), whole(70)).check(FASTEST)
-    narrow_case(scaled(bytes_(70), powers(70)), scaled(bytes_(70), powers(70, seed=1))).check(FASTEST)
+    narrow_case(scaled(bytes_(70), powers(70)), scaled(bytes_(70), powers(70, seed=1))).check(
+        FASTEST
+    )
 
 
 def through(operation):
@@ -135,7 +163,10 @@ def test_every_code_is_decoded_exactly(operation, dtype):
     for b in (
         packed((every % 256 - 128).astype(INT8), np.ones((2, 8), dtype), pack=estoc.pack_int8),
         fp4((every % 16).astype(UINT8), np.arange(64).reshape(8, 8).astype(UINT8) % 28 + 113),
-        fp4((every % 16).astype(UINT8), (np.arange(128).reshape(16, 8) % 127).astype(UINT8).view(E4M3)),
+        fp4(
+            (every % 16).astype(UINT8),
+            (np.arange(128).reshape(16, 8) % 127).astype(UINT8).view(E4M3),
+        ),
     ):
         narrow_case(identity, b).check(FASTEST, through(operation))
 
@@ -170,7 +201,9 @@ def test_a_new_number_as_a_scale_is_never_stale(kind):
     a, b = kind.array(bytes_(8, 16)), kind.array(bytes_(16, 8))
     for scale in (2, 0.25):
         found = estoc.gemm(a, estoc.scaled(b, scale), out_dtype=FP32)
-        np.testing.assert_array_equal(kind.values(found), scale * wide(bytes_(8, 16)) @ wide(bytes_(16, 8)))
+        np.testing.assert_array_equal(
+            kind.values(found), scale * wide(bytes_(8, 16)) @ wide(bytes_(16, 8))
+        )
 
 
 def test_weights_need_no_workspace_for_their_expansion():

@@ -6,7 +6,19 @@ import pytest
 
 import estoc
 from fused import wide
-from narrow import E4M3, E5M2, INT8, UINT8, full_range, narrow_case, packed, repeated, scaled, sparse, fp4
+from narrow import (
+    E4M3,
+    E5M2,
+    INT8,
+    UINT8,
+    fp4,
+    full_range,
+    narrow_case,
+    packed,
+    repeated,
+    scaled,
+    sparse,
+)
 from operands import BF16, FP16, FP32, KINDS, normal
 
 FASTEST = KINDS[-1]

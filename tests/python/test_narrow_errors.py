@@ -24,7 +24,9 @@ def sparse(dtype=E4M3):
 
 
 def blocks(q, block, dtype=FP32):
-    return estoc.scaled(q, powers(q.shape[0] // block[0], q.shape[1] // block[1], dtype=dtype), block)
+    return estoc.scaled(
+        q, powers(q.shape[0] // block[0], q.shape[1] // block[1], dtype=dtype), block
+    )
 
 
 REFUSALS = {
@@ -36,8 +38,14 @@ REFUSALS = {
     "a and b are both packed or sparse": lambda: (sparse(FP16), int4()),
     "a is float16 but b is bfloat16": lambda: (sparse(FP16), whole(64, 16)),
     "varies along K or is gathered needs operands of 8 bits": lambda: (blocks(X, (1, 32)), int4()),
-    "b is 64x16 and its scale is float16 and 2x1; a scale that has blocks": lambda: (A, blocks(B, (32, 16), FP16)),
-    "with a sparse operand, change only at multiples of 64": lambda: (sparse(), blocks(B, (32, 16))),
+    "b is 64x16 and its scale is float16 and 2x1; a scale that has blocks": lambda: (
+        A,
+        blocks(B, (32, 16), FP16),
+    ),
+    "with a sparse operand, change only at multiples of 64": lambda: (
+        sparse(),
+        blocks(B, (32, 16)),
+    ),
     "b[0] and b[1] are packed differently": lambda: (X, (int4(), int4(32))),
     "b[0] and b[1] are scaled by different blocks": lambda: (A, (B, blocks(B, (32, 16)))),
 }
@@ -58,8 +66,18 @@ def test_factors(message):
     [
         (A, B, {"out_dtype": INT32}, "out is int32 but a is float8_e4m3fn and b is float8_e4m3fn"),
         (Q.T, Q, {"alpha": 0.5}, "alpha is 0.500000 but the result is exact in int32"),
-        (Q.T, Q, {"c": np.ones(16, INT32), "beta": 2**30}, "beta must be a whole number of at most 2^24"),
-        (Q.T, Q, {"c": np.ones(16, INT32), "out_dtype": FP32}, "c is int32, which float32 does not hold"),
+        (
+            Q.T,
+            Q,
+            {"c": np.ones(16, INT32), "beta": 2**30},
+            "beta must be a whole number of at most 2^24",
+        ),
+        (
+            Q.T,
+            Q,
+            {"c": np.ones(16, INT32), "out_dtype": FP32},
+            "c is int32, which float32 does not hold",
+        ),
         (A, B, {"precision": "best"}, "precision is"),
     ],
 )

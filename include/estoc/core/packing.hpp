@@ -19,7 +19,8 @@ enum class Code : unsigned char {
 /// units, each of 64 elements of K, and then its records. What pads it is worth zero.
 ///
 /// A unit is dealt out to 128 threads. Each has one or two vectors of four words: all the first
-/// vectors come first. A thread's elements lie in two lines, of which the lower is 8 past the upper.
+/// vectors come first. A thread's elements lie in two lines, of which the lower is 8 past the
+/// upper.
 ///
 /// A record serves one group along K. It has an entry for each four threads: the upper line's scale
 /// and the lower's, and then their zeros if there are any. For a sparse matrix it serves one unit,

@@ -47,7 +47,8 @@ class CodedPiece {
     }
     ESTOC_UNROLL
     for (int index = 0; index < Length / group; ++index) {
-      const int record = format.group == 0 ? 0 : (first_k + index * group) / greater(format.group, 1);
+      const int record =
+          format.group == 0 ? 0 : (first_k + index * group) / greater(format.group, 1);
       entries_[index] = isa::shared_at<Entry>(panel.records + record * format.record_bytes() +
                                               panel.thread / 4 * sizeof(Entry));
     }
@@ -112,7 +113,9 @@ class CodedPiece {
     } else {
       // What rounding takes from the scale and the zero goes into a second, small term. It is
       // lifted so that float16 keeps its bits.
-      const auto lost = [](Scale value) { return widened(value) - convert<float>(rounded(value)[0]); };
+      const auto lost = [](Scale value) {
+        return widened(value) - convert<float>(rounded(value)[0]);
+      };
       const auto pair = [](float value) { return convert<T>(Vector<float, 2>{value, value}); };
       const Pair lowered = is_bf16 ? codes : codes * pair(0x1p-10F);
       const Pair slope = pair(lost(entry[line]) * (is_bf16 ? 1 : 0x1p10F));
@@ -165,14 +168,18 @@ ESTOC_DEVICE Vector<uint32_t, 4> expanded_slice(const PackedPanel& panel, int fi
     const uint32_t k = first_k % Packing::unit_k + (index / 2 * 4 + panel.thread % 4) * run;
     const uint32_t kept = k / 4 * 2;
     const uint32_t holder = kept / run;
-    const uint32_t pair = panel.words<uint32_t>(format, unit, holder / 4 * 2 + index % 2, quad + holder % 4) >>
-                          kept % run * bits;
+    const uint32_t pair =
+        panel.words<uint32_t>(format, unit, holder / 4 * 2 + index % 2, quad + holder % 4) >>
+        kept % run * bits;
     const uint32_t teller = bits == 16 ? k / 16 : k / 32 * 2 + index % 2;
     const uint32_t nibble = bits == 16 ? index % 2 * 4 + k / 4 % 4 : k / 4 % 8;
-    const uint32_t places =
-        isa::shared_at<uint32_t>(panel.records + unit * format.record_bytes() + 4 * (quad + teller)) >> 4 * nibble;
+    const uint32_t places = isa::shared_at<uint32_t>(panel.records + unit * format.record_bytes() +
+                                                     4 * (quad + teller)) >>
+                            4 * nibble;
     constexpr uint64_t mask = (1 << bits) - 1;
-    all[index] = ((pair & mask) << places % 4 * bits | (pair >> bits & mask) << places / 4 % 4 * bits) >> k % 4 * bits;
+    all[index] =
+        ((pair & mask) << places % 4 * bits | (pair >> bits & mask) << places / 4 % 4 * bits) >>
+        k % 4 * bits;
   }
   return all;
 }

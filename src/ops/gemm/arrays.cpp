@@ -30,7 +30,7 @@ std::string counted(std::size_t count, const char* noun) {
 }  // namespace
 
 const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<const Factor> b,
- const GemmOptions& options, bool grouped) {
+                                   const GemmOptions& options, bool grouped) {
   const std::size_t products = b.size();
   if (products < 1 || products > 2) {
     refuse(call, "b has ", counted(products, "array"), "; it must have one or two");
@@ -50,9 +50,8 @@ const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<
   return (products == 2 ? two : one).state();
 }
 
-GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b,
-                       std::span<const ArrayView> out, const GemmOptions& options,
-                       const Grouping* grouping, bool listed)
+GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b, std::span<const ArrayView> out,
+                       const GemmOptions& options, const Grouping* grouping, bool listed)
     : call(call_name(grouping != nullptr || listed)),
       options(&options),
       epilogue(epilogue_of(call, a, b, options, grouping != nullptr)),
@@ -127,10 +126,12 @@ void GemmArrays::add_scalars(std::vector<float>& scalars) const {
   }
   scalars.insert(scalars.end(), epilogue->constants.begin(), epilogue->constants.end());
   for (const Factor* one : factors) {
-    scalars.push_back(one != nullptr && one->scaling ? checked_scalar(call, "a scale", one->scaling->number) : 1);
+    scalars.push_back(
+        one != nullptr && one->scaling ? checked_scalar(call, "a scale", one->scaling->number) : 1);
   }
   if (!exact) return;
-  for (const auto& [name, value] : {std::pair{"alpha", options->alpha}, {"beta", reads_c ? options->beta : 0}}) {
+  for (const auto& [name, value] :
+       {std::pair{"alpha", options->alpha}, {"beta", reads_c ? options->beta : 0}}) {
     if (value == std::trunc(value) && std::abs(value) <= 0x1p24) continue;
     refuse(call, name, " is ", std::to_string(value), " but the result is exact in int32; ", name,
            " must be a whole number of at most 2^24, or else the result of a floating type");

@@ -78,7 +78,7 @@ class GemmArrays {
   const Epilogue::State* epilogue;  ///< Null for a plain GEMM.
   int results;
   bool reads_c;
-  bool exact;  ///< It is a product of integers, in int32 throughout.
+  bool exact;                            ///< It is a product of integers, in int32 throughout.
   std::array<const Factor*, 3> factors;  ///< As they were given.
   runtime::ShortList<Named> slots;
 };

@@ -52,7 +52,8 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
                                          Loop loop) {
   std::vector<std::pair<bool, bool>> all;
   for (const bool swap : {false, true}) {
-    if (tuning.swap.value_or(traits.packed_side() < 0 ? swap : traits.packed_side() == 1) != swap) continue;
+    if (tuning.swap.value_or(traits.packed_side() < 0 ? swap : traits.packed_side() == 1) != swap)
+      continue;
     const bool possible = loop == Loop::producer_consumer && can_skew(traits, swap);
     if (!possible || !tuning.in_place.value_or(false)) all.emplace_back(swap, false);
     if (possible && tuning.in_place.value_or(true)) all.emplace_back(swap, true);
@@ -78,7 +79,8 @@ const char* misfit(const GemmConfig& config, const GemmTraits& traits) {
     return "Products that share a launch take no split of K.";
   if (!traits.fused) return nullptr;
   if (traits.packed_side() >= 0 && !has_packed_a(config)) {
-    return "Packed weights must be the kernel's A, so the operands are swapped if b is packed, and only then.";
+    return "Packed weights must be the kernel's A, so the operands are swapped if b is packed, and "
+           "only then.";
   }
   if (traits.fused->needs_tiles() &&
       (config.split == Split::cluster || config.split == Split::workspace)) {
@@ -102,7 +104,8 @@ std::string add_custom(std::vector<GemmCandidate>& candidates, const CustomGemm&
                        const GemmProblem* piece, const runtime::DeviceInfo& device,
                        const GemmTuning& tuning) {
   if (piece == nullptr) return "A custom operation needs to see the operands.";
-  if (piece->fusion) return "A custom operation takes no epilogue, groups, second b or narrow format.";
+  if (piece->fusion)
+    return "A custom operation takes no epilogue, groups, second b or narrow format.";
   if (tuning.swap.value_or(false) || tuning.split_k > 1) {
     return "The planner cannot swap or split a custom operation.";
   }

@@ -23,8 +23,8 @@ constexpr struct {
 
 /// What narrow formats add.
 constexpr struct {
-  double decoding = 14;       ///< For a million packed weights, with two warps on each scheduler.
-  double lone_warp = 1.6;     ///< With one, nothing covers its latencies or its promotions.
+  double decoding = 14;    ///< For a million packed weights, with two warps on each scheduler.
+  double lone_warp = 1.6;  ///< With one, nothing covers its latencies or its promotions.
   double promoting = 1.06;
   double each_column = 1.15;  ///< Where each of B's lines has its own scale.
   double sparse = 1.2;        ///< Shared memory cannot feed sparse products at their full rate.
@@ -89,9 +89,12 @@ class Estimate {
     const int count = is_a == config_.swap ? factors_ : 1;
     const bool packed = input.packing.code != Code::none;
     const bool ragged = grid_.ragged == (is_a ? 0 : 1);
-    double rows = ragged || packed ? side : count * double(is_a ? size_.m : size_.n) / double(tiles);
+    double rows =
+        ragged || packed ? side : count * double(is_a ? size_.m : size_.n) / double(tiles);
     double straddling = is_a && config_.skewed ? 7.0 / 8 : input.straddling;
-    double waste = unshared && !packed && config_.tile.k * input.bytes() == full_line_bytes ? 1 + rates_.short_dram_runs : 1;
+    double waste = unshared && !packed && config_.tile.k * input.bytes() == full_line_bytes
+                       ? 1 + rates_.short_dram_runs
+                       : 1;
     double clipped = 0;
     if (!(is_a ? config_.a : config_.b).k_major) {
       clipped = double(-(is_a ? size_.m : size_.n) & 63) / 64;
@@ -129,11 +132,13 @@ class Estimate {
                                                       : rates_.narrow_wgmma * (64 + width) / width);
     const double alone = needs_.tile_warps == 4 ? narrow_rates.lone_warp : 1;
     if (config_.promotion > 0) {
-      time *= narrow_rates.promoting * alone * (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
+      time *= narrow_rates.promoting * alone *
+              (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
     }
     if (config_.packing.sparse()) return time * narrow_rates.sparse / 2;
     if (!has_packed_a(config_)) return time;
-    return soft_max(2, {time, narrow_rates.decoding * alone * config_.tile.m * config_.tile.k / million});
+    return soft_max(
+        2, {time, narrow_rates.decoding * alone * config_.tile.m * config_.tile.k / million});
   }
 
   [[nodiscard]] double step() const {
@@ -142,10 +147,10 @@ class Estimate {
               config_.tile.k * rates_.clipped_line * input.clipped) /
              input.peers;
     };
-    return soft_max(rates_.step_overlap,
-                    {multiplying(),
-                     rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
-                     requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - 1)}) +
+    return soft_max(
+               rates_.step_overlap,
+               {multiplying(), rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
+                requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - 1)}) +
            (multicasts() ? rates_.multicast_step : 0);
   }
 
@@ -168,7 +173,7 @@ class Estimate {
       return rates_.cluster_sum(depth_ * area_) + rates_.owned_results * per_warp / grid_.parts +
              rates_.cluster_wave * double(waves - 1) + depth_ * reading_c;
     }
-    const double by_threads = config_.d.store == Store::elements ? rates_.element_store * per_warp
+    const double by_threads = config_.d.store == Store::elements  ? rates_.element_store * per_warp
                               : config_.d.store == Store::columns ? rates_.row_store.each * per_warp
                               : config_.d.store == Store::rows ? rates_.row_store(per_warp * width)
                                                                : 0;
@@ -191,8 +196,7 @@ class Estimate {
     const double own = area_ / factors_ / grid_.parts * work * fused_rates.instruction;
     const double each = needs_.tile_warps == 4 ? own * fused_rates.lone_warp : own;
     if (!config_.ping_pong) return depth_ * each;
-    return each +
-           (depth_ - 1) * (std::max(each - looping, 0.0) / 2 + fused_rates.hidden * each);
+    return each + (depth_ - 1) * (std::max(each - looping, 0.0) / 2 + fused_rates.hidden * each);
   }
 
   /// The table of groups, and the second half of each reduction.

@@ -24,7 +24,8 @@ std::vector<Input> inputs_of(const GemmProblem& problem, const Fusion& fusion) {
   for (std::size_t left = fusion.epilogue->constants.size(); left > 0; --left)
     all.push_back({nullptr, next()});
   const int first_scale = next();
-  for (const auto& [side, array] : fusion.scales) all.push_back({array ? &*array : nullptr, first_scale + side});
+  for (const auto& [side, array] : fusion.scales)
+    all.push_back({array ? &*array : nullptr, first_scale + side});
   if (fusion.whole) all.push_back({nullptr, problem.first_scalar + alpha_scalar});
   if (problem.c)
     all.insert(all.end(), {{&*problem.c, 0}, {nullptr, problem.first_scalar + beta_scalar}});
@@ -33,7 +34,8 @@ std::vector<Input> inputs_of(const GemmProblem& problem, const Fusion& fusion) {
 
 /// The statements that scale a product and add `c` to it. Of `count` parameters, those that they
 /// read come last.
-std::string linear_source(const GemmProblem& problem, const Fusion& fusion, int product, int count) {
+std::string linear_source(const GemmProblem& problem, const Fusion& fusion, int product,
+                          int count) {
   const std::string own = text("x", product);
   const std::string c = text("x", count - 2);
   const std::string beta = text("x", count - 1);
@@ -48,7 +50,8 @@ std::string linear_source(const GemmProblem& problem, const Fusion& fusion, int 
   std::string scale;
   int parameter = count - int(fusion.scales.size());
   for (const OuterScale& each : fusion.scales) {
-    if (each.side == 0 || each.side == product + 1) scale += text(scale.empty() ? "x" : " * x", parameter);
+    if (each.side == 0 || each.side == product + 1)
+      scale += text(scale.empty() ? "x" : " * x", parameter);
     ++parameter;
   }
   return (scale.empty() ? "" : text("    ", own, " *= ", scale, ";\n")) +
@@ -62,7 +65,8 @@ std::string function_source(const GemmProblem& problem, const Fusion& fusion, in
   std::string all = "struct Function {\n  ESTOC_DEVICE auto operator()(";
   for (int index = 0; index < count; ++index) all += text(index > 0 ? ", " : "", "float x", index);
   all += ") const {\n";
-  for (int index = 0; index < products; ++index) all += linear_source(problem, fusion, index, count);
+  for (int index = 0; index < products; ++index)
+    all += linear_source(problem, fusion, index, count);
   all += epilogue.code + "    return expr::results(";
   for (const Epilogue::State::Result& result : epilogue.results) {
     all += text(&result == epilogue.results.data() ? "" : ", ", result.value);
@@ -95,10 +99,10 @@ EpilogueSource fused_source(const GemmProblem& problem, const Fusion& fusion, bo
     results += text(index > 0 ? ", " : "", "FusedResult<", type_of(out),
                     ", Fold::", fold_names[int(fold)], ", ", axis, whole ? ", true>" : ">");
   }
-  return {text("Fused<Function, ", fusion.staged, ", Types<", inputs, ">, Types<", results, ">>"),
-          text("#include \"estoc/isa/arithmetic.hpp\"\n#include \"estoc/kernel/gemm/fused.hpp\"\n",
-               needs_formats ? formats_header : "",
-               function_source(problem, fusion, int(all.size())))};
+  return {
+      text("Fused<Function, ", fusion.staged, ", Types<", inputs, ">, Types<", results, ">>"),
+      text("#include \"estoc/isa/arithmetic.hpp\"\n#include \"estoc/kernel/gemm/fused.hpp\"\n",
+           needs_formats ? formats_header : "", function_source(problem, fusion, int(all.size())))};
 }
 
 std::size_t set_linear(PlanBuilder& builder, LinearParams& params, const GemmProblem& problem) {

@@ -48,7 +48,9 @@ void check_second(const char* call, const Factor& b, const Factor& second) {
     return block.in_loop ? std::pair{block.lines, block.k} : std::pair<int64_t, int64_t>{};
   };
   if (blocks(b) != blocks(second)) {
-    refuse(call, "b[0] and b[1] are scaled by different blocks; if either has blocks, both need the same");
+    refuse(
+        call,
+        "b[0] and b[1] are scaled by different blocks; if either has blocks, both need the same");
   }
 }
 
@@ -57,8 +59,9 @@ void check_blocks(const char* call, const char* name, const Factor& factor, cons
   if (!block.in_loop || !factor.scaling || !factor.scaling->array) return;
   const ArrayView& scale = *factor.scaling->array;
   const auto refuse_scale = [&](const char* rule) {
-    refuse(call, name, " is ", shape_text(shape_of(factor)), " and its scale is ", name_of(scale.type),
-           " and ", shape_text(scale), "; a scale that has blocks, varies along K or is gathered ", rule);
+    refuse(call, name, " is ", shape_text(shape_of(factor)), " and its scale is ",
+           name_of(scale.type), " and ", shape_text(scale),
+           "; a scale that has blocks, varies along K or is gathered ", rule);
   };
   if (bits_of(type) != 8) refuse_scale("needs operands of 8 bits");
   if (scale.type != DataType::f32) refuse_scale("must be float32");
@@ -87,9 +90,7 @@ ScaleBlock::ScaleBlock(const Factor& factor, bool is_a, bool gathered) {
 
 FactorFormats::FactorFormats(const char* call, const Factor& a, const Factor& b,
                              const Factor* second, bool gathered)
-    : call_(call),
-      a_(element_type(is_coded(a) ? b : a)),
-      b_(element_type(is_coded(b) ? a : b)) {
+    : call_(call), a_(element_type(is_coded(a) ? b : a)), b_(element_type(is_coded(b) ? a : b)) {
   const char* b_name = second != nullptr ? "b[0]" : "b";
   check_factor(call, "a", a, true);
   check_factor(call, b_name, b, false);
@@ -100,7 +101,8 @@ FactorFormats::FactorFormats(const char* call, const Factor& a, const Factor& b,
            " is packed weights, which multiply only float16 or bfloat16");
   }
   if (!isa::tensor_cores_multiply(a_, b_)) {
-    refuse(call, "a is ", name_of(a_), " but b is ", name_of(b_), "; a and b must have the same type",
+    refuse(call, "a is ", name_of(a_), " but b is ", name_of(b_),
+           "; a and b must have the same type",
            bits_of(a_) == 8 || bits_of(b_) == 8 ? ", or be two of float8 or two 8-bit integers. "
                                                   "Weights for 16-bit activations must be packed"
                                                 : "");
@@ -121,12 +123,15 @@ void FactorFormats::check_result(const char* name, DataType type) const {
   }
   if (bytes_of(type) == 2 || is_fp8(type)) return;
   refuse(call_, name, " is ", name_of(type), " but a is ", name_of(a_), " and b is ", name_of(b_),
-         "; ", name, " must be float16, bfloat16, float32 or either float8, or for int8 with no scale, int32");
+         "; ", name,
+         " must be float16, bfloat16, float32 or either float8, or for int8 with no scale, int32");
 }
 
 void FactorFormats::check_addend(const char* name, DataType type, bool exact) const {
   if (type == DataType::i32 && result == type && !exact) {
-    refuse(call_, name, " is int32, which float32 does not hold exactly; it needs an int32 result and no epilogue");
+    refuse(
+        call_, name,
+        " is int32, which float32 does not hold exactly; it needs an int32 result and no epilogue");
   }
   check_result(name, type);
 }

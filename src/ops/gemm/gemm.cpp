@@ -198,7 +198,8 @@ GemmArrays with_arrays(const GemmPlan::State& state, const Factor& a, const Fact
   }
   for (const Factor* factor : {&a, &b, given.factors[0], given.factors[1]}) {
     if (!factor->packed && !factor->scaling) continue;
-    refuse(given.call, "an operand is packed or scaled, or was when the plan was made; run it on a GemmCall");
+    refuse(given.call,
+           "an operand is packed or scaled, or was when the plan was made; run it on a GemmCall");
   }
   given.slots[ops::a_buffer].view = &a;
   given.slots[ops::b_buffer].view = &b;
@@ -247,8 +248,8 @@ GemmPlan plan_gemm(const GemmCall& call) {
 
 GemmPlan::GemmPlan(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-void GemmPlan::operator()(const Factor& a, const Factor& b, const ArrayView& out,
-                          void* workspace, Stream stream) const {
+void GemmPlan::operator()(const Factor& a, const Factor& b, const ArrayView& out, void* workspace,
+                          Stream stream) const {
   run_planned(*state_, with_arrays(*state_, a, b, nullptr, out), state_->scalars, workspace,
               stream);
 }

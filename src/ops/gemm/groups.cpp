@@ -27,8 +27,9 @@ void set_cleared(PlanBuilder& builder, GroupTableParams& params, const Fusion& f
 
 }  // namespace
 
-std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits& traits,
-                        const GemmConfig& config, const GemmGrid& grid) {
+std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& piece,
+                                       const GemmTraits& traits, const GemmConfig& config,
+                                       const GemmGrid& grid) {
   if (!piece.routing || !piece.fusion) return {};
   const Routing& routing = *piece.routing;
   const Fusion& fusion = *piece.fusion;

@@ -8,8 +8,9 @@
 namespace estoc::ops {
 
 /// Adds the launch that writes the `GroupTable`, and gives its memory.
-std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits& traits,
-                        const GemmConfig& config, const GemmGrid& grid);
+std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& piece,
+                                       const GemmTraits& traits, const GemmConfig& config,
+                                       const GemmGrid& grid);
 
 /// Of a whole cluster's rows.
 int64_t most_group_tiles(const Routing& routing, const GemmConfig& config);

@@ -25,8 +25,9 @@ int skew_classes(const ArrayView& view) {
   const int64_t row_stride = view.strides[2];
   const int64_t batch_stride = view.strides[1];
   const auto classes = static_cast<int>(unit / std::gcd(row_stride, unit));
-  const bool fits = bytes_of(view.type) == 2 && view.extents[0] == 1 && view.extents[2] >= classes && view.extents[3] >= 128 &&
-                    view.strides[3] == 1 && row_stride > 0 && row_stride < int64_t{1} << 36 &&
+  const bool fits = bytes_of(view.type) == 2 && view.extents[0] == 1 &&
+                    view.extents[2] >= classes && view.extents[3] >= 128 && view.strides[3] == 1 &&
+                    row_stride > 0 && row_stride < int64_t{1} << 36 &&
                     (view.extents[1] == 1 || (batch_stride >= 0 && batch_stride % unit == 0 &&
                                               batch_stride < int64_t{1} << 39));
   return fits ? classes : 0;
@@ -150,7 +151,8 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
   std::array<std::optional<bool>, 2> wanted;
   if (groups == Groups::rows) wanted[0] = true;
   if (groups == Groups::k) wanted = {false, false};
-  if (bytes_of(problem.a.view.type) == 1 && bytes_of(problem.b.view.type) == 1) wanted = {true, true};
+  if (bytes_of(problem.a.view.type) == 1 && bytes_of(problem.b.view.type) == 1)
+    wanted = {true, true};
   GemmTraits traits{.size = {matrices(problem.d), problem.m(), problem.n(), problem.k()},
                     .inputs = {input_traits(problem.a, wanted[0], {}),
                                input_traits(problem.b, wanted[1], problem.second)},

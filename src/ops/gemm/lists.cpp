@@ -52,8 +52,9 @@ std::string kind_of(const Member& member) {
     const auto [type, definitions] = epilogue_source(member.problem, side == 1);
     const GemmConfig::Input format = traits.inputs[side].format;
     const Packing& packing = traits.inputs[side].packing;
-    kind += text(name_of(format.type), int{format.k_major}, int(traits.store[side]), format.scale_lines, " ",
-                 int(packing.code), name_of(packing.type), packing.group, int{packing.zeros}, type, definitions);
+    kind += text(name_of(format.type), int{format.k_major}, int(traits.store[side]),
+                 format.scale_lines, " ", int(packing.code), name_of(packing.type), packing.group,
+                 int{packing.zeros}, type, definitions);
   }
   return kind;
 }
@@ -68,7 +69,8 @@ GemmTraits mean_traits(std::span<const Member> members) {
     sum = {sum.batches + batches, sum.m + batches * m, sum.n + batches * n, sum.k + batches * k};
   }
   mean.size = {sum.batches, sum.m / sum.batches, sum.n / sum.batches, sum.k / sum.batches};
-  for (InputTraits& input : mean.inputs) input = {.format = input.format, .matrices = sum.batches, .packing = input.packing};
+  for (InputTraits& input : mean.inputs)
+    input = {.format = input.format, .matrices = sum.batches, .packing = input.packing};
   return mean;
 }
 

@@ -123,7 +123,10 @@ OperationDescription ConfiguredGemm::details(int architecture) const {
     own.config = ops::config_source(*first);
   }
   GemmConfig narrow = config_;
-  if (!own.architectures.empty()) narrow.architecture = std::ranges::count(own.architectures, architecture) > 0 ? architecture : own.architectures[0];
+  if (!own.architectures.empty())
+    narrow.architecture = std::ranges::count(own.architectures, architecture) > 0
+                              ? architecture
+                              : own.architectures[0];
   if (kernel_for(narrow, "rcr", e4m3, bf16)) {
     own.types.insert(own.types.end(), {e4m3, e5m2});
     own.out_types.insert(own.out_types.end(), {e4m3, e5m2});

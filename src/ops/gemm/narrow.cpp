@@ -53,7 +53,8 @@ void add_narrow_traits(GemmTraits& traits, const GemmProblem& problem) {
 void add_spread_copy(PlanBuilder& builder, Operand& input, const GemmProblem& problem,
                      const GemmTraits& traits, const std::optional<Operand>& table) {
   const Operand from = distinct_matrices(input);
-  const int64_t groups = table && problem.routing && !problem.has_row_groups() ? problem.routing->groups : 0;
+  const int64_t groups =
+      table && problem.routing && !problem.has_row_groups() ? problem.routing->groups : 0;
   const int64_t k = traits.spacing(int(from.view.extents[3]));
   ArrayView shape = from.view;
   shape.extents[3] = groups > 0 ? (k / spread_k + groups) * spread_k : k;
@@ -62,9 +63,11 @@ void add_spread_copy(PlanBuilder& builder, Operand& input, const GemmProblem& pr
   const int64_t units = shape.extents[0] * shape.extents[1] * lines * sectors;
   if (shape.extents[3] > whole_side || units > whole_side) {
     refuse("gemm", "a copy of an operand would be ", runtime::shape_text(shape),
-           ", with its blocks or groups along K spread apart; the limit is 2^30 in a line and 2^35 in all");
+           ", with its blocks or groups along K spread apart; the limit is 2^30 in a line and 2^35 "
+           "in all");
   }
-  const Operand to = builder.reserve(shape, shape.extents[3] >= 1024 ? full_line_bytes : SpreadParams::sector);
+  const Operand to =
+      builder.reserve(shape, shape.extents[3] >= 1024 ? full_line_bytes : SpreadParams::sector);
   const bool across = !runs_along_rows(from);
   SpreadParams params{.from = tensor(from).as<const void>(),
                       .to = tensor(to),
@@ -89,7 +92,8 @@ void set_narrow_params(PlanBuilder& builder, NarrowParams& params, const GemmPro
                        const GemmTraits& traits, const GemmConfig& config, const GemmGrid& grid) {
   const auto set_packed = [&](PackedParams& own, const Operand& weights) {
     const auto [data, extents, strides] = tensor(weights);
-    const bool broadcast = (extents[0] > 1 && strides[0] == 0) || (extents[1] > 1 && strides[1] == 0);
+    const bool broadcast =
+        (extents[0] > 1 && strides[0] == 0) || (extents[1] > 1 && strides[1] == 0);
     own = {.data = data,
            .strides = {strides[0], strides[1]},
            .panel_bytes = config.packing.panel_bytes(extents[3]),

@@ -1,5 +1,5 @@
-// Plans what narrow formats add to a GEMM: copies of 8-bit operands, and the parameters by which the
-// kernel finds packed weights and block scales.
+// Plans what narrow formats add to a GEMM: copies of 8-bit operands, and the parameters by which
+// the kernel finds packed weights and block scales.
 #pragma once
 
 #include "ops/gemm/builder.hpp"

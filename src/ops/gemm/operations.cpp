@@ -80,7 +80,8 @@ std::vector<BuiltIn> list_built_ins() {
   add_mma({64, 64, 64}, {2, 2}, 2);
   add_mma({16, 64, 128}, {1, 4}, 2);
   add({.loop = Loop::all_threads, .tile = {128, 128, 32}}, fused);
-  add({.loop = Loop::all_threads, .tile = {128, 32, 64}, .warps = {4, 1}, .blocks_per_sm = 2}, fused);
+  add({.loop = Loop::all_threads, .tile = {128, 32, 64}, .warps = {4, 1}, .blocks_per_sm = 2},
+      fused);
   add_mma({128, 128, 64}, {2, 4}, 1, Split::stream);
   add_mma({128, 128, 64}, {2, 4}, 1, workspace);
   add_mma({64, 64, 64}, {2, 2}, 2, workspace);
@@ -97,7 +98,8 @@ void specialise_narrow(GemmConfig& config, const GemmTraits& traits) {
   k = k * 2 / bytes_of(config.b.type);
   if (has_packed_a(config)) {
     k = std::max(k, Packing::unit_k);
-    while (k < Packing::k_multiple && 2 * k * (m * a.bytes() + n * bytes_of(config.b.type)) <= most_bytes &&
+    while (k < Packing::k_multiple &&
+           2 * k * (m * a.bytes() + n * bytes_of(config.b.type)) <= most_bytes &&
            (config.swap || !config.paired)) {
       k *= 2;
     }
@@ -122,9 +124,11 @@ Store store_for(const GemmConfig& config, const GemmTraits& traits) {
                          config.split != Split::cluster;
     return columns ? Store::columns : store;
   }
-  const bool ragged_classes =
-      config.skewed && (config.swap ? traits.size.n : traits.size.m) % traits.kernel_a(config.swap).skew_classes != 0;
-  if (stores_by_tma(config) && (shown.tile.n * bytes < full_line_bytes || ragged_classes)) store = Store::rows;
+  const bool ragged_classes = config.skewed && (config.swap ? traits.size.n : traits.size.m) %
+                                                       traits.kernel_a(config.swap).skew_classes !=
+                                                   0;
+  if (stores_by_tma(config) && (shown.tile.n * bytes < full_line_bytes || ragged_classes))
+    store = Store::rows;
   if (bytes == 1) return store == Store::aligned && whole_patches ? store : Store::elements;
   return store == Store::rows && !whole_patches ? Store::elements : store;
 }

@@ -26,8 +26,8 @@ const std::vector<BuiltIn>& built_ins();
 
 struct InputTraits {
   GemmConfig::Input format = {};  ///< Its `scale_lines` are those of a whole block.
-  int64_t matrices = 1;   ///< How many are distinct.
-  bool direct = true;     ///< TMA can address it as it is.
+  int64_t matrices = 1;           ///< How many are distinct.
+  bool direct = true;             ///< TMA can address it as it is.
   double straddling = 0;  ///< If it can: the share of lines that cross a multiple of 128 bytes.
   int skew_classes = 0;   ///< If it cannot: how many classes `SkewedSource` needs, or 0 if unfit.
   Packing packing = {};
@@ -35,7 +35,8 @@ struct InputTraits {
   /// What memory holds for each element.
   [[nodiscard]] double bytes() const {
     constexpr int k = 4 * Packing::k_multiple;
-    return packing.code == Code::none ? bytes_of(format.type) : double(packing.panel_bytes(k)) / (k * Packing::panel_lines);
+    return packing.code == Code::none ? bytes_of(format.type)
+                                      : double(packing.panel_bytes(k)) / (k * Packing::panel_lines);
   }
 };
 
@@ -77,7 +78,9 @@ struct GemmTraits {
     return inputs[0].packing.code != Code::none ? 0 : inputs[1].packing.code != Code::none ? 1 : -1;
   }
 
-  [[nodiscard]] bool is_narrow() const { return packed_side() >= 0 || bits_of(inputs[0].format.type) == 8; }
+  [[nodiscard]] bool is_narrow() const {
+    return packed_side() >= 0 || bits_of(inputs[0].format.type) == 8;
+  }
 
   /// The input that is the kernel's A. Its B is `kernel_a(!swap)`.
   [[nodiscard]] const InputTraits& kernel_a(bool swap) const { return inputs[swap ? 1 : 0]; }

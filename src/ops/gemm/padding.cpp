@@ -86,7 +86,8 @@ void add_copies(PlanBuilder& builder, const std::array<std::optional<Copy>, 2>& 
 }  // namespace
 
 KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
-                          const GemmTraits& traits, const GemmConfig& config, const std::optional<Operand>& table) {
+                          const GemmTraits& traits, const GemmConfig& config,
+                          const std::optional<Operand>& table) {
   KernelProblem ready{problem};
   GemmProblem& operands = ready.operands;
   if (config.swap) {
@@ -114,8 +115,9 @@ KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
   }
   for (const int operand : {0, 1}) {
     if (traits.inputs[operand].direct) continue;
-    ready.notes += runtime::text(operand == 0 ? ", a " : ", b ",
-                                 config.skewed && operand == int{config.swap} ? "read in place" : "padded");
+    ready.notes +=
+        runtime::text(operand == 0 ? ", a " : ", b ",
+                      config.skewed && operand == int{config.swap} ? "read in place" : "padded");
   }
   return ready;
 }

@@ -17,8 +17,10 @@ struct KernelProblem {
   std::string notes = {};
 };
 
-/// Adds the launch that makes the copies which `config` needs, if it needs any. Groups have their `table`.
+/// Adds the launch that makes the copies which `config` needs, if it needs any. Groups have their
+/// `table`.
 KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
-                          const GemmTraits& traits, const GemmConfig& config, const std::optional<Operand>& table);
+                          const GemmTraits& traits, const GemmConfig& config,
+                          const std::optional<Operand>& table);
 
 }  // namespace estoc::ops

@@ -99,8 +99,8 @@ std::vector<GemmProblem> gemm_pieces(const GemmProblem& problem, const Operand& 
                                      const LaunchLimits& limits) {
   if (problem.routing) return {problem};
   if (problem.fusion && problem.k() > limits.extent) {
-    refuse("gemm", "K is ", problem.k(), "; with an epilogue, two b operands or narrow ones, the limit is ",
-           limits.extent);
+    refuse("gemm", "K is ", problem.k(),
+           "; with an epilogue, two b operands or narrow ones, the limit is ", limits.extent);
   }
   std::vector<GemmProblem> pieces;
   collect({problem, carry}, limits, pieces);

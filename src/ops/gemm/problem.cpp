@@ -192,7 +192,9 @@ struct Axis {
 
 /// Whether batches may merge into M (0) or N (1).
 bool takes_batches(const GemmProblem& problem, int axis) {
-  const auto drops = [&](const Outcome& result) { return result.fold != Fold::none && result.axis == axis; };
+  const auto drops = [&](const Outcome& result) {
+    return result.fold != Fold::none && result.axis == axis;
+  };
   return problem.encodings[axis].has_loose_lines() &&
          (!problem.fusion || std::ranges::none_of(problem.fusion->results, drops));
 }

@@ -39,7 +39,9 @@ struct Encoding {
   int64_t block_k = 0;
 
   /// Whether a view can start at any of its lines, and batches can be merged into them.
-  [[nodiscard]] bool has_loose_lines() const { return packing.code == Code::none && block_lines <= 1; }
+  [[nodiscard]] bool has_loose_lines() const {
+    return packing.code == Code::none && block_lines <= 1;
+  }
 };
 
 struct Fusion {

@@ -18,7 +18,8 @@ const char* spelled(Loop loop) { return loop_names[static_cast<int>(loop)]; }
 std::string spelled(Split split) { return text("Split::", split_names[static_cast<int>(split)]); }
 
 std::string spelled(Store store) {
-  return text("Store::", std::array{"aligned", "rows", "elements", "columns"}[static_cast<int>(store)]);
+  return text("Store::",
+              std::array{"aligned", "rows", "elements", "columns"}[static_cast<int>(store)]);
 }
 
 std::string spelled(Pad pad) {
@@ -40,9 +41,10 @@ std::string composite_fields(const GemmConfig& config) {
 std::string narrow_fields(const GemmConfig& config) {
   if (!is_narrow(config)) return "";
   const auto [code, type, group, zeros] = config.packing;
-  return text(", .packing = {Code::", std::array{"none", "int4", "int8", "e2m1", "sparse"}[static_cast<int>(code)],
-              ", ", type_source(type), ", ", group, ", ", spelled(zeros), "}, .promotion = ", config.promotion,
-              ", .whole = ", spelled(config.whole));
+  return text(", .packing = {Code::",
+              std::array{"none", "int4", "int8", "e2m1", "sparse"}[static_cast<int>(code)], ", ",
+              type_source(type), ", ", group, ", ", spelled(zeros),
+              "}, .promotion = ", config.promotion, ", .whole = ", spelled(config.whole));
 }
 
 std::string spelled(const GemmConfig& config) {
@@ -94,8 +96,11 @@ runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilo
                        : is_composite(config)           ? "Composite"
                                                         : "Dense";
   const std::string params = text("GemmParams<", epilogue.type, ", ", source, "SourceParams>");
-  const std::string step = !is_narrow(config) ? "" : text("#include \"estoc/kernel/gemm/narrow_",
-      config.loop == Loop::all_threads ? "mma" : "wgmma", "_step.hpp\"\n");
+  const std::string step =
+      !is_narrow(config)
+          ? ""
+          : text("#include \"estoc/kernel/gemm/narrow_",
+                 config.loop == Loop::all_threads ? "mma" : "wgmma", "_step.hpp\"\n");
   return kernel({text("estoc_gemm_", config.tile.m, "x", config.tile.n),
                  text(spelled(config.loop), "_kernel.hpp"),
                  text(GemmResources(config).threads, ", ", config.blocks_per_sm),
@@ -118,7 +123,8 @@ runtime::KernelSource pad_source(Pad a, Pad b) {
 }
 
 runtime::KernelSource spread_source() {
-  return kernel({"estoc_spread", "spread.hpp", text(SpreadParams::threads), "SpreadParams", "spread_operand"});
+  return kernel({"estoc_spread", "spread.hpp", text(SpreadParams::threads), "SpreadParams",
+                 "spread_operand"});
 }
 
 runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type) {

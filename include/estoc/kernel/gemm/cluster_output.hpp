@@ -50,8 +50,7 @@ class ClusterOutput {
       const int factor = own / Share::patches;
       const uint32_t patch = warp_ * Share::patches + own % Share::patches;
       const uint32_t owner = parts.divide(patch).remainder;
-      mailbox_.send(owner,
-                    factor * factor_slots + (patch - owner + work.part) * 32 + lane,
+      mailbox_.send(owner, factor * factor_slots + (patch - owner + work.part) * 32 + lane,
                     sums.patch(patch_of_factor<config>(factor, own % Share::patches)));
     }
     mailbox_.wait();

@@ -1,5 +1,5 @@
-// Hopper's Source for all that is more than two dense operands: a second `b`, groups, gathered rows,
-// packed weights and block scales.
+// Hopper's Source for all that is more than two dense operands: a second `b`, groups, gathered
+// rows, packed weights and block scales.
 #pragma once
 
 #include "estoc/kernel/gemm/gathered_input.hpp"
@@ -22,7 +22,9 @@ class CompositeSource {
   static constexpr int gathered_axis = gathered_axis_of(config);
   static constexpr bool maps_a = gathered_axis != 2 && !has_packed_a(config);
   static constexpr bool maps_second = config.paired && !config.swap;
-  static constexpr int packed_inputs = !has_packed_a(config) ? 0 : config.paired && config.swap ? 2 : 1;
+  static constexpr int packed_inputs = !has_packed_a(config)          ? 0
+                                       : config.paired && config.swap ? 2
+                                                                      : 1;
   using A = TmaInput<shown, 2>;
   using B = TmaInput<shown, 3>;
   using Packed = Either<has_packed_a(config), PackedInput<shown>, NoInput>;

@@ -48,7 +48,8 @@ struct GemmConfig {
   struct Input {
     DataType type = DataType::bf16;
     bool k_major = true;  ///< Whether K is the contiguous axis.
-    int scale_lines = 0;  ///< With block scales, the lines that share one: 1, or for B a multiple of 8.
+    int scale_lines =
+        0;  ///< With block scales, the lines that share one: 1, or for B a multiple of 8.
   };
   struct Output {
     DataType type = DataType::bf16;
@@ -77,11 +78,12 @@ struct GemmConfig {
   Input a = {};
   Input b = {};
   Output d = {};
-  bool paired = false;  ///< There are two `b` operands. Each has half of the tile's N, or with `swap` of its M.
+  bool paired = false;  ///< There are two `b` operands. Each has half of the tile's N, or with
+                        ///< `swap` of its M.
   Groups groups = Groups::none;
   bool gathers = false;   ///< The rows of the caller's `a` are picked by index.
   bool scatters = false;  ///< The rows of the caller's `out` are.
-  Packing packing = {};  ///< Of A. Unless it is sparse, `a.type` is what it is decoded to.
+  Packing packing = {};   ///< Of A. Unless it is sparse, `a.type` is what it is decoded to.
   /// The run of K that tensor cores sum before that is scaled and added in fp32; or 0 for all of K.
   int promotion = 0;
   bool whole = false;  ///< The sums are int32 to the end, in the bits of floats.
@@ -111,7 +113,8 @@ ESTOC_HOST_DEVICE constexpr bool has_block_scales(const GemmConfig& config) {
 }
 
 ESTOC_HOST_DEVICE constexpr bool is_composite(const GemmConfig& config) {
-  return config.paired || config.groups != Groups::none || has_packed_a(config) || has_block_scales(config);
+  return config.paired || config.groups != Groups::none || has_packed_a(config) ||
+         has_block_scales(config);
 }
 
 /// Groups of K are read where they are, unless they are of 8 bits: see `spread_k`.

@@ -71,13 +71,15 @@ class CopySource {
   ESTOC_DEVICE void load(uint32_t stage) const {
     if constexpr (!has_packed_a(config)) a_.template load<Part, Parts>(stage);
     b_.template load<Part, Parts>(stage + needs.a_bytes);
-    if constexpr (copies_second) second_.template load<Part, Parts>(stage + needs.a_bytes + b_.tile_bytes);
+    if constexpr (copies_second)
+      second_.template load<Part, Parts>(stage + needs.a_bytes + b_.tile_bytes);
     if (Part != 0 || step_ < 0) return;
     const uint32_t side = side_of<config>(stage);
     if constexpr (has_packed_a(config)) {
       ESTOC_UNROLL
       for (int index = 0; index < config.tile.m / shown.tile.m; ++index) {
-        packed_[index].copy(step_, stage + index * Packed::tile_bytes, side + index * Packed::side_bytes);
+        packed_[index].copy(step_, stage + index * Packed::tile_bytes,
+                            side + index * Packed::side_bytes);
       }
     }
     if constexpr (has_block_scales(config)) scales_.load(step_, side);
@@ -112,7 +114,8 @@ class CopySource {
     if constexpr (copies_second) action(second_);
   }
 
-  Either<has_packed_a(config), NoInput, Either<gathered_axis == 2, Gathered, CopiedInput<shown, 2>>> a_;
+  Either<has_packed_a(config), NoInput, Either<gathered_axis == 2, Gathered, CopiedInput<shown, 2>>>
+      a_;
   Either<gathered_axis == 3, Gathered, CopiedInput<shown, 3>> b_;
   Either<copies_second, CopiedInput<shown, 3>, NoInput> second_;
   Packed packed_[2];

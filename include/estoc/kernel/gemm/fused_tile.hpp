@@ -61,11 +61,11 @@ class FusedTile {
   }
 
   /// The vectors wait in registers while their tile multiplies, if there are enough.
-  static constexpr int fetched_registers =
-      count_fetched(typename Epilogue::EachInput{});
+  static constexpr int fetched_registers = count_fetched(typename Epilogue::EachInput{});
   static constexpr bool fetches_early =
       needs.sum_registers * (needs.defers_stores && Epilogue::staged >= 0 ? 3 : 2) / 2 +
-          needs.step_registers + needs.working_registers + fetched_registers <= needs.consumer_registers;
+          needs.step_registers + needs.working_registers + fetched_registers <=
+      needs.consumer_registers;
 
   static constexpr int load_registers =
       Epilogue::load_registers + 2 * count_buffered(typename Epilogue::EachInput{}, false);
@@ -192,7 +192,8 @@ class FusedTile {
       Values products[factors];
       ESTOC_UNROLL
       for (int factor = 0; factor < factors; ++factor) {
-        products[factor] = sums.pair(0, patch_of_factor<config>(factor, line / 2 * patches + patch), line % 2);
+        products[factor] =
+            sums.pair(0, patch_of_factor<config>(factor, line / 2 * patches + patch), line % 2);
       }
       const auto& some = found[index / lines][line] = epilogue_.evaluate(
           products, [&]<int Index>() { return read<Index>(fragment, line, patch); });

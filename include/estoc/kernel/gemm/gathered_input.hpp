@@ -12,7 +12,8 @@ ESTOC_HOST_DEVICE constexpr int gathered_axis_of(const GemmConfig& config) {
 }
 
 /// A type in which to copy the operands' elements.
-template <GemmConfig config, DataType Type = bits_of(config.a.type) == 8 ? DataType::u8 : config.a.type>
+template <GemmConfig config,
+          DataType Type = bits_of(config.a.type) == 8 ? DataType::u8 : config.a.type>
 using Carrier = TypeOf<Type>;
 
 /// `Axis` is as for `TmaInput`. A row past its group's end, or with a bad index, is zeros.

@@ -70,7 +70,8 @@ ESTOC_DEVICE void tabulate_groups(const GroupTableParams& params) {
     const int end = running_total(own, rows, higher);
     if (blockIdx.x != 0) continue;
     if (params.tile_rows == 0) {
-      if (group < params.groups) params.table->spans[group] = {group, params.spacing(first), params.spacing(end)};
+      if (group < params.groups)
+        params.table->spans[group] = {group, params.spacing(first), params.spacing(end)};
       continue;
     }
     const int count = ceil_div(end - first, params.tile_rows);

@@ -16,7 +16,8 @@ ESTOC_DEVICE uint32_t widened_pair(uint32_t word, bool upper) {
   const uint32_t size = high >> 1 & 0x3f803f80;
   const uint32_t nan = (size + 0x00800080) & 0x40004000;
   using Pair = Vector<f16, 2>;
-  return bits_as<uint32_t>(bits_as<Pair>((high & 0x80008000) | size | nan) * bits_as<Pair>(0x5c005c00U));
+  return bits_as<uint32_t>(bits_as<Pair>((high & 0x80008000) | size | nan) *
+                           bits_as<Pair>(0x5c005c00U));
 }
 
 template <GemmConfig config>
@@ -43,7 +44,8 @@ class NarrowMmaStep {
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, const Beside& beside) {
     Operands operands[run_slices];
     ESTOC_UNROLL
-    for (int slice = 0; slice < run_slices; ++slice) operands[slice].read(stage, Piece * run_slices + slice);
+    for (int slice = 0; slice < run_slices; ++slice)
+      operands[slice].read(stage, Piece * run_slices + slice);
     ESTOC_UNROLL
     for (int index = 0; index < Sums::patches; ++index) {
       const int slab = index / Sums::slab_patches;
@@ -52,7 +54,8 @@ class NarrowMmaStep {
         isa::SumOf<config.a.type> partial[4] = {};
         ESTOC_UNROLL
         for (const Operands& each : operands) multiply(partial, each.a[slab], each.b[patch]);
-        Stage::promote(&sums[4 * index], partial, Stage(stage).weights(Piece * needs.piece_k, slab, patch));
+        Stage::promote(&sums[4 * index], partial,
+                       Stage(stage).weights(Piece * needs.piece_k, slab, patch));
       } else {
         multiply(totals_.patch(sums, index), operands[0].a[slab], operands[0].b[patch]);
       }
@@ -74,11 +77,14 @@ class NarrowMmaStep {
         if constexpr (format.sparse()) {
           a[slab] = expanded_slice<format>(Stage(stage).panel(slab), slice * slice_k);
         } else if constexpr (has_packed_a(config)) {
-          a[slab] = CodedPiece<format, config.a.type, slice_k>(Stage(stage).panel(slab), slice * slice_k).operand(0);
+          a[slab] =
+              CodedPiece<format, config.a.type, slice_k>(Stage(stage).panel(slab), slice * slice_k)
+                  .operand(0);
         }
       }
       if constexpr (!has_packed_a(config)) {
-        const auto all = RegularTileIterator<Element, Product::A::map, needs.a>(stage, {0, slice}).load();
+        const auto all =
+            RegularTileIterator<Element, Product::A::map, needs.a>(stage, {0, slice}).load();
         memcpy(a, &all, sizeof(all));
       }
       ESTOC_UNROLL

@@ -1,5 +1,5 @@
-// What a Step finds in a stage of narrow operands, under either loop: packed weights, and the scales
-// by which each run of K is promoted into the sums.
+// What a Step finds in a stage of narrow operands, under either loop: packed weights, and the
+// scales by which each run of K is promoted into the sums.
 #pragma once
 
 #include "estoc/kernel/gemm/schedule.hpp"
@@ -47,7 +47,8 @@ class NarrowStage {
       columns = isa::shared_at<Vector<float, 2>>(side_ + needs.b_scales + 4 * (left + own_[1]));
     } else if constexpr (config.b.scale_lines > 0) {
       const uint32_t warp = needs.warp_columns < config.tile.n ? own_[1] : 0;
-      columns = filled<Vector<float, 2>>(scale(needs.b_scales, (left + warp) / config.b.scale_lines));
+      columns =
+          filled<Vector<float, 2>>(scale(needs.b_scales, (left + warp) / config.b.scale_lines));
     }
     return {rows[0] * columns[0], rows[0] * columns[1], rows[1] * columns[0], rows[1] * columns[1]};
   }

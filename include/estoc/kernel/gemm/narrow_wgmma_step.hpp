@@ -57,9 +57,10 @@ class NarrowWgmmaStep {
         const auto piece = next;
         const int k = index / slabs * piece_k;
         const int next_k = (index + 1) / slabs * piece_k;
-        if (next_k < config.tile.k && !format.sparse()) next = read(stage, (index + 1) % slabs, next_k);
-        multiply<config.tile.n>(totals_.patch(sums, index % slabs * Sums::slab_patches), piece, stage,
-                                k, 0, !first || k > 0);
+        if (next_k < config.tile.k && !format.sparse())
+          next = read(stage, (index + 1) % slabs, next_k);
+        multiply<config.tile.n>(totals_.patch(sums, index % slabs * Sums::slab_patches), piece,
+                                stage, k, 0, !first || k > 0);
         if (next_k == config.tile.k) break;
         if constexpr (has_packed_a(config)) isa::wgmma_wait<1>();
         if constexpr (format.sparse()) next = read(stage, (index + 1) % slabs, next_k);
@@ -121,7 +122,8 @@ class NarrowWgmmaStep {
       Vector<float, 4> weights[patches];
       const auto read_weights = [&] {
         ESTOC_UNROLL
-        for (int patch = 0; patch < patches; ++patch) weights[patch] = stage.weights(k, slab, first + patch);
+        for (int patch = 0; patch < patches; ++patch)
+          weights[patch] = stage.weights(k, slab, first + patch);
       };
       multiply<8 * patches>(partial, piece, address, k, 8 * first, false);
       if constexpr (!Stage::scales_each_column) read_weights();

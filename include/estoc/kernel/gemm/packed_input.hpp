@@ -1,5 +1,5 @@
-// How packed weights reach a stage: their codes in place of A's tile, and their records at its side.
-// Each panel's share of a step is contiguous, so it needs no tensor map.
+// How packed weights reach a stage: their codes in place of A's tile, and their records at its
+// side. Each panel's share of a step is contiguous, so it needs no tensor map.
 #pragma once
 
 #include "estoc/isa/async_copy.hpp"
@@ -36,7 +36,8 @@ class PackedInput {
     ESTOC_UNROLL
     for (int panel = 0; panel < panels; ++panel) {
       isa::bulk_load(tile + panel * panel_codes, codes(panel, step), panel_codes, barrier, policy);
-      isa::bulk_load(side + panel * panel_records, records(panel, step), panel_records, barrier, policy);
+      isa::bulk_load(side + panel * panel_records, records(panel, step), panel_records, barrier,
+                     policy);
     }
   }
 
@@ -68,7 +69,8 @@ class PackedInput {
 
   ESTOC_DEVICE const char* records(int panel, int step) const {
     constexpr uint32_t record_k = format.record_k();
-    const uint32_t record = record_k == 0 ? 0 : uint32_t(step) * config.tile.k / greater(record_k, 1U);
+    const uint32_t record =
+        record_k == 0 ? 0 : uint32_t(step) * config.tile.k / greater(record_k, 1U);
     return start(panel) + params_->code_bytes + record * uint32_t(format.record_bytes());
   }
 

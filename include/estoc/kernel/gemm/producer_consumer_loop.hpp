@@ -82,9 +82,11 @@ template <GemmConfig config, class Schedule, class Source, class Step, class Out
 ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   constexpr GemmResources needs(config);
   constexpr int multicast_blocks = config.cluster.m * config.cluster.n;
-  using StageRing = Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads, config.gathers>;
+  using StageRing =
+      Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads, config.gathers>;
   using Turns = estoc::Turns<config.consumers>;
-  constexpr bool staggers = needs.tile_warps > 4 && config.groups == Groups::none && config.split == Split::none && is_fused<decltype(params.epilogue)>;
+  constexpr bool staggers = needs.tile_warps > 4 && config.groups == Groups::none &&
+                            config.split == Split::none && is_fused<decltype(params.epilogue)>;
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes <=
                 GemmResources::barrier_bytes);
 

@@ -88,29 +88,32 @@ ESTOC_HOST_DEVICE constexpr Verdict composite_rules(const GemmConfig& config) {
   const GemmConfig::Input rows = config.swap ? config.b : config.a;
   const int bytes = bytes_of(config.a.type);
   const int row_tile = config.swap ? config.tile.n : config.tile.m;
-  ESTOC_REFUSE_IF(config.paired && ((config.swap && !has_packed_a(config)) || config.split == Split::workspace),
-                  "Two b operands take no split through the workspace, and are swapped only if packed.");
   ESTOC_REFUSE_IF(
-      config.paired && !config.swap && (needs.warp_columns % 16 != 0 ||
-                        (has_producer &&
-                         (config.tile.k * bytes != full_line_bytes || (!config.b.k_major && config.tile.n % 128 != 0)))),
-      "Two b operands need 8 columns each for a warp; on Hopper also a tile's K of 64, "
-      "and 64 columns each unless K is contiguous.");
+      config.paired && ((config.swap && !has_packed_a(config)) || config.split == Split::workspace),
+      "Two b operands take no split through the workspace, and are swapped only if packed.");
+  ESTOC_REFUSE_IF(config.paired && !config.swap &&
+                      (needs.warp_columns % 16 != 0 ||
+                       (has_producer && (config.tile.k * bytes != full_line_bytes ||
+                                         (!config.b.k_major && config.tile.n % 128 != 0)))),
+                  "Two b operands need 8 columns each for a warp; on Hopper also a tile's K of 64, "
+                  "and 64 columns each unless K is contiguous.");
   ESTOC_REFUSE_IF(config.skewed && is_composite(config),
                   "Skewed rows take neither groups nor two b operands.");
   ESTOC_REFUSE_IF(config.groups != Groups::none && config.split != Split::none,
                   "Groups take no split of K.");
   ESTOC_REFUSE_IF(slides_along_k(config) && (config.a.k_major || config.b.k_major),
                   "Groups of K need operands whose K is not contiguous.");
-  ESTOC_REFUSE_IF(config.groups == Groups::rows &&
-                      (!rows.k_major || (config.swap && config.d.store < Store::elements)),
-                  "Groups of rows need K contiguous in a, and if swapped, Store::elements or columns.");
+  ESTOC_REFUSE_IF(
+      config.groups == Groups::rows &&
+          (!rows.k_major || (config.swap && config.d.store < Store::elements)),
+      "Groups of rows need K contiguous in a, and if swapped, Store::elements or columns.");
   ESTOC_REFUSE_IF((config.gathers || config.scatters) && config.groups != Groups::rows,
                   "Only groups of rows can be gathered or scattered.");
   ESTOC_REFUSE_IF(
       config.gathers && has_producer &&
           ((config.swap ? config.cluster.m : config.cluster.n) > 1 || row_tile % 16 != 0 ||
-           row_tile * config.tile.k * bytes > (needs.producer_registers < 40 ? 64 : 128) * full_line_bytes),
+           row_tile * config.tile.k * bytes >
+               (needs.producer_registers < 40 ? 64 : 128) * full_line_bytes),
       "Gathered rows take no multicast, and must be few enough for the producer's registers.");
   return {};
 }
@@ -124,14 +127,17 @@ ESTOC_HOST_DEVICE constexpr Verdict narrow_rules(const GemmConfig& config) {
   const int width = config.promotion > 0 ? needs.promoted_columns : config.tile.n;
   ESTOC_REFUSE_IF(config.skewed || (bits == 8 && !(config.a.k_major && config.b.k_major)),
                   "Narrow operands cannot be skewed, and those of 8 bits need K contiguous.");
-  ESTOC_REFUSE_IF(has_packed_a(config) && (m % Packing::panel_lines != 0 || config.cluster.n > 1 ||
-                                        k < Packing::unit_k || Packing::k_multiple % k != 0),
-                  "Packed weights need 64 rows of the tile each, a K of 64, 128 or 256, and no multicast.");
-  ESTOC_REFUSE_IF(config.promotion > 0 && (k % config.promotion != 0 || config.promotion < 32 ||
-                                           (config.packing.sparse() && config.promotion < 64)),
-                  "The run of a promotion must divide the tile's K, and hold one product of the tensor cores.");
-  ESTOC_REFUSE_IF(has_producer && width % (sums_integers(config) && width > 24 ? 16 : 8) != 0,
-                  "The tile's N must give wgmma a multiple of 8 columns; for integers above 24, of 16.");
+  ESTOC_REFUSE_IF(
+      has_packed_a(config) && (m % Packing::panel_lines != 0 || config.cluster.n > 1 ||
+                               k < Packing::unit_k || Packing::k_multiple % k != 0),
+      "Packed weights need 64 rows of the tile each, a K of 64, 128 or 256, and no multicast.");
+  ESTOC_REFUSE_IF(
+      config.promotion > 0 && (k % config.promotion != 0 || config.promotion < 32 ||
+                               (config.packing.sparse() && config.promotion < 64)),
+      "The run of a promotion must divide the tile's K, and hold one product of the tensor cores.");
+  ESTOC_REFUSE_IF(
+      has_producer && width % (sums_integers(config) && width > 24 ? 16 : 8) != 0,
+      "The tile's N must give wgmma a multiple of 8 columns; for integers above 24, of 16.");
   ESTOC_REFUSE_IF(config.whole && config.split == Split::workspace,
                   "Exact integers take no split through the workspace.");
   ESTOC_REFUSE_IF(config.groups == Groups::k && k > spread_k,
@@ -146,11 +152,14 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   };
   ESTOC_REFUSE_IF(config.architecture < oldest_architecture,
                   "The architecture must be 80 or later; it is ten times the compute capability.");
-  const bool bytes = bits_of(config.a.type) == 8 && isa::tensor_cores_multiply(config.a.type, config.b.type);
+  const bool bytes =
+      bits_of(config.a.type) == 8 && isa::tensor_cores_multiply(config.a.type, config.b.type);
   ESTOC_REFUSE_IF(!bytes && (config.a.type != config.b.type || !is_handled(config.a.type)),
-                  "The operands must both be float16, both bfloat16, or both float32. The library also takes 8 bits.");
-  ESTOC_REFUSE_IF(!is_handled(config.d.type) && bits_of(config.d.type) != 8 && config.d.type != DataType::i32,
-                  "The result must be float16, bfloat16 or float32. The library also takes 8 bits and int32.");
+                  "The operands must both be float16, both bfloat16, or both float32. The library "
+                  "also takes 8 bits.");
+  ESTOC_REFUSE_IF(
+      !is_handled(config.d.type) && bits_of(config.d.type) != 8 && config.d.type != DataType::i32,
+      "The result must be float16, bfloat16 or float32. The library also takes 8 bits and int32.");
   const auto loop_rules = [](const GemmConfig& some) {
     return some.loop == Loop::producer_consumer ? producer_consumer_rules<Broken>(some)
                                                 : all_threads_rules<Broken>(some);

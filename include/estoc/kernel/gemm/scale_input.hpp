@@ -23,7 +23,8 @@ class ScaleInputs {
     static constexpr bool ragged = config.groups == Groups::rows && (Axis == 3) == config.swap;
 
     /// Two `b` operands have blocks of one size.
-    ESTOC_DEVICE void locate(const NarrowParams& params, const GatherParams& gather, const Work& work) {
+    ESTOC_DEVICE void locate(const NarrowParams& params, const GatherParams& gather,
+                             const Work& work) {
       const ScaleParams& own = params.scales[Axis - 2];
       ESTOC_UNROLL
       for (int index = 0; index < each; ++index) {
@@ -41,8 +42,8 @@ class ScaleInputs {
         const ScaleParams& own = params.scales[index < each ? Axis - 2 : 2];
         const int entry = index % each * Threads + threadIdx.x % Threads;
         const bool wanted = inside && blocks[index % each] >= 0;
-        const float* from = &own.view.as<const float>()(batch[0], batch[1], uint32_t(blocks[index % each]),
-                                                       own.block_k.divide(k).quotient);
+        const float* from = &own.view.as<const float>()(
+            batch[0], batch[1], uint32_t(blocks[index % each]), own.block_k.divide(k).quotient);
         isa::copy_async<4>(to + 4 * (index / each * count + entry), wanted ? from : own.view.data,
                            wanted ? 4 : 0, count % Threads == 0 || entry < count);
       }
@@ -67,10 +68,12 @@ class ScaleInputs {
       const int k = first_k_ / spread_k * spread_k + step * config.tile.k + run * config.promotion;
       const bool inside = greater(k, first_k_) < lesser(k + config.promotion, end_k_);
       if constexpr (config.a.scale_lines > 0) {
-        a_.load(*params_, batch_, side + needs.a_scales + run * 4 * a_.factors * a_.count, k, inside);
+        a_.load(*params_, batch_, side + needs.a_scales + run * 4 * a_.factors * a_.count, k,
+                inside);
       }
       if constexpr (config.b.scale_lines > 0) {
-        b_.load(*params_, batch_, side + needs.b_scales + run * 4 * b_.factors * b_.count, k, inside);
+        b_.load(*params_, batch_, side + needs.b_scales + run * 4 * b_.factors * b_.count, k,
+                inside);
       }
     }
   }

@@ -1,5 +1,6 @@
-// The kernel that copies an 8-bit operand into aligned lines along K, which is all that tensor cores
-// take of 8 bits. It can also spread K out with zeros, so that no run spans two blocks or groups.
+// The kernel that copies an 8-bit operand into aligned lines along K, which is all that tensor
+// cores take of 8 bits. It can also spread K out with zeros, so that no run spans two blocks or
+// groups.
 #pragma once
 
 #include "estoc/isa/control.hpp"
@@ -21,7 +22,8 @@ ESTOC_DEVICE SectorSource sector_source(const SpreadParams& params, int position
     int group = 0;
     for (int count = params.groups; count > 1; count -= count / 2) {
       const int middle = group + count / 2;
-      if (params.table->spans[middle].first / spread_k + middle <= position / spread_k) group = middle;
+      if (params.table->spans[middle].first / spread_k + middle <= position / spread_k)
+        group = middle;
     }
     position -= group * spread_k;
     found.first = params.table->spans[group].first - position;
@@ -29,7 +31,8 @@ ESTOC_DEVICE SectorSource sector_source(const SpreadParams& params, int position
   }
   const auto [block, inside] = params.spacing.room.divide(position);
   found.k = block * params.spacing.block.value + inside;
-  found.end = lesser(found.end, lesser(int(params.spacing.block.value - inside), int(params.from.extents[3]) - found.k));
+  found.end = lesser(found.end, lesser(int(params.spacing.block.value - inside),
+                                       int(params.from.extents[3]) - found.k));
   return found;
 }
 
@@ -50,9 +53,11 @@ ESTOC_DEVICE void spread_operand(const SpreadParams& params) {
   const int64_t stride = params.from.strides[3];
   const uint8_t* from = &params.from.as<const uint8_t>()(outer, inner, line, k);
   Vector<Words, 2> all{};
-  if (stride == 1 && first <= 0 && end >= sector && k >= 16 && k + sector + 16 <= params.from.extents[3]) {
+  if (stride == 1 && first <= 0 && end >= sector && k >= 16 &&
+      k + sector + 16 <= params.from.extents[3]) {
     const auto* aligned = reinterpret_cast<const Words*>(from - past_16(from));
-    all = {shifted(aligned[0], aligned[1], past_16(from)), shifted(aligned[1], aligned[2], past_16(from))};
+    all = {shifted(aligned[0], aligned[1], past_16(from)),
+           shifted(aligned[1], aligned[2], past_16(from))};
   } else {
     ESTOC_UNROLL
     for (int index = 0; index < sector; ++index) {

@@ -15,7 +15,9 @@ class StagedOutput {
   using Sums = GemmSums<config>;
   using T = TypeOf<config.d.type>;
   static constexpr GemmResources needs{config};
-  using Chunks = Either<config.d.store == Store::rows, RowChunks<shown>, Either<config.d.store == Store::columns, ColumnChunks<shown>, BoxChunks<shown>>>;
+  using Chunks =
+      Either<config.d.store == Store::rows, RowChunks<shown>,
+             Either<config.d.store == Store::columns, ColumnChunks<shown>, BoxChunks<shown>>>;
   using Epilogue = decltype(Params::epilogue);
   static constexpr bool fused = is_fused<Epilogue>;
   static constexpr bool stores = !requires { requires Epilogue::staged < 0; };

@@ -38,7 +38,8 @@ class StreamPartials {
       while (isa::load_acquire(flag(slot)) != raised) {
       }
       ESTOC_UNROLL
-      for (int patch = 0; patch < Sums::patches; ++patch) sums.set(4 * patch, add_parts<config>(sums.patch(patch), at(slot, patch)));
+      for (int patch = 0; patch < Sums::patches; ++patch)
+        sums.set(4 * patch, add_parts<config>(sums.patch(patch), at(slot, patch)));
       __syncwarp();
       if (isa::lane() == 0) *flag(slot) = 0;
     }

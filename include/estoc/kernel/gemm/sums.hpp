@@ -63,7 +63,8 @@ template <GemmConfig config>
 ESTOC_HOST_DEVICE constexpr int patch_of_factor(int factor, int patch) {
   using Share = GemmSums<result_config(config)>;
   if (config.swap || !config.paired) return factor * Share::patches + patch;
-  return (patch / Share::slab_patches * 2 + factor) * Share::slab_patches + patch % Share::slab_patches;
+  return (patch / Share::slab_patches * 2 + factor) * Share::slab_patches +
+         patch % Share::slab_patches;
 }
 
 /// Adds the sums of two parts of K.

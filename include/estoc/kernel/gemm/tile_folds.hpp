@@ -68,7 +68,8 @@ class TileFolds {
   ESTOC_DEVICE void begin(const TileResult<config>& result, Coord<4, int> corner) {
     each_fold([&]<int Index, class Kind>() {
       ESTOC_UNROLL
-      for (int line = 0; line < lines; ++line) states_[Index][line].template start<typename Kind::Own>();
+      for (int line = 0; line < lines; ++line)
+        states_[Index][line].template start<typename Kind::Own>();
     });
     corner[2] += Share::row_offset(8 * lines - 1);
     whole_columns_ = result.columns_from(corner);
@@ -107,7 +108,8 @@ class TileFolds {
         for (int index = 0; index < ceil_div(2 * count, LineFold::bunch) * lines; ++index) {
           const int own = index / lines * LineFold::bunch;
           states_[Index][index % lines].template take<typename Kind::Own>(
-              &values[index % lines][own], 2 * first + own, lesser(2 * count - own, LineFold::bunch));
+              &values[index % lines][own], 2 * first + own,
+              lesser(2 * count - own, LineFold::bunch));
         }
       }
     });
