@@ -93,6 +93,42 @@ TEST_P(FullAssembly, IsCleanForEveryOtherGpuThatItFits) {
   }
 }
 
+/// `a` is packed if it has a packing, and both have block scales if `b` has.
+struct NarrowForm {
+  const char* name;
+  DataType type;
+  Packing packing = {};
+  int promotion = 0;
+  int scale_lines = 0;
+};
+
+const NarrowForm narrow_forms[] = {
+    {"fp8", e4m3, {}, 128},
+    {"fp8_blocks", e4m3, {}, 128, 128},
+    {"int8", i8},
+    {"int4", bf16, {Code::int4, bf16, 128}},
+    {"int4_wide_zeros", f16, {Code::int4, f32, 32, true}},
+    {"int8_weights", bf16, {Code::int8, bf16, 64}},
+    {"nvfp4", bf16, {Code::e2m1, e4m3, 16}},
+    {"sparse", bf16, {Code::sparse, bf16}},
+    {"sparse_fp8", e4m3, {Code::sparse, e4m3}, 128},
+};
+
+void expect_clean_narrow_forms(const ConfiguredGemm& operation) {
+  for (const NarrowForm& form : narrow_forms) {
+    ops::GemmTraits traits{.size = {}, .promotion = form.promotion};
+    for (ops::InputTraits& input : traits.inputs) input.format = {form.type, true, form.scale_lines};
+    traits.inputs[0].packing = form.packing;
+    const GemmConfig config = ops::specialise(operation.config(), traits, false);
+    if (refusal(config) != nullptr) continue;
+    EXPECT_TRUE(assembles_cleanly(ops::gemm_source(config, {}))) << "form " << form.name;
+  }
+}
+
+TEST_P(FullAssembly, IsCleanInEveryNarrowForm) { expect_clean_narrow_forms(*GetParam()); }
+
+TEST(NarrowForms, OfTheWidestTileAssembleCleanly) { expect_clean_narrow_forms(*gemm_operations()[0]); }
+
 INSTANTIATE_TEST_SUITE_P(, Assembly, ::testing::ValuesIn(gemm_operations()), OperationName{});
 INSTANTIATE_TEST_SUITE_P(, FullAssembly, ::testing::ValuesIn(gemm_operations()), OperationName{});
 
@@ -111,6 +147,7 @@ TEST(EveryOtherGpu, HasCleanKernels) {
 TEST(SmallKernels, AssembleCleanly) {
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::lines, Pad::lines)));
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::heads, Pad::transpose)));
+  EXPECT_TRUE(assembles_cleanly(ops::spread_source()));
   EXPECT_TRUE(assembles_cleanly(ops::combine_source(bf16, false, {})));
   EXPECT_TRUE(assembles_cleanly(ops::combine_source(f32, true, adding(f16, false))));
 }

@@ -3,7 +3,7 @@
 import pytest
 
 from fused_calls import CASES
-from operands import KINDS
+from operands import KINDS, NUMPY
 
 FASTEST = KINDS[-1]
 
@@ -38,6 +38,15 @@ def test_the_planner_s_choice(name, kind):
 def test_a_kernel_of_each_family(name, candidate):
     case = CASES[name]
     case.check(FASTEST, case.candidates(FASTEST)[candidate])
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name == "routed" else pytest.mark.full) for name in CASES]
+)
+def test_a_gpu_with_room_for_only_two_stages(name, monkeypatch):
+    monkeypatch.setenv("ESTOC_ARCHITECTURE", "86")
+    case = CASES[name]
+    case.check(NUMPY, case.candidates()["gemm_64x128x64_mma_2x2warps_2persm"])
 
 
 @pytest.mark.full

@@ -171,6 +171,13 @@ def test_every_code_is_decoded_exactly(operation, dtype):
         narrow_case(identity, b).check(FASTEST, through(operation))
 
 
+@pytest.mark.parametrize("dtype", [E4M3, E5M2])
+def test_every_fp8_number_is_widened_exactly_before_tensor_cores_take_it(dtype, monkeypatch):
+    monkeypatch.setenv("ESTOC_ARCHITECTURE", "80")
+    every = np.arange(256).astype(UINT8).view(dtype)[:, None]
+    narrow_case(every, np.ones((1, 8), E4M3)).check()
+
+
 def test_a_group_of_k_never_sees_its_neighbours_or_their_scales():
     a, scale = bytes_(24, 200), powers(24, 7)
     a[:, 32:64] = a[:, 190:] = scale[:, 1] = np.nan

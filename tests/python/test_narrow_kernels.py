@@ -2,8 +2,9 @@
 
 import pytest
 
+import estoc
 from narrow import CASES
-from operands import KINDS
+from operands import KINDS, NUMPY
 
 FASTEST = KINDS[-1]
 
@@ -11,6 +12,48 @@ FASTEST = KINDS[-1]
 @pytest.mark.parametrize("name", CASES)
 def test_the_planner_s_choice(name):
     CASES[name].check(FASTEST)
+
+
+@pytest.mark.parametrize(
+    ("name", "candidate"),
+    [
+        ("fp8 blocks", "gemm_128x256x64_2x1_cooperative"),
+        ("fp8 short blocks", "gemm_128x192x64_1x1_cooperative swapped"),
+        ("int8", "gemm_128x256x64_2x1_cooperative_stream"),
+        ("int8", "gemm_128x64x64_1x1_cooperative_splitcluster"),
+        ("int4", "gemm_128x256x64_2x1_cooperative swapped"),
+        ("int4 pair", "gemm_256x64x64_1x1_cooperative_splitcluster swapped"),
+        ("sparse", "gemm_128x256x64_2x1_cooperative"),
+    ],
+)
+def test_a_kernel_of_each_family(name, candidate):
+    case = CASES[name]
+    case.check(FASTEST, case.candidates(FASTEST)[candidate])
+
+
+OTHER_GPUS = ["80", "86", "89", "100", "120"]
+QUICK = {("80", "sparse fp8"), ("86", "int4 experts"), ("89", "fp8 experts"), ("120", "int8 depth")}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_gpu_has_a_kernel(name):
+    call, _ = CASES[name].arrays(NUMPY)
+    for gpu in OTHER_GPUS:
+        assert "_mma_" in estoc.explain(**call, gpu=int(gpu)).chosen.operation
+
+
+@pytest.mark.parametrize(
+    ("gpu", "name"),
+    [
+        pytest.param(gpu, name, marks=() if (gpu, name) in QUICK else pytest.mark.full)
+        for gpu in OTHER_GPUS
+        for name in CASES
+        if (gpu, name) in QUICK or gpu in ("80", "120")
+    ],
+)
+def test_other_gpus_convert_in_registers(gpu, name, monkeypatch):
+    monkeypatch.setenv("ESTOC_ARCHITECTURE", gpu)
+    CASES[name].check(NUMPY)
 
 
 @pytest.mark.full

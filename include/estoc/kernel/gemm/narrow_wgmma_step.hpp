@@ -70,6 +70,7 @@ class NarrowWgmmaStep {
 
   ESTOC_DEVICE void settle(Sums& /*sums*/) const {
     if constexpr (in_flight > 0) isa::wgmma_wait<has_packed_a(config) ? 1 : slabs>();
+    if constexpr (has_block_scales(config)) __syncwarp();  // One lane frees the stage for all.
   }
 
   ESTOC_DEVICE void finish(Sums& sums) {
