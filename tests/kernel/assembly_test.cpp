@@ -117,7 +117,8 @@ const NarrowForm narrow_forms[] = {
 void expect_clean_narrow_forms(const ConfiguredGemm& operation) {
   for (const NarrowForm& form : narrow_forms) {
     ops::GemmTraits traits{.size = {}, .promotion = form.promotion};
-    for (ops::InputTraits& input : traits.inputs) input.format = {form.type, true, form.scale_lines};
+    for (ops::InputTraits& input : traits.inputs)
+      input.format = {form.type, true, form.scale_lines};
     traits.inputs[0].packing = form.packing;
     const GemmConfig config = ops::specialise(operation.config(), traits, false);
     if (refusal(config) != nullptr) continue;
@@ -127,7 +128,9 @@ void expect_clean_narrow_forms(const ConfiguredGemm& operation) {
 
 TEST_P(FullAssembly, IsCleanInEveryNarrowForm) { expect_clean_narrow_forms(*GetParam()); }
 
-TEST(NarrowForms, OfTheWidestTileAssembleCleanly) { expect_clean_narrow_forms(*gemm_operations()[0]); }
+TEST(NarrowForms, OfTheWidestTileAssembleCleanly) {
+  expect_clean_narrow_forms(*gemm_operations()[0]);
+}
 
 INSTANTIATE_TEST_SUITE_P(, Assembly, ::testing::ValuesIn(gemm_operations()), OperationName{});
 INSTANTIATE_TEST_SUITE_P(, FullAssembly, ::testing::ValuesIn(gemm_operations()), OperationName{});

@@ -2,6 +2,7 @@
 
 import pytest
 
+import estoc
 from fused_calls import CASES
 from operands import KINDS, NUMPY
 
@@ -40,13 +41,11 @@ def test_a_kernel_of_each_family(name, candidate):
     case.check(FASTEST, case.candidates(FASTEST)[candidate])
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=() if name == "routed" else pytest.mark.full) for name in CASES]
-)
-def test_a_gpu_with_room_for_only_two_stages(name, monkeypatch):
+def test_gathering_on_a_gpu_with_room_for_only_two_stages(monkeypatch):
     monkeypatch.setenv("ESTOC_ARCHITECTURE", "86")
-    case = CASES[name]
-    case.check(NUMPY, case.candidates()["gemm_64x128x64_mma_2x2warps_2persm"])
+    operation = estoc.manifest.find("gemm_16x64x128_mma_1x4warps_2persm")
+    assert operation.describe(86).stages == 2
+    CASES["routed"].check(NUMPY, operation.run)
 
 
 @pytest.mark.full

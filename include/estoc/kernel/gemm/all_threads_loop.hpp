@@ -75,7 +75,8 @@ ESTOC_DEVICE void all_threads_loop(const Params& params) {
       const uint32_t full = ring.take();
       ring.fill([&](uint32_t empty) {
         step.start(sums, full, [&]<int Slice>() {
- if constexpr (Slice < parts) feed.template load<Slice, parts>(empty); });
+          if constexpr (Slice < parts) feed.template load<Slice, parts>(empty);
+        });
       });
       feed.advance();
     } while (--steps_left > 0);

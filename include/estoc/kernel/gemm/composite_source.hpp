@@ -3,8 +3,6 @@
 #pragma once
 
 #include "estoc/kernel/gemm/gathered_input.hpp"
-#include "estoc/kernel/gemm/packed_input.hpp"
-#include "estoc/kernel/gemm/scale_input.hpp"
 #include "estoc/kernel/gemm/tma_source.hpp"
 
 namespace estoc {

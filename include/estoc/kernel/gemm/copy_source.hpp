@@ -2,8 +2,6 @@
 #pragma once
 
 #include "estoc/kernel/gemm/gathered_input.hpp"
-#include "estoc/kernel/gemm/packed_input.hpp"
-#include "estoc/kernel/gemm/scale_input.hpp"
 
 namespace estoc {
 

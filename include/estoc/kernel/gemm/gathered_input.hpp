@@ -1,7 +1,7 @@
 // An operand whose rows are picked by index. TMA cannot do that, so threads copy them.
 #pragma once
 
-#include "estoc/kernel/gemm/schedule.hpp"
+#include "estoc/kernel/gemm/inputs.hpp"
 #include "estoc/tile/copy.hpp"
 
 namespace estoc {

@@ -174,8 +174,8 @@ inline TensorView<void, 4> slid_along_k(const TensorView<void, 4>& view, DataTyp
 /// The parameters of one operand, which is rows by K after two batch axes, and is A if `is_a`.
 /// `encode(map, spec)` is the driver's, or the simulator's.
 template <class Encode>
-InputParams input_params(const GemmConfig& config, const GemmGrid& grid, bool is_a,
-                         TensorView<void, 4> view, InputMaps& maps, Encode encode) {
+[[gnu::cold]] InputParams input_params(const GemmConfig& config, const GemmGrid& grid, bool is_a,
+                                       TensorView<void, 4> view, InputMaps& maps, Encode encode) {
   const bool ragged = grid.ragged == (is_a ? 0 : 1);
   if ((ragged && config.gathers) || (is_a && has_packed_a(config))) return {};
   const GemmResources needs(result_config(config));

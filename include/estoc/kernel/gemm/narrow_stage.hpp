@@ -2,7 +2,8 @@
 // scales by which each run of K is promoted into the sums.
 #pragma once
 
-#include "estoc/kernel/gemm/schedule.hpp"
+#include "estoc/kernel/gemm/packed_input.hpp"
+#include "estoc/kernel/gemm/scale_input.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/tile/packed.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "estoc/isa/async_copy.hpp"
 #include "estoc/isa/tma.hpp"
-#include "estoc/kernel/gemm/schedule.hpp"
+#include "estoc/kernel/gemm/inputs.hpp"
 
 namespace estoc {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/isa/async_copy.hpp"
-#include "estoc/kernel/gemm/schedule.hpp"
+#include "estoc/kernel/gemm/inputs.hpp"
 
 namespace estoc {
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "estoc/isa/control.hpp"
-#include "estoc/isa/memory.hpp"
 #include "estoc/kernel/gemm/params.hpp"
 #include "estoc/kernel/gemm/resources.hpp"
 
@@ -17,26 +16,6 @@ struct Work {
   Place tile;     ///< How many tiles lie above it, and how many to its left.
   int group_end;  ///< In the caller's rows, or in K.
   int first_k;    ///< Where a group of K starts.
-};
-
-/// Where step 0 starts in the operands.
-template <GemmConfig config>
-ESTOC_DEVICE int k_origin(const Work& work) {
-  if (config.groups != Groups::k || slides_along_k(config)) return work.first_k;
-  return (work.first_k / spread_k + work.origin[1]) * spread_k;
-}
-
-/// The address of a stage's side. Sides lie apart, as they need not keep a stage's alignment.
-template <GemmConfig config>
-ESTOC_DEVICE uint32_t side_of(uint32_t stage) {
-  constexpr GemmResources needs(config);
-  const uint32_t shared = isa::dynamic_shared();
-  return shared + needs.side_offset + (stage - shared) / needs.stage_bytes * needs.side_bytes;
-}
-
-/// Stands for an input that a Source lacks.
-struct NoInput {
-  ESTOC_DEVICE NoInput(const auto&... /*params*/) {}  // NOLINT(*-explicit-*)
 };
 
 /// This block's place among the tiles of a cluster that multicasts.
