@@ -24,6 +24,7 @@ struct ArrayView {
   std::array<int64_t, max_rank> strides{};
   int place = unknown_place;  ///< A GPU's ordinal, or one of the two constants above.
   bool writable = true;
+  bool conjugated = false;  ///< Complex elements stand for the conjugates of what memory holds.
 
   ArrayView() = default;
 

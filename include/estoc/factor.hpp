@@ -25,11 +25,25 @@ struct Scaling {
   std::optional<std::array<int64_t, 2>> block = {};
 };
 
+/// A square matrix of which only one triangle is read. The other may hold anything.
+struct Structure {
+  enum Kind : unsigned char {
+    triangular,       ///< The other triangle is zero.
+    unit_triangular,  ///< So too, and the diagonal is 1 and is not read.
+    symmetric,
+    hermitian,  ///< The diagonal's imaginary parts are taken as zero.
+  };
+
+  Kind kind;
+  bool lower = true;
+};
+
 /// Any view converts to a plain one. If it is packed, its own view is of uint8: any batch or group
 /// axes, and then each matrix's bytes, which are contiguous and start at multiples of 16.
 struct Factor : ArrayView {
   std::optional<PackedShape> packed = {};
   std::optional<Scaling> scaling = {};
+  std::optional<Structure> structure = {};
 
   Factor() = default;
   Factor(const ArrayView& view) : ArrayView(view) {}  // NOLINT(*-explicit-*)
@@ -48,6 +62,12 @@ ESTOC_API Factor scaled(Factor q, double scale);
 
 /// The same memory, with the last two axes of what it stands for exchanged.
 ESTOC_API Factor transposed(Factor factor);
+
+/// The same memory, standing for its complex conjugate. A real operand is unchanged.
+inline Factor conjugated(Factor factor) {
+  factor.conjugated = !factor.conjugated;
+  return factor;
+}
 
 /// The extents of what it stands for. If it is packed, the view has no data.
 ESTOC_API ArrayView shape_of(const Factor& factor);

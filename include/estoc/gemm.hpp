@@ -27,19 +27,47 @@ struct GemmTuning {
   int architecture = 0;
 };
 
-/// How fp8 products are summed. It makes no difference to other types.
+/// What may be given up for speed, with float32 and fp8 operands. Other types ignore it.
 enum class Precision : unsigned char {
-  full,  ///< Tensor cores sum at most 128 of them, and then those sums are added in fp32.
-  fast,  ///< Tensor cores sum them all, and keep fewer bits. Block scales still get `full`.
+  full,
+  fast,  ///< float32 as two float16 parts; fp8 summed in the tensor cores alone.
+  tf32,  ///< float32 cut to 10 bits of fraction.
+};
+
+/// A real or a complex number.
+struct Scalar {
+  double real = 0;
+  double imag = 0;
+
+  Scalar(double real, double imag = 0) : real(real), imag(imag) {}  // NOLINT(*-explicit-*)
+
+  /// From `std::complex`.
+  template <class Number>
+    requires requires(Number z) { z.imag(); }
+  Scalar(const Number& z) : real(z.real()), imag(z.imag()) {}  // NOLINT(*-explicit-*)
+
+  bool operator==(const Scalar&) const = default;
+};
+
+/// Only one triangle of a square result is computed. The other is neither read nor written.
+struct Triangle {
+  bool lower = true;
+  bool hermitian = false;  ///< The diagonal's imaginary parts become zero, and `c`'s are ignored.
+  /// The transpose of `alpha * a @ b` is added too; if `hermitian`, its conjugate transpose.
+  bool both_ways = false;
 };
 
 struct GemmOptions {
-  double alpha = 1;
-  double beta = 1;                  ///< Ignored without `c`. With zero, `c` is never read.
+  Scalar alpha = 1;
+  Scalar beta = 1;                  ///< Ignored without `c`. With zero, `c` is never read.
   std::optional<ArrayView> c = {};  ///< Broadcast to the shape of `out`. It may be `out`.
   Epilogue epilogue = {};           ///< It takes each product, and then each of `args`.
   std::vector<EpilogueArgument> args = {};
   Precision precision = Precision::full;
+  std::optional<Triangle> triangle = {};
+  /// The most workspace for float32 operands that are split into parts. With less than they need,
+  /// the call works in panels. It does so too if the allocator throws.
+  std::size_t max_split_bytes = ~std::size_t{0};
   Stream stream = nullptr;
   WorkspaceAllocator allocator = {};  ///< By default, a stream-ordered pool of the library's.
   GemmTuning tuning = {};
@@ -62,7 +90,7 @@ struct GemmCall {
   std::optional<Grouping> grouping = {};
 };
 
-/// Multiplies bf16 or fp16 operands, summing in fp32. `out` has their type, or is fp32. Vectors
+/// Multiplies two operands of one type, or narrow ones, summing in fp32 or wider. Vectors
 /// and batch axes follow NumPy's `matmul`. GPU operands are queued on `options.stream`. Host
 /// operands are copied to the GPU and back, or run in the simulator, before the call returns.
 ///

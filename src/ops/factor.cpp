@@ -116,6 +116,7 @@ Factor transposed(Factor factor) {
   } else {
     static_cast<ArrayView&>(factor) = turned(factor);
   }
+  if (factor.structure) factor.structure->lower = !factor.structure->lower;
   if (!factor.scaling) return factor;
   Scaling& scaling = *factor.scaling;
   if (scaling.array) scaling.array = turned(*scaling.array);

@@ -26,6 +26,10 @@ ESTOC_HOST_DEVICE constexpr int bits_of(DataType type) {
 /// The size of an element on its own. Two 4-bit elements share a byte in an array.
 ESTOC_HOST_DEVICE constexpr int bytes_of(DataType type) { return ceil_div(bits_of(type), 8); }
 
+ESTOC_HOST_DEVICE constexpr bool is_complex(DataType type) {
+  return type == DataType::c64 || type == DataType::c128;
+}
+
 /// The name that NumPy, PyTorch or ml_dtypes gives the type. None of them has `tfloat32`.
 constexpr const char* name_of(DataType type) {
   constexpr const char* names[data_type_count] = {

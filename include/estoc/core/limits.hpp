@@ -11,10 +11,6 @@ ESTOC_HOST_DEVICE constexpr bool is_integer(DataType type) {
          type == D::i64;
 }
 
-ESTOC_HOST_DEVICE constexpr bool is_complex(DataType type) {
-  return type == DataType::c64 || type == DataType::c128;
-}
-
 /// Each number here is exact, but for the largest int64. Those of a complex format describe one
 /// part.
 struct Limits {

@@ -27,7 +27,23 @@ ESTOC_DEVICE void mma(Sum* d, Vector<uint32_t, 4> a, Vector<uint32_t, 2> b) {
 #undef ESTOC_MMA
 }
 
-/// The same for `double`, with K = 8 and the places that tf32 has.
+/// The same for `double`, with K = 4: a thread has one element of B, and one for each of its rows.
+ESTOC_DEVICE void mma(double* d, const double* a, double b) {
+  if constexpr (compiled_architecture >= 90) {
+    asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                 : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(b));
+  } else {
+    ESTOC_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                   : "+d"(d[2 * half]), "+d"(d[2 * half + 1])
+                   : "d"(a[half]), "d"(b));
+    }
+  }
+}
+
+/// With K = 8, and the places that tf32 has.
 ESTOC_DEVICE void mma(double* d, const double* a, const double* b) {
   if constexpr (compiled_architecture >= 90) {
     asm volatile(
@@ -36,12 +52,8 @@ ESTOC_DEVICE void mma(double* d, const double* a, const double* b) {
         : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
         : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
   } else {
-    ESTOC_UNROLL
-    for (int part = 0; part < 4; ++part) {
-      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                   : "+d"(d[part % 2 * 2]), "+d"(d[part % 2 * 2 + 1])
-                   : "d"(a[part]), "d"(b[part / 2]));
-    }
+    mma(d, a, b[0]);
+    mma(d, a + 2, b[1]);
   }
 }
 

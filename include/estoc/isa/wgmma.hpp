@@ -66,11 +66,11 @@ using RegistersTail =
 
 /// Starts `d = a * b`, or with `add`, `d += a * b`. `a` is a descriptor or four registers, and `b`
 /// is a descriptor. A 16-bit operand in shared memory may be transposed, so that K is not
-/// contiguous.
-template <int N, DataType A, DataType B, bool TransposedA, bool TransposedB>
+/// contiguous, and its product may be negated.
+template <int N, DataType A, DataType B, bool TransposedA, bool TransposedB, bool Negated = false>
 ESTOC_DEVICE void wgmma(float* d, uint64_t a, uint64_t b, bool add) {
   using Tail = Either<bits_of(A) == 16,
-                      WgmmaTail<',', '1', ',', '1', ',', '0' + TransposedA, ',', '0' + TransposedB>,
+                      WgmmaTail<',', Negated ? '-' : ' ', '1', ',', '1', ',', '0' + TransposedA, ',', '0' + TransposedB>,
                       WgmmaSigns>;
   ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_SHARED)
 }

@@ -1,8 +1,10 @@
 // Numbers and names a call's arrays, and checks that there are as many as its epilogue needs.
 #include "ops/gemm/arrays.hpp"
 
+#include <bit>
 #include <cmath>
 
+#include "estoc/kernel/gemm/config.hpp"
 #include "ops/gemm/formats.hpp"
 
 namespace estoc::ops {
@@ -23,17 +25,38 @@ const char* indexed_name(bool of_argument, int index) {
   return names.at(2 * index + int{of_argument}).c_str();
 }
 
+bool in_doubles(const Factor& factor) {
+  return factor.type == DataType::f64 || factor.type == DataType::c128;
+}
+
 std::string counted(std::size_t count, const char* noun) {
   return text(count, " ", noun, count == 1 ? "" : "s");
 }
 
 }  // namespace
 
+const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOptions& options, bool grouped) {
+  if (grouped) return "grouped_gemm";
+  if (const auto& triangle = options.triangle) {
+    return std::array{"syrk", "herk", "syr2k", "her2k"}[int{triangle->hermitian} + 2 * int{triangle->both_ways}];
+  }
+  const auto& structure = a.structure || b.empty() ? a.structure : b[0].structure;
+  if (!structure) return "gemm";
+  return structure->kind == Structure::symmetric ? "symm" : structure->kind == Structure::hermitian ? "hemm" : "trmm";
+}
+
 const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<const Factor> b,
                                    const GemmOptions& options, bool grouped) {
   const std::size_t products = b.size();
   if (products < 1 || products > 2) {
     refuse(call, "b has ", counted(products, "array"), "; it must have one or two");
+  }
+  const bool has_triangle = options.triangle || a.structure || std::ranges::any_of(b, [](const Factor& one) { return one.structure.has_value(); });
+  const bool narrow = is_narrow(a) || is_narrow(b[0]);
+  if (const bool fused = options.epilogue.state() != nullptr || products == 2 || grouped;
+      (has_triangle && (fused || narrow)) || (is_wide(a.type) && fused)) {
+    refuse(call, has_triangle ? "an operand or the result is a triangle" : text("a is ", name_of(a.type)),
+           ", which takes no epilogue, groups, second b or narrow format");
   }
   if (const Epilogue::State* own = options.epilogue.state()) {
     if (std::size_t(own->parameters) == products + options.args.size()) return own;
@@ -43,7 +66,9 @@ const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<
   }
   if (!options.args.empty())
     refuse(call, "args are given but no epilogue; only an epilogue takes them");
-  if (products == 1 && !grouped && !is_narrow(a) && !is_narrow(b[0])) return nullptr;
+  // The scales of float16 parts go through an epilogue too.
+  const bool has_scales = options.precision == Precision::fast && a.type == DataType::f32 && !has_triangle;
+  if (products == 1 && !grouped && ((!narrow && !has_scales) || is_wide(a.type))) return nullptr;
   static const auto& one = *new Epilogue([](const auto& y) { return y; });
   static const auto& two =
       *new Epilogue([](const auto& y, const auto& z) { return expr::results(y, z); });
@@ -52,11 +77,11 @@ const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<
 
 GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b, std::span<const ArrayView> out,
                        const GemmOptions& options, const Grouping* grouping, bool listed)
-    : call(call_name(grouping != nullptr || listed)),
+    : call(call_name(a, b, options, grouping != nullptr || listed)),
       options(&options),
       epilogue(epilogue_of(call, a, b, options, grouping != nullptr)),
       results(epilogue != nullptr ? static_cast<int>(epilogue->results.size()) : 1),
-      reads_c(options.c && static_cast<float>(options.beta) != 0),
+      reads_c(options.c && (in_doubles(a) ? options.beta != 0 : float(options.beta.real) != 0 || float(options.beta.imag) != 0)),
       exact(options.epilogue.state() == nullptr && (!reads_c || options.c->type == DataType::i32) &&
             std::ranges::count(out, DataType::i32, &ArrayView::type) == results),
       factors{&a, b.data(), b.size() > 1 ? &b[1] : nullptr} {
@@ -100,11 +125,16 @@ std::optional<Factor> GemmArrays::factor(int side) const {
 }
 
 void GemmArrays::add_form(PlanKey& key) const {
-  key.add({count(), int{reads_c}, int{options->epilogue.state() != nullptr}});
+  const auto triangle = options->triangle.value_or(Triangle{});
+  const auto structure = [](const Factor* one) {
+    return one->structure ? 2 * one->structure->kind + int{one->structure->lower} : -1;
+  };
+  key.add({count(), int{reads_c}, int{options->epilogue.state() != nullptr}, int(options->precision),
+           int64_t(options->max_split_bytes), structure(factors[0]), structure(factors[1]),
+           options->triangle ? int{triangle.lower} + 2 * int{triangle.hermitian} + 4 * int{triangle.both_ways} : -1});
   if (epilogue == nullptr) return;
   key.add_text(epilogue->signature);
   for (const EpilogueArgument& argument : options->args) key.add({int{argument.per_group}});
-  key.add({int(options->precision)});
   for (const Factor* one : factors) {
     if (one == nullptr) continue;
     const auto& [packed, scaling] = std::tie(one->packed, one->scaling);
@@ -117,9 +147,23 @@ void GemmArrays::add_form(PlanKey& key) const {
 }
 
 void GemmArrays::add_scalars(std::vector<float>& scalars) const {
-  scalars.insert(scalars.end(), {checked_scalar(call, "alpha", options->alpha),
-                                 options->c ? checked_scalar(call, "beta", options->beta) : 0});
-  if (epilogue == nullptr) return;
+  const std::array linear{options->alpha, options->c ? options->beta : 0};
+  const Factor& a = *factors[0];
+  for (const int index : {alpha_scalar, beta_scalar}) {
+    const char* name = index == alpha_scalar ? "alpha" : "beta";
+    const auto [real, imag] = linear[index];
+    if (imag != 0 && !is_complex(a.type)) {
+      refuse(call, name, " has an imaginary part but a is ", name_of(a.type), "; it must be real");
+    }
+    if (!in_doubles(a)) checked_scalar(call, name, imag);
+    scalars.push_back(in_doubles(a) ? 0 : checked_scalar(call, name, real));
+  }
+  if (epilogue == nullptr) {
+    if (!is_wide(a.type) && !options->triangle) return;
+    const auto words = std::bit_cast<std::array<float, 8>>(linear);
+    scalars.insert(scalars.end(), words.begin(), words.end());
+    return;
+  }
   for (int index = 0; index < std::ssize(options->args); ++index) {
     scalars.push_back(
         checked_scalar(call, slots[argument_buffer(index)].name, options->args[index].scalar));
@@ -131,7 +175,7 @@ void GemmArrays::add_scalars(std::vector<float>& scalars) const {
   }
   if (!exact) return;
   for (const auto& [name, value] :
-       {std::pair{"alpha", options->alpha}, {"beta", reads_c ? options->beta : 0}}) {
+       {std::pair{"alpha", options->alpha.real}, {"beta", reads_c ? options->beta.real : 0}}) {
     if (value == std::trunc(value) && std::abs(value) <= 0x1p24) continue;
     refuse(call, name, " is ", std::to_string(value), " but the result is exact in int32; ", name,
            " must be a whole number of at most 2^24, or else the result of a floating type");

@@ -32,7 +32,8 @@ enum Buffer : signed char {
 /// The buffers of `a`, `b` and the second `b`. A factor's side is its place here.
 inline constexpr std::array<int, 3> factor_buffers{a_buffer, b_buffer, second_buffer};
 
-/// After these come the epilogue's arguments, its constants, and a scale for each side.
+/// After these come the epilogue's arguments, its constants, and a scale for each side. With
+/// no epilogue, there may come `WideParams`' alpha and beta, a word at a time.
 enum GemmScalar : unsigned char { alpha_scalar, beta_scalar, fixed_scalars };
 
 /// It points into what it was made from. Only the numbers of operands have been checked.
@@ -88,7 +89,7 @@ inline const ArrayView* given(const std::optional<ArrayView>& view) {
 }
 
 /// The name of the function, for messages.
-inline const char* call_name(bool grouped) { return grouped ? "grouped_gemm" : "gemm"; }
+const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOptions& options, bool grouped);
 
 /// What a call computes of its products: its epilogue, or without one the products themselves. Null
 /// for a plain GEMM. Refuses an epilogue that does not take that many products and the arguments.

@@ -50,44 +50,6 @@ void add_narrow_traits(GemmTraits& traits, const GemmProblem& problem) {
   }
 }
 
-void add_spread_copy(PlanBuilder& builder, Operand& input, const GemmProblem& problem,
-                     const GemmTraits& traits, const std::optional<Operand>& table) {
-  const Operand from = distinct_matrices(input);
-  const int64_t groups =
-      table && problem.routing && !problem.has_row_groups() ? problem.routing->groups : 0;
-  const int64_t k = traits.spacing(int(from.view.extents[3]));
-  ArrayView shape = from.view;
-  shape.extents[3] = groups > 0 ? (k / spread_k + groups) * spread_k : k;
-  const int64_t sectors = ceil_div<int64_t>(shape.extents[3], SpreadParams::sector);
-  const int64_t lines = shape.extents[2];
-  const int64_t units = shape.extents[0] * shape.extents[1] * lines * sectors;
-  if (shape.extents[3] > whole_side || units > whole_side) {
-    refuse("gemm", "a copy of an operand would be ", runtime::shape_text(shape),
-           ", with its blocks or groups along K spread apart; the limit is 2^30 in a line and 2^35 "
-           "in all");
-  }
-  const Operand to =
-      builder.reserve(shape, shape.extents[3] >= 1024 ? full_line_bytes : SpreadParams::sector);
-  const bool across = !runs_along_rows(from);
-  SpreadParams params{.from = tensor(from).as<const void>(),
-                      .to = tensor(to),
-                      .across_lines = across,
-                      .near = Divisor(across ? lines : sectors),
-                      .far = Divisor(across ? sectors : lines),
-                      .inner_batch = Divisor(shape.extents[1]),
-                      .spacing = traits.spacing,
-                      .table = nullptr,
-                      .groups = int(groups)};
-  builder.bind(params.from.data, from);
-  builder.bind(params.to.data, to);
-  if (table && groups > 0) builder.bind(params.table, *table);
-  builder.emit(spread_source(),
-               {.blocks = unsigned(ceil_div<int64_t>(units, SpreadParams::threads)),
-                .threads = SpreadParams::threads},
-               builder.parameter(params));
-  input = with_batches_of(to, input);
-}
-
 void set_narrow_params(PlanBuilder& builder, NarrowParams& params, const GemmProblem& problem,
                        const GemmTraits& traits, const GemmConfig& config, const GemmGrid& grid) {
   const auto set_packed = [&](PackedParams& own, const Operand& weights) {

@@ -159,7 +159,7 @@ ArrayView gemm_result(const Factor& a, const Factor& b, std::optional<DataType> 
 ArrayViews gemm_results(const GemmCall& call, std::optional<DataType> out_type) {
   const Grouping* groups = call.grouping ? &*call.grouping : nullptr;
   const bool grouped = groups != nullptr;
-  const char* name = ops::call_name(grouped);
+  const char* name = ops::call_name(call.a, call.b, call.options, grouped);
   const Epilogue::State* epilogue = ops::epilogue_of(name, call.a, call.b, call.options, grouped);
   const ops::CallShape product(name, call.a, call.b[0], call.b.size() > 1 ? &call.b[1] : nullptr,
                                grouped ? &groups->ends : nullptr,

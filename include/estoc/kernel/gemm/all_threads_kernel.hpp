@@ -20,7 +20,7 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
   if constexpr (accepted<config>) {
     using Step = Either<is_narrow(config), NarrowMmaStep<config>, MmaStep<config>>;
     all_threads_loop<config, ScheduleOf<config>, CopySource<config>, Step,
-                     StagedOutput<config, Params>>(params);
+                     TileOutput<config, Params>>(params);
   }
 }
 

@@ -31,6 +31,10 @@ enum class Store : unsigned char {
 /// The axis of the caller's problem that running totals on the device cut into groups.
 enum class Groups : unsigned char { none, rows, k };
 
+/// What a triangle lets the schedule leave out: the tiles above D's diagonal, or the steps in which
+/// a triangular operand is zero. The lower triangle of an operand has K up to the line's number.
+enum class Trim : unsigned char { none, result, a_lower, a_upper, b_lower, b_upper };
+
 /// The kernel multiplies A (M by K) with the transpose of B (N by K). Those are the caller's `a`
 /// and `b`, or with `swap` the caller's `b` and `a`, and then the kernel's D is `out` transposed.
 /// wgmma's M is at least 64 but its N can be 8, so swapping suits a problem with few rows.
@@ -87,6 +91,10 @@ struct GemmConfig {
   /// The run of K that tensor cores sum before that is scaled and added in fp32; or 0 for all of K.
   int promotion = 0;
   bool whole = false;  ///< The sums are int32 to the end, in the bits of floats.
+  int parts = 1;       ///< Into which float32 is split. The tile's K then counts those of 16 bits.
+  Trim trim = Trim::none;
+  bool conjugates_a = false;
+  bool conjugates_b = false;
 };
 
 /// The same with the tile of the result, which is also that of each `b`.
@@ -94,6 +102,14 @@ ESTOC_HOST_DEVICE constexpr GemmConfig result_config(GemmConfig config) {
   if (config.paired) (config.swap ? config.tile.m : config.tile.n) /= 2;
   config.paired = false;
   return config;
+}
+
+/// Whether sums of that type are more than one float.
+ESTOC_HOST_DEVICE constexpr bool is_wide(DataType type) { return type == DataType::f64 || is_complex(type); }
+
+/// How far a step goes along the problem's K.
+ESTOC_HOST_DEVICE constexpr int step_k(const GemmConfig& config) {
+  return config.parts == 1 ? config.tile.k : is_complex(config.d.type) ? 32 : 64;
 }
 
 ESTOC_HOST_DEVICE constexpr bool has_packed_a(const GemmConfig& config) {
@@ -124,7 +140,7 @@ ESTOC_HOST_DEVICE constexpr bool slides_along_k(const GemmConfig& config) {
 
 ESTOC_HOST_DEVICE constexpr bool stores_by_tma(const GemmConfig& config) {
   return config.loop == Loop::producer_consumer && config.d.store == Store::aligned &&
-         config.split != Split::cluster && !config.scatters;
+         config.split != Split::cluster && !config.scatters && !is_wide(config.d.type);
 }
 
 }  // namespace estoc

@@ -21,12 +21,6 @@ using SourceParamsOf =
     Either<config.loop == Loop::all_threads, CopySourceParams,
            Either<is_composite(config), CompositeSourceParams, DenseSourceParams>>;
 
-/// The rows (axis 0) or the columns of a whole cluster's tile of the result.
-constexpr int cluster_side(const GemmConfig& config, int axis) {
-  const GemmConfig::Tile tile = result_config(config).tile;
-  return axis == 0 ? tile.m * config.cluster.m : tile.n * config.cluster.n;
-}
-
 /// The axis of D that groups of rows cut, or -1.
 constexpr int ragged_axis(const GemmConfig& config) {
   return config.groups != Groups::rows ? -1 : config.swap ? 1 : 0;
@@ -51,6 +45,13 @@ constexpr int64_t expected_tiles(const GemmConfig& config, const GemmSize& size,
   return lesser((halves + 1) / 2, most_tiles(extent, size.groups, side));
 }
 
+constexpr int64_t live_tiles(const GemmConfig& config, int64_t rows, int64_t columns) {
+  if (config.trim != Trim::result) return rows * columns;
+  int64_t tiles = 0;
+  for (uint32_t row = 0; row < rows; ++row) tiles += triangle_tiles(config, row, uint32_t(columns));
+  return tiles;
+}
+
 /// The blocks of a cluster, when K is split into `parts`.
 constexpr int cluster_blocks(const GemmConfig& config, int parts) {
   return config.split == Split::cluster ? parts : config.cluster.m * config.cluster.n;
@@ -60,6 +61,7 @@ constexpr int cluster_blocks(const GemmConfig& config, int parts) {
 struct GemmGrid {
   int64_t rows;
   int64_t columns;
+  int64_t matrix_tiles;
   int64_t tiles;
   int64_t steps;
   int parts;
@@ -75,7 +77,8 @@ struct GemmGrid {
   constexpr GemmGrid(const GemmConfig& config, const GemmSize& size, int parts, int64_t resident)
       : rows(expected_tiles(config, size, 0)),
         columns(expected_tiles(config, size, 1)),
-        tiles(size.batches * rows * columns),
+        matrix_tiles(live_tiles(config, rows, columns)),
+        tiles(size.batches * matrix_tiles),
         steps(ceil_div<int64_t>(size.k, config.tile.k)),
         parts(parts),
         items(config.split == Split::workspace ? tiles * parts : tiles),
@@ -145,8 +148,9 @@ constexpr ScheduleParams schedule_params(const GemmGrid& grid, int64_t inner_bat
           .items = uint32_t(grid.items),
           .parts = parts,
           .tiles = Divisor(grid.tiles),
-          .matrix_tiles = Divisor(grid.rows * grid.columns),
+          .matrix_tiles = Divisor(grid.matrix_tiles),
           .inner_batch = Divisor(inner_batch),
+          .tile_rows = uint32_t(grid.rows),
           .tile_columns = uint32_t(grid.columns),
           .full_bands = uint32_t(grid.rows / grid.band),
           .band_tiles =
@@ -184,8 +188,8 @@ template <class Encode>
   const int share = is_a ? needs.a.lines / config.cluster.n : needs.b.lines / config.cluster.m;
   const TensorView<void, 4> lines = format.k_major ? view : view.transposed();
   // Skewed rows have a map for each class already, and a group starts at any row, so their boxes
-  // are whole.
-  const int64_t rows = ragged                  ? round_up<int64_t>(1 << 30, share)
+  // are whole. So are those of parts, in which stale bytes could pass for a mark.
+  const int64_t rows = ragged || config.parts > 1                 ? round_up<int64_t>(1 << 30, share)
                        : is_a && config.skewed ? round_up<int64_t>(view.extents[2], share)
                                                : view.extents[2];
   const int edge = format.k_major ? int(rows % share) : 0;

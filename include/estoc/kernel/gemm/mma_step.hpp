@@ -1,4 +1,4 @@
-// The Step that multiplies from registers: by `mma.sync`, or for float32 by FMA.
+// The Step that multiplies from registers: by `mma.sync`, or for float32 and complex64 by FMA.
 #pragma once
 
 #include "estoc/kernel/gemm/sums.hpp"
@@ -6,6 +6,11 @@
 #include "estoc/tile/regular_iterator.hpp"
 
 namespace estoc {
+
+// A kernel of doubles or complex numbers includes `wide.hpp` too.
+struct ShortDoubleAtom;
+template <class Real, bool ConjugateA, bool ConjugateB>
+struct ComplexAtom;
 
 /// A stage is a few slices of K. Each is read while the one before it multiplies, so a stage's last
 /// slice waits in registers, and keeps the tensor cores busy just after the loop's barrier.
@@ -16,7 +21,9 @@ class MmaStep {
   static constexpr GemmConfig shown = result_config(config);
   static constexpr SharedTile b_tile = GemmResources(shown).b;
   using T = TypeOf<config.a.type>;
-  using Atom = Either<is_same<T, float>, FmaAtom<T>, MmaAtom<T>>;
+  using RealAtom = Either<is_same<T, float> || config.a.type == DataType::c64, FmaAtom<float>,
+                          Either<is_wide(config.a.type), ShortDoubleAtom, MmaAtom<T>>>;
+  using Atom = Either<is_complex(config.a.type), ComplexAtom<RealAtom, config.conjugates_a, config.conjugates_b>, RealAtom>;
   static constexpr int slice_k = Atom::a_map.shape[1];
   using Product = TiledMma<Atom, ProductShape{config.tile.m, config.tile.n, slice_k},
                            config.warps.m, config.warps.n>;

@@ -90,6 +90,7 @@ struct ScheduleParams {
   Divisor inner_batch;
 
   // Tiles run down a band of rows, then across. The last band may be lower.
+  uint32_t tile_rows;
   uint32_t tile_columns;
   uint32_t full_bands;
   Divisor band_tiles;
@@ -207,6 +208,32 @@ struct LinearParams {
   TensorView<const void, 4> c;
 };
 
+/// The same in any type, with `c` in the kernel's orientation. Each scalar is a real part and an
+/// imaginary one.
+struct WideParams {
+  double alpha[2] = {1, 0};
+  double beta[2] = {1, 0};
+  TensorView<const void, 4> c = {};
+  bool multiplies = true;  ///< False if K is zero.
+  bool conjugates_alpha = false;
+  bool conjugates_c = false;
+  bool conjugates_d = false;
+  bool real_diagonal = false;
+};
+
+/// `partials` is as in `CombineParams`.
+struct FinishParams {
+  static constexpr int threads = 256;
+
+  TensorView<const void, 4> partials;
+  TensorView<void, 4> d;
+  int triangle;  ///< 1 for the lower one, -1 for the upper, or 0 for all.
+  Divisor columns;
+  Divisor rows;
+  Divisor inner_batch;
+  WideParams linear;
+};
+
 template <class EpilogueParams, class SourceParams = DenseSourceParams>
 struct GemmParams {
   SourceParams source;
@@ -270,20 +297,32 @@ struct PadJob {
   int full_batches;  ///< For heads, as in `ResultView`.
 };
 
-/// An 8-bit operand's copy, as lines by K. Threads count through `near`, then `far`, then matrices.
+/// What an operand has in the triangle that is not stored.
+enum class Other : unsigned char { given, zeros, unit, mirrored, conjugates };
+
+/// An operand's copy, as lines by K. Threads count through `near`, then `far`, then matrices.
 struct SpreadParams {
   static constexpr int threads = 256;
   static constexpr int sector = 32;
 
+  /// The elements that a thread takes.
+  ESTOC_HOST_DEVICE static constexpr int run(int element_bytes, int parts) {
+    return sector / (parts > 1 ? 2 : element_bytes);
+  }
+
   TensorView<const void, 4> from;
   TensorView<void, 4> to;
-  bool across_lines;  ///< `near` counts lines and `far` sectors; or else the other way round.
+  bool across_lines;  ///< `near` counts lines and `far` runs; or else the other way round.
+  bool conjugates;
+  bool lower;  ///< The stored triangle has K up to the line's number.
+  int reach;   ///< How far into the other triangle the copy is read.
   Divisor near;
   Divisor far;
   Divisor inner_batch;
   Spacing spacing;
   const GroupTable* table;  ///< For groups of K.
   int groups;
+  float* scales;  ///< For two parts: one for each line.
 };
 
 struct PadParams {

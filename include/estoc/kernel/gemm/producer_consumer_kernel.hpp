@@ -12,9 +12,11 @@
 
 namespace estoc {
 
-/// A kernel with narrow operands includes its header too.
+// A kernel that needs one of these includes its header too.
 template <GemmConfig config>
 class NarrowWgmmaStep;
+template <GemmConfig config>
+class PartsStep;
 
 /// `params` must be the kernel's `__grid_constant__` parameter, where TMA can read its maps.
 template <GemmConfig config, class Params>
@@ -22,10 +24,10 @@ template <GemmConfig config, class Params>
 ESTOC_DEVICE void dense_gemm(const Params& params) {
   if constexpr (accepted<config>) {
     using Output = Either<config.split == Split::cluster, ClusterOutput<config, Params>,
-                          StagedOutput<config, Params>>;
+                          TileOutput<config, Params>>;
     using Source = Either<is_composite(config), CompositeSource<config>,
                           Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
-    using Step = Either<is_narrow(config), NarrowWgmmaStep<config>, WgmmaStep<config>>;
+    using Step = Either<is_narrow(config), NarrowWgmmaStep<config>, Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
     producer_consumer_loop<config, ScheduleOf<config>, Source, Step, Output>(params);
   }
 }

@@ -53,12 +53,14 @@ struct GemmResources {
         a_bytes(a.bytes()) {
     const bool has_producer = config.loop == Loop::producer_consumer;
     if (is_narrow(config)) make_narrow(config);
+    if (config.parts > 1) step_registers = config.tile.n / 2;
     stage_bytes = a_bytes + b.bytes();
     if (has_producer) {
       share_among_consumers(config);
     } else {
       share_among_warps(config);
     }
+    if (is_wide(config.d.type)) output_bytes = 0;
     partial_bytes = 128 * (sum_registers + 1);
     const int barriers = has_producer ? barrier_bytes : 0;
     const int room = sm_shared_bytes(config.architecture) / config.blocks_per_sm -
@@ -75,6 +77,10 @@ struct GemmResources {
   ESTOC_HOST_DEVICE constexpr int warp_buffer_bytes() const { return store_buffers * chunk_bytes; }
 
  private:
+  ESTOC_HOST_DEVICE static constexpr int sum_words(const GemmConfig& config) {
+    return is_wide(config.d.type) ? bytes_of(config.d.type) / 4 : 1;
+  }
+
   /// TMA is fastest on whole lines, even where the tile needs only part of them.
   ESTOC_HOST_DEVICE static constexpr SharedTile input_tile(const GemmConfig& config,
                                                            GemmConfig::Input input, int rows) {
@@ -119,7 +125,7 @@ struct GemmResources {
     warp_columns = config.tile.n / config.warps.n;
     launch_registers = lesser(sm_registers / (threads * config.blocks_per_sm) / 8 * 8, 255);
     consumer_registers = launch_registers;
-    sum_registers = config.tile.m * config.tile.n / threads;
+    sum_registers = config.tile.m * config.tile.n / threads * sum_words(config);
     output_bytes = tile_warps * chunk_bytes;
   }
 
@@ -132,7 +138,7 @@ struct GemmResources {
     producer_registers = launch_registers > 128 ? 40 : 32;
     consumer_registers = lesser(
         launch_registers + (launch_registers - producer_registers) / config.consumers / 8 * 8, 248);
-    sum_registers = config.tile.m * config.tile.n / (32 * tile_warps);
+    sum_registers = config.tile.m * config.tile.n / (32 * tile_warps) * sum_words(config);
     const int with_results = sum_registers * 3 / 2 + step_registers + working_registers;
     defers_stores = !config.ping_pong && config.split != Split::cluster &&
                     config.blocks_per_sm == 1 && bytes_of(config.d.type) == 2 &&
@@ -149,6 +155,17 @@ struct GemmResources {
     }
   }
 };
+
+/// The rows (axis 0) or the columns of a whole cluster's tile of the result.
+ESTOC_HOST_DEVICE constexpr int cluster_side(const GemmConfig& config, int axis) {
+  const GemmConfig::Tile tile = result_config(config).tile;
+  return axis == 0 ? tile.m * config.cluster.m : tile.n * config.cluster.n;
+}
+
+/// How many of a row's tiles reach the lower triangle of D.
+ESTOC_HOST_DEVICE constexpr uint32_t triangle_tiles(const GemmConfig& config, uint32_t row, uint32_t columns) {
+  return lesser(ceil_div<uint32_t>((row + 1) * cluster_side(config, 0), cluster_side(config, 1)), columns);
+}
 
 /// What a reduction along the caller's `axis` takes of each warp's buffer, to merge with other
 /// warps. `config` has the result's tile.

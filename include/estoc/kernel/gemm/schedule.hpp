@@ -28,6 +28,8 @@ ESTOC_DEVICE Place rank_in_tile() {
 /// Deals tiles to persistent clusters in turn. Producer and consumers each run their own copy.
 template <GemmConfig config>
 class TileSchedule {
+  static constexpr bool ends_early = config.trim == Trim::a_lower || config.trim == Trim::b_lower;
+
  public:
   ESTOC_DEVICE explicit TileSchedule(const ScheduleParams& params)
       : params_(params), item_(isa::cluster_index() - params.first_cluster) {
@@ -44,7 +46,8 @@ class TileSchedule {
   ESTOC_DEVICE Work next() {
     Work work{};
     const uint32_t tile = stream_end_ != stream_begin_ ? next_streamed(work) : next_dealt(work);
-    locate(tile, work);
+    // The longest tiles come first, so that the blocks end together.
+    locate(ends_early ? params_.items - 1 - tile : tile, work);
     return work;
   }
 
@@ -78,20 +81,51 @@ class TileSchedule {
     return tile;
   }
 
+  struct TilePlace {
+    uint32_t row;
+    uint32_t column;
+  };
+
   /// Bands keep a wave's tiles close to a square, and alternate in direction, for L2's sake.
+  ESTOC_DEVICE TilePlace in_rectangle(uint32_t tile) const {
+    const auto [band, in_band] = params_.band_tiles.divide(tile);
+    const Divisor height = band < params_.full_bands ? params_.band_rows : params_.last_band_rows;
+    const auto [across, down] = height.divide(in_band);
+    return {band * params_.band_rows.value + down, band % 2 == 0 ? across : params_.tile_columns - 1 - across};
+  }
+
+  /// A band has the columns of its first row, and then what each other row adds.
+  ESTOC_DEVICE TilePlace in_triangle(uint32_t tile) const {
+    ESTOC_NO_UNROLL
+    for (uint32_t top = 0;; top += params_.band_rows.value) {
+      const uint32_t height = lesser(params_.band_rows.value, params_.tile_rows - top);
+      const uint32_t shared = triangle_tiles(config, top, params_.tile_columns);
+      if (tile < shared * height) return {top + tile % height, tile / height};
+      tile -= shared * height;
+      ESTOC_NO_UNROLL
+      for (uint32_t row = top + 1; row < top + height; ++row) {
+        const uint32_t more = triangle_tiles(config, row, params_.tile_columns) - shared;
+        if (tile < more) return {row, shared + tile};
+        tile -= more;
+      }
+    }
+  }
+
   ESTOC_DEVICE void locate(uint32_t tile, Work& work) const {
     const auto [matrix, in_matrix] = params_.matrix_tiles.divide(tile);
     const auto [outer, inner] = params_.inner_batch.divide(matrix);
-    const auto [band, in_band] = params_.band_tiles.divide(in_matrix);
-    const Divisor height = band < params_.full_bands ? params_.band_rows : params_.last_band_rows;
-    const auto [across, down] = height.divide(in_band);
-    const uint32_t row = band * params_.band_rows.value + down;
-    const uint32_t column = band % 2 == 0 ? across : params_.tile_columns - 1 - across;
+    const auto [row, column] = config.trim == Trim::result ? in_triangle(in_matrix) : in_rectangle(in_matrix);
     work.tile =
         rank_in_tile<config>() + Place{int(row * config.cluster.m), int(column * config.cluster.n)};
     work.matrix = matrix;
     work.origin = {int(outer), int(inner), work.tile[0] * config.tile.m,
                    work.tile[1] * config.tile.n};
+    if constexpr (config.trim > Trim::result) {
+      constexpr int side = cluster_side(config, config.trim >= Trim::b_lower);
+      const int line = int(config.trim >= Trim::b_lower ? column : row) * side;
+      if (ends_early) work.end_step = lesser(work.end_step, ceil_div(line + side, step_k(config)));
+      if (!ends_early) work.first_step = line / step_k(config);
+    }
   }
 
   const ScheduleParams& params_;

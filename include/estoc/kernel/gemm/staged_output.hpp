@@ -6,6 +6,10 @@
 
 namespace estoc {
 
+/// Takes its place where the sums are not floats. Such a kernel includes `wide.hpp`.
+template <GemmConfig config, class Params>
+class WideOutput;
+
 /// Each warp moves its own rows, a chunk at a time, so warps never wait for one another. Where
 /// registers allow, the rounded results stay in them and leave one chunk for each step of the next
 /// tile, while the tensor cores are busy.
@@ -203,5 +207,8 @@ class StagedOutput {
   int group_end_;
   RoundedSums<shown> results_;
 };
+
+template <GemmConfig config, class Params>
+using TileOutput = Either<is_wide(config.d.type), WideOutput<config, Params>, StagedOutput<config, Params>>;
 
 }  // namespace estoc

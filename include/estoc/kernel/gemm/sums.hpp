@@ -16,8 +16,8 @@ ESTOC_HOST_DEVICE constexpr ThreadMap sums_map(const GemmConfig& config) {
 
 /// A warp holds slabs of 16 rows, each a row of patches of 16x8. In a patch, a thread has two
 /// neighbouring columns of one row, then the same columns eight rows further down.
-template <ThreadMap Map>
-struct PatchSums : Fragment<float, Map> {
+template <ThreadMap Map, class T>
+struct PatchSums : Fragment<T, Map> {
   static constexpr int slab_patches = Map.values.count(1) / 2;
   static constexpr int slabs = Map.values.count(0) / 2;
   static constexpr int patches = slabs * slab_patches;
@@ -56,7 +56,7 @@ struct PatchSums : Fragment<float, Map> {
 };
 
 template <GemmConfig config>
-using GemmSums = PatchSums<sums_map(config)>;
+using GemmSums = PatchSums<sums_map(config), TypeOf<is_wide(config.d.type) ? config.d.type : DataType::f32>>;
 
 /// The patch of the sums in which one of two `b` operands has a patch of the result.
 template <GemmConfig config>

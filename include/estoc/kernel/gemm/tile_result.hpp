@@ -23,6 +23,9 @@ struct TileResult {
   /// As `ResultView::columns_from`.
   ESTOC_DEVICE int columns_from(Coord<4, int> at) const {
     if constexpr (grouped) return at[2] < extent(2) ? extent(3) - at[3] : 0;
+    if constexpr (config.trim == Trim::result && config.split != Split::workspace) {
+      return lesser(d.columns_from(at), at[2] + 1 - at[3]);
+    }
     return d.columns_from(at);
   }
 

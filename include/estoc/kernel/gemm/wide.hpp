@@ -1,0 +1,134 @@
+// What becomes of sums that are complex or double, under either loop: `alpha * sums + beta * c`,
+// stored straight from registers. Their products take so long that staging them would gain little.
+#pragma once
+
+#include "estoc/core/complex.hpp"
+#include "estoc/kernel/gemm/schedule.hpp"
+#include "estoc/kernel/gemm/sums.hpp"
+#include "estoc/kernel/gemm/tile_result.hpp"
+#include "estoc/tile/wide_atoms.hpp"
+
+namespace estoc {
+
+/// Places are in the kernel's orientation, and so is `c`.
+template <class Sum, class C = Sum>
+struct WideLinear {
+  static constexpr bool complex = is_complex(data_type_of<Sum>);
+
+  const WideParams& params;
+
+  ESTOC_DEVICE Sum addend(Coord<4, int> at, bool inside) const {
+    return inside && params.c.data != nullptr ? Sum(params.c.as<const C>()[at]) : Sum{};
+  }
+
+  ESTOC_DEVICE Sum operator()(Sum sum, Sum c, Coord<4, int> at) const {
+    const bool is_real = params.real_diagonal && at[2] == at[3];
+    if constexpr (complex) c.imag = is_real ? 0 : params.conjugates_c ? -c.imag : c.imag;
+    Sum result = params.multiplies ? times(params.alpha, params.conjugates_alpha, sum) : Sum{};
+    if (params.c.data != nullptr) result += times(params.beta, false, c);
+    if constexpr (complex) result.imag = is_real ? 0 : params.conjugates_d ? -result.imag : result.imag;
+    return result;
+  }
+
+ private:
+  /// A real factor leaves an infinite part's neighbour alone.
+  ESTOC_DEVICE static Sum times(const double (&factor)[2], bool conjugate, Sum value) {
+    if constexpr (complex) {
+      using Real = decltype(value.real);
+      const Sum whole{Real(factor[0]), Real(conjugate ? -factor[1] : factor[1])};
+      return whole.imag == 0 ? value * whole.real : value * whole;
+    } else {
+      return value * Sum(factor[0]);
+    }
+  }
+};
+
+/// An Output, as `StagedOutput` is.
+template <GemmConfig config, class Params>
+class WideOutput {
+  using Sums = GemmSums<config>;
+  using T = typename Sums::Element;
+  /// The patches whose `c` is loaded together, before any is stored, as `c` may be D.
+  static constexpr int run = lesser<int>(Sums::slab_patches, 32 / sizeof(T));
+
+ public:
+  static constexpr int barrier_bytes = 0;
+
+  ESTOC_DEVICE WideOutput(const Params& params, uint32_t /*shared*/, uint32_t /*barriers*/, uint32_t warp)
+      : params_(params), warp_(warp % GemmResources(config).tile_warps) {}
+
+  ESTOC_DEVICE void init() const {}
+  ESTOC_DEVICE void begin(const Work& /*work*/) const {}
+  ESTOC_DEVICE bool needless(const Work& /*work*/) const { return false; }
+  ESTOC_DEVICE void overlap(bool /*last_step*/) const {}
+  ESTOC_DEVICE void prepare(const Work& /*work*/) const {}
+  ESTOC_DEVICE void close() const {}
+
+  ESTOC_DEVICE void accept(const Work& work, const Sums& sums) const {
+    const Place own = Sums::origin(warp_ * 32);
+    Coord<4, int> corner{work.origin[0], work.origin[1], work.origin[2] + own[0], work.origin[3] + own[1]};
+    if constexpr (config.split == Split::workspace) corner = {work.part, work.matrix, corner[2], corner[3]};
+    ESTOC_UNROLL
+    for (int index = 0; index < 2 * Sums::slabs * ceil_div(Sums::slab_patches, run); ++index) {
+      const int line = index % (2 * Sums::slabs);
+      const int first = index / (2 * Sums::slabs) * run;
+      Coord<4, int> at = Sums::line_start(corner, line);
+      at[3] += 8 * first;
+      store_run(&sums[4 * (line / 2 * Sums::slab_patches + first) + line % 2 * 2], at,
+                lesser(run, Sums::slab_patches - first));
+    }
+  }
+
+ private:
+  ESTOC_DEVICE void store_run(const T* sums, Coord<4, int> start, int patches) const {
+    const WideLinear<T> linear{params_.epilogue};
+    const ResultView& d = params_.output.d;
+    const int columns = TileResult<config>{d, 0}.columns_from(start);
+    if (columns <= 0) return;
+    const auto at = [&](int index) {
+      return Coord<4, int>{start[0], start[1], start[2], start[3] + index / 2 * 8 + index % 2};
+    };
+    const auto inside = [&](int index) { return index / 2 * 8 + index % 2 < columns; };
+    T values[2 * run];
+    ESTOC_UNROLL
+    for (int index = 0; index < 2 * patches; ++index) values[index] = linear.addend(at(index), inside(index));
+    ESTOC_UNROLL
+    for (int index = 0; index < 2 * patches; index += 2) {
+      const T left = linear(sums[2 * index], values[index], at(index));
+      const T right = linear(sums[2 * index + 1], values[index + 1], at(index + 1));
+      T* const to = &d.view.as<T>()[at(index)];
+      if constexpr (sizeof(T) == 8 && config.d.store == Store::aligned) {
+        if (inside(index)) *reinterpret_cast<Vector<T, 2>*>(to) = {left, right};
+      } else {
+        if (inside(index)) to[0] = left;
+        if (inside(index + 1)) to[d.view.strides[3]] = right;
+      }
+    }
+  }
+
+  const Params& params_;
+  uint32_t warp_;
+};
+
+/// The kernel that sums partial products of any type and finishes them; a thread takes one element.
+/// `combine_partials` does that for floats with any epilogue, but knows no triangle.
+template <class Sum, class C, class D>
+ESTOC_DEVICE void finish_partials(const FinishParams& params) {
+  const uint32_t element = blockIdx.x * FinishParams::threads + threadIdx.x;
+  const auto [line, column] = params.columns.divide(element);
+  const auto [matrix, row] = params.rows.divide(line);
+  const auto [outer, inner] = params.inner_batch.divide(matrix);
+  const Coord<4, int> at{int(outer), int(inner), int(row), int(column)};
+  isa::wait_for_previous_kernel();
+  isa::allow_next_kernel();
+  if (outer >= params.d.extents[0] || params.triangle * (at[3] - at[2]) > 0) return;
+  Sum total{};
+#pragma unroll 8
+  for (int part = 0; part < params.partials.extents[0]; ++part) {
+    total += params.partials.as<const Sum>()(part, matrix, row, column);
+  }
+  const WideLinear<Sum, C> linear{params.linear};
+  params.d.as<D>()[at] = D(linear(total, linear.addend(at, true), at));
+}
+
+}  // namespace estoc
