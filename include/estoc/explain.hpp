@@ -31,7 +31,7 @@ struct Exclusion {
 /// A problem that needs several pieces is explained by its first.
 struct ESTOC_API Explanation {
   std::string device;
-  std::string problem;  ///< Its key in a tuning file, if it is a plain GEMM.
+  std::string problem;  ///< Its key in a tuning file.
   /// "override", "tuning file" or "cost model"; or "none" if there is no product to compute.
   std::string source;
   std::string reason;

@@ -9,6 +9,11 @@
 #include <csignal>
 #include <random>
 
+#include "estoc/weights.hpp"
+#include "ops/gemm/choice.hpp"
+#include "ops/gemm/planner.hpp"
+#include "ops/gemm/proving_ground.hpp"
+#include "ops/gemm/rehearsal.hpp"
 #include "ops/gemm/tune.hpp"
 #include "runtime/tuning_file.hpp"
 #include "runtime/with_fake_driver.hpp"
@@ -180,6 +185,146 @@ TEST(Tuning, SavesAKernelThatIsReadBackAndShipped) {
     EXPECT_EQ(chosen(problem()), "tuning file: " + second.description);
     EXPECT_EQ(explain(problem()).chosen.value_or(Candidate{}).config, second.config);
     EXPECT_TRUE(computes(problem_spec()));
+  });
+}
+
+/// A row-major array with no memory.
+ArrayView shaped(DataType type, std::initializer_list<int64_t> extents) {
+  ArrayView view;
+  view.type = type;
+  for (const int64_t extent : extents) view.extents[view.rank++] = extent;
+  runtime::make_row_major(view);
+  return view;
+}
+
+GemmCall call_of(const Factor& a, const Factors& b, const GemmOptions& options = {},
+                 const std::optional<Grouping>& grouping = {}) {
+  GemmCall call{a, b, {}, options, grouping};
+  call.out = gemm_results(call);
+  return call;
+}
+
+/// Calls that between them have every kind of array. The first three are the quick ones.
+std::vector<GemmCall> fused_calls() {
+  using enum DataType;
+  const ArrayView x = shaped(bf16, {40, 288});
+  const ArrayView w = shaped(bf16, {288, 72});
+  const auto weights = [](PackedFormat format, DataType code, DataType scale, int64_t groups) {
+    return pack_result(format, {shaped(code, {288, 72}), shaped(scale, {groups, 72})});
+  };
+  const auto sparse = [](DataType type) {
+    return pack_result(PackedFormat::sparse, {shaped(type, {2, 70, 288})});
+  };
+  const auto blocks = [](const ArrayView& q, const ArrayView& scale, int64_t rows) {
+    return scaled(q, scale, std::array<int64_t, 2>{rows, 128});
+  };
+  const ArrayView scales = shaped(bf16, {3, 3, 72});
+  const Factor experts =
+      pack_result(PackedFormat::int4, {shaped(i8, {3, 288, 72}), scales, scales});
+  const auto gated = [](const auto& gate, const auto& up, const auto& bias) {
+    return silu(gate) * up + bias;
+  };
+  const auto reduced = [](const auto& y) {
+    return expr::results(expr::cast<float>(gelu(y)), expr::sum<0>(tanh(y)), expr::argmax<1>(y));
+  };
+  GemmCall routed =
+      call_of(x, {experts, experts}, {.epilogue = gated, .args = {per_group(shaped(f32, {3, 72}))}},
+              Grouping{shaped(i32, {3}), shaped(i64, {50}), shaped(i32, {50})});
+  routed.out = shaped(bf16, {59, 72});
+  return {
+      call_of(x, w, {.epilogue = reduced}),
+      routed,
+      call_of(blocks(shaped(e4m3, {40, 288}), shaped(f32, {40, 3}), 1),
+              blocks(shaped(e5m2, {288, 136}), shaped(f32, {3, 2}), 128)),
+      call_of(shaped(i8, {40, 288}), shaped(u8, {288, 72}), {.c = shaped(i32, {72})}),
+      call_of(scaled(shaped(e4m3, {8, 40'000}), shaped(f32, {8, 1})),
+              scaled(shaped(e4m3, {40'000, 8}), 0.3), {.precision = Precision::fast}),
+      call_of(x, w, {}, Grouping{shaped(i64, {5})}),
+      call_of(x, scaled(weights(PackedFormat::nvfp4, u8, e4m3, 18), 3.0)),
+      call_of(x, weights(PackedFormat::mxfp4, u8, u8, 9)),
+      call_of(transposed(weights(PackedFormat::int8, i8, f32, 3)), w),
+      call_of(sparse(bf16), w, {.epilogue = [](const auto& y) { return expr::sum(exp(y / 9)); }}),
+      call_of(shaped(i8, {40, 288}), transposed(sparse(i8)))};
+}
+
+/// The cost model's second choice wins, and is then followed with the very same kernel.
+void expect_second_to_win(const GemmCall& call, int candidates) {
+  const Explanation before = explain(call);
+  SCOPED_TRACE(before.problem);
+  const Candidate& second = before.runners_up.at(0);
+  const TunedProblem tuned =
+      ops::tune_with(clock_of({{second.description, 1}}), {call}, {.candidates = candidates}).at(0);
+  EXPECT_EQ(tuned.problem, before.problem);
+  for (const Trial& trial : tuned.trials)
+    EXPECT_EQ(trial.failure, "") << trial.candidate.description;
+  EXPECT_EQ(chosen(call), "tuning file: " + second.description);
+  EXPECT_EQ(explain(call).chosen.value_or(Candidate{}).config, second.config);
+}
+
+TEST(Tuning, TakesEpiloguesGroupsAndNarrowFormats) {
+  in_simulator([](const fs::path& file) {
+    std::vector<GemmCall> calls = fused_calls();
+    calls.resize(3);
+    for (const GemmCall& call : calls) expect_second_to_win(call, 2);
+    const fs::path shipped = file.parent_path() / "shipped";
+    EXPECT_EQ(precompile(calls, {.folder = shipped}).compiled, 0);
+    EXPECT_EQ(std::ranges::count(read_file(shipped / file_name), '\n'), 5);
+  });
+}
+
+TEST(FullTuning, FindsTheLeadingCandidatesRightInEveryFormat) {
+  in_simulator([](const fs::path& /*file*/) {
+    for (const GemmCall& call : fused_calls()) expect_second_to_win(call, 5);
+  });
+}
+
+TEST(Tuning, TakesACallInPiecesAndSkipsOneWithNoProduct) {
+  in_simulator([](const fs::path& /*file*/) {
+    const GemmOptions options{.epilogue = [](const auto& y) { return expr::argmax(y); }};
+    const auto of_depth = [&](int64_t k) {
+      return call_of(shaped(DataType::f16, {2, 1, 2, 8, k}), shaped(DataType::f16, {2, 1, k, 8}),
+                     options);
+    };
+    EXPECT_GT(explain(of_depth(16)).pieces, 1);
+    EXPECT_EQ(ops::tune_with(clock_of({}), {of_depth(16), of_depth(0)}, {.candidates = 1}).size(),
+              1);
+    EXPECT_EQ(explain(of_depth(16)).source, "tuning file");
+  });
+}
+
+TEST(Tuning, NoticesWhatAnyArrayOfAFusedCallChanges) {
+  in_simulator([](const fs::path& /*file*/) {
+    runtime::Device& device = runtime::device_at(ArrayView::on_host);
+    const auto mistake_after = [&](int call, const std::function<void(ops::GemmProblem&)>& spoil) {
+      const GemmCall given = fused_calls().at(call);
+      const ops::Rehearsal rehearsal = ops::rehearse(given, "");
+      ops::ProvingGround ground(device, rehearsal.pieces.at(0), rehearsal.scalars);
+      const auto check = [&](const ops::GemmProblem& problem) {
+        const runtime::Plan plan =
+            ops::plan_launches(device, problem, [&](const ops::GemmTraits& traits) {
+              return ops::choose_gemm(problem, traits, device.info(), {}).candidate;
+            });
+        const runtime::Scratch workspace(device, plan.workspace_bytes, nullptr);
+        return ground.check(plan, workspace.data()).mistake;
+      };
+      ops::GemmProblem problem = ground.problem();
+      EXPECT_EQ(check(problem), "");
+      spoil(problem);
+      return check(problem);
+    };
+    const auto differs = HasSubstr("; the cost model's choice gives ");
+    const auto drop_last_product = [](ops::GemmProblem& problem) {
+      --problem.a.view.extents[3];
+      --problem.b.view.extents[3];
+    };
+    EXPECT_THAT(mistake_after(0, drop_last_product), differs);
+    EXPECT_THAT(mistake_after(1, [](auto& problem) { problem.b.view.strides[1] = 0; }), differs);
+    EXPECT_THAT(
+        mistake_after(1, [](auto& problem) { problem.routing->gather->view.strides[0] = 0; }),
+        differs);
+    EXPECT_THAT(
+        mistake_after(2, [](auto& problem) { problem.encodings[0].scale->view.strides[3] = 0; }),
+        differs);
   });
 }
 

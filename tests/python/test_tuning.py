@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 import estoc
+from estoc import expr
 from exact import assert_exact, integers
-from operands import FP16, needs_gpu, normal
+from narrow import E4M3, bytes_
+from operands import BF16, FP16, needs_gpu, normal
 from reference import assert_product
 from subprocesses import run_python
 
@@ -80,6 +82,57 @@ def test_an_entry_without_a_config_is_looked_up_by_name(file):
 def test_a_call_runs_the_winner_unless_it_overrides(file):
     assert_product(estoc.gemm(A, B), A, B)
     assert estoc.explain(A, B, swap=True).source == "override"
+
+
+def with_bias(function, bias=None, **more):
+    bias = np.ones(64, BF16) if bias is None else bias
+    a, b = np.ones((40, 256), BF16), np.ones((256, 64), BF16)
+    return {"a": a, "b": b, "epilogue": lambda y, x: function(y + x), "args": (bias,), **more}
+
+
+def test_an_entry_for_an_epilogue_is_followed(file):
+    """Users keep such keys, so the digest of an epilogue may not change."""
+    key = KEY.replace("m=64 n=64 k=64", "m=40 n=64 k=256").replace("column", "row")
+    key += " args=bfloat16:by_column results=bfloat16:row:16 epilogue=3b5f2cf1"
+    file.write_text(f"estoc-tuning 1\n{key} => operation=gemm_128x128x64_1x1_pingpong\nend\n")
+    found = estoc.explain(**with_bias(expr.gelu))
+    assert (found.source, str(found.chosen)) == ("tuning file", "gemm_128x128x64_1x1_pingpong")
+    assert (estoc.gemm(**with_bias(expr.gelu)) == 256).all()
+
+
+def test_a_key_has_all_that_the_choice_depends_on_but_no_value():
+    def key(problem):
+        return estoc.explain(**problem).problem
+
+    x, w = np.ones((40, 256), BF16), np.ones((256, 64), BF16)
+    a, b = bytes_(40, 256), bytes_(256, 64)
+    scale, ends, rows = np.ones((40, 2), "float32"), np.array([3, 40]), np.arange(40)
+    experts = {"a": x, "b": np.stack([w, w]), "ends": ends}
+    problems = [
+        {"a": x, "b": w},
+        {"a": x, "b": (w, w)},
+        {"a": x, "b": w, "ends": ends},
+        {"a": x, "b": w, "ends": np.array([3, 4, 40])},
+        {"a": x, "b": estoc.pack_int8(w.astype("int8"), w[:2])},
+        {"a": x, "b": estoc.pack_int8(w.astype("int8"), w[:2], w[:2])},
+        {"a": x, "b": estoc.pack_int8(w.astype("int8"), w[:4], group=64)},
+        experts,
+        experts | {"gather": rows},
+        experts | {"scatter": rows},
+        {"a": a, "b": b},
+        {"a": a, "b": b, "precision": "fast"},
+        {"a": estoc.scaled(a, 2), "b": b},
+        {"a": estoc.scaled(a, scale[:, :1]), "b": b},
+        {"a": estoc.scaled(a, scale, (1, 128)), "b": b},
+        with_bias(expr.relu),
+        with_bias(expr.gelu),
+        with_bias(expr.gelu, x[:, :1]),
+        with_bias(expr.gelu, out_dtype="float32"),
+        with_bias(lambda y: expr.cast(y, E4M3)),
+        with_bias(lambda y: expr.sum(y, axis=0)),
+    ]
+    assert len({key(problem) for problem in problems}) == len(problems)
+    assert key(with_bias(lambda y: 2 * y, 5)) == key(with_bias(lambda y: 3 * y, 7))
 
 
 def test_another_model_has_another_file(file):
@@ -203,3 +256,14 @@ def test_tuning_on_a_gpu(tmp_path, monkeypatch):
         "import estoc; found = estoc.explain(16, 1024, 4096); print(found.source, found.chosen)"
     )
     assert run_python(script) == f"tuning file {results[1].trials[0].candidate}\n"
+
+
+@needs_gpu
+@pytest.mark.usefixtures("seeded_gpu")
+def test_tuning_an_epilogue_and_packed_weights_on_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("ESTOC_TUNING_DIR", str(tmp_path))
+    weights = estoc.pack_int4(np.ones((1024, 512), "int8"), np.ones((8, 512), BF16))
+    problems = [with_bias(expr.gelu), {"a": np.ones((16, 1024), BF16), "b": weights}]
+    for problem, result in zip(problems, estoc.tune(problems, candidates=3), strict=True):
+        assert [trial.failure for trial in result.trials] == [""] * 3
+        assert estoc.explain(**problem).source == "tuning file"

@@ -55,9 +55,9 @@ GemmChoice choose_gemm(const GemmProblem& piece, const GemmTraits& traits,
                        const runtime::DeviceInfo& device, const GemmTuning& tuning) {
   std::optional<runtime::Winner> entry;
   std::string unused;
-  if (!overrides(tuning) && !traits.fused) {
+  if (!overrides(tuning)) {
     const int architecture = planned_architecture(tuning, device);
-    entry = runtime::find_winner(device, problem_key(traits, architecture));
+    entry = runtime::find_winner(device, problem_key(piece, traits, architecture));
     try {
       if (entry) {
         return {follow(parse_winner(entry->choice), piece, traits, device, architecture), entry};

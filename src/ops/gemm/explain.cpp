@@ -59,8 +59,7 @@ Explanation explain(const GemmCall& call, std::string_view gpu) {
   const ops::GemmChoice choice = ops::choose_gemm(piece, traits, device, tuning);
   ops::GemmSurvey survey = ops::survey_gemm(traits, &piece, device, tuning);
   std::ranges::stable_sort(survey.candidates, {}, &ops::GemmCandidate::microseconds);
-  if (!traits.fused)
-    result.problem = ops::problem_key(traits, ops::planned_architecture(tuning, device));
+  result.problem = ops::problem_key(piece, traits, ops::planned_architecture(tuning, device));
   result.chosen = ops::public_candidate(choice.candidate);
   for (const ops::GemmCandidate& other : survey.candidates) {
     if (ops::same_candidate(other, choice.candidate)) continue;

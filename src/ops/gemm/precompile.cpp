@@ -35,7 +35,7 @@ void ship_winners(const std::vector<GemmCall>& calls, const std::vector<ops::Reh
       const ops::GemmChoice choice = ops::choose_gemm(piece, traits, device, tuning);
       if (!choice.entry || !choice.is_tuned()) continue;
       files[folder / runtime::tuning_file_name(device)].emplace(
-          ops::problem_key(traits, ops::planned_architecture(tuning, device)),
+          ops::problem_key(piece, traits, ops::planned_architecture(tuning, device)),
           choice.entry->choice);
     }
   }

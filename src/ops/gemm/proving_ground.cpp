@@ -1,79 +1,35 @@
-// Makes a trial's operands, and checks a result against sums on the host.
+// Puts a trial's operands on the device, and compares the results of its plans.
 #include "ops/gemm/proving_ground.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
-#include "estoc/core/numbers.hpp"
-#include "estoc/host/with_type.hpp"
+#include "ops/elements.hpp"
 #include "ops/operands.hpp"
 #include "runtime/fields.hpp"
 
 namespace estoc::ops {
 namespace {
 
-constexpr unsigned char poison = 0xff;  // NaN in every floating-point format.
-constexpr int64_t guard_bytes = 256;
+constexpr unsigned char poison = TrialArray::poison;
 constexpr int64_t most_bytes = int64_t{16} << 30;
 constexpr int64_t sampled_products = 1 << 22;
-constexpr std::array scalars{2.0F, -1.0F};
-
-void store(DataType type, unsigned char* to, double value) {
-  with_type<f16, bf16, float>(type, [&]<class T>(T) {
-    const auto element = static_cast<T>(static_cast<float>(value));
-    std::memcpy(to, &element, sizeof(T));
-  });
-}
-
-double load(DataType type, const unsigned char* from) {
-  return with_type<f16, bf16, float>(type, [&]<class T>(T element) {
-    std::memcpy(static_cast<void*>(&element), from, sizeof(T));
-    return static_cast<float>(element);
-  });
-}
-
-/// How many bytes the view reaches below its first element, and in all with a guard on each side.
-std::pair<int64_t, int64_t> reach(const ArrayView& view) {
-  int64_t below = 0;
-  int64_t above = 0;
-  for (int axis = 0; axis < view.rank; ++axis) {
-    const int64_t bytes = (view.extents[axis] - 1) * view.strides[axis] * bytes_of(view.type);
-    (bytes < 0 ? below : above) += std::abs(bytes);
-  }
-  const int64_t first = round_up(below, guard_bytes) + guard_bytes + misalignment(view);
-  return {first, round_up(first + above + bytes_of(view.type), guard_bytes) + guard_bytes};
-}
 
 int64_t total_bytes(const GemmProblem& piece) {
-  return reach(piece.a.view).second + reach(piece.b.view).second + reach(piece.d.view).second +
-         (piece.c ? reach(piece.c->view).second : 0);
+  int64_t total = 0;
+  for (const TrialArray& array : trial_arrays(piece)) total += array.size;
+  return total;
 }
 
-/// Whole numbers from -4 to 4.
-void fill(std::vector<unsigned char>& bytes, DataType type, std::uint64_t seed) {
-  const std::size_t size = bytes_of(type);
-  std::array<std::array<unsigned char, sizeof(float)>, 9> values{};
-  for (int value = 0; value < 9; ++value) store(type, values[value].data(), value - 4);
-  std::mt19937_64 random(seed);
-  std::uint64_t digits = 0;
-  for (std::size_t at = 0; at < bytes.size(); at += size, digits /= 9) {
-    if (at % 32 == 0) digits = random();
-    std::memcpy(&bytes[at], values[digits % 9].data(), size);
-  }
+/// Whether one step of their type, or none, parts the two elements.
+bool are_neighbours(DataType type, const void* first, const void* second) {
+  std::array<int64_t, 2> bits{};
+  std::memcpy(bits.data(), first, bytes_of(type));
+  std::memcpy(&bits[1], second, bytes_of(type));
+  return std::abs(bits[0] - bits[1]) <= 1;
 }
 
 }  // namespace
-
-int64_t ProvingGround::Span::offset(const Index& index) const {
-  int64_t elements = 0;
-  for (int axis = 0; axis < 4; ++axis) elements += index[axis] * view.strides[axis];
-  return first + elements * bytes_of(view.type);
-}
-
-double ProvingGround::Span::at(const Index& index) const {
-  return load(view.type, &bytes[offset(index)]);
-}
 
 void ProvingGround::check_size(const GemmProblem& piece) {
   if (total_bytes(piece) > most_bytes || piece.k() > 1 << 26) {
@@ -82,94 +38,160 @@ void ProvingGround::check_size(const GemmProblem& piece) {
   }
 }
 
-ProvingGround::ProvingGround(runtime::Device& device, const GemmProblem& piece)
+ProvingGround::ProvingGround(runtime::Device& device, const GemmProblem& piece,
+                             std::vector<float> scalars)
     : device_(device),
       problem_(piece),
+      scalars_(trial_scalars(piece, std::move(scalars))),
       copies_(int(
-          std::clamp<int64_t>(3 * int64_t(device.info().l2_bytes) / total_bytes(piece), 1, 256))),
-      a_(make_span(problem_.a, a_buffer)),
-      b_(make_span(problem_.b, b_buffer)),
-      c_(problem_.c ? make_span(*problem_.c, c_buffer) : Span{}),
-      out_(make_span(problem_.d, out_buffer)) {}
-
-ProvingGround::Span ProvingGround::make_span(Operand& operand, Buffer buffer) {
-  const auto [first, size] = reach(operand.view);
-  Span span{operand.view, first, Bytes(size, poison),
-            std::make_unique<runtime::Scratch>(device_, size * copies_, nullptr)};
-  if (buffer != out_buffer) fill(span.bytes, span.view.type, buffer);
-  auto* const base = static_cast<unsigned char*>(span.memory->data());
-  for (int copy = 0; copy < copies_; ++copy) {
-    device_.copy(base + copy * size, copy == 0 ? span.bytes.data() : base, size, nullptr);
+          std::clamp<int64_t>(3 * int64_t(device.info().l2_bytes) / total_bytes(piece), 1, 256))) {
+  for (TrialArray& array : trial_arrays(piece)) {
+    device.while_current([&] { fill(array, piece); });
+    place(std::move(array));
   }
-  span.view.data = base + first;
-  span.view.writable = buffer == out_buffer;
-  operand = {span.view, buffer};
-  return span;
+  if (problem_.fusion) {
+    // The piece stands alone, so its reductions go on from no other's.
+    for (Outcome& result : problem_.fusion->results) {
+      result.carry.reset();
+      if (result.indices) result.indices->view.data = nullptr;
+    }
+  }
+  for (const auto& [operand, role] : problem_.operands()) {
+    if (operand->buffer == no_buffer) continue;
+    operand->view.data = placed(operand->buffer).view.data;
+    operand->view.place = device.info().place;
+  }
+  if (!problem_.routing) return;
+  Routing& routing = *problem_.routing;
+  const auto move = [&](Operand& indices) {
+    indices.view.data = placed(indices.buffer).view.data;
+    indices.view.strides[0] = 1;
+  };
+  move(routing.ends);
+  if (routing.gather) move(*routing.gather);
+  if (routing.scatter) move(*routing.scatter);
+}
+
+void ProvingGround::place(TrialArray array) {
+  auto memory = std::make_unique<runtime::Scratch>(device_, array.size * copies_, nullptr);
+  auto* const base = static_cast<unsigned char*>(memory->data());
+  for (int copy = 0; copy < copies_; ++copy) {
+    device_.copy(base + copy * array.size, copy == 0 ? array.bytes.data() : base, array.size,
+                 nullptr);
+  }
+  array.view.data = base + array.first;
+  array.view.writable = array.result >= 0;
+  arrays_.push_back({std::move(array), std::move(memory)});
+}
+
+const ProvingGround::Placed& ProvingGround::placed(int buffer) const {
+  return *std::ranges::find(arrays_, buffer, &Placed::buffer);
 }
 
 void ProvingGround::run(const runtime::Plan& plan, void* workspace, int turn, Stream stream) const {
-  const auto copy_of = [&](const Span& span) {
-    ArrayView view = span.view;
-    view.data = static_cast<char*>(view.data) + turn % copies_ * span.bytes.size();
-    return view;
-  };
-  const std::array buffers{copy_of(a_), copy_of(b_), copy_of(out_), plan.workspace_at(workspace),
-                           copy_of(c_)};
-  plan.run(std::span(buffers).first(c_buffer + (problem_.c ? 1 : 0)), scalars, stream);
+  const int last = std::ranges::max_element(arrays_, {}, &Placed::buffer)->buffer;
+  std::vector<ArrayView> buffers(std::max<int>(last, workspace_buffer) + 1,
+                                 TensorView<float, 1>{nullptr, {0}, {1}});
+  for (const Placed& array : arrays_) {
+    ArrayView& view = buffers[array.buffer] = array.view;
+    view.data = static_cast<char*>(view.data) + turn % copies_ * array.size;
+  }
+  buffers[workspace_buffer] = plan.workspace_at(workspace);
+  plan.run(buffers, scalars_, stream);
 }
 
-std::string ProvingGround::mistake_at(const Index& index, double found) const {
+double ProvingGround::exact_element(const Index& index) const {
   const auto [outer, inner, row, column] = index;
+  const Placed& a = placed(a_buffer);
+  const Placed& b = placed(b_buffer);
   double sum = 0;
   for (int64_t step = 0; step < problem_.k(); ++step) {
-    sum += a_.at({outer, inner, row, step}) * b_.at({outer, inner, column, step});
+    sum += a.at({outer, inner, row, step}) * b.at({outer, inner, column, step});
   }
-  std::array<unsigned char, sizeof(float)> rounded{};
-  store(out_.view.type, rounded.data(),
-        scalars[0] * sum + (problem_.c ? scalars[1] * c_.at(index) : 0));
-  const double expected = load(out_.view.type, rounded.data());
-  if (found == expected) return "";
-  return runtime::text("out[", runtime::joined(index, ", "), "] is ", runtime::decimal(found),
-                       "; it should be ", runtime::decimal(expected));
+  const double addend = problem_.c ? scalars_[beta_scalar] * placed(c_buffer).at(index) : 0;
+  return round_to(problem_.d.view.type, scalars_[alpha_scalar] * sum + addend);
 }
 
-ProvingGround::Verdict ProvingGround::check(const runtime::Plan& plan, void* workspace) {
-  Bytes result(out_.bytes.size(), poison);
-  device_.copy(out_.memory->data(), result.data(), result.size(), nullptr);
-  run(plan, workspace, 0, nullptr);
-  device_.copy(result.data(), out_.memory->data(), result.size(), nullptr);
-  if (has_passed_ && result == out_.bytes) return {};
+/// As a share of the result's largest element. A reduction sums in each kernel's own order, and the
+/// compiler may fuse an epilogue's products and sums in one kernel and not in another.
+double ProvingGround::share_of_slack(const Placed& result) const {
+  if (!problem_.fusion) return 0;
+  const Fold fold = problem_.fusion->results[result.result].fold;
+  if (fold == Fold::sum) return 0x1p-12;
+  return finds_index(fold) || problem_.fusion->epilogue->code.empty() ? 0 : 0x1p-20;
+}
 
-  const auto& extents = out_.view.extents;
+std::string ProvingGround::mistake_at(const Placed& result, const Index& index,
+                                      const Bytes& found) const {
+  if (!has_judge() && !has_passed_) return "";
+  const DataType type = result.view.type;
+  const int64_t at = result.offset(index);
+  const double value = load_element(type, &found[at]);
+  const double expected = has_judge() ? exact_element(index) : result.at(index);
+  if (value == expected || (std::isnan(value) && std::isnan(expected))) return "";
+  if (result.slack > 0 && (std::abs(value - expected) <= result.slack ||
+                           are_neighbours(type, &found[at], &result.bytes[at]))) {
+    return "";
+  }
+  const bool several = problem_.fusion && problem_.fusion->results.size() > 1;
+  return runtime::text("out[", several ? runtime::text(result.result, "][") : "",
+                       runtime::joined(index, ", "), "] is ", runtime::decimal(value),
+                       has_judge() ? "; it should be " : "; the cost model's choice gives ",
+                       runtime::decimal(expected));
+}
+
+ProvingGround::Verdict ProvingGround::compare(Placed& result, const Bytes& found) const {
+  const DataType type = result.view.type;
+  const auto& extents = result.view.extents;
   const int64_t elements = extents[0] * extents[1] * extents[2] * extents[3];
   const int64_t gap = elements / std::max<int64_t>(sampled_products / problem_.k(), 16);
   std::mt19937_64 random(elements);
   int64_t next_sample = 0;
   int64_t disputes = 0;
-  Bytes others = result;
+  double largest = 0;
+  Bytes others = found;
   Verdict verdict;
   Index index{};
   for (int64_t count = 0; count < elements; ++count) {
-    const int64_t at = out_.offset(index);
-    const double found = load(out_.view.type, &result[at]);
-    std::memset(&others[at], poison, bytes_of(out_.view.type));
+    const int64_t at = result.offset(index);
+    const double value = load_element(type, &found[at]);
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+    std::memset(&others[at], poison, bytes_of(type));
     // Once the earlier result is known to be wrong, it is no longer worth long sums.
-    const bool disputed = has_passed_ && found != out_.at(index) && disputes++ < 64;
-    if (count == next_sample || count == elements - 1 || disputed || std::isnan(found)) {
-      verdict.mistake = mistake_at(index, found);
-      if (!verdict.mistake.empty()) break;
-      if (disputed && disputes == 1) verdict.earlier_mistake = mistake_at(index, out_.at(index));
+    const bool disputed =
+        has_passed_ && value != result.at(index) && (!has_judge() || disputes++ < 64);
+    if (count == next_sample || count == elements - 1 || disputed || std::isnan(value)) {
+      verdict.mistake = mistake_at(result, index, found);
+      if (!verdict.mistake.empty()) return verdict;
+      if (disputed && disputes == 1)
+        verdict.earlier_mistake = mistake_at(result, index, result.bytes);
     }
     if (count == next_sample) next_sample += 1 + int64_t(random() % (2 * gap + 1));
     for (int axis = 3; axis >= 0 && ++index[axis] == extents[axis]; --axis) index[axis] = 0;
   }
-  if (verdict.mistake.empty() && std::ranges::count(others, poison) != std::ssize(others)) {
+  if (std::ranges::count(others, poison) != std::ssize(others))
     verdict.mistake = "it writes outside the result";
+  if (!has_passed_) result.slack = share_of_slack(result) * largest;
+  return verdict;
+}
+
+ProvingGround::Verdict ProvingGround::check(const runtime::Plan& plan, void* workspace) {
+  std::vector<std::pair<Placed*, Bytes>> results;
+  for (Placed& array : arrays_) {
+    if (array.result < 0) continue;
+    const Bytes& start = results.emplace_back(&array, Bytes(array.size, poison)).second;
+    device_.copy(array.memory->data(), start.data(), start.size(), nullptr);
   }
-  if (!verdict.earlier_mistake.empty()) has_passed_ = false;
-  if (verdict.mistake.empty()) {
-    out_.bytes = std::move(result);
-    has_passed_ = true;
+  run(plan, workspace, 0, nullptr);
+  Verdict verdict;
+  for (auto& [result, found] : results) {
+    device_.copy(found.data(), result->memory->data(), found.size(), nullptr);
+    if (!has_passed_ || found != result->bytes) verdict = compare(*result, found);
+    if (!verdict.earlier_mistake.empty()) has_passed_ = false;
+    if (!verdict.mistake.empty()) return verdict;
+  }
+  if (!std::exchange(has_passed_, true)) {
+    for (auto& [result, found] : results) result->bytes = std::move(found);
   }
   return verdict;
 }

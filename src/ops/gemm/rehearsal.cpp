@@ -30,8 +30,8 @@ Rehearsal rehearse(const GemmCall& call, std::string_view gpu) {
   GemmArrays arrays(call);
   check_gemm(arrays);
   const int place = place_of(arrays);
-  std::vector<float> scalars;
-  arrays.add_scalars(scalars);
+  Rehearsal result;
+  arrays.add_scalars(result.scalars);
   std::map<int, ArrayView> views;
   for (int buffer = 0; buffer < arrays.count(); ++buffer) {
     if (const ArrayView* view = arrays.used(buffer)) views.emplace(buffer, *view);
@@ -39,7 +39,6 @@ Rehearsal rehearse(const GemmCall& call, std::string_view gpu) {
   const auto missing = std::ranges::count(views | std::views::values, nullptr, &ArrayView::data);
   if (missing == 0) check_gemm_memory(arrays);
 
-  Rehearsal result;
   result.device = gpu.empty() ? runtime::device_at(place).info() : runtime::parse_gpu(gpu);
   check_gemm_device(result.device);
   result.staged = place == ArrayView::on_host && !result.device.simulated &&

@@ -10,6 +10,7 @@ struct Rehearsal {
   runtime::DeviceInfo device;
   bool staged = false;              ///< The operands are copied from the host.
   std::vector<GemmProblem> pieces;  ///< Those with a product. Addresses give only the alignment.
+  std::vector<float> scalars;
   std::vector<runtime::KernelSource> kernels;
   int64_t workspace_bytes = 0;
   std::string description;

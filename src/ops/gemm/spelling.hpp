@@ -2,10 +2,12 @@
 #pragma once
 
 #include "ops/gemm/operations.hpp"
+#include "ops/gemm/problem.hpp"
 
 namespace estoc::ops {
 
-std::string problem_key(const GemmTraits& traits, int architecture);
+/// `piece` has those traits.
+std::string problem_key(const GemmProblem& piece, const GemmTraits& traits, int architecture);
 
 struct GemmWinner {
   std::string operation;

@@ -24,6 +24,7 @@ constexpr double never = std::numeric_limits<double>::infinity();
 struct Task {
   runtime::Device* device;
   GemmProblem piece;
+  std::vector<float> scalars;
   GemmTuning tuning;
   std::string key;
   std::filesystem::path file;
@@ -63,14 +64,12 @@ std::vector<Task> distinct_tasks(const std::vector<GemmCall>& calls, bool needs_
     const auto file = runtime::tuning_folder() / runtime::tuning_file_name(device.info());
     if (seen.insert(file).second) runtime::check_tuning_file(file);
     for (const GemmProblem& piece : rehearsal.pieces) {
-      if (piece.fusion) {
-        refuse("tune", "problems[", index,
-               "] has an epilogue, groups or two b operands; only a plain GEMM can be tuned");
-      }
+      if (piece.fusion && piece.fusion->vanishes) continue;
       ProvingGround::check_size(piece);
       const std::string key =
-          problem_key(gemm_traits(piece), planned_architecture(tuning, device.info()));
-      if (seen.insert(file / key).second) tasks.push_back({&device, piece, tuning, key, file});
+          problem_key(piece, gemm_traits(piece), planned_architecture(tuning, device.info()));
+      if (seen.insert(file / key).second)
+        tasks.push_back({&device, piece, rehearsal.scalars, tuning, key, file});
     }
   }
   return tasks;
@@ -98,9 +97,23 @@ std::vector<Entrant> entrants_for(const Task& task, std::size_t leading) {
   return entrants;
 }
 
+/// Runs what a call with no overrides and no tuning file would, for the entrants to agree with.
+void set_standard(const Task& task, ProvingGround& ground) {
+  runtime::Device& device = *task.device;
+  const runtime::Plan plan = plan_launches(device, ground.problem(), [&](const GemmTraits& traits) {
+    return std::ranges::min(
+        gemm_candidates(traits, device.info(), {.architecture = task.tuning.architecture}), {},
+        &GemmCandidate::microseconds);
+  });
+  const runtime::Scratch workspace(device, plan.workspace_bytes, nullptr);
+  const std::string mistake = ground.check(plan, workspace.data()).mistake;
+  if (!mistake.empty())
+    refuse("tune", "the cost model's choice is wrong for '", task.key, "': ", mistake);
+}
+
 void hold_trials(const Task& task, std::vector<Entrant>& entrants, const Timer& timer) {
   runtime::Device& device = *task.device;
-  ProvingGround ground(device, task.piece);
+  ProvingGround ground(device, task.piece, task.scalars);
   runtime::in_parallel(entrants.size(), 0, [&](std::size_t index) {
     Entrant& entrant = entrants[index];
     entrant.attempt([&] {
@@ -108,6 +121,7 @@ void hold_trials(const Task& task, std::vector<Entrant>& entrants, const Timer& 
                                    [&](const GemmTraits& /*traits*/) { return entrant.candidate; });
     });
   });
+  if (!ground.has_judge()) set_standard(task, ground);
   const auto with_workspace = [&](Entrant& entrant, const std::function<void(void*)>& step) {
     entrant.attempt([&] {
       const runtime::Scratch workspace(device, entrant.plan.workspace_bytes, nullptr);
