@@ -16,15 +16,16 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 /// Operands whose `d` sums the first `terms` products in single precision.
-HostOperands multiplied(const GemmProblem& gemm, int64_t terms) {
-  HostOperands operands(gemm, standard_normal, 1);
+HostOperands multiplied(const GemmProblem& gemm, int64_t terms,
+                        const Distribution& distribution = standard_normal) {
+  HostOperands operands(gemm, distribution, 1);
   auto& [a, b, second_b, c, bias, d, ends] = operands;
   for (int64_t index = 0; index < d.size(); ++index) {
     const Position at = d.position_of(index);
     float sum = 0;
     for (int64_t inner = 0; inner < terms; ++inner) {
-      sum +=
-          static_cast<float>(a.at({at.batch, at.row, inner}) * b.at({at.batch, inner, at.column}));
+      sum += static_cast<float>(a.values.at({at.batch, at.row, inner}) *
+                                b.values.at({at.batch, inner, at.column}));
     }
     d.set(at, gemm.alpha * sum + gemm.beta * c.at(at));
   }
@@ -47,6 +48,31 @@ TEST(ProfilerVerify, AllowsRoundingButNotOneMissingProduct) {
     EXPECT_EQ(right.mistake, "");
     EXPECT_EQ(right.compared, 2 * 16 * 16);
     EXPECT_THAT(verify(gemm, multiplied(gemm, gemm.k - 1)).mistake, HasSubstr("it should be"));
+  }
+}
+
+TEST(ProfilerVerify, CatchesOneMissingProductOfSmallWholeNumbersInNarrowFormats) {
+  for (Problem given : {Problem{{"A", "fe4m3"}}, Problem{{"A", "fe5m2"}, {"precision", "fast"}},
+                        Problem{{"A", "s8"}}, Problem{{"A", "u8"}, {"D", "f32"}}}) {
+    given["k"] = "4096";
+    const GemmProblem gemm = problem_of(given);
+    EXPECT_EQ(verify(gemm, multiplied(gemm, gemm.k, {})).mistake, "");
+    EXPECT_THAT(verify(gemm, multiplied(gemm, gemm.k - 1, {})).mistake, HasSubstr("it should be"));
+  }
+}
+
+TEST(ProfilerVerify, AllowsFp8ItsShortSumsAndNoMore) {
+  // Every term is 2.25, so a sum is also that of its terms' magnitudes.
+  const Distribution constant{Distribution::Kind::uniform, 1.5, 1.5, -1};
+  for (const auto& [precision, share] : {std::pair{"full", 136.0}, {"fast", 34.0 / 32 * 512}}) {
+    const GemmProblem gemm =
+        problem_of({{"A", "fe4m3"}, {"D", "f32"}, {"k", "512"}, {"precision", precision}});
+    HostOperands operands = multiplied(gemm, gemm.k, constant);
+    const double exact = operands.d.at({});
+    for (const double part : {0.99, 1.01}) {
+      operands.d.set({}, exact - part * share * 0x1p-13 * 2.25 * 512);
+      EXPECT_EQ(verify(gemm, operands).mistake.empty(), part < 1) << precision;
+    }
   }
 }
 
@@ -151,6 +177,22 @@ TEST(ProfilerReports, GiveRatesSharesAndSpeedUps) {
   EXPECT_THAT(html_report(results),
               AllOf(HasSubstr("<b>1.25×</b>"), HasSubstr("<circle class=\"peer\"")));
   EXPECT_DOUBLE_EQ(Roofline({1e15, 1e12 / 3}).share(results.records[1]).value_or(0), 0.75);
+}
+
+TEST(ProfilerReports, MeasureEachFormatAgainstItsOwnPeak) {
+  Options options;
+  options.family = &gemm_family();
+  options.planned = true;
+  options.mode = Mode::dry_run;
+  const Session session{options, runtime::device_at(ArrayView::on_host), ArrayView::on_host};
+  for (const auto& [problem, share] : {std::pair{Problem{{"B", "s4"}}, 1.0},
+                                       {Problem{{"A", "s8"}}, 0.5},
+                                       {Problem{{"sparse", "a"}}, 0.5},
+                                       {Problem{{"A", "fe4m3"}, {"sparse", "b"}}, 0.25}}) {
+    Record record = gemm_family().plan(session, problem).at(0);
+    record.seconds = record.flops / 1e15;
+    EXPECT_DOUBLE_EQ(Roofline({1e15, 1e15}).share(record).value_or(0), share);
+  }
 }
 
 TEST(ProfilerReports, NameTheFastestRightKernel) {

@@ -12,6 +12,7 @@ BUILD = Path(os.environ.get("ESTOC_BUILD_DIR", ROOT / "build"))
 PROGRAM = BUILD / "bin/estoc-profiler"
 SMALL = ("--m=40", "--n=24", "--k=72")
 GROUPED = "--operation=GroupedGemm"
+SPARSE = "--operation=SparseGemm"
 PLUGIN = f"--plugin={BUILD}/lib/libestoc_profiler_plugin.so"
 
 
@@ -35,7 +36,8 @@ def read_csv(path):
 
 def rows(*words, **keywords):
     run(*words, "--output=rows", **keywords)
-    return read_csv("rows.grouped_gemm.csv" if GROUPED in words else "rows.gemm.csv")
+    kind = "grouped_gemm" if GROUPED in words else "spgemm" if SPARSE in words else "gemm"
+    return read_csv(f"rows.{kind}.csv")
 
 
 def saved(operand):

@@ -63,7 +63,6 @@ def test_the_work_counts_the_bias_and_both_products():
 
 def test_what_an_epilogue_cannot_do_is_refused():
     assert "none, bias, bias_relu, bias_gelu or swiglu" in refusal("--epilogue=softmax")
-    assert "only a plain GEMM can be tuned" in refusal("--epilogue=bias", "--tune")
     assert "epilogue" in refusal(*SMALL, PLUGIN, "--kernels=plugin_right", "--epilogue=bias")
 
 

@@ -49,9 +49,16 @@ def test_random_sizes_follow_the_seed():
         ("--B=f16:t", ["f16:row f16:row f16:row"]),
         ("--C=f32:col", ["bf16:row bf16:column f32:column"]),
         ("--C=void --D=f32", ["bf16:row bf16:column f32:row"]),
-        ("--A=f16:column --B=*:row", ["f16:column f16:row f16:row"]),
+        (
+            "--A=fe4m3:column --B=*:row",
+            ["fe4m3:column fe4m3:row bf16:row", "fe4m3:column fe5m2:row bf16:row"],
+        ),
         ("--A=f16:*", ["f16:column f16:column f16:row", "f16:row f16:column f16:row"]),
-        ("--A=*:row", ["f16:row f16:column f16:row", "bf16:row bf16:column bf16:row"]),
+        ("--A=*:row --B=u8", ["s8:row u8:column s32:row", "u8:row u8:column s32:row"]),
+        ("--B=s8 --scales=row", ["s8:row s8:column bf16:row"]),
+        ("--B=s4:*", ["bf16:row s4:column bf16:row"]),
+        ("--A=fe2m1:column", ["fe2m1:row bf16:column bf16:row"]),
+        ("--A=s8 --B=f16", ["s8:row f16:column f16:row"]),
     ],
 )
 def test_formats_that_are_left_out_follow_the_others(flags, formats):

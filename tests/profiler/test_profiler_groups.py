@@ -136,7 +136,7 @@ def test_filters_choose_among_the_kernels_for_groups():
         ("--A=f32", "it must be float16 or bfloat16"),
         ("--cta_m=128", "one kernel named 'list'"),
         ("--precompile", "cannot be precompiled"),
-        ("--tune --problem-sizes=[8x8x8]", "only a plain GEMM can be tuned"),
+        ("--tune --problem-sizes=[8x8x8][16x16x16]", "cannot be precompiled or tuned"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(flags, message):

@@ -4,6 +4,7 @@
 #include <library_types.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "profiler/matrices.hpp"
 
@@ -13,9 +14,12 @@ namespace {
 /// What cuBLAS's manual recommends for Hopper.
 constexpr std::size_t workspace_bytes = 32 << 20;
 constexpr int compute_32f = 68;
+constexpr int compute_32i = 72;
 constexpr int default_algorithm = -1;
 
 cudaDataType type_of(const ArrayView& view) {
+  if (view.type == DataType::i8) return CUDA_R_8I;
+  if (view.type == DataType::i32) return CUDA_R_32I;
   if (view.type == DataType::f16) return CUDA_R_16F;
   return view.type == DataType::bf16 ? CUDA_R_16BF : CUDA_R_32F;
 }
@@ -75,20 +79,26 @@ void Cublas::gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, fl
   const Columns left(first, transposed);
   const Columns right(second, transposed);
   const Columns result(d, transposed);
+  const bool whole = d.type == DataType::i32;
+  const auto bits_of_scalar = [&](float value) {
+    return whole ? static_cast<int>(value) : std::bit_cast<int>(value);
+  };
+  const std::array scalars{bits_of_scalar(alpha), bits_of_scalar(beta)};
+  const int compute = whole ? compute_32i : compute_32f;
   // Setting the stream drops the workspace.
   call("cublasSetStream_v2", handle_, stream);
   call("cublasSetWorkspace_v2", handle_, workspace_.get(), workspace_bytes);
   if (d.extents[0] == 1) {
     call("cublasGemmEx", handle_, left.operation, right.operation, left.rows, right.columns,
-         left.columns, &alpha, first.data, type_of(first), left.leading, second.data,
-         type_of(second), right.leading, &beta, d.data, type_of(d), result.leading, compute_32f,
+         left.columns, scalars.data(), first.data, type_of(first), left.leading, second.data,
+         type_of(second), right.leading, &scalars[1], d.data, type_of(d), result.leading, compute,
          default_algorithm);
     return;
   }
   call("cublasGemmStridedBatchedEx", handle_, left.operation, right.operation, left.rows,
-       right.columns, left.columns, &alpha, first.data, type_of(first), left.leading,
-       first.strides[0], second.data, type_of(second), right.leading, second.strides[0], &beta,
-       d.data, type_of(d), result.leading, d.strides[0], narrow(d.extents[0]), compute_32f,
+       right.columns, left.columns, scalars.data(), first.data, type_of(first), left.leading,
+       first.strides[0], second.data, type_of(second), right.leading, second.strides[0],
+       &scalars[1], d.data, type_of(d), result.leading, d.strides[0], narrow(d.extents[0]), compute,
        default_algorithm);
 }
 

@@ -13,7 +13,8 @@ class Cublas {
   /// For the current GPU, which must be `device`. Null, after a note, if cuBLAS cannot start.
   static const Cublas* load(runtime::Device& device);
 
-  /// Queues `d = alpha * a @ b + beta * d` on dense batches or parts of them, summing in fp32.
+  /// Queues `d = alpha * a @ b + beta * d` on dense batches or parts of them, summing in fp32,
+  /// or for int8 in int32.
   void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, float alpha, float beta,
             Stream stream) const;
 

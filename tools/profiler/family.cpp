@@ -7,18 +7,20 @@
 
 namespace estoc::profiler {
 
-std::vector<const Family*> families() { return {&gemm_family(), &grouped_gemm_family()}; }
+std::vector<const Family*> families() {
+  return {&gemm_family(), &sparse_gemm_family(), &grouped_gemm_family()};
+}
 
 const Family& family_named(std::string_view name) {
   const auto plain = [](std::string_view word) { return replace_all(lower(word), "_", ""); };
+  if (plain(name) == "sparsegemm") return sparse_gemm_family();
   std::vector<std::string> names;
   for (const Family* family : families()) {
     if (plain(family->name) == plain(name)) return *family;
     names.push_back(family->name);
   }
   constexpr std::string_view in_cutlass =
-      "eqgemm blockscaledgemm blockwisegemm spgemm sparsegemm rankk rank2k trmm symm "
-      "conv2d conv3d";
+      "eqgemm blockscaledgemm blockwisegemm rankk rank2k trmm symm conv2d conv3d";
   const bool known = std::ranges::count(split(in_cutlass, ' '), plain(name)) > 0;
   fail("--operation is '", name, known ? "', which Estoc does not have" : "'", "; it must be ",
        either(names));

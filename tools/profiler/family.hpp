@@ -57,6 +57,7 @@ struct Family {
 const Family& family_named(std::string_view name);
 
 const Family& gemm_family();
+const Family& sparse_gemm_family();
 const Family& grouped_gemm_family();
 std::vector<const Family*> families();
 

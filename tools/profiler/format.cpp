@@ -34,7 +34,7 @@ std::string type_name(std::string_view subject, std::string_view word) {
     if (name == name_of(type) || alias) return known;
   }
   if (std::ranges::count(split(only_in_cutlass, ' '), name) > 0) return name;
-  fail(subject, " has the type '", word, "'; it must be one such as f16, bf16 or f32");
+  fail(subject, " has the type '", word, "'; it must be one such as f16, bf16, f32, fe4m3 or s8");
 }
 
 FormatPattern parse_format(std::string_view subject, std::string_view text) {

@@ -137,7 +137,10 @@ std::string intensity_chart(std::span<const Record* const> leaders) {
 }
 
 std::string roofline_chart(const Results& results, std::span<const Timed> winners) {
-  const Roofline& roof = results.roofline;
+  Roofline roof = results.roofline;
+  double peak = 1;
+  for (const Timed& winner : winners) peak = std::max(peak, winner.record.peak);
+  roof.flops_per_second *= peak;
   std::vector<Dot> dots;
   std::string peer;
   for (const bool of_peer : {true, false}) {

@@ -3,26 +3,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <random>
 
-#include "estoc/core/numbers.hpp"
-#include "estoc/host/with_type.hpp"
+#include "ops/elements.hpp"
 #include "profiler/text.hpp"
 
 namespace estoc::profiler {
 namespace {
 
-template <class Action>
-auto with_element(DataType type, Action action) {
-  return with_type<f16, bf16, float>(type, action);
-}
-
-template <class T>
-void store(std::span<std::byte> bytes, int64_t index, double value) {
-  const auto element = static_cast<T>(static_cast<float>(value));
-  std::memcpy(&bytes[index * sizeof(T)], &element, sizeof(T));
-}
+using ops::with_element;
 
 /// A sum of four uniform 16-bit numbers is close to normal, and several times quicker to draw.
 double nearly_normal(std::uint64_t bits) {
@@ -33,12 +22,6 @@ double nearly_normal(std::uint64_t bits) {
 }
 
 }  // namespace
-
-double round_to(DataType type, double value) {
-  return with_element(type, [&]<class T>(T) {
-    return static_cast<float>(static_cast<T>(static_cast<float>(value)));
-  });
-}
 
 ArrayView dense_shape(Format format, int64_t batches, int64_t rows, int64_t columns) {
   ArrayView shape;
@@ -68,7 +51,8 @@ void Matrices::fill(const Distribution& distribution, std::uint64_t seed) {
   with_element(shape_.type, [&]<class T>(T) {
     for (int64_t index = 0, count = size(); index < count; ++index) {
       const double value = draw(index);
-      store<T>(bytes_, index, distribution.scale < 0 ? value : std::round(value * unit) / unit);
+      ops::store_as<T>(&bytes_[index * sizeof(T)],
+                       distribution.scale < 0 ? value : std::round(value * unit) / unit);
     }
   });
 }
@@ -79,9 +63,7 @@ double Matrices::at(Position position) const {
   return value;
 }
 
-void Matrices::set(Position position, double value) {
-  with_element(shape_.type, [&]<class T>(T) { store<T>(bytes_, index_of(position), value); });
-}
+void Matrices::set(Position position, double value) { write(index_of(position), {&value, 1}); }
 
 int64_t Matrices::index_of(Position position) const {
   const auto& strides = shape_.strides;
@@ -99,12 +81,17 @@ Position Matrices::position_of(int64_t index) const {
 int64_t Matrices::size() const { return shape_.extents[0] * shape_.strides[0]; }
 
 void Matrices::read(int64_t first_index, int64_t stride, std::span<double> values) const {
-  with_element(shape_.type, [&]<class T>(T element) {
+  with_element(shape_.type, [&]<class T>(T) {
     for (double& value : values) {
-      std::memcpy(static_cast<void*>(&element), &bytes_[first_index * sizeof(T)], sizeof(T));
-      value = static_cast<float>(element);
+      value = ops::load_as<T>(&bytes_[first_index * sizeof(T)]);
       first_index += stride;
     }
+  });
+}
+
+void Matrices::write(int64_t first_index, std::span<const double> values) {
+  with_element(shape_.type, [&]<class T>(T) {
+    for (const double value : values) ops::store_as<T>(&bytes_[first_index++ * sizeof(T)], value);
   });
 }
 
@@ -114,7 +101,7 @@ std::string Matrices::to_csv() const {
   for (int64_t line = 0; line < extents[0] * extents[1]; ++line) {
     for (int64_t column = 0; column < extents[2]; ++column) {
       lines += column == 0 ? "" : ",";
-      lines += significant(at({line / extents[1], line % extents[1], column}), 9);
+      lines += significant(at({line / extents[1], line % extents[1], column}), 10);
     }
     lines += "\n";
   }

@@ -12,9 +12,6 @@
 
 namespace estoc::profiler {
 
-/// The nearest value that the type holds.
-double round_to(DataType type, double value);
-
 /// A dense batch with no data.
 ArrayView dense_shape(Format format, int64_t batches, int64_t rows, int64_t columns);
 
@@ -26,8 +23,10 @@ struct Position {
 
 class Matrices {
  public:
-  /// Every element starts as NaN.
+  /// Every element starts with all its bits set, which is NaN. One of 4 bits takes a byte.
   Matrices(Format format, int64_t batches, int64_t rows, int64_t columns);
+  Matrices(Format format, const ArrayView& shape)
+      : Matrices(format, shape.extents[0], shape.extents[1], shape.extents[2]) {}
 
   void fill(const Distribution& distribution, std::uint64_t seed);
 
@@ -39,6 +38,7 @@ class Matrices {
   [[nodiscard]] Position position_of(int64_t index) const;
   [[nodiscard]] int64_t size() const;
   void read(int64_t first_index, int64_t stride, std::span<double> values) const;
+  void write(int64_t first_index, std::span<const double> values);
 
   /// A line of comma-separated values for each row of each matrix.
   [[nodiscard]] std::string to_csv() const;

@@ -11,12 +11,13 @@ namespace estoc::profiler {
 
 std::optional<double> Roofline::share(const Record& record) const {
   if (!is_known() || !record.seconds) return {};
-  return std::max(record.flops / flops_per_second, record.bytes / bytes_per_second) /
+  return std::max(record.flops / record.peak / flops_per_second, record.bytes / bytes_per_second) /
          *record.seconds;
 }
 
 const char* Roofline::limit(const Record& record) const {
-  return record.flops / flops_per_second > record.bytes / bytes_per_second ? "math" : "memory";
+  return record.flops / record.peak / flops_per_second > record.bytes / bytes_per_second ? "math"
+                                                                                         : "memory";
 }
 
 std::vector<Contest> contests(const Results& results) {

@@ -26,6 +26,7 @@ struct Record {
 
   double bytes = 0;
   double flops = 0;
+  double peak = 1;  ///< The tensor cores' rate for these operands, over that for dense 16-bit ones.
   std::optional<double> seconds;       ///< Only on a GPU, and never for a wrong result.
   std::optional<double> peer_seconds;  ///< The vendor's library, timed in turns with it.
 
@@ -37,7 +38,7 @@ struct Record {
 
 /// The most that a device can compute and move. Zero where it is not known.
 struct Roofline {
-  double flops_per_second = 0;
+  double flops_per_second = 0;  ///< For dense 16-bit operands.
   double bytes_per_second = 0;
 
   [[nodiscard]] bool is_known() const { return flops_per_second > 0 && bytes_per_second > 0; }

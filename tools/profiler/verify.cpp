@@ -5,10 +5,13 @@
 #include <cmath>
 #include <random>
 
+#include "ops/elements.hpp"
 #include "profiler/text.hpp"
 
 namespace estoc::profiler {
 namespace {
+
+using ops::round_to;
 
 constexpr int64_t parts = 256;
 
@@ -73,8 +76,8 @@ Verdict Reference::check(const Matrices& found, const Matrices* peer,
   const auto passes = [&](Position at, Expected expected) {
     if (is_right(found.shape().type, found.at(at), expected, tolerance)) return true;
     verdict.mistake =
-        text("D[", at.batch, ", ", at.row, ", ", at.column, "] is ", significant(found.at(at), 9),
-             "; it should be ", significant(expected.value, 9));
+        text("D[", at.batch, ", ", at.row, ", ", at.column, "] is ", significant(found.at(at), 10),
+             "; it should be ", significant(expected.value, 10));
     return false;
   };
   for (const auto& [position, expected] : sample_) {

@@ -1,5 +1,7 @@
-// The tables of flags. The two GEMMs share those for the operands and for the kernels.
+// The tables of flags. The GEMMs share those for the operands and for the kernels.
 #include "profiler/gemm/arguments.hpp"
+
+#include <algorithm>
 
 #include "profiler/gemm/epilogues.hpp"
 #include "profiler/gemm/groups.hpp"
@@ -24,16 +26,16 @@ Arguments operand_arguments() {
   return {{"A", tensor, problem, "TYPE:LAYOUT, where * sweeps either; B's type or bf16, by rows"},
           {"B", tensor, problem, "The same; A's type, by columns"},
           {"C", tensor, problem, "The same, or void; as D"},
-          {"D", tensor, problem, "The same; as C, or else A's type by rows"},
+          {"D", tensor, problem, "The same; as C, or else the library's type for A and B, by rows"},
           {"alpha epilogue::alpha", real, problem, "The factor of A * B; 1"},
           {"beta epilogue::beta", real, problem, "The factor of C; 0"}};
 }
 
 Arguments kernel_arguments() {
-  Arguments all{
-      {"op_class opcode-class", word, filter, "Only kernels of this class: tensorop",
-       "tensorop simt wmmatensorop wmma sptensorop"},
-      {"accum accumulator-type", type, filter, "Only kernels that sum in this type: f32"}};
+  Arguments all{{"op_class opcode-class", word, filter, "Only kernels of this class: tensorop",
+                 "tensorop simt wmmatensorop wmma sptensorop"},
+                {"accum accumulator-type", type, filter,
+                 "Only kernels that sum in this type: f32, or s32 for 8-bit integers"}};
   const auto add_sides = [&](const std::string& name, const std::string& ending,
                              const std::string& alias, Argument::Role role,
                              const std::string& help) {
@@ -72,10 +74,27 @@ Argument epilogue_argument() {
           .is_extra = true};
 }
 
+Arguments format_arguments() {
+  Arguments all{
+      {"scales", word, problem,
+       "One for each tensor, row (of A, and column of B) or block; none, or for packed weights "
+       "block",
+       "none tensor row block"},
+      {"block_k", integer, problem, "A block's length along K; 128, or for fe2m1 32"},
+      {"precision", word, problem, "How fp8 products are summed: full or fast; full", "full fast"},
+      {"sparse", word, problem, "Which operand is 2:4 sparse: none, a or b; none, or for spgemm a",
+       "none a b"}};
+  for (Argument& argument : all) argument.is_extra = true;
+  return all;
+}
+
 /// The shared flags come between a GEMM's sizes and its other flags, and after those.
 Arguments with_shared(Arguments all, const Arguments& others) {
-  for (const Arguments& more :
-       {operand_arguments(), others, kernel_arguments(), {epilogue_argument()}}) {
+  for (const Arguments& more : {operand_arguments(),
+                                others,
+                                kernel_arguments(),
+                                {epilogue_argument()},
+                                format_arguments()}) {
     all.insert(all.end(), more.begin(), more.end());
   }
   return all;
@@ -85,7 +104,7 @@ Arguments with_shared(Arguments all, const Arguments& others) {
 
 Arguments gemm_arguments() {
   return with_shared(
-      {{"gemm_kind", word, filter, "universal, or gemm for the same",
+      {{"gemm_kind", word, filter, "universal, or gemm for the same; spgemm if sparse",
         "universal gemm planar_complex planar_complex_array spgemm grouped"},
        {"m problem-size::m", integer, size, "Rows of A and D; 1024"},
        {"n problem-size::n", integer, size, "Columns of B and D; 1024"},
@@ -98,8 +117,15 @@ Arguments gemm_arguments() {
        type_of_a,
        type_of_b,
        use_pdl,
-       {"enable_sm90_mixed_dtype_shuffle_test", word, ignored, "A and B have one type"},
+       {"enable_sm90_mixed_dtype_shuffle_test", word, ignored, "weights are always packed"},
        swizzle_size});
+}
+
+Arguments sparse_gemm_arguments() {
+  Arguments all = gemm_arguments();
+  all.insert(std::ranges::find(all, "D", &Argument::names) + 1,
+             {"E", tensor, ignored, "the metadata is packed with the sparse operand"});
+  return all;
 }
 
 Arguments grouped_gemm_arguments() {

@@ -1,4 +1,5 @@
-// The flags of the plain and the grouped GEMM, in the order of cutlass_profiler's columns.
+// The flags of the plain, the sparse and the grouped GEMM, in the order of cutlass_profiler's
+// columns.
 #pragma once
 
 #include "profiler/sweep.hpp"
@@ -6,6 +7,7 @@
 namespace estoc::profiler {
 
 std::vector<Argument> gemm_arguments();
+std::vector<Argument> sparse_gemm_arguments();
 std::vector<Argument> grouped_gemm_arguments();
 
 }  // namespace estoc::profiler

@@ -1,4 +1,4 @@
-// The plain and the grouped GEMM as the rest of the profiler sees them.
+// The plain, the sparse and the grouped GEMM as the rest of the profiler sees them.
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/tuning.hpp"
 #include "profiler/gemm/arguments.hpp"
@@ -112,6 +112,12 @@ Family family_of(std::string name, std::string description, std::vector<Argument
 const Family& gemm_family() {
   static const Family family =
       family_of("gemm", "D = epilogue(alpha * A * B + beta * C)", gemm_arguments());
+  return family;
+}
+
+const Family& sparse_gemm_family() {
+  static const Family family =
+      family_of("spgemm", "a GEMM whose A has two non-zeros in each four", sparse_gemm_arguments());
   return family;
 }
 

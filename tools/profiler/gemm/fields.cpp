@@ -9,6 +9,7 @@
 #include "estoc/explain.hpp"
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/kernel/gemm/refusal.hpp"
+#include "ops/factor.hpp"
 #include "profiler/text.hpp"
 
 namespace estoc::profiler {
@@ -28,7 +29,18 @@ const GemmConfig* config_of(const std::string& name) {
   return configured == nullptr ? nullptr : &configured->config();
 }
 
-Columns kernel_columns(const Session& session, const Candidate& candidate) {
+/// How many times the flops of dense 16-bit operands an instruction does on the problem's.
+int density(const GemmProblem& gemm) {
+  return (bits_of(gemm.multiplied_type()) == 8 ? 2 : 1) * (gemm.sparse != Sparse::none ? 2 : 1);
+}
+
+Columns arithmetic_columns(const GemmProblem& gemm) {
+  return {{"op_class", "tensorop"},
+          {"accum", ops::is_int8(gemm.multiplied_type()) ? "s32" : "f32"}};
+}
+
+Columns kernel_columns(const Session& session, const GemmProblem& gemm,
+                       const Candidate& candidate) {
   Columns columns{{"split_k_slices", text(candidate.split_k)}};
   const auto add_sides = [&](const std::string& name, std::array<int, 3> sides) {
     for (const int axis : {0, 1, 2}) {
@@ -50,24 +62,24 @@ Columns kernel_columns(const Session& session, const Candidate& candidate) {
                         config->split == Split::cluster ? candidate.split_k : 1});
   add_sides("warps",
             {wgmma ? 4 * config->consumers : config->warps.m, wgmma ? 1 : config->warps.n, 1});
-  add_sides("inst", {wgmma ? 64 : 16, wgmma ? config->tile.n : 8, 16});
+  add_sides("inst", {wgmma ? 64 : 16, wgmma ? config->tile.n : 8, 16 * density(gemm)});
   columns["split_k_mode"] = config->split == Split::workspace ? "parallel" : "serial";
-  columns["op_class"] = "tensorop";
-  columns["accum"] = "f32";
+  columns.merge(arithmetic_columns(gemm));
   return columns;
 }
 
 Columns size_columns(const GemmProblem& gemm) {
   if (gemm.is_grouped())
     return {{"gemm_kind", "grouped"}, {"problem-sizes", "'" + to_string(gemm.groups) + "'"}};
-  return {{"gemm_kind", "universal"},
+  return {{"gemm_kind", gemm.sparse != Sparse::none ? "spgemm" : "universal"},
           {"m", text(gemm.m)},
           {"n", text(gemm.n)},
           {"k", text(gemm.k)},
           {"batch_count", text(gemm.batch_count)}};
 }
 
-Record record_of(const GemmProblem& gemm, const std::string& operation, Columns columns) {
+Record record_of(const Session& session, const GemmProblem& gemm, const std::string& operation,
+                 Columns columns) {
   columns.merge(size_columns(gemm));
   columns.merge(Columns{{"A", to_string(gemm.a)},
                         {"B", to_string(gemm.b)},
@@ -75,21 +87,25 @@ Record record_of(const GemmProblem& gemm, const std::string& operation, Columns 
                         {"D", to_string(gemm.d)},
                         {"alpha", exact(gemm.alpha)},
                         {"beta", exact(gemm.beta)},
-                        {"epilogue", gemm.epilogue.name}});
+                        {"epilogue", gemm.epilogue.name},
+                        {"scales", text(scale_names[int(gemm.scales)])},
+                        {"block_k", gemm.block_k > 0 ? text(gemm.block_k) : ""},
+                        {"precision", text(precision_names[int(gemm.precision)])},
+                        {"sparse", text(sparse_names[int(gemm.sparse)])}});
   Record record;
   record.problem = gemm.label();
   record.operation = operation;
   record.bytes = gemm.bytes();
   record.flops = gemm.flops();
-  for (const Argument& argument :
-       (gemm.is_grouped() ? grouped_gemm_family() : gemm_family()).arguments)
+  record.peak = density(gemm);
+  for (const Argument& argument : session.options.family->arguments)
     record.arguments.push_back(columns[argument.name()]);
   return record;
 }
 
-GemmEntry refused(const GemmProblem& gemm, const std::string& operation, const std::string& reason,
-                  const Columns& columns = {}) {
-  GemmEntry entry{record_of(gemm, operation, columns), {}};
+GemmEntry refused(const Session& session, const GemmProblem& gemm, const std::string& operation,
+                  const std::string& reason, const Columns& columns = {}) {
+  GemmEntry entry{record_of(session, gemm, operation, columns), {}};
   entry.record.disposition = Disposition::not_supported;
   entry.record.remark = reason;
   return entry;
@@ -108,7 +124,9 @@ std::string config_source(const Session& session, const GemmField& field,
                           const Candidate& candidate) {
   const GemmProblem& gemm = field.gemm;
   const GemmConfig* plain = config_of(candidate.operation);
-  if (plain == nullptr || gemm.is_fused_or_grouped()) return "";
+  if (plain == nullptr || gemm.is_grouped() || !gemm.epilogue.is_none() ||
+      !gemm.has_plain_factors())
+    return "";
   std::string fields = candidate.config;
   if (candidate.in_place) {
     GemmTuning copying = forcing(candidate, field.tuning);
@@ -149,7 +167,7 @@ class Selection {
     if (field_.gemm.arrangement == Arrangement::list) return select_list();
     const Explanation all = explain(field_.gemm.call(field_.tuning), session_.options.target);
     if (!all.chosen) {
-      field_.entries.push_back({record_of(field_.gemm, "no_product", {}), field_.tuning});
+      field_.entries.push_back({record_of(session_, field_.gemm, "no_product", {}), field_.tuning});
       return;
     }
     consider(*all.chosen, true);
@@ -169,13 +187,13 @@ class Selection {
   /// The library chooses a list's kernels as it runs, so they take part as one.
   void select_list() {
     const std::string name = "list";
-    Record record = record_of(field_.gemm, name, {{"op_class", "tensorop"}, {"accum", "f32"}});
+    Record record = record_of(session_, field_.gemm, name, arithmetic_columns(field_.gemm));
     if (!is_wanted(name) || !passes_filters(session_.options, problem_, record)) {
       fail("no kernel passes the filters; groups that share neither n and k nor m and n run as ",
            "one kernel named '", name, "', with no tile to filter by");
     }
-    if (session_.options.mode == Mode::precompile)
-      fail("a list's kernels are chosen as it runs, so they cannot be precompiled");
+    if (session_.options.mode == Mode::precompile || session_.options.mode == Mode::tune)
+      fail("a list's kernels are chosen as it runs, so they cannot be precompiled or tuned");
     // It refuses the types that the list would, before anything is allocated.
     explain(field_.gemm.products().front().call(field_.tuning));
     record.planned = true;
@@ -185,8 +203,8 @@ class Selection {
   /// An operation takes part once, with the first of its candidates that passes the filters.
   void consider(const Candidate& candidate, bool planned) {
     if (!is_wanted(candidate.operation)) return;
-    Record record =
-        record_of(field_.gemm, candidate.operation, kernel_columns(session_, candidate));
+    Record record = record_of(session_, field_.gemm, candidate.operation,
+                              kernel_columns(session_, field_.gemm, candidate));
     if (!passes_filters(session_.options, problem_, record)) return;
     record.plan = candidate.description;
     record.planned = planned;
@@ -208,7 +226,7 @@ class Selection {
       const bool singled_out = !session_.options.kernels.empty() || problem_.contains(kernel_key);
       if (singled_out && reason_.empty()) reason_ = error.what();
       if (session_.options.reports_not_run)
-        field_.entries.push_back(refused(field_.gemm, name, error.what()));
+        field_.entries.push_back(refused(session_, field_.gemm, name, error.what()));
     }
   }
 
@@ -221,8 +239,9 @@ class Selection {
 
 void require_runnable(const Session& session, const GemmProblem& gemm) {
   if (gemm.flops() == 0) fail("every group's m or n is 0, so there is nothing to compute");
-  if (session.options.mode == Mode::tune && gemm.is_fused_or_grouped())
-    fail("only a plain GEMM can be tuned, with no groups and no epilogue");
+  gemm.check_formats();
+  if (session.options.family == &sparse_gemm_family() && gemm.sparse == Sparse::none)
+    fail("--sparse is none; for a sparse GEMM it must be a or b");
   if (!session.options.runs_kernels()) return;
   const double room = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4;
   if (gemm.stored_bytes() <= room) return;
@@ -241,7 +260,8 @@ Problem filters_of(Problem problem) {
 
 }  // namespace
 
-std::vector<GemmField> gemm_fields(const Session& session, const Problem& problem) {
+std::vector<GemmField> gemm_fields(const Session& session, Problem problem) {
+  if (session.options.family == &sparse_gemm_family()) problem.emplace("sparse", "a");
   GemmTuning tuning{.max_sms = session.options.max_sms,
                     .architecture = session.options.architecture};
   if (problem.contains("split_k_slices")) {
@@ -258,7 +278,7 @@ std::vector<GemmField> gemm_fields(const Session& session, const Problem& proble
     Columns formats;
     for (const char* operand : {"A", "B", "C", "D"}) formats.insert(untyped.extract(operand));
     const GemmProblem gemm = gemm_problems(untyped, groups).front();
-    GemmEntry entry = refused(gemm, "", error.what(), formats);
+    GemmEntry entry = refused(session, gemm, "", error.what(), formats);
     entry.record.problem = text(gemm.m, "x", gemm.n, "x", gemm.k);
     return {{gemm, tuning, {entry}}};
   }
@@ -273,7 +293,8 @@ std::vector<GemmField> gemm_fields(const Session& session, const Problem& proble
       Selection(session, filters, field).select();
       fields.push_back(std::move(field));
     } catch (const Error& error) {
-      if (failures.empty()) failures.push_back({gemm, tuning, {refused(gemm, "", error.what())}});
+      if (failures.empty())
+        failures.push_back({gemm, tuning, {refused(session, gemm, "", error.what())}});
     }
   }
   // A wildcard stands only for the choices that can run.

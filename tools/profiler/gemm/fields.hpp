@@ -1,4 +1,4 @@
-// The kernels that take part in a GEMM problem, plain or grouped, and their run.
+// The kernels that take part in a GEMM problem, of any family, and their run.
 #pragma once
 
 #include "profiler/family.hpp"
@@ -19,7 +19,7 @@ struct GemmField {
 };
 
 /// Asks the library which of the selected kernels can run. If none can, one entry says why.
-std::vector<GemmField> gemm_fields(const Session& session, const Problem& problem);
+std::vector<GemmField> gemm_fields(const Session& session, Problem problem);
 
 /// Returns false if the sink did.
 bool run_gemm(const Session& session, const GemmField& field, const Sink& sink);

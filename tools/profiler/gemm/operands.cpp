@@ -8,10 +8,6 @@
 namespace estoc::profiler {
 namespace {
 
-Matrices matrices_of(Format format, const ArrayView& shape) {
-  return {format, shape.extents[0], shape.extents[1], shape.extents[2]};
-}
-
 ArrayView slice(ArrayView view, int axis, int64_t first, int64_t count) {
   view.data = static_cast<std::byte*>(view.data) + first * view.strides[axis] * bytes_of(view.type);
   view.extents[axis] = count;
@@ -21,19 +17,20 @@ ArrayView slice(ArrayView view, int axis, int64_t first, int64_t count) {
 }  // namespace
 
 HostOperands::HostOperands(const GemmProblem& gemm, const OperandViews& shapes)
-    : a(matrices_of(gemm.a, shapes.a)),
-      b(matrices_of(gemm.b, shapes.b)),
-      second_b(matrices_of(gemm.b, shapes.second_b)),
-      c(matrices_of(gemm.beta == 0 ? gemm.d : gemm.c, shapes.c)),
-      bias(matrices_of({shapes.bias.type}, shapes.bias)),
-      d(matrices_of(gemm.d, shapes.d)),
+    : a(gemm.form(false), shapes.a),
+      b(gemm.form(true), shapes.b),
+      second_b(gemm.form(true), shapes.second_b),
+      c(gemm.beta == 0 ? gemm.d : gemm.c, shapes.c),
+      bias({shapes.bias.type}, shapes.bias),
+      d(gemm.d, shapes.d),
       ends(gemm.ends()) {}
 
 HostOperands::HostOperands(const GemmProblem& gemm, const Distribution& distribution,
                            std::uint64_t seed)
-    : HostOperands(gemm, gemm.shapes()) {
+    : HostOperands(gemm, gemm.dense_shapes()) {
   std::mt19937_64 seeds(seed);
-  for (Matrices* input : {&a, &b, &c, &second_b, &bias}) input->fill(distribution, seeds());
+  const auto fill = [&](auto&... inputs) { (inputs.fill(distribution, seeds()), ...); };
+  fill(a, b, c, second_b, bias);
 }
 
 DeviceOperands::DeviceOperands(runtime::Device& device, const GemmProblem& gemm,
@@ -44,9 +41,13 @@ DeviceOperands::DeviceOperands(runtime::Device& device, const GemmProblem& gemm,
     view.data = memory_.emplace_back(upload(device, bytes)).get();
     view.place = runtime::place_of(view.data);
   };
-  place(views.a, host.a.bytes());
-  place(views.b, host.b.bytes());
-  place(views.second_b, host.second_b.bytes());
+  const auto place_factor = [&](Factor& factor, const HostFactor& own) {
+    place(factor, factor.packed ? std::span(own.packed) : own.values.bytes());
+    if (factor.scaling && factor.scaling->array) place(*factor.scaling->array, own.scales.bytes());
+  };
+  place_factor(views.a, host.a);
+  place_factor(views.b, host.b);
+  place_factor(views.second_b, host.second_b);
   place(views.c, host.c.bytes());
   place(views.bias, host.bias.bytes());
   place(views.d, host.d.bytes());

@@ -9,9 +9,9 @@ namespace estoc::profiler {
 struct HostOperands {
   HostOperands(const GemmProblem& gemm, const Distribution& distribution, std::uint64_t seed);
 
-  Matrices a;
-  Matrices b;
-  Matrices second_b;
+  HostFactor a;
+  HostFactor b;
+  HostFactor second_b;
   Matrices c;
   Matrices bias;
   Matrices d;

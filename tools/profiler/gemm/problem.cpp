@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/factor.hpp"
 #include "profiler/text.hpp"
 
 namespace estoc::profiler {
@@ -17,7 +18,8 @@ FormatPattern pattern_of(const Problem& problem, const std::string& operand) {
 }
 
 std::vector<Format> formats_of(const FormatPattern& pattern, Format otherwise) {
-  std::vector types{DataType::f16, DataType::bf16, DataType::f32};
+  using enum DataType;
+  std::vector types{f16, bf16, f32, e4m3, e5m2, i8, u8, i4, e2m1, i32};
   if (pattern.type != "*")
     types = {pattern.type.empty() ? otherwise.type : type_named(pattern.type)};
   std::vector<Format> formats;
@@ -27,6 +29,39 @@ std::vector<Format> formats_of(const FormatPattern& pattern, Format otherwise) {
         {type, pattern.layout.empty() ? otherwise.row_major : pattern.layout != "column"});
   }
   return formats;
+}
+
+/// Sets an enumeration from the word that names its value, if the problem has one.
+template <class Choice>
+void read_choice(const Problem& problem, const char* name, std::span<const std::string_view> words,
+                 Choice& choice) {
+  if (problem.contains(name))
+    choice = static_cast<Choice>(std::ranges::find(words, problem.at(name)) - words.begin());
+}
+
+/// Fills in what follows from the formats of A and B. Packed operands lie along K.
+void complete_factors(GemmProblem& gemm, const Problem& problem) {
+  const bool coded = gemm.form(false).is_coded() || gemm.form(true).is_coded();
+  const bool fp4 = gemm.a.type == DataType::e2m1 || gemm.b.type == DataType::e2m1;
+  gemm.scales = coded ? Scales::block : Scales::none;
+  read_choice(problem, "scales", scale_names, gemm.scales);
+  gemm.block_k = fp4 ? 32 : 128;
+  if (problem.contains("block_k")) gemm.block_k = integer_of("block_k", problem.at("block_k"), 1);
+  if (gemm.scales != Scales::block) gemm.block_k = 0;
+  if (gemm.form(false).packing) gemm.a.row_major = true;
+  if (gemm.form(true).packing) gemm.b.row_major = false;
+}
+
+/// As the library's result for a call that names no type.
+DataType usual_result(const GemmProblem& gemm) {
+  const DataType type = gemm.multiplied_type();
+  if (bits_of(type) > 8) return type;
+  return ops::is_int8(type) && gemm.scales == Scales::none ? DataType::i32 : DataType::bf16;
+}
+
+/// An epilogue takes no int32.
+Format bias_format(const GemmProblem& gemm) {
+  return {gemm.d.type == DataType::i32 ? DataType::f32 : gemm.d.type};
 }
 
 void arrange(GemmProblem& gemm, const GroupSizes& groups) {
@@ -57,9 +92,17 @@ double operand_bytes(const GemmProblem& gemm, double m, double n, double k) {
   const auto of = [](Format format, double elements) {
     return elements * bits_of(format.type) / 8;
   };
-  const double matrices = of(gemm.a, m * k) + gemm.epilogue.products * of(gemm.b, k * n) +
-                          of(gemm.d, m * n) + (gemm.beta == 0 ? 0 : of(gemm.c, m * n));
-  return gemm.batch_count * matrices + (gemm.epilogue.has_bias ? of(gemm.d, n) : 0);
+  const double matrices = gemm.form(false).bytes(m, k) +
+                          gemm.epilogue.products * gemm.form(true).bytes(n, k) + of(gemm.d, m * n) +
+                          (gemm.beta == 0 ? 0 : of(gemm.c, m * n));
+  return gemm.batch_count * matrices + (gemm.epilogue.has_bias ? of(bias_format(gemm), n) : 0);
+}
+
+void remove_batch_axis(ArrayView& view) { view = runtime::remove_axis(view, 0); }
+
+void remove_batch_axis(Factor& factor) {
+  remove_batch_axis(static_cast<ArrayView&>(factor));
+  if (factor.scaling && factor.scaling->array) remove_batch_axis(*factor.scaling->array);
 }
 
 std::string count_text(const GemmProblem& gemm) {
@@ -84,6 +127,8 @@ std::vector<GemmProblem> gemm_problems(const Problem& problem, const GroupSizes&
     if (problem.contains(name)) *factor = real_of(name, problem.at(name));
   }
   if (!groups.empty()) arrange(gemm, groups);
+  read_choice(problem, "precision", precision_names, gemm.precision);
+  read_choice(problem, "sparse", sparse_names, gemm.sparse);
   for (const NamedEpilogue& named : named_epilogues()) {
     if (problem.contains("epilogue") && problem.at("epilogue") == named.name) gemm.epilogue = named;
   }
@@ -95,7 +140,8 @@ std::vector<GemmProblem> gemm_problems(const Problem& problem, const GroupSizes&
   FormatPattern b = pattern_of(problem, "B");
   FormatPattern c = pattern_of(problem, "C");
   FormatPattern d = pattern_of(problem, "D");
-  if (a.type.empty()) a.type = std::exchange(b.type, "");
+  const bool b_has_4_bits = !b.type.empty() && b.type != "*" && bits_of(type_named(b.type)) == 4;
+  if (a.type.empty() && !b_has_4_bits) a.type = std::exchange(b.type, "");
   if (d.type.empty()) d.type = std::exchange(c.type, "");
   if (d.layout.empty()) d.layout = std::exchange(c.layout, "");
   // Without a C, its wildcards would only repeat the problem.
@@ -103,16 +149,55 @@ std::vector<GemmProblem> gemm_problems(const Problem& problem, const GroupSizes&
 
   std::vector<GemmProblem> all;
   for (const Format of_a : formats_of(a, {})) {
-    for (const Format of_b : formats_of(b, {of_a.type, false})) {
-      for (const Format of_d : formats_of(d, {of_a.type, true})) {
+    const DataType partner = bits_of(of_a.type) == 4 ? Format().type : of_a.type;
+    for (const Format of_b : formats_of(b, {partner, false})) {
+      std::tie(gemm.a, gemm.b) = std::tie(of_a, of_b);
+      complete_factors(gemm, problem);
+      // A packed operand has one layout, which a wildcard must not repeat.
+      if ((a.layout == "*" && gemm.a != of_a) || (b.layout == "*" && gemm.b != of_b)) continue;
+      for (const Format of_d : formats_of(d, {usual_result(gemm), true})) {
         for (const Format of_c : formats_of(c, of_d)) {
-          std::tie(gemm.a, gemm.b, gemm.c, gemm.d) = std::tie(of_a, of_b, of_c, of_d);
+          std::tie(gemm.c, gemm.d) = std::tie(of_c, of_d);
           all.push_back(gemm);
         }
       }
     }
   }
   return all;
+}
+
+FactorForm GemmProblem::form(bool of_b) const {
+  const Format own = of_b ? b : a;
+  const DataType other = (of_b ? a : b).type;
+  FactorForm made{.format = own, .is_b = of_b};
+  if (is_packed_for(other, own.type)) return made;
+  made.block_lines = scales == Scales::row || scales == Scales::block ? 1 : 0;
+  made.block_k = block_k;
+  if (!is_packed_for(own.type, other)) {
+    if (sparse == (of_b ? Sparse::b : Sparse::a)) made.packing = PackedFormat::sparse;
+    if (scales != Scales::none) made.scale_type = DataType::f32;
+    if (of_b && block_k > 0) made.block_lines = block_k;
+  } else if (own.type == DataType::e2m1) {
+    made.packing = block_k == 16 ? PackedFormat::nvfp4 : PackedFormat::mxfp4;
+    made.scale_type = block_k == 16 ? DataType::e4m3 : DataType::f32;
+  } else {
+    made.packing = own.type == DataType::i4 ? PackedFormat::int4 : PackedFormat::int8;
+    made.scale_type = other;
+    made.has_unit_scales = scales == Scales::none;
+  }
+  return made;
+}
+
+void GemmProblem::check_formats() const {
+  const bool coded = form(false).is_coded() || form(true).is_coded();
+  const auto [narrower, wider] = std::minmax({bits_of(a.type), bits_of(b.type)});
+  if (!coded && (narrower == 4 || (narrower == 8 && wider == 16))) {
+    fail("A is ", to_string(a.type), " and B is ", to_string(b.type),
+         "; packed weights must be s4, s8 or fe2m1, and the other operand f16 or bf16");
+  }
+  if (coded && sparse != Sparse::none) fail("a product with packed weights cannot also be sparse");
+  if ((a.type == DataType::e2m1 || b.type == DataType::e2m1) && block_k != 32 && block_k != 16)
+    fail("fe2m1 needs --scales=block, with a --block_k of 32 (MXFP4) or 16 (NVFP4)");
 }
 
 double GemmProblem::bytes() const {
@@ -132,13 +217,16 @@ double GemmProblem::flops() const {
 }
 
 std::string GemmProblem::label() const {
+  const DataType type = multiplied_type();
   const auto letter = [](Format format) { return format.row_major ? "r" : "c"; };
   return text(count_text(*this), m, "x", n, "x", k, " ", to_string(a.type),
               b.type != a.type ? "*" + to_string(b.type) : "",
-              d.type != a.type ? "->" + to_string(d.type) : "", " ", letter(a), letter(b),
-              letter(d), alpha != 1 ? " alpha=" + exact(alpha) : "",
-              beta != 0 ? " beta=" + exact(beta) : "",
+              d.type != type ? "->" + to_string(d.type) : "", " ", letter(a), letter(b), letter(d),
+              alpha != 1 ? " alpha=" + exact(alpha) : "", beta != 0 ? " beta=" + exact(beta) : "",
               beta != 0 && c != d ? " C=" + to_string(c) : "",
+              sparse != Sparse::none ? text(" sparse=", sparse_names[int(sparse)]) : "",
+              scales != Scales::none ? text(" scales=", scale_names[int(scales)]) : "",
+              block_k > 0 ? text(":", block_k) : "", precision == Precision::fast ? " fast" : "",
               epilogue.is_none() ? "" : " " + epilogue.name);
 }
 
@@ -147,7 +235,23 @@ std::vector<GemmProblem> GemmProblem::products() const {
   std::vector<GemmProblem> all;
   all.reserve(groups.size());
   for (const GroupSize& group : groups)
-    all.push_back({group.m, group.n, group.k, 1, a, b, c, d, alpha, beta, epilogue});
+    all.push_back({group.m,
+                   group.n,
+                   group.k,
+                   1,
+                   a,
+                   b,
+                   c,
+                   d,
+                   alpha,
+                   beta,
+                   epilogue,
+                   Arrangement::plain,
+                   {},
+                   scales,
+                   block_k,
+                   precision,
+                   sparse});
   return all;
 }
 
@@ -159,7 +263,7 @@ std::vector<int64_t> GemmProblem::ends() const {
   return all;
 }
 
-OperandViews GemmProblem::shapes() const {
+OperandViews GemmProblem::dense_shapes() const {
   if (stored_bytes() > 0x1p60)
     fail("the operands take ", significant(stored_bytes(), 3), " bytes; no memory is that large");
   const int64_t count = std::ssize(groups);
@@ -169,19 +273,31 @@ OperandViews GemmProblem::shapes() const {
           .b = dense_shape(b, of_b, k, n),
           .second_b = dense_shape(b, epilogue.products > 1 ? of_b : 0, k, n),
           .c = dense_shape(c, beta != 0 ? of_d : 0, m, n),
-          .bias = dense_shape({d.type}, epilogue.has_bias ? std::max<int64_t>(count, 1) : 0, 1, n),
+          .bias = dense_shape(bias_format(*this),
+                              epilogue.has_bias ? std::max<int64_t>(count, 1) : 0, 1, n),
           .d = dense_shape(d, of_d, m, n),
           .ends = TensorView<int64_t, 1>{nullptr, {count}, {1}}};
 }
 
+OperandViews GemmProblem::shapes() const {
+  OperandViews views = dense_shapes();
+  views.a = form(false).shape(views.a);
+  for (Factor* each : {&views.b, &views.second_b}) *each = form(true).shape(*each);
+  return views;
+}
+
 GemmCall GemmProblem::call(const GemmTuning& tuning, OperandViews views) const {
-  const auto drop_batch = [](auto&... each) { ((each = runtime::remove_axis(each, 0)), ...); };
+  const auto drop_batch = [](auto&... each) { (remove_batch_axis(each), ...); };
   if (arrangement == Arrangement::rows) drop_batch(views.a, views.c, views.d);
   if (arrangement == Arrangement::k) drop_batch(views.a, views.b, views.second_b);
   GemmCall call{views.a,
                 views.b,
                 views.d,
-                {.alpha = alpha, .beta = beta, .epilogue = epilogue.traced, .tuning = tuning}};
+                {.alpha = alpha,
+                 .beta = beta,
+                 .epilogue = epilogue.traced,
+                 .precision = precision,
+                 .tuning = tuning}};
   if (beta != 0) call.options.c = views.c;
   if (epilogue.products > 1) call.b.push_back(views.second_b);
   if (epilogue.has_bias) call.options.args = {is_grouped() ? per_group(views.bias) : views.bias};

@@ -3,19 +3,23 @@
 
 #include "estoc/gemm.hpp"
 #include "profiler/gemm/epilogues.hpp"
+#include "profiler/gemm/factors.hpp"
 #include "profiler/gemm/groups.hpp"
-#include "profiler/matrices.hpp"
 
 namespace estoc::profiler {
 
 /// How the library is given a problem's groups.
 enum class Arrangement { plain, rows, k, list };
 
-/// Each has three axes, but for `ends`. One that the problem does not use has no element.
+enum class Sparse { none, a, b };
+inline constexpr std::array<std::string_view, 3> sparse_names{"none", "a", "b"};
+inline constexpr std::array<std::string_view, 2> precision_names{"full", "fast"};
+
+/// Each stands for three axes, but for `ends`. One that the problem does not use has no element.
 struct OperandViews {
-  ArrayView a;
-  ArrayView b;
-  ArrayView second_b;
+  Factor a;
+  Factor b;
+  Factor second_b;
   ArrayView c;
   ArrayView bias;
   ArrayView d;
@@ -37,9 +41,27 @@ struct GemmProblem {
   NamedEpilogue epilogue = {};
   Arrangement arrangement = Arrangement::plain;
   GroupSizes groups = {};
+  Scales scales = Scales::none;
+  int64_t block_k = 0;  ///< Zero unless the scales are by blocks.
+  Precision precision = Precision::full;
+  Sparse sparse = Sparse::none;
 
   [[nodiscard]] bool is_grouped() const { return arrangement != Arrangement::plain; }
-  [[nodiscard]] bool is_fused_or_grouped() const { return is_grouped() || !epilogue.is_none(); }
+  [[nodiscard]] bool is_scaled_or_sparse() const {
+    return scales != Scales::none || sparse != Sparse::none;
+  }
+  /// Whether A and B are 16-bit matrices and no more.
+  [[nodiscard]] bool has_plain_factors() const {
+    return bits_of(a.type) == 16 && bits_of(b.type) == 16 && !is_scaled_or_sparse();
+  }
+
+  /// The type in which tensor cores take A.
+  [[nodiscard]] DataType multiplied_type() const {
+    return is_packed_for(a.type, b.type) ? b.type : a.type;
+  }
+  [[nodiscard]] FactorForm form(bool of_b) const;
+  /// Throws for formats that the library cannot even be asked for.
+  void check_formats() const;
 
   /// The least that the product must read and write. In floating point it cannot overflow.
   [[nodiscard]] double bytes() const;
@@ -54,7 +76,8 @@ struct GemmProblem {
 
   /// The running totals of the groups' sizes, on the side that they cut.
   [[nodiscard]] std::vector<int64_t> ends() const;
-  /// Views that have no data.
+  /// Views that have no data: of the values alone, and of what the library is given.
+  [[nodiscard]] OperandViews dense_shapes() const;
   [[nodiscard]] OperandViews shapes() const;
   [[nodiscard]] GemmCall call(const GemmTuning& tuning, OperandViews views) const;
   [[nodiscard]] GemmCall call(const GemmTuning& tuning) const { return call(tuning, shapes()); }

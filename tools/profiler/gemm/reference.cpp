@@ -1,8 +1,11 @@
-// Computes an element in double precision, with the bound that sums in fp32 must keep.
+// Computes an element in double precision, with the bound that its formats' sums must keep.
 #include "profiler/gemm/reference.hpp"
 
 #include <algorithm>
 #include <cmath>
+
+#include "ops/elements.hpp"
+#include "ops/factor.hpp"
 
 namespace estoc::profiler {
 namespace {
@@ -25,21 +28,77 @@ Terms terms_of(const GemmProblem& gemm, std::span<const int64_t> ends, Position 
   return {{at.batch, at.row, 0}, {matrix, 0, at.column}, gemm.k};
 }
 
-/// `alpha * row . column + addend`.
-Expected scaled_sum(double alpha, std::span<const double> row, std::span<const double> column,
-                    double addend) {
+/// A row of A or a column of B.
+struct Line {
+  void read(const HostFactor& factor, Position first, int64_t count) {
+    values.resize(count);
+    scales.resize(count);
+    factor.read_line(first, values, scales);
+  }
+
+  std::vector<double> values;
+  std::vector<double> scales;
+};
+
+/// The share of the terms' magnitudes that tensor cores may lose, as they keep 13 fraction bits of
+/// a sum of fp8 products. They lose nothing of whole numbers whose sums stay that short.
+double fp8_loss(const GemmProblem& gemm, const Line& row, const Line& column) {
+  constexpr double longest_run = 128;
+  bool whole = true;
+  double largest = 0;
+  double sum = 0;
+  std::pair<double, double> range;
+  for (std::size_t inner = 0; inner < row.values.size(); ++inner) {
+    const double product = row.values[inner] * column.values[inner];
+    whole = whole && product == std::trunc(product);
+    largest = std::max(largest, std::abs(product));
+    sum += product;
+    range = {std::min(range.first, sum), std::max(range.second, sum)};
+  }
+  const bool in_runs =
+      gemm.precision == Precision::full || (gemm.block_k > 0 && gemm.k > gemm.block_k);
+  if (whole && (range.second - range.first < 0x1p13 || (in_runs && longest_run * largest < 0x1p13)))
+    return 0;
+  return 0x1p-13 * (in_runs ? 136 : 34.0 / 32 * double(row.values.size()));
+}
+
+/// How far a sum moves when each packed weight is rounded to the activations' type.
+double weights_loss(DataType type, const Line& weights, const Line& activations) {
+  double loss = 0;
+  for (std::size_t inner = 0; inner < weights.values.size(); ++inner) {
+    const double weight = weights.values[inner] * weights.scales[inner];
+    loss += std::abs((ops::round_to(type, weight) - weight) * activations.values[inner]);
+  }
+  return loss;
+}
+
+/// `alpha * row . column + beta * c`.
+Expected scaled_sum(const GemmProblem& gemm, const Line& row, const Line& column, double c) {
   double sum = 0;
   double magnitude = 0;
-  for (std::size_t inner = 0; inner < row.size(); ++inner) {
-    sum += row[inner] * column[inner];
-    magnitude += std::abs(row[inner] * column[inner]);
+  for (std::size_t inner = 0; inner < row.values.size(); ++inner) {
+    const double term =
+        row.values[inner] * row.scales[inner] * (column.values[inner] * column.scales[inner]);
+    sum += term;
+    magnitude += std::abs(term);
   }
-  const double product = alpha == 0 ? 0 : alpha * sum;
-  magnitude = (alpha == 0 ? 0 : std::abs(alpha) * magnitude) + std::abs(addend);
+  if (gemm.d.type == DataType::i32 && gemm.epilogue.is_none()) {
+    const auto bits = [](double whole) { return uint32_t(int64_t(whole)); };
+    return {double(int32_t(bits(gemm.alpha) * bits(sum) + bits(gemm.beta) * bits(c))), 0};
+  }
+  const DataType type = gemm.multiplied_type();
+  double loss = ops::is_fp8(type) ? fp8_loss(gemm, row, column) * magnitude : 0;
+  if (gemm.form(false).is_coded()) loss = weights_loss(type, row, column);
+  if (gemm.form(true).is_coded()) loss = weights_loss(type, column, row);
+  const auto by_alpha = [&](double value) { return gemm.alpha == 0 ? 0 : gemm.alpha * value; };
+  const double product = by_alpha(sum);
+  const double addend = gemm.beta * c;
+  magnitude = std::abs(by_alpha(magnitude)) + std::abs(addend);
   // Tensor cores truncate as they add. Where terms cancel, the losses grow as the root of K;
   // where they share a sign, as K itself.
-  const double k = static_cast<double>(row.size());
-  return {product + addend, 0x1p-23 * (magnitude * (4 + std::sqrt(k)) + std::abs(product) * k / 8)};
+  const double k = static_cast<double>(row.values.size());
+  return {product + addend, 0x1p-23 * (magnitude * (4 + std::sqrt(k)) + std::abs(product) * k / 8) +
+                                std::abs(by_alpha(loss))};
 }
 
 /// A random sample could miss a small group.
@@ -60,18 +119,14 @@ std::vector<Position> group_corners(const GemmProblem& gemm) {
 
 Reference gemm_reference(const GemmProblem& gemm, const HostOperands& operands, std::uint64_t seed,
                          int64_t most_products) {
-  const auto formula = [&gemm, &operands, row = std::vector<double>(),
-                        column = std::vector<double>()](Position at) mutable {
+  const auto formula = [&gemm, &operands, row = Line(), column = Line()](Position at) mutable {
     const auto& [a, b, second_b, c, bias, d, ends] = operands;
     const auto [in_a, in_b, count] = terms_of(gemm, ends, at);
-    row.resize(count);
-    column.resize(count);
-    a.read(a.index_of(in_a), a.shape().strides[2], row);
-    const double addend = gemm.beta == 0 ? 0 : gemm.beta * c.at(at);
+    row.read(a, in_a, count);
     std::array<Expected, 3> inputs{};
     for (int product = 0; product < gemm.epilogue.products; ++product) {
-      (product == 0 ? b : second_b).read(b.index_of(in_b), b.shape().strides[1], column);
-      inputs[product] = scaled_sum(gemm.alpha, row, column, addend);
+      column.read(product == 0 ? b : second_b, in_b, count);
+      inputs[product] = scaled_sum(gemm, row, column, gemm.beta == 0 ? 0 : c.at(at));
     }
     if (gemm.epilogue.has_bias) {
       const int64_t group = gemm.is_grouped() ? std::max(in_b.batch, at.batch) : 0;

@@ -127,6 +127,10 @@ class Runner {
     const bool wanted = compares || (options_.times_peer && is_timed(session_));
     if (!wanted || options_.mode == Mode::trace || session_.device.info().simulated) return;
     if (!gemm_.epilogue.is_none()) return note("cuBLAS is left out of problems with an epilogue");
+    const bool whole = gemm_.a.type == DataType::i8 && gemm_.b.type == DataType::i8 &&
+                       gemm_.d.type == DataType::i32 && !gemm_.is_scaled_or_sparse();
+    if (!gemm_.has_plain_factors() && !whole)
+      return note("cuBLAS is left out of problems in narrow formats, but for dense s8 into s32");
     cublas_ = Cublas::load(session_.device);
     if (cublas_ == nullptr) return;
     if (gemm_.beta != 0 && gemm_.c != gemm_.d) fail("it adds to D in place, so C needs D's format");
@@ -166,7 +170,9 @@ class Runner {
       for (std::size_t at = 0; at < products_.size(); ++at) {
         const HostOperands& host = products_[at].host;
         for (const auto& [name, matrices] :
-             {std::pair("A", &host.a), std::pair("B", &host.b), std::pair("B2", &host.second_b),
+             {std::pair("A", &host.a.values), std::pair("B", &host.b.values),
+              std::pair("B2", &host.second_b.values), std::pair("A_scale", &host.a.scales),
+              std::pair("B_scale", &host.b.scales), std::pair("B2_scale", &host.second_b.scales),
               std::pair("C", &host.c), std::pair("bias", &host.bias),
               std::pair("D", &products_[at].found)}) {
           if (matrices->size() == 0) continue;
