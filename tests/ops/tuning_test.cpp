@@ -282,7 +282,7 @@ TEST(Tuning, TakesACallInPiecesAndSkipsOneWithNoProduct) {
   in_simulator([](const fs::path& /*file*/) {
     const GemmOptions options{.epilogue = [](const auto& y) { return expr::argmax(y); }};
     const auto of_depth = [&](int64_t k) {
-      return call_of(shaped(DataType::f16, {2, 1, 2, 8, k}), shaped(DataType::f16, {2, 1, k, 8}),
+      return call_of(shaped(DataType::f16, {2, 2, 2, 8, k}), shaped(DataType::f16, {2, 1, 2, k, 8}),
                      options);
     };
     EXPECT_GT(explain(of_depth(16)).pieces, 1);

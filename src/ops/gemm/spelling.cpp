@@ -2,7 +2,7 @@
 #include "ops/gemm/spelling.hpp"
 
 #include <cmath>
-#include <format>
+#include <cstdio>
 
 #include "estoc/weights.hpp"
 #include "ops/factor.hpp"
@@ -94,7 +94,9 @@ std::string fused_key(const ops::GemmProblem& piece, const ops::Fusion& fusion,
     key += std::exchange(before, ",") + spread_key(piece, argument);
   for (const char* before = " results="; const ops::Outcome& result : fusion.results)
     key += std::exchange(before, ",") + result_key(piece, result);
-  return key + std::format(" epilogue={:08x}", runtime::crc32(fusion.epilogue->signature));
+  std::array<char, 9> digest{};
+  std::snprintf(digest.data(), digest.size(), "%08x", runtime::crc32(fusion.epilogue->signature));
+  return text(key, " epilogue=", digest.data());
 }
 
 }  // namespace

@@ -129,7 +129,7 @@ std::vector<int64_t> indices_for(int buffer, const Routing& routing, int64_t out
     for (int64_t& row : all) row = int64_t(random() % routing.gathered_rows);
   } else {
     all.resize(std::max(routing.total, out_rows));
-    std::ranges::iota(all, 0);
+    std::iota(all.begin(), all.end(), 0);
     std::shuffle(all.begin(), all.begin() + out_rows, random);
   }
   return all;
@@ -163,7 +163,7 @@ std::vector<TrialArray> trial_arrays(GemmProblem piece) {
   for (const auto& [operand, role] : piece.operands()) {
     const int buffer = operand->buffer;
     if (buffer == no_buffer || buffer == workspace_buffer ||
-        std::ranges::contains(all, buffer, &TrialArray::buffer)) {
+        std::ranges::count(all, buffer, &TrialArray::buffer) > 0) {
       continue;
     }
     TrialArray& array = all.emplace_back(buffer, stored_view(piece, *operand, role));
@@ -172,14 +172,16 @@ std::vector<TrialArray> trial_arrays(GemmProblem piece) {
     }
   }
   if (!piece.routing) return all;
-  const Routing& routing = *piece.routing;
-  for (const auto& indices : {std::optional(routing.ends), routing.gather, routing.scatter}) {
-    if (!indices) continue;
-    ArrayView view = indices->view;
+  const auto add_indices = [&](const Operand& indices) {
+    ArrayView view = indices.view;
     view.strides[0] = 1;
     while (view.rank < 4) view = runtime::insert_axis(view, 0);
-    all.emplace_back(indices->buffer, view);
-  }
+    all.emplace_back(indices.buffer, view);
+  };
+  const Routing& routing = *piece.routing;
+  add_indices(routing.ends);
+  if (routing.gather) add_indices(*routing.gather);
+  if (routing.scatter) add_indices(*routing.scatter);
   return all;
 }
 
