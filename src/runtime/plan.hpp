@@ -54,6 +54,7 @@ struct Plan {
   Device* device = nullptr;
   std::vector<Launch> launches;
   int64_t workspace_bytes = 0;
+  int64_t split_bytes = 0;  ///< The part of that which a plan in smaller panels could save.
   std::string description;
 
   /// The workspace as the buffer that `run` wants.

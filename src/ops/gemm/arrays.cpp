@@ -84,6 +84,7 @@ GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b, std::span<con
       reads_c(options.c && (in_doubles(a) ? options.beta != 0 : float(options.beta.real) != 0 || float(options.beta.imag) != 0)),
       exact(options.epilogue.state() == nullptr && (!reads_c || options.c->type == DataType::i32) &&
             std::ranges::count(out, DataType::i32, &ArrayView::type) == results),
+      max_split_bytes(options.max_split_bytes),
       factors{&a, b.data(), b.size() > 1 ? &b[1] : nullptr} {
   if (std::ssize(out) != results) {
     refuse(call, "out has ", counted(out.size(), "array"), " but the call has ",

@@ -80,6 +80,7 @@ class GemmArrays {
   int results;
   bool reads_c;
   bool exact;                            ///< It is a product of integers, in int32 throughout.
+  std::size_t max_split_bytes;
   std::array<const Factor*, 3> factors;  ///< As they were given.
   runtime::ShortList<Named> slots;
 };

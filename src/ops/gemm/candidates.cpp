@@ -51,9 +51,10 @@ std::vector<int> splits(const GemmConfig& config, const GemmGrid& whole, int64_t
 std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTuning& tuning,
                                          Loop loop) {
   std::vector<std::pair<bool, bool>> all;
+  // Packed weights are the kernel's A, and its triangle is the lower one.
+  const bool fixed = traits.packed_side() >= 0 || traits.triangle != 0;
   for (const bool swap : {false, true}) {
-    if (tuning.swap.value_or(traits.packed_side() < 0 ? swap : traits.packed_side() == 1) != swap)
-      continue;
+    if (tuning.swap.value_or(fixed ? traits.packed_side() == 1 || traits.triangle < 0 : swap) != swap) continue;
     const bool possible = loop == Loop::producer_consumer && can_skew(traits, swap);
     if (!possible || !tuning.in_place.value_or(false)) all.emplace_back(swap, false);
     if (possible && tuning.in_place.value_or(true)) all.emplace_back(swap, true);
@@ -63,7 +64,7 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
   if (config.skewed) return extras.skews;
-  if (traits.fused) return true;
+  if (traits.fused || traits.is_scientific()) return true;
   if (!extras.plain) return false;
   const bool aligned = traits.inputs[0].direct && traits.inputs[1].direct &&
                        std::ranges::min(traits.store) == Store::aligned;
@@ -77,6 +78,9 @@ bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras)
 const char* misfit(const GemmConfig& config, const GemmTraits& traits) {
   if (traits.listed && config.split != Split::none)
     return "Products that share a launch take no split of K.";
+  if (traits.triangle == (config.swap ? 1 : -1)) {
+    return "The operands are swapped for an upper triangle, and not for a lower one.";
+  }
   if (!traits.fused) return nullptr;
   if (traits.packed_side() >= 0 && !has_packed_a(config)) {
     return "Packed weights must be the kernel's A, so the operands are swapped if b is packed, and "
@@ -106,6 +110,9 @@ std::string add_custom(std::vector<GemmCandidate>& candidates, const CustomGemm&
   if (piece == nullptr) return "A custom operation needs to see the operands.";
   if (piece->fusion)
     return "A custom operation takes no epilogue, groups, second b or narrow format.";
+  if (bytes_of(piece->a.view.type) != 2 || !piece->is_loose(0) || !piece->is_loose(1)) {
+    return "A custom operation takes only operands of 16 bits, with no triangle.";
+  }
   if (tuning.swap.value_or(false) || tuning.split_k > 1) {
     return "The planner cannot swap or split a custom operation.";
   }
@@ -173,7 +180,7 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
       candidates.push_back({&operation, config, grid,
                             config.loop == Loop::all_threads
                                 ? predict_all_threads(config, grid, traits, device)
-                                : predict_microseconds(config, grid, traits, device)});
+                                : predict_microseconds(config, grid, traits.seen_by(config.loop), device)});
     }
   }
   return candidates.size() > before ? "" : reason;
@@ -195,9 +202,9 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
     if (configured == nullptr) {
       reason = add_custom(survey.candidates, static_cast<const CustomGemm&>(*operation), piece,
                           device, tuning);
-    } else if (!named && tuning.architecture == hopper &&
+    } else if (!named && tuning.architecture == hopper && bytes_of(traits.inputs[0].format.type) <= 2 &&
                configured->config().loop == Loop::all_threads) {
-      reason = "Hopper takes the all_threads loop only by name.";
+      reason = "Hopper takes the all_threads loop only by name, or for 32 bits and more.";
     } else {
       Extras extras =
           named || index >= built_ins().size() ? Extras{true, true} : built_ins()[index].extras;

@@ -83,6 +83,10 @@ IndexView host_indices(const ArrayView& view) {
 
 void check_gemm(const GemmArrays& arrays) {
   const CallShape product(arrays);
+  if (arrays.options->triangle && (!product.has_m || !product.has_n ||
+                                   extent_from_end(product.view, 1) != extent_from_end(product.view, 2))) {
+    refuse(arrays.call, "a @ b is ", shape_text(product.view), "; to have a triangle, it must be a square matrix");
+  }
   const ArrayView* scattered = nullptr;
   for (int index = 0; index < arrays.results; ++index)
     check_result(arrays, product, index, scattered);

@@ -117,7 +117,7 @@ class Estimate {
   [[nodiscard]] double steps() const {
     if (streams())
       return rates_.stream_steps * double(ceil_div(grid_.tiles * grid_.steps, grid_.clusters));
-    const double steps = depth_ * double(ceil_div<int64_t>(grid_.steps, grid_.parts));
+    const double steps = trimmed_share(config_, size_) * depth_ * double(ceil_div<int64_t>(grid_.steps, grid_.parts));
     if (config_.blocks_per_sm == 1 || depth_ > 1) return steps;
     if (pads()) return steps * (1 + rates_.padded_crowding);
     return steps * (1 + rates_.crowding * std::pow(double(grid_.clusters) / double(slots_), 3));
@@ -130,8 +130,10 @@ class Estimate {
     double time = rates_.products * area_ * config_.tile.k * bytes_of(config_.a.type) / 2 *
                   std::max(1.0, has_packed_a(config_) ? narrow_rates.shortest / width
                                                       : rates_.narrow_wgmma * (64 + width) / width);
+    // Three parts make six products, and two make three.
+    time *= (config_.parts + 1) / 2.0 * (is_complex(config_.d.type) ? 2 : 1);
     const double alone = needs_.tile_warps == 4 ? narrow_rates.lone_warp : 1;
-    if (config_.promotion > 0) {
+    if (config_.promotion > 0 || config_.parts > 1) {
       time *= narrow_rates.promoting * alone *
               (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
     }

@@ -14,6 +14,13 @@ inline double soft_max(double power, std::initializer_list<double> terms) {
   return std::pow(sum, 1 / power);
 }
 
+/// The share of K that a tile multiplies, on average.
+inline double trimmed_share(const GemmConfig& config, const GemmSize& size) {
+  if (config.trim <= Trim::result) return 1;
+  const int axis = config.trim >= Trim::b_lower ? 1 : 0;
+  return std::min(1.0, 0.5 + 0.5 * cluster_side(config, axis) / double(axis == 0 ? size.m : size.n));
+}
+
 /// A time that grows with an amount, in µs.
 struct Linear {
   double fixed;

@@ -2,6 +2,7 @@
 #include "ops/gemm/epilogue.hpp"
 
 #include "ops/gemm/layouts.hpp"
+#include "ops/gemm/scientific.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -111,7 +112,7 @@ std::size_t set_linear(PlanBuilder& builder, LinearParams& params, const GemmPro
   if (problem.k() > 0) builder.bind_scalar(params.alpha, problem.first_scalar + alpha_scalar);
   if (problem.c) {
     builder.bind(params.c.data, *problem.c);
-    if (problem.c->buffer != workspace_buffer)
+    if (problem.takes_beta())
       builder.bind_scalar(params.beta, problem.first_scalar + beta_scalar);
   }
   return sizeof(params);
@@ -120,13 +121,18 @@ std::size_t set_linear(PlanBuilder& builder, LinearParams& params, const GemmPro
 }  // namespace
 
 EpilogueSource epilogue_source(const GemmProblem& problem, bool swap) {
+  if (is_wide(problem.d.view.type)) return {"WideParams"};
   if (problem.fusion) return fused_source(problem, *problem.fusion, swap);
   return problem.c ? adding(problem.c->view.type, has_whole_pairs(*problem.c, swap))
                    : EpilogueSource{};
 }
 
 std::size_t set_epilogue(PlanBuilder& builder, AnyEpilogue& params, const GemmProblem& problem,
-                         std::span<const Partials> partials) {
+                         std::span<const Partials> partials, bool swap) {
+  if (is_wide(problem.d.view.type)) {
+    set_wide_params(builder, params.wide = {}, problem, swap);
+    return sizeof(WideParams);
+  }
   if (!problem.fusion) return set_linear(builder, params.linear = {}, problem);
   const Fusion& fusion = *problem.fusion;
   params.fused.alpha = 1;

@@ -8,8 +8,9 @@ namespace estoc::ops {
 
 /// Room for any epilogue's parameters. It ends a kernel's, which is cut to size.
 union AnyEpilogue {
-  FusedParams<Epilogue::max_inputs + 5 + Epilogue::max_results> fused;
+  FusedParams<Epilogue::max_inputs + 7 + Epilogue::max_results> fused = {};
   LinearParams linear;
+  WideParams wide;
 };
 
 /// For a kernel with that orientation.
@@ -17,6 +18,6 @@ EpilogueSource epilogue_source(const GemmProblem& problem, bool swap);
 
 /// Sets and binds `params`, and gives how many of its bytes the kernel takes.
 std::size_t set_epilogue(PlanBuilder& builder, AnyEpilogue& params, const GemmProblem& problem,
-                         std::span<const Partials> partials);
+                         std::span<const Partials> partials, bool swap);
 
 }  // namespace estoc::ops

@@ -24,9 +24,15 @@ void check_factor(const char* call, const char* name, const Factor& factor, bool
            is_a ? "columns" : "rows", "; it must be packed along K, as its transpose is");
   }
   if (factor.rank == 0) refuse(call, name, " is a scalar; it must have at least one axis");
-  if (bytes_of(factor.type) != 2 && !is_byte_type(factor.type)) {
+  if (bytes_of(factor.type) != 2 && !is_byte_type(factor.type) && factor.type != DataType::f32 && !is_wide(factor.type)) {
     refuse(call, name, " is ", name_of(factor.type),
-           "; it must be float16 or bfloat16, or else either float8, int8 or uint8");
+           "; it must be a float of 8 to 64 bits, complex64, complex128, int8 or uint8");
+  }
+  if (factor.scaling && is_wide(factor.type)) {
+    refuse(call, name, " is ", name_of(factor.type), " and has a scale, which is applied in float32; use alpha");
+  }
+  if (factor.structure && (factor.rank < 2 || extent_from_end(factor, 1) != extent_from_end(factor, 2))) {
+    refuse(call, name, " is ", shape_text(factor), "; a triangular, symmetric or Hermitian matrix must be square");
   }
 }
 
@@ -100,7 +106,7 @@ FactorFormats::FactorFormats(const char* call, const Factor& a, const Factor& b,
     refuse(call, is_coded(a) ? "b" : "a", " is ", name_of(a_), " but ", is_coded(a) ? "a" : "b",
            " is packed weights, which multiply only float16 or bfloat16");
   }
-  if (!isa::tensor_cores_multiply(a_, b_)) {
+  if (a_ != b_ && !isa::tensor_cores_multiply(a_, b_)) {
     refuse(call, "a is ", name_of(a_), " but b is ", name_of(b_),
            "; a and b must have the same type",
            bits_of(a_) == 8 || bits_of(b_) == 8 ? ", or be two of float8 or two 8-bit integers. "
@@ -112,14 +118,14 @@ FactorFormats::FactorFormats(const char* call, const Factor& a, const Factor& b,
   check_blocks(call, b_name, b, {b, false, false}, a_, sparse);
   if (second != nullptr) check_blocks(call, "b[1]", *second, {*second, false, false}, a_, sparse);
   const bool scaled = a.scaling || b.scaling || (second != nullptr && second->scaling);
-  result = bytes_of(a_) == 2 ? a_ : is_int8(a_) && !scaled ? DataType::i32 : DataType::bf16;
+  result = bytes_of(a_) > 1 ? a_ : is_int8(a_) && !scaled ? DataType::i32 : DataType::bf16;
 }
 
 void FactorFormats::check_result(const char* name, DataType type) const {
-  if (type == result || type == DataType::f32) return;
-  if (bytes_of(a_) == 2) {
+  if (type == result || (type == DataType::f32 && !is_wide(a_))) return;
+  if (bytes_of(a_) > 1) {
     refuse(call_, name, " is ", name_of(type), " but a and b are ", name_of(a_), "; ", name,
-           " must be ", name_of(a_), " or float32");
+           " must be ", name_of(a_), bytes_of(a_) == 2 ? " or float32" : " too");
   }
   if (bytes_of(type) == 2 || is_fp8(type)) return;
   refuse(call_, name, " is ", name_of(type), " but a is ", name_of(a_), " and b is ", name_of(b_),

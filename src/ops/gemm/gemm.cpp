@@ -75,13 +75,20 @@ void run_with_workspace(const runtime::Plan& plan, Calls calls,
                         const WorkspaceAllocator& allocator) {
   const std::vector<float> scalars = scalars_of(calls);
   const Stream stream = calls[0].options->stream;
-  if (plan.workspace_bytes > 0 && allocator) {
-    void* workspace = allocator(plan.workspace_bytes);
-    ops::check_workspace(calls[0].call, workspace, plan.workspace_bytes);
-    return run(plan, calls, scalars, workspace, stream);
+  const bool lent = plan.workspace_bytes > 0 && allocator;
+  std::optional<runtime::Scratch> scratch;
+  void* workspace = nullptr;
+  try {
+    workspace = lent ? allocator(plan.workspace_bytes)
+                     : scratch.emplace(*plan.device, plan.workspace_bytes, stream).data();
+  } catch (...) {
+    if (plan.split_bytes == 0) throw;
+    std::vector<GemmArrays> smaller(calls.begin(), calls.end());
+    for (GemmArrays& call : smaller) call.max_split_bytes = plan.split_bytes / 2;
+    return run_with_workspace(ops::plan_calls(*plan.device, smaller), smaller, allocator);
   }
-  const runtime::Scratch scratch(*plan.device, plan.workspace_bytes, stream);
-  run(plan, calls, scalars, scratch.data(), stream);
+  if (lent) ops::check_workspace(calls[0].call, workspace, plan.workspace_bytes);
+  run(plan, calls, scalars, workspace, stream);
 }
 
 void run_from_host(runtime::Device& device, Calls host) {
@@ -92,8 +99,8 @@ void run_from_host(runtime::Device& device, Calls host) {
     for (int buffer = 0; buffer < call.count(); ++buffer) {
       if (call.used(buffer) == nullptr) continue;
       const auto& twin = twins.emplace_back(device, *call[buffer], host[0].options->stream);
-      // A scatter may leave rows as they are.
-      if (!call.is_result(buffer) || call[ops::scatter_buffer] != nullptr) twin.upload();
+      // A scatter or a triangle leaves some elements as they are.
+      if (!call.is_result(buffer) || call[ops::scatter_buffer] != nullptr || call.options->triangle) twin.upload();
       if (call.is_result(buffer)) results.push_back(&twin);
       call.slots[buffer].view = &twin.view();
     }
@@ -151,9 +158,9 @@ void check_as_planned(const char* call, const ops::Named& given, const ArrayView
   const auto describe = [](const ArrayView& any) {
     return runtime::text(name_of(any.type), ", ", runtime::shape_text(any), ", with strides ",
                          runtime::strides_text(any), ", ", ops::misalignment(any),
-                         " bytes past a multiple of 16");
+                         " bytes past a multiple of 16", any.conjugated ? ", conjugated" : "");
   };
-  if (runtime::same_layout(*view, planned) &&
+  if (runtime::same_layout(*view, planned) && view->conjugated == planned.conjugated &&
       ops::misalignment(*view) == ops::misalignment(planned)) {
     return;
   }
@@ -197,9 +204,9 @@ GemmArrays with_arrays(const GemmPlan::State& state, const Factor& a, const Fact
            "; run it on a GemmCall");
   }
   for (const Factor* factor : {&a, &b, given.factors[0], given.factors[1]}) {
-    if (!factor->packed && !factor->scaling) continue;
+    if (!factor->packed && !factor->scaling && !factor->structure) continue;
     refuse(given.call,
-           "an operand is packed or scaled, or was when the plan was made; run it on a GemmCall");
+           "an operand is packed, scaled or structured, or was when the plan was made; run it on a GemmCall");
   }
   given.slots[ops::a_buffer].view = &a;
   given.slots[ops::b_buffer].view = &b;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ops/gemm/narrow.hpp"
+#include "ops/gemm/scientific.hpp"
 #include "runtime/views.hpp"
 
 namespace estoc::ops {
@@ -151,7 +152,7 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
   std::array<std::optional<bool>, 2> wanted;
   if (groups == Groups::rows) wanted[0] = true;
   if (groups == Groups::k) wanted = {false, false};
-  if (bytes_of(problem.a.view.type) == 1 && bytes_of(problem.b.view.type) == 1)
+  if ((bytes_of(problem.a.view.type) == 1 && bytes_of(problem.b.view.type) == 1) || problem.takes_tf32())
     wanted = {true, true};
   GemmTraits traits{.size = {matrices(problem.d), problem.m(), problem.n(), problem.k()},
                     .inputs = {input_traits(problem.a, wanted[0], {}),
@@ -164,6 +165,7 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
     add_fusion(traits, *problem.fusion);
     add_narrow_traits(traits, problem);
   }
+  add_scientific_traits(traits, problem);
   if (problem.routing) add_routing(traits, *problem.routing);
   return traits;
 }

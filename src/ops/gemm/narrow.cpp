@@ -1,11 +1,10 @@
-// Decides how runs of K are promoted, and lays out the copies and parameters of narrow operands.
+// Decides how runs of K are promoted, and lays out the parameters of narrow operands.
 #include "ops/gemm/narrow.hpp"
 
 #include <numeric>
 
 #include "ops/factor.hpp"
 #include "ops/gemm/layouts.hpp"
-#include "ops/gemm/sources.hpp"
 
 namespace estoc::ops {
 namespace {

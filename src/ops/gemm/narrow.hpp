@@ -1,4 +1,4 @@
-// Plans what narrow formats add to a GEMM: copies of 8-bit operands, and the parameters by which
+// Plans what narrow formats add to a GEMM: promotions, and the parameters by which
 // the kernel finds packed weights and block scales.
 #pragma once
 

@@ -13,7 +13,7 @@ struct Extras {
   bool scatters = false;  ///< It takes the orientation whose results are not contiguous.
   bool skews = false;     ///< It reads unaligned rows in place.
   bool unaligned = true;  ///< It takes problems with an operand that TMA cannot address.
-  bool plain = true;      ///< It takes problems with no epilogue and no groups.
+  bool plain = true;      ///< It takes problems with no epilogue, groups or triangle, in 16 bits.
 };
 
 struct BuiltIn {
@@ -31,6 +31,9 @@ struct InputTraits {
   double straddling = 0;  ///< If it can: the share of lines that cross a multiple of 128 bytes.
   int skew_classes = 0;   ///< If it cannot: how many classes `SkewedSource` needs, or 0 if unfit.
   Packing packing = {};
+  Other other = Other::given;
+  bool lower = true;        ///< As in `SpreadParams`.
+  bool conjugated = false;  ///< And it is read where it is, so the main loop must conjugate it.
 
   /// What memory holds for each element.
   [[nodiscard]] double bytes() const {
@@ -66,6 +69,8 @@ struct GemmTraits {
   int promotion = 0;
   bool whole = false;
   Spacing spacing = {};  ///< Of the inputs' copies. `size.k` counts its zeros.
+  int parts = 1;         ///< Into which Hopper's loop would split the inputs.
+  int triangle = 0;      ///< As in `FinishParams`.
 
   /// For each element, those of the matrices that are stored.
   [[nodiscard]] int result_bytes() const {
@@ -81,6 +86,15 @@ struct GemmTraits {
   [[nodiscard]] bool is_narrow() const {
     return packed_side() >= 0 || bits_of(inputs[0].format.type) == 8;
   }
+
+  /// Whether it has triangles, or inputs of more than 16 bits.
+  [[nodiscard]] bool is_scientific() const {
+    return bytes_of(inputs[0].format.type) > 2 || parts > 1 || triangle != 0 ||
+           inputs[0].other != Other::given || inputs[1].other != Other::given;
+  }
+
+  /// With the inputs that such a loop loads: for Hopper's, any parts.
+  [[nodiscard]] GemmTraits seen_by(Loop loop) const;
 
   /// The input that is the kernel's A. Its B is `kernel_a(!swap)`.
   [[nodiscard]] const InputTraits& kernel_a(bool swap) const { return inputs[swap ? 1 : 0]; }
@@ -99,7 +113,7 @@ struct GemmCandidate {
 bool can_skew(const GemmTraits& traits, bool swap);
 
 /// Fills in the fields that follow from the operands.
-GemmConfig specialise(GemmConfig config, const GemmTraits& traits, bool swap, bool skewed = false);
+GemmConfig specialise(GemmConfig config, const GemmTraits& given, bool swap, bool skewed = false);
 
 /// The size as that kernel sees it.
 GemmSize kernel_size(const GemmTraits& traits, const GemmConfig& config);

@@ -2,8 +2,8 @@
 #include "ops/gemm/padding.hpp"
 
 #include "ops/gemm/layouts.hpp"
-#include "ops/gemm/narrow.hpp"
 #include "ops/gemm/sources.hpp"
+#include "ops/gemm/spreading.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -97,27 +97,30 @@ KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
   operands.d = transposed(problem.d, config.swap);
   const InputTraits& a = traits.kernel_a(config.swap);
   const InputTraits& b = traits.kernel_a(!config.swap);
-  const auto copy = [&](Operand& input, const GemmConfig::Input& format) -> std::optional<Copy> {
-    if (bytes_of(format.type) == 2) return pad(builder, input, format.k_major);
-    add_spread_copy(builder, input, problem, traits, table);
+  const int side_of_a = config.swap ? 1 : 0;
+  const auto copy = [&](int side, Operand& input, bool k_major) -> std::optional<Copy> {
+    if (bytes_of(input.view.type) == 2 && traits.inputs[std::min(side, 1)].other == Other::given) {
+      return pad(builder, input, k_major);
+    }
+    add_spread_copy(builder, operands, side, traits, config, table);
     return {};
   };
   std::array<std::optional<Copy>, 2> copies;
-  if (!b.direct) copies[1] = copy(operands.b, config.b);
+  if (!b.direct) copies[1] = copy(1 - side_of_a, operands.b, config.b.k_major);
   if (config.skewed) {
     copies[0] = skew(builder, ready, a.skew_classes, config);
   } else if (!a.direct) {
-    copies[0] = copy(operands.a, config.a);
+    copies[0] = copy(side_of_a, operands.a, config.a.k_major);
   }
   add_copies(builder, copies, ready.full_classes);
   if (operands.second && !traits.inputs[1].direct) {
-    add_copies(builder, {std::nullopt, copy(*operands.second, config.b)}, 0);
+    add_copies(builder, {std::nullopt, copy(2, *operands.second, config.b.k_major)}, 0);
   }
   for (const int operand : {0, 1}) {
     if (traits.inputs[operand].direct) continue;
     ready.notes +=
         runtime::text(operand == 0 ? ", a " : ", b ",
-                      config.skewed && operand == int{config.swap} ? "read in place" : "padded");
+                      config.skewed && operand == int{config.swap} ? "read in place" : config.parts > 1 ? "split" : "padded");
   }
   return ready;
 }

@@ -46,7 +46,7 @@ struct Piece {
     }
     const auto longest = [&](std::initializer_list<int> axes) {
       const auto length = [&](int axis) {
-        return axis < row || problem.encodings[axis - row].has_loose_lines() ? extent(axis) : 1;
+        return axis < row || problem.is_loose(axis - row) ? extent(axis) : 1;
       };
       const int axis = std::ranges::max(axes, {}, length);
       return length(axis) > 1 ? axis : -1;
@@ -94,6 +94,22 @@ void collect(const Piece& piece, const LaunchLimits& limits, std::vector<GemmPro
 }
 
 }  // namespace
+
+std::vector<GemmProblem> halves(const GemmProblem& problem) {
+  constexpr int64_t least_side = 256;
+  const auto folds = [](const Outcome& result) { return result.fold != Fold::none; };
+  if (problem.routing || (problem.fusion && std::ranges::any_of(problem.fusion->results, folds))) return {};
+  const Piece whole{problem, problem.d};
+  // Batches come first.
+  const auto length = [&](int axis) {
+    if (axis < 2) return whole.extent(axis) > 1 ? whole.extent(axis) << 32 : 0;
+    return problem.is_loose(axis - 2) && whole.extent(axis) > least_side ? whole.extent(axis) : 0;
+  };
+  const int axis = std::ranges::max({0, 1, 2, 3}, {}, length);
+  if (length(axis) == 0) return {};
+  const int64_t middle = round_up<int64_t>(whole.extent(axis) / 2, axis < 2 ? 1 : least_side / 2);
+  return {whole.slice(axis, 0, middle).problem, whole.slice(axis, middle, whole.extent(axis)).problem};
+}
 
 std::vector<GemmProblem> gemm_pieces(const GemmProblem& problem, const Operand& carry,
                                      const LaunchLimits& limits) {

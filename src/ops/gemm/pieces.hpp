@@ -19,4 +19,7 @@ struct LaunchLimits {
 std::vector<GemmProblem> gemm_pieces(const GemmProblem& problem, const Operand& carry,
                                      const LaunchLimits& limits);
 
+/// A piece as two panels, or none if it cannot be cut to any purpose.
+std::vector<GemmProblem> halves(const GemmProblem& problem);
+
 }  // namespace estoc::ops

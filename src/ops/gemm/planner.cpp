@@ -5,11 +5,46 @@
 #include "ops/gemm/folds.hpp"
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/product.hpp"
+#include "ops/gemm/scientific.hpp"
 
 namespace estoc::ops {
 namespace {
 
 using runtime::text;
+
+void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChooser& choose);
+
+/// A piece that cannot be cut is multiplied as it is.
+void add_panels(PlanBuilder& builder, const GemmProblem& piece, const PieceChooser& choose) {
+  std::vector<GemmProblem> panels = halves(piece);
+  if (panels.empty()) panels.emplace_back(piece).max_split_bytes = 0;
+  const int64_t kept = builder.used;
+  for (const GemmProblem& panel : panels) {
+    builder.used = kept;
+    add_piece(builder, panel, choose);
+  }
+}
+
+/// `Triangle::both_ways`, as two products. Sums pass from one to the other unrounded.
+void add_both_ways(PlanBuilder& builder, GemmProblem first, const Triangle& triangle,
+                   const PieceChooser& choose, const LaunchLimits& limits) {
+  first.triangle = {triangle.lower, triangle.hermitian};
+  GemmProblem second = first;
+  if (bytes_of(first.d.view.type) == 2) {
+    first.d.view.type = DataType::f32;
+    first.d = builder.reserve(first.d.view, 4);
+  }
+  second.c = first.d;
+  second.second_way = true;
+  std::swap(second.a, second.b);
+  std::swap(second.encodings[0], second.encodings[1]);
+  for (Encoding& encoding : second.encodings) {
+    if (encoding.structure) encoding.structure->lower = !encoding.structure->lower;
+  }
+  for (Operand* factor : {&second.a, &second.b}) factor->view.conjugated ^= triangle.hermitian;
+  add_problem(builder, first, choose, limits);
+  add_problem(builder, second, choose, limits);
+}
 
 void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChooser& choose) {
   if (piece.k() == 0) {
@@ -22,6 +57,11 @@ void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChoose
   builder.plan.description = candidate_text(chosen);
   if (const auto* custom = dynamic_cast<const CustomGemm*>(operation)) {
     return add_custom_launch(builder, *custom, piece);
+  }
+  if (config.parts > 1) {
+    const int64_t bytes = split_bytes(traits);
+    if (std::size_t(bytes) > piece.max_split_bytes) return add_panels(builder, piece, choose);
+    builder.plan.split_bytes = std::max(builder.plan.split_bytes, bytes);
   }
   ProductLaunch product = prepare_product(builder, piece, traits, config, grid);
   builder.emit(gemm_source(config, product.epilogue),
@@ -61,10 +101,15 @@ void add_problem(PlanBuilder& builder, GemmProblem problem, const PieceChooser& 
     return add_empty_sums(builder, problem);
   }
   const int64_t before = builder.used;
+  if (problem.triangle && problem.triangle->both_ways) {
+    add_both_ways(builder, problem, *problem.triangle, choose, limits);
+    builder.used = before;
+    return;
+  }
   stand_in_zeros(builder, problem);
   Operand carry = problem.d;
   if (problem.k() > limits.extent) {
-    carry.view.type = DataType::f32;
+    if (!is_wide(carry.view.type)) carry.view.type = DataType::f32;
     carry = builder.reserve(carry.view, 1);
   }
   std::vector<GemmProblem> pieces = gemm_pieces(problem, carry, limits);

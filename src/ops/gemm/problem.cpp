@@ -36,7 +36,11 @@ class Alignment {
     if (arrays_[second_buffer] != nullptr) made.second = factor(2);
     if (arrays_.reads_c) made.c = input(c_buffer, false);
     if (product_.groups != Groups::none) made.routing = routing();
+    made.precision = arrays_.options->precision;
+    made.max_split_bytes = arrays_.max_split_bytes;
     if (arrays_.epilogue == nullptr) {
+      made.triangle = arrays_.options->triangle;
+      for (const int side : {0, 1}) made.encodings[side].structure = arrays_.factors[side]->structure;
       made.d = input(out_buffer, false);
       return made;
     }
@@ -50,7 +54,6 @@ class Alignment {
     for (int index = 0; index < arrays_.results; ++index) fusion.results.push_back(outcome(index));
     stage_a_result(made, fusion);
     for (int side = 0; side < 3; ++side) encode(made, fusion, side);
-    made.precision = arrays_.options->precision;
     fusion.whole = arrays_.exact;
     for (const auto& [operand, role] : made.operands()) {
       if (fusion.whole && role == Role::m_by_n) operand->view.type = DataType::f32;
@@ -82,7 +85,8 @@ class Alignment {
     const ScaleBlock block(*given, side == 0, side == 0 && arrays_[gather_buffer] != nullptr);
     scale = by_lines(scale, side);
     if (block.in_loop) {
-      encoding = {encoding.packing, Operand{scale, buffer}, block.lines, block.k};
+      // With one line, that stays true of the batches that are merged into the lines.
+      encoding = {encoding.packing, Operand{scale, buffer}, extent_from_end(scale, 2) == 1 ? 1 : block.lines, block.k};
       return;
     }
     if (side != 0) scale = runtime::swap_axes(scale, scale.rank - 2, scale.rank - 1);
@@ -195,7 +199,7 @@ bool takes_batches(const GemmProblem& problem, int axis) {
   const auto drops = [&](const Outcome& result) {
     return result.fold != Fold::none && result.axis == axis;
   };
-  return problem.encodings[axis].has_loose_lines() &&
+  return problem.is_loose(axis) &&
          (!problem.fusion || std::ranges::none_of(problem.fusion->results, drops));
 }
 

@@ -37,11 +37,7 @@ struct Encoding {
   std::optional<Operand> scale = {};  ///< For the main loop. Its last two strides step by blocks.
   int64_t block_lines = 0;            ///< As in `ScaleBlock`.
   int64_t block_k = 0;
-
-  /// Whether a view can start at any of its lines, and batches can be merged into them.
-  [[nodiscard]] bool has_loose_lines() const {
-    return packing.code == Code::none && block_lines <= 1;
-  }
+  std::optional<Structure> structure = {};
 };
 
 struct Fusion {
@@ -82,6 +78,9 @@ struct GemmProblem {
   int first_scalar = 0;
   std::array<Encoding, 3> encodings = {};  ///< Of `a`, `b` and `second`.
   Precision precision = Precision::full;
+  std::size_t max_split_bytes = ~std::size_t{0};
+  std::optional<Triangle> triangle = {};
+  bool second_way = false;  ///< It adds the second product of `Triangle::both_ways` to the first.
 
   [[nodiscard]] int batch_axes() const { return d.view.rank - 2; }
   [[nodiscard]] bool has_row_groups() const { return routing && routing->axis == Groups::rows; }
@@ -91,6 +90,19 @@ struct GemmProblem {
   [[nodiscard]] int64_t n() const { return d.view.extents[batch_axes() + 1]; }
   [[nodiscard]] int64_t k() const { return a.view.extents[batch_axes() + 1]; }
   [[nodiscard]] bool is_empty() const;
+
+  /// Whether M (0) or N (1) can be cut anywhere, and batches can be merged into it.
+  [[nodiscard]] bool is_loose(int axis) const {
+    const Encoding& own = encodings[axis];
+    return own.packing.code == Code::none && (!own.scale || own.block_lines == 1) && !own.structure && !triangle;
+  }
+
+  /// False if `c` is what an earlier launch has summed.
+  [[nodiscard]] bool takes_beta() const { return c && c->buffer != workspace_buffer && !second_way; }
+
+  [[nodiscard]] bool takes_tf32() const {
+    return precision == Precision::tf32 && a.view.type == DataType::f32 && (!routing || has_row_groups());
+  }
 
   /// Each operand but the routing's, starting with `d`.
   std::vector<std::pair<Operand*, Role>> operands();

@@ -6,6 +6,7 @@
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/narrow.hpp"
 #include "ops/gemm/padding.hpp"
+#include "ops/gemm/scientific.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -21,12 +22,13 @@ runtime::Parameter cut_to_size(PlanBuilder& builder, const Params& params, std::
 /// `problem.d` is in the kernel's orientation.
 void add_combine(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
                  bool swap) {
+  if (needs_finish(problem)) return add_finish(builder, problem, partials, swap);
   auto params = combine_params(tensor(partials).as<const void>(), tensor(problem.d),
                                best_store(problem.d), AnyEpilogue{});
   constexpr unsigned threads = decltype(params)::threads;
   builder.bind(params.partials.data, partials);
   builder.bind(params.d.view.data, problem.d);
-  const std::size_t bytes = set_epilogue(builder, params.epilogue, problem, {});
+  const std::size_t bytes = set_epilogue(builder, params.epilogue, problem, {}, swap);
   builder.emit(combine_source(problem.d.view.type, swap, epilogue_source(problem, swap)),
                {.blocks = ceil_div(params.pairs, threads), .threads = threads},
                cut_to_size(builder, params, bytes));
@@ -48,13 +50,13 @@ class ProductParameter {
         partials_(reserve_partials(builder, piece, config, grid)) {
     if (!in_two_kernels()) return;
     const auto extents = d_.view.extents;
-    d_.view.type = DataType::f32;
+    d_.view.type = config.d.type;
     d_.view.extents = {grid.parts, extents[0] * extents[1], extents[2], extents[3]};
     d_ = builder.reserve(d_.view, 4);
   }
 
   [[nodiscard]] ProductLaunch launch(int64_t first_cluster) const {
-    return {in_two_kernels() ? EpilogueSource{} : epilogue_source(ready_.operands, config_.swap),
+    return {in_two_kernels() && !is_wide(config_.d.type) ? EpilogueSource{} : epilogue_source(ready_.operands, config_.swap),
             config_.loop == Loop::all_threads ? build<CopySourceParams>(first_cluster)
             : config_.skewed                  ? build<SkewedSourceParams>(first_cluster)
             : is_composite(config_)           ? build<CompositeSourceParams>(first_cluster)
@@ -99,7 +101,11 @@ class ProductParameter {
     }
     if (!in_two_kernels()) {
       return cut_to_size(builder_, params,
-                         set_epilogue(builder_, params.epilogue, operands, partials_));
+                         set_epilogue(builder_, params.epilogue, operands, partials_, config_.swap));
+    }
+    if (is_wide(config_.d.type)) {
+      params.epilogue.wide = {};
+      return cut_to_size(builder_, params, sizeof(WideParams));
     }
     params.epilogue.linear = {1, 0, {}};
     return cut_to_size(builder_, params, sizeof(LinearParams));
@@ -158,7 +164,7 @@ class ProductParameter {
 ProductLaunch prepare_product(PlanBuilder& builder, const GemmProblem& piece,
                               const GemmTraits& traits, const GemmConfig& config,
                               const GemmGrid& grid, int64_t first_cluster) {
-  return ProductParameter(builder, piece, traits, config, grid).launch(first_cluster);
+  return ProductParameter(builder, piece, traits.seen_by(config.loop), config, grid).launch(first_cluster);
 }
 
 runtime::LaunchShape product_shape(const GemmConfig& config, int64_t clusters, int parts) {

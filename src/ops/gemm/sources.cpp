@@ -47,6 +47,23 @@ std::string narrow_fields(const GemmConfig& config) {
               "}, .promotion = ", config.promotion, ", .whole = ", spelled(config.whole));
 }
 
+std::string scientific_fields(const GemmConfig& config) {
+  constexpr std::array trims{"none", "result", "a_lower", "a_upper", "b_lower", "b_upper"};
+  return text(config.parts > 1 ? text(", .parts = ", config.parts) : "",
+              config.trim != Trim::none ? text(", .trim = Trim::", trims.at(int(config.trim))) : "",
+              config.conjugates_a ? ", .conjugates_a = true" : "", config.conjugates_b ? ", .conjugates_b = true" : "");
+}
+
+/// The parts that only some kernels need.
+std::string further_headers(const GemmConfig& config) {
+  const auto header = [](bool wanted, const char* name) {
+    return wanted ? text("#include \"estoc/kernel/gemm/", name, ".hpp\"\n") : "";
+  };
+  return text(header(is_narrow(config), config.loop == Loop::all_threads ? "narrow_mma_step" : "narrow_wgmma_step"),
+              header(config.parts > 1, "parts_step"), header(is_wide(config.d.type), "wide"),
+              config.a.type == DataType::tf32 ? formats_header : "");
+}
+
 std::string spelled(const GemmConfig& config) {
   return text("{.architecture = ", config.architecture, ", .loop = Loop::", spelled(config.loop),
               ", .tile = {", config.tile.m, ", ", config.tile.n, ", ", config.tile.k,
@@ -56,7 +73,7 @@ std::string spelled(const GemmConfig& config) {
               ", .blocks_per_sm = ", config.blocks_per_sm, ", .swap = ", spelled(config.swap),
               ", .skewed = ", spelled(config.skewed), ", .a = ", spelled(config.a),
               ", .b = ", spelled(config.b), ", .d = {", type_source(config.d.type), ", ",
-              spelled(config.d.store), "}", composite_fields(config), narrow_fields(config), "}");
+              spelled(config.d.store), "}", composite_fields(config), narrow_fields(config), scientific_fields(config), "}");
 }
 
 /// Only an epilogue that loads can tell whether the operands are swapped.
@@ -96,16 +113,11 @@ runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilo
                        : is_composite(config)           ? "Composite"
                                                         : "Dense";
   const std::string params = text("GemmParams<", epilogue.type, ", ", source, "SourceParams>");
-  const std::string step =
-      !is_narrow(config)
-          ? ""
-          : text("#include \"estoc/kernel/gemm/narrow_",
-                 config.loop == Loop::all_threads ? "mma" : "wgmma", "_step.hpp\"\n");
   return kernel({text("estoc_gemm_", config.tile.m, "x", config.tile.n),
                  text(spelled(config.loop), "_kernel.hpp"),
                  text(GemmResources(config).threads, ", ", config.blocks_per_sm),
                  members > 0 ? text("ListParams<", params, ", ", members, ">") : params,
-                 text("dense_gemm<", config_source(config), ">"), step + epilogue.definitions,
+                 text("dense_gemm<", config_source(config), ">"), further_headers(config) + epilogue.definitions,
                  members > 0 ? "params.member_of(isa::cluster_index())" : "params"});
 }
 
@@ -122,9 +134,21 @@ runtime::KernelSource pad_source(Pad a, Pad b) {
                  text("pad_operands<", spelled(a), ", ", spelled(b), ">")});
 }
 
-runtime::KernelSource spread_source() {
+runtime::KernelSource spread_source(DataType type, int parts, Other other) {
+  constexpr std::array others{"given", "zeros", "unit", "mirrored", "conjugates"};
   return kernel({"estoc_spread", "spread.hpp", text(SpreadParams::threads), "SpreadParams",
-                 "spread_operand"});
+                 text("spread_operand<TypeOf<", type_source(bytes_of(type) == 1 ? DataType::u8 : type), ">, ", parts,
+                      ", Other::", others.at(int(other)), ">")});
+}
+
+runtime::KernelSource line_scales_source() {
+  return kernel({"estoc_line_scales", "spread.hpp", "1024", "SpreadParams", "find_line_scales"});
+}
+
+runtime::KernelSource finish_source(DataType c, DataType d) {
+  return kernel({"estoc_finish", "wide.hpp", text(FinishParams::threads), "FinishParams",
+                 text("finish_partials<TypeOf<", type_source(is_wide(d) ? d : DataType::f32), ">, TypeOf<",
+                      type_source(c), ">, TypeOf<", type_source(d), ">>")});
 }
 
 runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type) {

@@ -30,7 +30,9 @@ runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilo
                                   int members = 0);
 runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSource& epilogue);
 runtime::KernelSource pad_source(Pad a, Pad b);
-runtime::KernelSource spread_source();
+runtime::KernelSource spread_source(DataType type, int parts, Other other);
+runtime::KernelSource line_scales_source();
+runtime::KernelSource finish_source(DataType c, DataType d);
 runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type);
 runtime::KernelSource group_table_source();
 

@@ -192,8 +192,8 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
       config.d.store == Store::rows && GemmResources(result_config(config)).warp_columns % 16 != 0,
       "Storing unaligned rows needs a multiple of 16 columns for each warp.");
   ESTOC_REFUSE_IF(config.d.store == Store::columns &&
-                      (config.loop != Loop::producer_consumer || bytes_of(config.d.type) != 2),
-                  "Store::columns needs Hopper's loop and a result of 16 bits.");
+                      (config.loop != Loop::producer_consumer || bytes_of(config.d.type) != 2 || (config.groups == Groups::rows && !config.swap)),
+ "Store::columns needs Hopper's loop, a result of 16 bits, and no groups along those columns.");
   return {};
 }
 
