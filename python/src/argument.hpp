@@ -14,9 +14,9 @@ namespace estoc::python {
 
 namespace nb = nanobind;
 
-inline constexpr std::array data_types{DataType::f16,  DataType::bf16, DataType::f32, DataType::f64,
-                                       DataType::e4m3, DataType::e5m2, DataType::i8,  DataType::u8,
-                                       DataType::i32,  DataType::i64};
+inline constexpr std::array data_types{
+    DataType::f16, DataType::bf16, DataType::f32, DataType::f64, DataType::e4m3, DataType::e5m2,
+    DataType::i8,  DataType::u8,   DataType::i32, DataType::i64, DataType::c64,  DataType::c128};
 
 struct Argument {
   const char* operation;

@@ -34,7 +34,8 @@ class PlanKey {
       add({view != nullptr ? view->rank : -1});
       if (view == nullptr) continue;
       if (view->rank < 0 || view->rank > ArrayView::max_rank) check_layout(call, operand);
-      add({misalignment(*view) << 16 | int64_t{view->conjugated} << 9 | int64_t{view->writable} << 8 | int(view->type)});
+      add({misalignment(*view) << 16 | int64_t{view->conjugated} << 9 |
+           int64_t{view->writable} << 8 | int(view->type)});
       for (int axis = 0; axis < view->rank; ++axis) add({view->extents[axis], view->strides[axis]});
     }
     add({common_place(call, operands)});

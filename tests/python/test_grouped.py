@@ -63,6 +63,13 @@ def test_very_uneven_rows(kind):
         assert_product(found[end - size : end], a[end - size : end], b[group])
 
 
+@pytest.mark.parametrize("scatter", [None, np.arange(16)[::-1]])
+def test_groups_that_cut_the_vectors_of_a_result_stored_by_columns(scatter):
+    case = Case(whole(16, 64), whole(2, 64, 64), ends=running_totals([3, 10]), scatter=scatter)
+    case.storages = {"out": Storage(by_columns=True)}
+    case.check(KINDS[-1])
+
+
 def test_more_groups_than_the_table_s_kernel_has_threads():
     sizes = np.random.default_rng(0).integers(0, 3, 600)
     Case(whole(sizes.sum(), 8), whole(600, 8, 8), ends=running_totals(sizes)).check(KINDS[-1])

@@ -108,6 +108,18 @@ def test_block_scales_end_where_the_rows_do():
     narrow_case(a, b, storages=LAYER).check(FASTEST)
 
 
+def test_batches_of_one_row_or_column_keep_their_own_block_scales():
+    narrow_case(
+        by_blocks(bytes_(4, 1, 256), (1, 128)), by_blocks(bytes_(256, 24), (128, 128))
+    ).check(FASTEST)
+    narrow_case(bytes_(24, 256), by_blocks(bytes_(4, 256, 1), (128, 128))).check(FASTEST)
+
+
+def test_two_small_scales_do_not_underflow_together(kind):
+    q = estoc.scaled(kind.array(np.full((8, 256), 2**15, E5M2)), 2.0**-80)
+    np.testing.assert_array_equal(kind.values(estoc.gemm(q, q.T, out_dtype=FP32)), 2.0**-122)
+
+
 def test_few_rows_of_int8(kind):
     narrow_case(full_range(8, 64), full_range(64, 64), out_type=INT32).check(kind)
 
@@ -195,11 +207,12 @@ def test_lists(kind):
 
 
 def test_default_types(kind):
-    def type_of(a, b):
+    def type_of(a, b, **keywords):
         call, _ = narrow_case(a, b).arrays(kind)
-        return kind.values(estoc.gemm(call["a"], call["b"])).dtype
+        return kind.values(estoc.gemm(call["a"], call["b"], **keywords)).dtype
 
     assert type_of(bytes_(8, 16), bytes_(16, 8)) == BF16
+    assert type_of(full_range(8, 16), full_range(16, 8), epilogue=lambda y: y / 3) == FP32
     assert type_of(scaled(full_range(8, 16), 2), full_range(16, 8)) == BF16
     assert type_of(whole(8, 16, dtype=FP16), scaled(fp4_weights(16, 8, 16), 2)) == FP16
 

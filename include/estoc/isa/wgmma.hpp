@@ -70,7 +70,8 @@ using RegistersTail =
 template <int N, DataType A, DataType B, bool TransposedA, bool TransposedB, bool Negated = false>
 ESTOC_DEVICE void wgmma(float* d, uint64_t a, uint64_t b, bool add) {
   using Tail = Either<bits_of(A) == 16,
-                      WgmmaTail<',', Negated ? '-' : ' ', '1', ',', '1', ',', '0' + TransposedA, ',', '0' + TransposedB>,
+                      WgmmaTail<',', Negated ? '-' : ' ', '1', ',', '1', ',', '0' + TransposedA,
+                                ',', '0' + TransposedB>,
                       WgmmaSigns>;
   ESTOC_WGMMA_WIDTHS(ESTOC_FLOAT_SHARED)
 }

@@ -21,10 +21,12 @@ constexpr double streaming = 1.03;  ///< Streamed blocks are at different K, and
 constexpr double overlap = 4;
 constexpr double dram_efficiency = 0.88;
 
-/// The multiply-adds in a cycle. Data-centre GPUs have twice the tensor cores, and those for doubles.
+/// The multiply-adds in a cycle. Data-centre GPUs have twice the tensor cores, and those for
+/// doubles.
 double products_each(DataType type, int architecture) {
   const bool is_large = sm_shared_bytes(architecture) >= sm_shared_bytes(oldest_architecture);
-  if (is_complex(type)) return products_each(type == DataType::c64 ? DataType::f32 : DataType::f64, architecture) / 4;
+  if (is_complex(type))
+    return products_each(type == DataType::c64 ? DataType::f32 : DataType::f64, architecture) / 4;
   if (type == DataType::f32) return architecture == oldest_architecture ? 52 : 100;
   if (type == DataType::f64) return !is_large ? 2 : architecture == hopper ? 128 : 64;
   return (!is_large ? 512 : architecture < hopper ? 1024 : 1250) * 2.0 / bytes_of(type);
@@ -55,7 +57,8 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
   };
   const int64_t load =
       ceil_div<int64_t>(grid.items, std::min<int64_t>(device.sm_count, grid.clusters));
-  const auto steps = int64_t(trimmed_share(config, kernel_size(traits, config)) * double(ceil_div<int64_t>(grid.steps, grid.parts)));
+  const auto steps = int64_t(trimmed_share(config, kernel_size(traits, config)) *
+                             double(ceil_div<int64_t>(grid.steps, grid.parts)));
   const int64_t rounds = load / config.blocks_per_sm;
   double busiest = double(rounds) * cycles(config.blocks_per_sm, steps);
   if (load % config.blocks_per_sm != 0) busiest += cycles(load % config.blocks_per_sm, steps);

@@ -35,14 +35,18 @@ std::string counted(std::size_t count, const char* noun) {
 
 }  // namespace
 
-const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOptions& options, bool grouped) {
+const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOptions& options,
+                      bool grouped) {
   if (grouped) return "grouped_gemm";
   if (const auto& triangle = options.triangle) {
-    return std::array{"syrk", "herk", "syr2k", "her2k"}[int{triangle->hermitian} + 2 * int{triangle->both_ways}];
+    return std::array{"syrk", "herk", "syr2k",
+                      "her2k"}[int{triangle->hermitian} + 2 * int{triangle->both_ways}];
   }
   const auto& structure = a.structure || b.empty() ? a.structure : b[0].structure;
   if (!structure) return "gemm";
-  return structure->kind == Structure::symmetric ? "symm" : structure->kind == Structure::hermitian ? "hemm" : "trmm";
+  return structure->kind == Structure::symmetric   ? "symm"
+         : structure->kind == Structure::hermitian ? "hemm"
+                                                   : "trmm";
 }
 
 const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<const Factor> b,
@@ -51,11 +55,14 @@ const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<
   if (products < 1 || products > 2) {
     refuse(call, "b has ", counted(products, "array"), "; it must have one or two");
   }
-  const bool has_triangle = options.triangle || a.structure || std::ranges::any_of(b, [](const Factor& one) { return one.structure.has_value(); });
+  const bool has_triangle =
+      options.triangle || a.structure ||
+      std::ranges::any_of(b, [](const Factor& one) { return one.structure.has_value(); });
   const bool narrow = is_narrow(a) || is_narrow(b[0]);
   if (const bool fused = options.epilogue.state() != nullptr || products == 2 || grouped;
       (has_triangle && (fused || narrow)) || (is_wide(a.type) && fused)) {
-    refuse(call, has_triangle ? "an operand or the result is a triangle" : text("a is ", name_of(a.type)),
+    refuse(call,
+           has_triangle ? "an operand or the result is a triangle" : text("a is ", name_of(a.type)),
            ", which takes no epilogue, groups, second b or narrow format");
   }
   if (const Epilogue::State* own = options.epilogue.state()) {
@@ -67,7 +74,8 @@ const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<
   if (!options.args.empty())
     refuse(call, "args are given but no epilogue; only an epilogue takes them");
   // The scales of float16 parts go through an epilogue too.
-  const bool has_scales = options.precision == Precision::fast && a.type == DataType::f32 && !has_triangle;
+  const bool has_scales =
+      options.precision == Precision::fast && a.type == DataType::f32 && !has_triangle;
   if (products == 1 && !grouped && ((!narrow && !has_scales) || is_wide(a.type))) return nullptr;
   static const auto& one = *new Epilogue([](const auto& y) { return y; });
   static const auto& two =
@@ -81,7 +89,9 @@ GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b, std::span<con
       options(&options),
       epilogue(epilogue_of(call, a, b, options, grouping != nullptr)),
       results(epilogue != nullptr ? static_cast<int>(epilogue->results.size()) : 1),
-      reads_c(options.c && (in_doubles(a) ? options.beta != 0 : float(options.beta.real) != 0 || float(options.beta.imag) != 0)),
+      reads_c(options.c &&
+              (in_doubles(a) ? options.beta != 0
+                             : float(options.beta.real) != 0 || float(options.beta.imag) != 0)),
       exact(options.epilogue.state() == nullptr && (!reads_c || options.c->type == DataType::i32) &&
             std::ranges::count(out, DataType::i32, &ArrayView::type) == results),
       max_split_bytes(options.max_split_bytes),
@@ -130,9 +140,12 @@ void GemmArrays::add_form(PlanKey& key) const {
   const auto structure = [](const Factor* one) {
     return one->structure ? 2 * one->structure->kind + int{one->structure->lower} : -1;
   };
-  key.add({count(), int{reads_c}, int{options->epilogue.state() != nullptr}, int(options->precision),
-           int64_t(options->max_split_bytes), structure(factors[0]), structure(factors[1]),
-           options->triangle ? int{triangle.lower} + 2 * int{triangle.hermitian} + 4 * int{triangle.both_ways} : -1});
+  key.add({count(), int{reads_c}, int{options->epilogue.state() != nullptr},
+           int(options->precision), int64_t(options->max_split_bytes), structure(factors[0]),
+           structure(factors[1]),
+           options->triangle
+               ? int{triangle.lower} + 2 * int{triangle.hermitian} + 4 * int{triangle.both_ways}
+               : -1});
   if (epilogue == nullptr) return;
   key.add_text(epilogue->signature);
   for (const EpilogueArgument& argument : options->args) key.add({int{argument.per_group}});

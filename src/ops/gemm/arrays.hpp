@@ -79,7 +79,7 @@ class GemmArrays {
   const Epilogue::State* epilogue;  ///< Null for a plain GEMM.
   int results;
   bool reads_c;
-  bool exact;                            ///< It is a product of integers, in int32 throughout.
+  bool exact;  ///< It is a product of integers, in int32 throughout.
   std::size_t max_split_bytes;
   std::array<const Factor*, 3> factors;  ///< As they were given.
   runtime::ShortList<Named> slots;
@@ -90,7 +90,8 @@ inline const ArrayView* given(const std::optional<ArrayView>& view) {
 }
 
 /// The name of the function, for messages.
-const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOptions& options, bool grouped);
+const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOptions& options,
+                      bool grouped);
 
 /// What a call computes of its products: its epilogue, or without one the products themselves. Null
 /// for a plain GEMM. Refuses an epilogue that does not take that many products and the arguments.

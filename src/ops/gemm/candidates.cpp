@@ -54,7 +54,9 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
   // Packed weights are the kernel's A, and its triangle is the lower one.
   const bool fixed = traits.packed_side() >= 0 || traits.triangle != 0;
   for (const bool swap : {false, true}) {
-    if (tuning.swap.value_or(fixed ? traits.packed_side() == 1 || traits.triangle < 0 : swap) != swap) continue;
+    if (tuning.swap.value_or(fixed ? traits.packed_side() == 1 || traits.triangle < 0 : swap) !=
+        swap)
+      continue;
     const bool possible = loop == Loop::producer_consumer && can_skew(traits, swap);
     if (!possible || !tuning.in_place.value_or(false)) all.emplace_back(swap, false);
     if (possible && tuning.in_place.value_or(true)) all.emplace_back(swap, true);
@@ -177,10 +179,11 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
       const int64_t resident = resident_clusters(config, parts, device, tuning.max_sms);
       if (resident == 0) continue;
       const GemmGrid grid(config, size, parts, resident);
-      candidates.push_back({&operation, config, grid,
-                            config.loop == Loop::all_threads
-                                ? predict_all_threads(config, grid, traits, device)
-                                : predict_microseconds(config, grid, traits.seen_by(config.loop), device)});
+      candidates.push_back(
+          {&operation, config, grid,
+           config.loop == Loop::all_threads
+               ? predict_all_threads(config, grid, traits, device)
+               : predict_microseconds(config, grid, traits.seen_by(config.loop), device)});
     }
   }
   return candidates.size() > before ? "" : reason;
@@ -202,7 +205,8 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
     if (configured == nullptr) {
       reason = add_custom(survey.candidates, static_cast<const CustomGemm&>(*operation), piece,
                           device, tuning);
-    } else if (!named && tuning.architecture == hopper && bytes_of(traits.inputs[0].format.type) <= 2 &&
+    } else if (!named && tuning.architecture == hopper &&
+               bytes_of(traits.inputs[0].format.type) <= 2 &&
                configured->config().loop == Loop::all_threads) {
       reason = "Hopper takes the all_threads loop only by name, or for 32 bits and more.";
     } else {

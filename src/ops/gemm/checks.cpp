@@ -83,9 +83,11 @@ IndexView host_indices(const ArrayView& view) {
 
 void check_gemm(const GemmArrays& arrays) {
   const CallShape product(arrays);
-  if (arrays.options->triangle && (!product.has_m || !product.has_n ||
-                                   extent_from_end(product.view, 1) != extent_from_end(product.view, 2))) {
-    refuse(arrays.call, "a @ b is ", shape_text(product.view), "; to have a triangle, it must be a square matrix");
+  if (arrays.options->triangle &&
+      (!product.has_m || !product.has_n ||
+       extent_from_end(product.view, 1) != extent_from_end(product.view, 2))) {
+    refuse(arrays.call, "a @ b is ", shape_text(product.view),
+           "; to have a triangle, it must be a square matrix");
   }
   const ArrayView* scattered = nullptr;
   for (int index = 0; index < arrays.results; ++index)

@@ -18,7 +18,8 @@ inline double soft_max(double power, std::initializer_list<double> terms) {
 inline double trimmed_share(const GemmConfig& config, const GemmSize& size) {
   if (config.trim <= Trim::result) return 1;
   const int axis = config.trim >= Trim::b_lower ? 1 : 0;
-  return std::min(1.0, 0.5 + 0.5 * cluster_side(config, axis) / double(axis == 0 ? size.m : size.n));
+  return std::min(1.0,
+                  0.5 + 0.5 * cluster_side(config, axis) / double(axis == 0 ? size.m : size.n));
 }
 
 /// A time that grows with an amount, in µs.

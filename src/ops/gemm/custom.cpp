@@ -56,8 +56,7 @@ void add_custom_launch(PlanBuilder& builder, const CustomGemm& operation,
   builder.bind_scalar(given.alpha, piece.first_scalar + alpha_scalar);
   if (piece.c && given.operands.c) {
     builder.bind(given.operands.c->data, *piece.c);
-    if (piece.takes_beta())
-      builder.bind_scalar(given.beta, piece.first_scalar + beta_scalar);
+    if (piece.takes_beta()) builder.bind_scalar(given.beta, piece.first_scalar + beta_scalar);
   }
   const std::size_t bytes = operation.workspace_bytes(given.operands);
   if (bytes >> 56 > 0) {

@@ -48,15 +48,15 @@ std::string linear_source(const GemmProblem& problem, const Fusion& fusion, int 
     return text("    ", own, " = bits_as<float>(", term(text("x", count - 1), own),
                 problem.c ? " + " + term(beta, c) : "", ");\n");
   }
-  std::string scale;
+  // One after the other, as the product of two scales may underflow where the result does not.
+  std::string code;
   int parameter = count - int(fusion.scales.size());
   for (const OuterScale& each : fusion.scales) {
     if (each.side == 0 || each.side == product + 1)
-      scale += text(scale.empty() ? "x" : " * x", parameter);
+      code += text("    ", own, " *= x", parameter, ";\n");
     ++parameter;
   }
-  return (scale.empty() ? "" : text("    ", own, " *= ", scale, ";\n")) +
-         (problem.c ? text("    ", own, " += ", beta, " * ", c, ";\n") : "");
+  return problem.c ? text(code, "    ", own, " += ", beta, " * ", c, ";\n") : code;
 }
 
 std::string function_source(const GemmProblem& problem, const Fusion& fusion, int inputs) {
@@ -112,8 +112,7 @@ std::size_t set_linear(PlanBuilder& builder, LinearParams& params, const GemmPro
   if (problem.k() > 0) builder.bind_scalar(params.alpha, problem.first_scalar + alpha_scalar);
   if (problem.c) {
     builder.bind(params.c.data, *problem.c);
-    if (problem.takes_beta())
-      builder.bind_scalar(params.beta, problem.first_scalar + beta_scalar);
+    if (problem.takes_beta()) builder.bind_scalar(params.beta, problem.first_scalar + beta_scalar);
   }
   return sizeof(params);
 }

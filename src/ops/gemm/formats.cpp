@@ -24,15 +24,19 @@ void check_factor(const char* call, const char* name, const Factor& factor, bool
            is_a ? "columns" : "rows", "; it must be packed along K, as its transpose is");
   }
   if (factor.rank == 0) refuse(call, name, " is a scalar; it must have at least one axis");
-  if (bytes_of(factor.type) != 2 && !is_byte_type(factor.type) && factor.type != DataType::f32 && !is_wide(factor.type)) {
+  if (bytes_of(factor.type) != 2 && !is_byte_type(factor.type) && factor.type != DataType::f32 &&
+      !is_wide(factor.type)) {
     refuse(call, name, " is ", name_of(factor.type),
            "; it must be a float of 8 to 64 bits, complex64, complex128, int8 or uint8");
   }
   if (factor.scaling && is_wide(factor.type)) {
-    refuse(call, name, " is ", name_of(factor.type), " and has a scale, which is applied in float32; use alpha");
+    refuse(call, name, " is ", name_of(factor.type),
+           " and has a scale, which is applied in float32; use alpha");
   }
-  if (factor.structure && (factor.rank < 2 || extent_from_end(factor, 1) != extent_from_end(factor, 2))) {
-    refuse(call, name, " is ", shape_text(factor), "; a triangular, symmetric or Hermitian matrix must be square");
+  if (factor.structure &&
+      (factor.rank < 2 || extent_from_end(factor, 1) != extent_from_end(factor, 2))) {
+    refuse(call, name, " is ", shape_text(factor),
+           "; a triangular, symmetric or Hermitian matrix must be square");
   }
 }
 

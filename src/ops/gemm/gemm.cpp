@@ -100,7 +100,8 @@ void run_from_host(runtime::Device& device, Calls host) {
       if (call.used(buffer) == nullptr) continue;
       const auto& twin = twins.emplace_back(device, *call[buffer], host[0].options->stream);
       // A scatter or a triangle leaves some elements as they are.
-      if (!call.is_result(buffer) || call[ops::scatter_buffer] != nullptr || call.options->triangle) twin.upload();
+      if (!call.is_result(buffer) || call[ops::scatter_buffer] != nullptr || call.options->triangle)
+        twin.upload();
       if (call.is_result(buffer)) results.push_back(&twin);
       call.slots[buffer].view = &twin.view();
     }
@@ -206,7 +207,8 @@ GemmArrays with_arrays(const GemmPlan::State& state, const Factor& a, const Fact
   for (const Factor* factor : {&a, &b, given.factors[0], given.factors[1]}) {
     if (!factor->packed && !factor->scaling && !factor->structure) continue;
     refuse(given.call,
-           "an operand is packed, scaled or structured, or was when the plan was made; run it on a GemmCall");
+           "an operand is packed, scaled or structured, or was when the plan was made; run it on a "
+           "GemmCall");
   }
   given.slots[ops::a_buffer].view = &a;
   given.slots[ops::b_buffer].view = &b;

@@ -152,7 +152,8 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
   std::array<std::optional<bool>, 2> wanted;
   if (groups == Groups::rows) wanted[0] = true;
   if (groups == Groups::k) wanted = {false, false};
-  if ((bytes_of(problem.a.view.type) == 1 && bytes_of(problem.b.view.type) == 1) || problem.takes_tf32())
+  if ((bytes_of(problem.a.view.type) == 1 && bytes_of(problem.b.view.type) == 1) ||
+      problem.takes_tf32())
     wanted = {true, true};
   GemmTraits traits{.size = {matrices(problem.d), problem.m(), problem.n(), problem.k()},
                     .inputs = {input_traits(problem.a, wanted[0], {}),

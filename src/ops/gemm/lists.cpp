@@ -37,7 +37,9 @@ void warn_if_slow(const GemmProblem& problem) {
 
 /// Whether it is too small to fill the GPU twice, and one launch takes it as it is.
 bool can_share(const GemmProblem& problem, const runtime::DeviceInfo& device) {
-  if (problem.is_empty() || problem.routing || problem.batch_axes() > 2 || problem.triangle || problem.encodings[0].structure || problem.encodings[1].structure) return false;
+  if (problem.is_empty() || problem.routing || problem.batch_axes() > 2 || problem.triangle ||
+      problem.encodings[0].structure || problem.encodings[1].structure)
+    return false;
   const auto& extents = problem.d.view.extents;
   const int64_t tiles = extents[0] * extents[1] * ceil_div<int64_t>(problem.m(), 128) *
                         ceil_div<int64_t>(problem.n(), 128);
@@ -47,7 +49,9 @@ bool can_share(const GemmProblem& problem, const runtime::DeviceInfo& device) {
 /// The same for all that one kernel can take.
 std::string kind_of(const Member& member) {
   const GemmTraits& traits = member.traits;
-  std::string kind = text(name_of(traits.out_type), int{traits.paired}, traits.promotion, " ", traits.parts, int{traits.inputs[0].conjugated}, int{traits.inputs[1].conjugated});
+  std::string kind =
+      text(name_of(traits.out_type), int{traits.paired}, traits.promotion, " ", traits.parts,
+           int{traits.inputs[0].conjugated}, int{traits.inputs[1].conjugated});
   for (const int side : {0, 1}) {
     const auto [type, definitions] = epilogue_source(member.problem, side == 1);
     const GemmConfig::Input format = traits.inputs[side].format;
@@ -70,7 +74,10 @@ GemmTraits mean_traits(std::span<const Member> members) {
   }
   mean.size = {sum.batches, sum.m / sum.batches, sum.n / sum.batches, sum.k / sum.batches};
   for (InputTraits& input : mean.inputs)
-    input = {.format = input.format, .matrices = sum.batches, .packing = input.packing, .conjugated = input.conjugated};
+    input = {.format = input.format,
+             .matrices = sum.batches,
+             .packing = input.packing,
+             .conjugated = input.conjugated};
   return mean;
 }
 

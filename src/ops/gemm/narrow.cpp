@@ -69,7 +69,7 @@ void set_narrow_params(PlanBuilder& builder, NarrowParams& params, const GemmPro
   }
   params.k = int(traits.size.k);
   for (std::size_t side = 0; side < problem.encodings.size(); ++side) {
-    const auto& [packing, scale, lines, k] = problem.encodings[side];
+    const auto& [packing, scale, lines, k, structure] = problem.encodings[side];
     if (!scale) continue;
     const bool of_a = side == 0 || (side == 2 && config.swap);
     params.scales[side] = {.view = tensor(*scale).as<const void>(),

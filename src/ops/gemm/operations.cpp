@@ -67,7 +67,8 @@ std::vector<BuiltIn> list_built_ins() {
   // The parts of float32.
   for (const int n : {128, 64}) add({.tile = {128, n}, .cluster = {2, 1}}, fused);
 
-  // Every other GPU, and wide types on all. Of the longer and the shorter steps, each takes those that it has room for.
+  // Every other GPU, and wide types on all. Of the longer and the shorter steps, each takes those
+  // that it has room for.
   const auto add_mma = [&](GemmConfig::Tile tile, GemmConfig::Grid warps, int blocks_per_sm,
                            Split split = Split::none) {
     add({.loop = Loop::all_threads,
@@ -84,7 +85,12 @@ std::vector<BuiltIn> list_built_ins() {
   for (const int k : {64, 32}) add({.loop = Loop::all_threads, .tile = {128, 128, k}}, fused);
   for (const Split split : {Split::none, workspace}) {
     add({.loop = Loop::all_threads, .tile = {128, 64, 64}, .warps = {4, 2}, .split = split}, fused);
-    add({.loop = Loop::all_threads, .tile = {64, 8, 128}, .warps = {4, 1}, .split = split, .blocks_per_sm = 2}, fused);
+    add({.loop = Loop::all_threads,
+         .tile = {64, 8, 128},
+         .warps = {4, 1},
+         .split = split,
+         .blocks_per_sm = 2},
+        fused);
   }
   add({.loop = Loop::all_threads, .tile = {128, 32, 64}, .warps = {4, 1}, .blocks_per_sm = 2},
       fused);
@@ -126,7 +132,8 @@ void specialise_scientific(GemmConfig& config, const GemmTraits& traits) {
   config.conjugates_a = a.conjugated;
   config.conjugates_b = b.conjugated;
   const auto trims = [&](const InputTraits& input) {
-    return config.split == Split::none && (input.other == Other::zeros || input.other == Other::unit);
+    return config.split == Split::none &&
+           (input.other == Other::zeros || input.other == Other::unit);
   };
   if (trims(b)) config.trim = b.lower ? Trim::b_lower : Trim::b_upper;
   if (trims(a)) config.trim = a.lower ? Trim::a_lower : Trim::a_upper;
@@ -140,11 +147,13 @@ Store store_for(const GemmConfig& config, const GemmTraits& traits) {
   if (traits.fused && !traits.fused->stages) return Store::elements;
   Store store = ragged_axis(config) == 1 ? Store::elements : config.d.store;
   // A row that ends at the diagonal is ragged.
-  if (config.trim == Trim::result && config.split != Split::workspace) store = std::max(store, Store::rows);
+  if (config.trim == Trim::result && config.split != Split::workspace)
+    store = std::max(store, Store::rows);
   if (is_wide(config.d.type)) return store == Store::aligned ? store : Store::elements;
   if (store == Store::elements) {
     const bool columns = traits.fused && traits.store[config.swap ? 0 : 1] == Store::aligned &&
-                         bytes == 2 && config.loop == Loop::producer_consumer && !config.skewed && config.split != Split::cluster && ragged_axis(config) != 0;
+                         bytes == 2 && config.loop == Loop::producer_consumer && !config.skewed &&
+                         config.split != Split::cluster && ragged_axis(config) != 0;
     return columns ? Store::columns : store;
   }
   const bool ragged_classes = config.skewed && (config.swap ? traits.size.n : traits.size.m) %
@@ -170,16 +179,19 @@ GemmTraits GemmTraits::seen_by(Loop loop) const {
   if (seen.parts == 1 || bytes == 2) return seen;
   seen.size.k = round_up<int64_t>(size.k * bytes / 4, 64) * parts;
   for (InputTraits& input : seen.inputs) {
-    input = {.format = {parts == 3 ? DataType::bf16 : DataType::f16}, .matrices = input.matrices,
-             .direct = false, .other = input.other, .lower = input.lower};
+    input = {.format = {parts == 3 ? DataType::bf16 : DataType::f16},
+             .matrices = input.matrices,
+             .direct = false,
+             .other = input.other,
+             .lower = input.lower};
   }
   return seen;
 }
 
 bool can_skew(const GemmTraits& traits, bool swap) {
   const InputTraits& b = traits.kernel_a(!swap);
-  if (traits.paired || traits.groups != Groups::none || traits.listed || traits.is_narrow() || traits.is_scientific() ||
-      (traits.fused && traits.fused->needs_tiles()))
+  if (traits.paired || traits.groups != Groups::none || traits.listed || traits.is_narrow() ||
+      traits.is_scientific() || (traits.fused && traits.fused->needs_tiles()))
     return false;
   return traits.kernel_a(swap).skew_classes > 0 && !(b.direct && b.format.k_major);
 }
@@ -192,7 +204,8 @@ GemmConfig specialise(GemmConfig config, const GemmTraits& given, bool swap, boo
   config.b = traits.kernel_a(!swap).format;
   if (skewed) config.b.k_major = false;
   config.d = config.split == Split::workspace
-                 ? GemmConfig::Output{is_wide(traits.out_type) ? traits.out_type : DataType::f32, Store::aligned}
+                 ? GemmConfig::Output{is_wide(traits.out_type) ? traits.out_type : DataType::f32,
+                                      Store::aligned}
                  : GemmConfig::Output{traits.out_type, traits.store[swap ? 1 : 0]};
   config.paired = traits.paired;
   config.groups = traits.groups;

@@ -118,9 +118,10 @@ KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
   }
   for (const int operand : {0, 1}) {
     if (traits.inputs[operand].direct) continue;
-    ready.notes +=
-        runtime::text(operand == 0 ? ", a " : ", b ",
-                      config.skewed && operand == int{config.swap} ? "read in place" : config.parts > 1 ? "split" : "padded");
+    ready.notes += runtime::text(operand == 0 ? ", a " : ", b ",
+                                 config.skewed && operand == int{config.swap} ? "read in place"
+                                 : config.parts > 1                           ? "split"
+                                                                              : "padded");
   }
   return ready;
 }

@@ -98,7 +98,8 @@ void collect(const Piece& piece, const LaunchLimits& limits, std::vector<GemmPro
 std::vector<GemmProblem> halves(const GemmProblem& problem) {
   constexpr int64_t least_side = 256;
   const auto folds = [](const Outcome& result) { return result.fold != Fold::none; };
-  if (problem.routing || (problem.fusion && std::ranges::any_of(problem.fusion->results, folds))) return {};
+  if (problem.routing || (problem.fusion && std::ranges::any_of(problem.fusion->results, folds)))
+    return {};
   const Piece whole{problem, problem.d};
   // Batches come first.
   const auto length = [&](int axis) {
@@ -108,7 +109,8 @@ std::vector<GemmProblem> halves(const GemmProblem& problem) {
   const int axis = std::ranges::max({0, 1, 2, 3}, {}, length);
   if (length(axis) == 0) return {};
   const int64_t middle = round_up<int64_t>(whole.extent(axis) / 2, axis < 2 ? 1 : least_side / 2);
-  return {whole.slice(axis, 0, middle).problem, whole.slice(axis, middle, whole.extent(axis)).problem};
+  return {whole.slice(axis, 0, middle).problem,
+          whole.slice(axis, middle, whole.extent(axis)).problem};
 }
 
 std::vector<GemmProblem> gemm_pieces(const GemmProblem& problem, const Operand& carry,

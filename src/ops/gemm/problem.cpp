@@ -40,7 +40,8 @@ class Alignment {
     made.max_split_bytes = arrays_.max_split_bytes;
     if (arrays_.epilogue == nullptr) {
       made.triangle = arrays_.options->triangle;
-      for (const int side : {0, 1}) made.encodings[side].structure = arrays_.factors[side]->structure;
+      for (const int side : {0, 1})
+        made.encodings[side].structure = arrays_.factors[side]->structure;
       made.d = input(out_buffer, false);
       return made;
     }
@@ -86,7 +87,8 @@ class Alignment {
     scale = by_lines(scale, side);
     if (block.in_loop) {
       // With one line, that stays true of the batches that are merged into the lines.
-      encoding = {encoding.packing, Operand{scale, buffer}, extent_from_end(scale, 2) == 1 ? 1 : block.lines, block.k};
+      encoding = {encoding.packing, Operand{scale, buffer},
+                  extent_from_end(scale, 2) == 1 ? 1 : block.lines, block.k};
       return;
     }
     if (side != 0) scale = runtime::swap_axes(scale, scale.rank - 2, scale.rank - 1);

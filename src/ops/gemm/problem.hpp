@@ -94,14 +94,18 @@ struct GemmProblem {
   /// Whether M (0) or N (1) can be cut anywhere, and batches can be merged into it.
   [[nodiscard]] bool is_loose(int axis) const {
     const Encoding& own = encodings[axis];
-    return own.packing.code == Code::none && (!own.scale || own.block_lines == 1) && !own.structure && !triangle;
+    return own.packing.code == Code::none && (!own.scale || own.block_lines == 1) &&
+           !own.structure && !triangle;
   }
 
   /// False if `c` is what an earlier launch has summed.
-  [[nodiscard]] bool takes_beta() const { return c && c->buffer != workspace_buffer && !second_way; }
+  [[nodiscard]] bool takes_beta() const {
+    return c && c->buffer != workspace_buffer && !second_way;
+  }
 
   [[nodiscard]] bool takes_tf32() const {
-    return precision == Precision::tf32 && a.view.type == DataType::f32 && (!routing || has_row_groups());
+    return precision == Precision::tf32 && a.view.type == DataType::f32 &&
+           (!routing || has_row_groups());
   }
 
   /// Each operand but the routing's, starting with `d`.

@@ -56,7 +56,9 @@ class ProductParameter {
   }
 
   [[nodiscard]] ProductLaunch launch(int64_t first_cluster) const {
-    return {in_two_kernels() && !is_wide(config_.d.type) ? EpilogueSource{} : epilogue_source(ready_.operands, config_.swap),
+    return {in_two_kernels() && !is_wide(config_.d.type)
+                ? EpilogueSource{}
+                : epilogue_source(ready_.operands, config_.swap),
             config_.loop == Loop::all_threads ? build<CopySourceParams>(first_cluster)
             : config_.skewed                  ? build<SkewedSourceParams>(first_cluster)
             : is_composite(config_)           ? build<CompositeSourceParams>(first_cluster)
@@ -100,8 +102,9 @@ class ProductParameter {
       builder_.bind(params.output.partials, builder_.reserve_bytes(bytes));
     }
     if (!in_two_kernels()) {
-      return cut_to_size(builder_, params,
-                         set_epilogue(builder_, params.epilogue, operands, partials_, config_.swap));
+      return cut_to_size(
+          builder_, params,
+          set_epilogue(builder_, params.epilogue, operands, partials_, config_.swap));
     }
     if (is_wide(config_.d.type)) {
       params.epilogue.wide = {};
@@ -164,7 +167,8 @@ class ProductParameter {
 ProductLaunch prepare_product(PlanBuilder& builder, const GemmProblem& piece,
                               const GemmTraits& traits, const GemmConfig& config,
                               const GemmGrid& grid, int64_t first_cluster) {
-  return ProductParameter(builder, piece, traits.seen_by(config.loop), config, grid).launch(first_cluster);
+  return ProductParameter(builder, piece, traits.seen_by(config.loop), config, grid)
+      .launch(first_cluster);
 }
 
 runtime::LaunchShape product_shape(const GemmConfig& config, int64_t clusters, int parts) {

@@ -22,10 +22,14 @@ void add_scientific_traits(GemmTraits& traits, const GemmProblem& problem) {
   for (const int side : {0, 1}) {
     InputTraits& input = traits.inputs[side];
     if (const auto& structure = problem.encodings[side].structure) {
-      input = {.format = {input.format.type}, .matrices = input.matrices, .direct = false,
-               .other = other_triangle(structure->kind), .lower = structure->lower == (side == 0)};
+      input = {.format = {input.format.type},
+               .matrices = input.matrices,
+               .direct = false,
+               .other = other_triangle(structure->kind),
+               .lower = structure->lower == (side == 0)};
     }
-    input.conjugated = is_complex(type) && input.direct && (side == 0 ? problem.a : problem.b).view.conjugated;
+    input.conjugated =
+        is_complex(type) && input.direct && (side == 0 ? problem.a : problem.b).view.conjugated;
     if (problem.takes_tf32()) input.format.type = DataType::tf32;
   }
   if (problem.triangle) traits.triangle = problem.triangle->lower ? 1 : -1;
@@ -39,10 +43,12 @@ void add_scientific_traits(GemmTraits& traits, const GemmProblem& problem) {
 
 int64_t split_bytes(const GemmTraits& traits) {
   const GemmTraits split = traits.seen_by(Loop::producer_consumer);
-  return 2 * split.size.k * (split.inputs[0].matrices * split.size.m + split.inputs[1].matrices * split.size.n);
+  return 2 * split.size.k *
+         (split.inputs[0].matrices * split.size.m + split.inputs[1].matrices * split.size.n);
 }
 
-void set_wide_params(PlanBuilder& builder, WideParams& params, const GemmProblem& problem, bool swap) {
+void set_wide_params(PlanBuilder& builder, WideParams& params, const GemmProblem& problem,
+                     bool swap) {
   const auto bind = [&](const double (&scalar)[2], int index) {
     const auto* words = reinterpret_cast<const float*>(scalar);
     for (int word = 0; word < 4; ++word) {
@@ -62,15 +68,19 @@ void set_wide_params(PlanBuilder& builder, WideParams& params, const GemmProblem
   if (problem.takes_beta()) bind(params.beta, beta_scalar);
 }
 
-void add_finish(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials, bool swap) {
+void add_finish(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
+                bool swap) {
   const ArrayView& d = problem.d.view;
   const int64_t elements = d.extents[0] * d.extents[1] * d.extents[2] * d.extents[3];
   if (elements > int64_t{1} << 31) {
-    refuse("gemm", "the result is ", runtime::shape_text(d), "; a triangle whose K is zero or split may have 2^31 elements");
+    refuse("gemm", "the result is ", runtime::shape_text(d),
+           "; a triangle whose K is zero or split may have 2^31 elements");
   }
   FinishParams params{.partials = tensor(partials).as<const void>(),
                       .d = tensor(problem.d),
-                      .triangle = !problem.triangle ? 0 : problem.triangle->lower != swap ? 1 : -1,
+                      .triangle = !problem.triangle                 ? 0
+                                  : problem.triangle->lower != swap ? 1
+                                                                    : -1,
                       .columns = Divisor(d.extents[3]),
                       .rows = Divisor(d.extents[2]),
                       .inner_batch = Divisor(d.extents[1]),
@@ -79,7 +89,8 @@ void add_finish(PlanBuilder& builder, const GemmProblem& problem, const Operand&
   builder.bind(params.partials.data, partials);
   builder.bind(params.d.data, problem.d);
   builder.emit(finish_source(problem.c.value_or(problem.d).view.type, d.type),
-               {.blocks = unsigned(ceil_div<int64_t>(elements, FinishParams::threads)), .threads = FinishParams::threads},
+               {.blocks = unsigned(ceil_div<int64_t>(elements, FinishParams::threads)),
+                .threads = FinishParams::threads},
                builder.parameter(params));
 }
 

@@ -13,7 +13,8 @@ void add_scientific_traits(GemmTraits& traits, const GemmProblem& problem);
 int64_t split_bytes(const GemmTraits& traits);
 
 /// For a kernel with that orientation.
-void set_wide_params(PlanBuilder& builder, WideParams& params, const GemmProblem& problem, bool swap);
+void set_wide_params(PlanBuilder& builder, WideParams& params, const GemmProblem& problem,
+                     bool swap);
 
 /// Whether `add_finish` sums its partial products, and not the kernel that takes any epilogue.
 inline bool needs_finish(const GemmProblem& problem) {
@@ -21,6 +22,7 @@ inline bool needs_finish(const GemmProblem& problem) {
 }
 
 /// `problem.d` and `partials` are in the kernel's orientation.
-void add_finish(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials, bool swap);
+void add_finish(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
+                bool swap);
 
 }  // namespace estoc::ops

@@ -165,6 +165,10 @@ ArrayViews gemm_results(const GemmCall& call, std::optional<DataType> out_type) 
                                grouped ? &groups->ends : nullptr,
                                grouped ? ops::given(groups->gather) : nullptr,
                                grouped ? ops::given(groups->scatter) : nullptr);
+  // Integers would round away what an epilogue or a `c` of floats makes of the sums.
+  const bool has_floats = call.options.epilogue.state() != nullptr ||
+                          (call.options.c && call.options.c->type != DataType::i32);
+  if (!out_type && has_floats && product.view.type == DataType::i32) out_type = DataType::f32;
   if (epilogue == nullptr) return product.result("out", nullptr, out_type);
   ArrayViews all;
   for (const auto& result : epilogue->results)

@@ -51,7 +51,8 @@ std::string scientific_fields(const GemmConfig& config) {
   constexpr std::array trims{"none", "result", "a_lower", "a_upper", "b_lower", "b_upper"};
   return text(config.parts > 1 ? text(", .parts = ", config.parts) : "",
               config.trim != Trim::none ? text(", .trim = Trim::", trims.at(int(config.trim))) : "",
-              config.conjugates_a ? ", .conjugates_a = true" : "", config.conjugates_b ? ", .conjugates_b = true" : "");
+              config.conjugates_a ? ", .conjugates_a = true" : "",
+              config.conjugates_b ? ", .conjugates_b = true" : "");
 }
 
 /// The parts that only some kernels need.
@@ -59,7 +60,8 @@ std::string further_headers(const GemmConfig& config) {
   const auto header = [](bool wanted, const char* name) {
     return wanted ? text("#include \"estoc/kernel/gemm/", name, ".hpp\"\n") : "";
   };
-  return text(header(is_narrow(config), config.loop == Loop::all_threads ? "narrow_mma_step" : "narrow_wgmma_step"),
+  return text(header(is_narrow(config),
+                     config.loop == Loop::all_threads ? "narrow_mma_step" : "narrow_wgmma_step"),
               header(config.parts > 1, "parts_step"), header(is_wide(config.d.type), "wide"),
               config.a.type == DataType::tf32 ? formats_header : "");
 }
@@ -73,7 +75,8 @@ std::string spelled(const GemmConfig& config) {
               ", .blocks_per_sm = ", config.blocks_per_sm, ", .swap = ", spelled(config.swap),
               ", .skewed = ", spelled(config.skewed), ", .a = ", spelled(config.a),
               ", .b = ", spelled(config.b), ", .d = {", type_source(config.d.type), ", ",
-              spelled(config.d.store), "}", composite_fields(config), narrow_fields(config), scientific_fields(config), "}");
+              spelled(config.d.store), "}", composite_fields(config), narrow_fields(config),
+              scientific_fields(config), "}");
 }
 
 /// Only an epilogue that loads can tell whether the operands are swapped.
@@ -117,7 +120,8 @@ runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilo
                  text(spelled(config.loop), "_kernel.hpp"),
                  text(GemmResources(config).threads, ", ", config.blocks_per_sm),
                  members > 0 ? text("ListParams<", params, ", ", members, ">") : params,
-                 text("dense_gemm<", config_source(config), ">"), further_headers(config) + epilogue.definitions,
+                 text("dense_gemm<", config_source(config), ">"),
+                 further_headers(config) + epilogue.definitions,
                  members > 0 ? "params.member_of(isa::cluster_index())" : "params"});
 }
 
@@ -136,9 +140,10 @@ runtime::KernelSource pad_source(Pad a, Pad b) {
 
 runtime::KernelSource spread_source(DataType type, int parts, Other other) {
   constexpr std::array others{"given", "zeros", "unit", "mirrored", "conjugates"};
-  return kernel({"estoc_spread", "spread.hpp", text(SpreadParams::threads), "SpreadParams",
-                 text("spread_operand<TypeOf<", type_source(bytes_of(type) == 1 ? DataType::u8 : type), ">, ", parts,
-                      ", Other::", others.at(int(other)), ">")});
+  return kernel(
+      {"estoc_spread", "spread.hpp", text(SpreadParams::threads), "SpreadParams",
+       text("spread_operand<TypeOf<", type_source(bytes_of(type) == 1 ? DataType::u8 : type), ">, ",
+            parts, ", Other::", others.at(int(other)), ">")});
 }
 
 runtime::KernelSource line_scales_source() {
@@ -147,8 +152,8 @@ runtime::KernelSource line_scales_source() {
 
 runtime::KernelSource finish_source(DataType c, DataType d) {
   return kernel({"estoc_finish", "wide.hpp", text(FinishParams::threads), "FinishParams",
-                 text("finish_partials<TypeOf<", type_source(is_wide(d) ? d : DataType::f32), ">, TypeOf<",
-                      type_source(c), ">, TypeOf<", type_source(d), ">>")});
+                 text("finish_partials<TypeOf<", type_source(is_wide(d) ? d : DataType::f32),
+                      ">, TypeOf<", type_source(c), ">, TypeOf<", type_source(d), ">>")});
 }
 
 runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type) {

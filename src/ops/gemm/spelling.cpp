@@ -84,7 +84,7 @@ std::string fused_key(const ops::GemmProblem& piece, const ops::Fusion& fusion,
   }
   constexpr std::array scales{" a_scale=", " b_scale=", " second_scale="};
   for (std::size_t side = 0; side < scales.size(); ++side) {
-    const auto& [packing, scale, lines, k] = piece.encodings[side];
+    const auto& [packing, scale, lines, k, structure] = piece.encodings[side];
     if (scale) key += text(scales[side], "blocks:", lines, "x", k);
   }
   for (const auto& [side, array] : fusion.scales) key += scales[side] + spread_key(piece, array);
@@ -97,6 +97,19 @@ std::string fused_key(const ops::GemmProblem& piece, const ops::Fusion& fusion,
   std::array<char, 9> digest{};
   std::snprintf(digest.data(), digest.size(), "%08x", runtime::crc32(fusion.epilogue->signature));
   return text(key, " epilogue=", digest.data());
+}
+
+/// The same for operands of more than 16 bits, and for triangles.
+std::string scientific_key(const ops::GemmTraits& traits) {
+  constexpr std::array others{"", "zeros", "unit", "mirrored", "conjugates"};
+  std::string key = traits.parts > 1 ? text(" parts=", traits.parts) : "";
+  for (const auto& [name, input] :
+       {std::pair{" a_other=", traits.inputs[0]}, {" b_other=", traits.inputs[1]}}) {
+    if (input.other != Other::given)
+      key += text(name, others.at(int(input.other)), input.lower ? ":after" : ":before");
+  }
+  return traits.triangle == 0 ? key
+                              : text(key, " triangle=", traits.triangle > 0 ? "lower" : "upper");
 }
 
 }  // namespace
@@ -124,7 +137,7 @@ std::string ops::problem_key(const GemmProblem& piece, const GemmTraits& traits,
               " n=", piece.n(), " k=", piece.k(), " a=", input_key(traits.inputs[0], true, batches),
               " b=", input_key(traits.inputs[1], false, of_b),
               " out=", type_key(piece, traits.out_type), ":", out_key(traits.store),
-              " c_bytes=", traits.c_bytes,
+              " c_bytes=", traits.c_bytes, scientific_key(traits),
               piece.fusion ? fused_key(piece, *piece.fusion, traits) : "");
 }
 

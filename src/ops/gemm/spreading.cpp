@@ -19,9 +19,10 @@ Operand add_line_scales(PlanBuilder& builder, SpreadParams params, const Operand
   params.near = Divisor(ceil_div<int64_t>(extents[2], side));
   builder.bind(params.from.data, from);
   builder.bind(params.scales, scales);
-  builder.emit(line_scales_source(),
-               {.blocks = unsigned(extents[0] * extents[1]) * params.near.value, .threads = side * side},
-               builder.parameter(params));
+  builder.emit(
+      line_scales_source(),
+      {.blocks = unsigned(extents[0] * extents[1]) * params.near.value, .threads = side * side},
+      builder.parameter(params));
   return scales;
 }
 
@@ -61,7 +62,8 @@ void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const
     refuse("gemm", "a copy of an operand would be ", runtime::shape_text(shape),
            "; the limit is 2^30 elements in a line, and 2^35 bytes in all");
   }
-  const int alignment = shape.extents[3] * bytes_of(shape.type) >= 1024 ? full_line_bytes : SpreadParams::sector;
+  const int alignment =
+      shape.extents[3] * bytes_of(shape.type) >= 1024 ? full_line_bytes : SpreadParams::sector;
   const Operand to = builder.reserve(shape, alignment / bytes_of(shape.type));
 
   // A mirrored triangle is read across the lines, whichever way the matrix is stored.
@@ -91,7 +93,8 @@ void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const
   builder.bind(params.to.data, to);
   if (table && by_groups) builder.bind(params.table, *table);
   builder.emit(spread_source(from.view.type, config.parts, own.other),
-               {.blocks = unsigned(ceil_div<int64_t>(units, SpreadParams::threads)), .threads = SpreadParams::threads},
+               {.blocks = unsigned(ceil_div<int64_t>(units, SpreadParams::threads)),
+                .threads = SpreadParams::threads},
                builder.parameter(params));
   input = with_batches_of(transposed(to, turned), input);
 }

@@ -105,7 +105,9 @@ ESTOC_HOST_DEVICE constexpr GemmConfig result_config(GemmConfig config) {
 }
 
 /// Whether sums of that type are more than one float.
-ESTOC_HOST_DEVICE constexpr bool is_wide(DataType type) { return type == DataType::f64 || is_complex(type); }
+ESTOC_HOST_DEVICE constexpr bool is_wide(DataType type) {
+  return type == DataType::f64 || is_complex(type);
+}
 
 /// How far a step goes along the problem's K.
 ESTOC_HOST_DEVICE constexpr int step_k(const GemmConfig& config) {

@@ -23,7 +23,8 @@ class MmaStep {
   using T = TypeOf<config.a.type>;
   using RealAtom = Either<is_same<T, float> || config.a.type == DataType::c64, FmaAtom<float>,
                           Either<is_wide(config.a.type), ShortDoubleAtom, MmaAtom<T>>>;
-  using Atom = Either<is_complex(config.a.type), ComplexAtom<RealAtom, config.conjugates_a, config.conjugates_b>, RealAtom>;
+  using Atom = Either<is_complex(config.a.type),
+                      ComplexAtom<RealAtom, config.conjugates_a, config.conjugates_b>, RealAtom>;
   static constexpr int slice_k = Atom::a_map.shape[1];
   using Product = TiledMma<Atom, ProductShape{config.tile.m, config.tile.n, slice_k},
                            config.warps.m, config.warps.n>;

@@ -80,11 +80,15 @@ class PartsStep {
         const int part = index / 4;
         const int k = index % 4 * 16;
         const uint64_t left = a_descriptor + a_tile.offset(Place{0, part * line + k}) / 16;
-        const uint64_t right = b_descriptor + b_tile.offset(Place{0, (order - part) * line + partner<Imaginary>(k)}) / 16;
+        const uint64_t right =
+            b_descriptor +
+            b_tile.offset(Place{0, (order - part) * line + partner<Imaginary>(k)}) / 16;
         if (subtracts<Imaginary>(k)) {
-          isa::wgmma<config.tile.n, config.a.type, config.b.type, false, false, true>(partial, left, right, started);
+          isa::wgmma<config.tile.n, config.a.type, config.b.type, false, false, true>(
+              partial, left, right, started);
         } else {
-          isa::wgmma<config.tile.n, config.a.type, config.b.type, false, false>(partial, left, right, started);
+          isa::wgmma<config.tile.n, config.a.type, config.b.type, false, false>(partial, left,
+                                                                                right, started);
         }
       }
     }
@@ -106,8 +110,9 @@ class PartsStep {
       const float lower = sign * restored<needs.a>(a + 8 * full_line_bytes, row, k);
       ESTOC_UNROLL
       for (int index = 0; index < size / 2; ++index) {
-        const float right = restored<needs.b>(b + index / 2 * 8 * full_line_bytes,
-                                              isa::lane() % 4 * 2 + index % 2, partner<Imaginary>(k));
+        const float right =
+            restored<needs.b>(b + index / 2 * 8 * full_line_bytes, isa::lane() % 4 * 2 + index % 2,
+                              partner<Imaginary>(k));
         partial[index / 2 * 4 + index % 2] += upper * right;
         partial[index / 2 * 4 + index % 2 + 2] += lower * right;
       }
@@ -118,10 +123,12 @@ class PartsStep {
   ESTOC_DEVICE static float restored(uint32_t address, uint32_t row, uint32_t k) {
     constexpr SharedTile place = tile;
     const auto part = [&](int index) {
-      return uint32_t{isa::shared_at<uint16_t>(address + place.offset(row, k % line) + index * place.panel_bytes())};
+      return uint32_t{isa::shared_at<uint16_t>(address + place.offset(row, k % line) +
+                                               index * place.panel_bytes())};
     };
     const auto value = [&](int index) { return bits_as<float>(part(index) << 16); };
-    return value(2) != value(2) ? bits_as<float>(part(0) << 16 | part(1)) : value(2) + value(1) + value(0);
+    return value(2) != value(2) ? bits_as<float>(part(0) << 16 | part(1))
+                                : value(2) + value(1) + value(0);
   }
 
   /// The position in B's line that meets one in A's.

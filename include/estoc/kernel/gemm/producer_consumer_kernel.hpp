@@ -27,7 +27,8 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
                           TileOutput<config, Params>>;
     using Source = Either<is_composite(config), CompositeSource<config>,
                           Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
-    using Step = Either<is_narrow(config), NarrowWgmmaStep<config>, Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
+    using Step = Either<is_narrow(config), NarrowWgmmaStep<config>,
+                        Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
     producer_consumer_loop<config, ScheduleOf<config>, Source, Step, Output>(params);
   }
 }

@@ -28,7 +28,8 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
                   "The tile's N must be a multiple of 8 up to 256.");
   const int line_k = full_line_bytes / bytes_of(config.a.type);
   ESTOC_REFUSE_IF(k < line_k || k > 4 * line_k || k % line_k != 0,
-                  "The tile's K must be a multiple of 64 up to 256; for other sizes than 16 bits, of as many bytes.");
+                  "The tile's K must be a multiple of 64 up to 256; for other sizes than 16 bits, "
+                  "of as many bytes.");
   ESTOC_REFUSE_IF(
       cluster_m < 1 || cluster_n < 1 || int64_t{cluster_m} * cluster_n > GemmResources::max_cluster,
       "A cluster must have from 1 to 8 blocks.");
@@ -75,7 +76,8 @@ ESTOC_HOST_DEVICE constexpr Verdict all_threads_rules(const GemmConfig& config) 
   const GemmResources needs(config);
   ESTOC_REFUSE_IF(lesser(m, n) * k * bytes < 16 * needs.threads,
                   "Each operand's tile must have at least 16 bytes for each thread to copy.");
-  const int operand_registers = (m / down + n / across) / 2 * greater(bytes / 8, 1) + (is_narrow(config) ? 24 : 0);
+  const int operand_registers =
+      (m / down + n / across) / 2 * greater(bytes / 8, 1) + (is_narrow(config) ? 24 : 0);
   ESTOC_REFUSE_IF(needs.sum_registers + operand_registers + 32 > needs.launch_registers,
                   "The tile's sums do not fit in the warps' registers.");
   return {};
@@ -150,10 +152,12 @@ template <int Broken>
 ESTOC_HOST_DEVICE constexpr Verdict scientific_rules(const GemmConfig& config) {
   ESTOC_REFUSE_IF(config.a.type == DataType::tf32 && !(config.a.k_major && config.b.k_major),
                   "tf32 operands need K contiguous.");
-  ESTOC_REFUSE_IF(config.parts > 1 && (config.tile.k != 64 * config.parts || config.groups == Groups::k || config.gathers),
+  ESTOC_REFUSE_IF(config.parts > 1 && (config.tile.k != 64 * config.parts ||
+                                       config.groups == Groups::k || config.gathers),
                   "Parts need a tile's K of 64, and take neither groups of K nor gathered rows.");
-  ESTOC_REFUSE_IF(is_wide(config.d.type) && (config.split == Split::cluster || config.split == Split::stream),
-                  "Doubles and complex numbers split K only through the workspace.");
+  ESTOC_REFUSE_IF(
+      is_wide(config.d.type) && (config.split == Split::cluster || config.split == Split::stream),
+      "Doubles and complex numbers split K only through the workspace.");
   ESTOC_REFUSE_IF(config.trim != Trim::none && (config.split == Split::cluster || config.skewed),
                   "Triangles take neither a split of K in a cluster nor skewed rows.");
   return {};
@@ -166,14 +170,15 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   };
   ESTOC_REFUSE_IF(config.architecture < oldest_architecture,
                   "The architecture must be 80 or later; it is ten times the compute capability.");
-  const bool others = bits_of(config.a.type) != 16 && (isa::tensor_cores_multiply(config.a.type, config.b.type) ||
-                     (is_wide(config.a.type) && config.a.type == config.b.type));
+  const bool others =
+      bits_of(config.a.type) != 16 && (isa::tensor_cores_multiply(config.a.type, config.b.type) ||
+                                       (is_wide(config.a.type) && config.a.type == config.b.type));
   ESTOC_REFUSE_IF(!others && (config.a.type != config.b.type || !is_handled(config.a.type)),
                   "The operands must both be float16, both bfloat16, or both float32. The library "
                   "takes more.");
-  ESTOC_REFUSE_IF(
-      !is_handled(config.d.type) && bits_of(config.d.type) != 8 && config.d.type != DataType::i32 && !is_wide(config.d.type),
-      "The result must be float16, bfloat16 or float32. The library takes more.");
+  ESTOC_REFUSE_IF(!is_handled(config.d.type) && bits_of(config.d.type) != 8 &&
+                      config.d.type != DataType::i32 && !is_wide(config.d.type),
+                  "The result must be float16, bfloat16 or float32. The library takes more.");
   const auto loop_rules = [](const GemmConfig& some) {
     return some.loop == Loop::producer_consumer ? producer_consumer_rules<Broken>(some)
                                                 : all_threads_rules<Broken>(some);
@@ -192,8 +197,10 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
       config.d.store == Store::rows && GemmResources(result_config(config)).warp_columns % 16 != 0,
       "Storing unaligned rows needs a multiple of 16 columns for each warp.");
   ESTOC_REFUSE_IF(config.d.store == Store::columns &&
-                      (config.loop != Loop::producer_consumer || bytes_of(config.d.type) != 2 || (config.groups == Groups::rows && !config.swap)),
- "Store::columns needs Hopper's loop, a result of 16 bits, and no groups along those columns.");
+                      (config.loop != Loop::producer_consumer || bytes_of(config.d.type) != 2 ||
+                       (config.groups == Groups::rows && !config.swap)),
+                  "Store::columns needs Hopper's loop, a result of 16 bits, and no groups along "
+                  "those columns.");
   return {};
 }
 

@@ -163,8 +163,10 @@ ESTOC_HOST_DEVICE constexpr int cluster_side(const GemmConfig& config, int axis)
 }
 
 /// How many of a row's tiles reach the lower triangle of D.
-ESTOC_HOST_DEVICE constexpr uint32_t triangle_tiles(const GemmConfig& config, uint32_t row, uint32_t columns) {
-  return lesser(ceil_div<uint32_t>((row + 1) * cluster_side(config, 0), cluster_side(config, 1)), columns);
+ESTOC_HOST_DEVICE constexpr uint32_t triangle_tiles(const GemmConfig& config, uint32_t row,
+                                                    uint32_t columns) {
+  return lesser(ceil_div<uint32_t>((row + 1) * cluster_side(config, 0), cluster_side(config, 1)),
+                columns);
 }
 
 /// What a reduction along the caller's `axis` takes of each warp's buffer, to merge with other

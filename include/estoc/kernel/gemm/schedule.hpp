@@ -91,7 +91,8 @@ class TileSchedule {
     const auto [band, in_band] = params_.band_tiles.divide(tile);
     const Divisor height = band < params_.full_bands ? params_.band_rows : params_.last_band_rows;
     const auto [across, down] = height.divide(in_band);
-    return {band * params_.band_rows.value + down, band % 2 == 0 ? across : params_.tile_columns - 1 - across};
+    return {band * params_.band_rows.value + down,
+            band % 2 == 0 ? across : params_.tile_columns - 1 - across};
   }
 
   /// A band has the columns of its first row, and then what each other row adds.
@@ -114,7 +115,8 @@ class TileSchedule {
   ESTOC_DEVICE void locate(uint32_t tile, Work& work) const {
     const auto [matrix, in_matrix] = params_.matrix_tiles.divide(tile);
     const auto [outer, inner] = params_.inner_batch.divide(matrix);
-    const auto [row, column] = config.trim == Trim::result ? in_triangle(in_matrix) : in_rectangle(in_matrix);
+    const auto [row, column] =
+        config.trim == Trim::result ? in_triangle(in_matrix) : in_rectangle(in_matrix);
     work.tile =
         rank_in_tile<config>() + Place{int(row * config.cluster.m), int(column * config.cluster.n)};
     work.matrix = matrix;

@@ -1,6 +1,6 @@
 // The kernel that copies an operand into aligned lines along K, where `pad` is not enough. It can
-// spread K out with zeros, so that no run spans two blocks or groups; fill in the other triangle of a
-// structured matrix; and split float32 into the parts that `PartsStep` multiplies.
+// spread K out with zeros, so that no run spans two blocks or groups; fill in the other triangle of
+// a structured matrix; and split float32 into the parts that `PartsStep` multiplies.
 #pragma once
 
 #include "estoc/core/complex.hpp"
@@ -24,7 +24,8 @@ ESTOC_DEVICE RunSource run_source(const SpreadParams& params, int position) {
     int group = 0;
     for (int count = params.groups; count > 1; count -= count / 2) {
       const int middle = group + count / 2;
-      if (params.table->spans[middle].first / spread_k + middle <= position / spread_k) group = middle;
+      if (params.table->spans[middle].first / spread_k + middle <= position / spread_k)
+        group = middle;
     }
     position -= group * spread_k;
     found.first = params.table->spans[group].first - position;
@@ -32,7 +33,8 @@ ESTOC_DEVICE RunSource run_source(const SpreadParams& params, int position) {
   }
   const auto [block, inside] = params.spacing.room.divide(position);
   found.k = block * params.spacing.block.value + inside;
-  found.end = lesser(found.end, lesser(int(params.spacing.block.value - inside), int(params.from.extents[3]) - found.k));
+  found.end = lesser(found.end, lesser(int(params.spacing.block.value - inside),
+                                       int(params.from.extents[3]) - found.k));
   return found;
 }
 
@@ -44,27 +46,32 @@ struct Run {
 
   T values[Length];
 
-  ESTOC_DEVICE Run(const SpreadParams& params, const TensorView<const T, 2>& matrix, int line, RunSource source) {
+  ESTOC_DEVICE Run(const SpreadParams& params, const TensorView<const T, 2>& matrix, int line,
+                   RunSource source) {
     const auto [k, first, end] = source;
     const T* from = &matrix(line, k);
     const uint32_t shift = past_16(from);
     const bool stored = other == Other::given || (params.lower ? k + Length <= line : k > line);
     if (stored && matrix.strides[1] == 1 && first <= 0 && end >= Length &&
-        (shift == 0 || (other == Other::given && k >= unit && k + Length + unit <= matrix.extents[1]))) {
-      const auto* aligned = reinterpret_cast<const Words*>(reinterpret_cast<const char*>(from) - shift);
+        (shift == 0 ||
+         (other == Other::given && k >= unit && k + Length + unit <= matrix.extents[1]))) {
+      const auto* aligned =
+          reinterpret_cast<const Words*>(reinterpret_cast<const char*>(from) - shift);
       Words all[vectors + 1] = {};
       ESTOC_UNROLL
       for (int index = 0; index < vectors; ++index) all[index] = aligned[index];
       if (shift != 0) {
         all[vectors] = aligned[vectors];
         ESTOC_UNROLL
-        for (int index = 0; index < vectors; ++index) all[index] = shifted(all[index], all[index + 1], shift);
+        for (int index = 0; index < vectors; ++index)
+          all[index] = shifted(all[index], all[index + 1], shift);
       }
       memcpy(static_cast<void*>(values), all, sizeof(values));
     } else {
       ESTOC_UNROLL
       for (int index = 0; index < Length; ++index) {
-        values[index] = index >= first && index < end ? element(params, matrix, line, k + index) : T{};
+        values[index] =
+            index >= first && index < end ? element(params, matrix, line, k + index) : T{};
       }
     }
     if constexpr (is_complex(data_type_of<T>)) {
@@ -74,7 +81,8 @@ struct Run {
   }
 
  private:
-  ESTOC_DEVICE static T element(const SpreadParams& params, const TensorView<const T, 2>& matrix, int line, int k) {
+  ESTOC_DEVICE static T element(const SpreadParams& params, const TensorView<const T, 2>& matrix,
+                                int line, int k) {
     const bool stored = other == Other::given || (params.lower ? k <= line : k >= line);
     if (other == Other::unit && k == line) return T(1.0F);
     if (other <= Other::unit && !stored) return T{};
@@ -127,7 +135,8 @@ ESTOC_DEVICE void write_parts(uint16_t* to, const float* values, float factor) {
       for (int part = 0; part < Parts; ++part) all[part][word] = parts[part];
     }
     ESTOC_UNROLL
-    for (int part = 0; part < Parts; ++part) *reinterpret_cast<Words*>(to + 64 * part + 8 * half) = all[part];
+    for (int part = 0; part < Parts; ++part)
+      *reinterpret_cast<Words*>(to + 64 * part + 8 * half) = all[part];
   }
 }
 
@@ -143,12 +152,16 @@ ESTOC_DEVICE void spread_operand(const SpreadParams& params) {
   const int position = (params.across_lines ? far : near) * length;
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
-  if (outer >= params.to.extents[0] || (params.lower ? position - line : line - position) > params.reach) return;
+  if (outer >= params.to.extents[0] ||
+      (params.lower ? position - line : line - position) > params.reach)
+    return;
 
   const TensorView<const T, 4> all = params.from.as<const T>();
-  const Run<T, length, other> run(
-      params, {&all(outer, inner, 0, 0), {all.extents[2], all.extents[3]}, {all.strides[2], all.strides[3]}}, line,
-      run_source(params, position));
+  const Run<T, length, other> run(params,
+                                  {&all(outer, inner, 0, 0),
+                                   {all.extents[2], all.extents[3]},
+                                   {all.strides[2], all.strides[3]}},
+                                  line, run_source(params, position));
   if constexpr (Parts == 1) {
     Words words[2];
     memcpy(words, run.values, sizeof(words));
@@ -160,15 +173,19 @@ ESTOC_DEVICE void spread_operand(const SpreadParams& params) {
     constexpr int step = 64 / halves;
     float values[length * halves];
     memcpy(values, run.values, sizeof(values));
-    const float factor = Parts == 2 ? 1 / params.scales[uint64_t{matrix} * params.to.extents[2] + line] : 1;
-    uint16_t* to = &params.to.as<uint16_t>()(outer, inner, line, int64_t{position} / step * 64 * Parts + position % step);
+    const float factor =
+        Parts == 2 ? 1 / params.scales[uint64_t{matrix} * params.to.extents[2] + line] : 1;
+    uint16_t* to = &params.to.as<uint16_t>()(
+        outer, inner, line, int64_t{position} / step * 64 * Parts + position % step);
     ESTOC_UNROLL
-    for (int half = 0; half < halves; ++half) write_parts<Parts, halves>(to + half * step, values + half, factor);
+    for (int half = 0; half < halves; ++half)
+      write_parts<Parts, halves>(to + half * step, values + half, factor);
   }
 }
 
 /// For two parts: a power of two for each line, that brings its greatest finite element near the
-/// top of float16's range. A block takes 32 lines, by a warp each, or with `across_lines` by a lane.
+/// top of float16's range. A block takes 32 lines, by a warp each, or with `across_lines` by a
+/// lane.
 ESTOC_DEVICE void find_line_scales(const SpreadParams& params) {
   constexpr int side = 32;
   __shared__ uint32_t peaks[side][side + 1];
@@ -191,7 +208,8 @@ ESTOC_DEVICE void find_line_scales(const SpreadParams& params) {
   peak = __reduce_max_sync(~0U, peaks[threadIdx.x / side][isa::lane()]);
   if (isa::lane() == 0 && line < all.extents[2]) {
     // `peak` is one more than the exponent's field, so that infinity and NaN wrap to zero.
-    params.scales[uint64_t{matrix} * all.extents[2] + line] = bits_as<float>(greater(int(peak) - 15, 1) << 23);
+    params.scales[uint64_t{matrix} * all.extents[2] + line] =
+        bits_as<float>(greater(int(peak) - 15, 1) << 23);
   }
 }
 

@@ -209,6 +209,7 @@ class StagedOutput {
 };
 
 template <GemmConfig config, class Params>
-using TileOutput = Either<is_wide(config.d.type), WideOutput<config, Params>, StagedOutput<config, Params>>;
+using TileOutput =
+    Either<is_wide(config.d.type), WideOutput<config, Params>, StagedOutput<config, Params>>;
 
 }  // namespace estoc

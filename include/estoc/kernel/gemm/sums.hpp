@@ -56,7 +56,8 @@ struct PatchSums : Fragment<T, Map> {
 };
 
 template <GemmConfig config>
-using GemmSums = PatchSums<sums_map(config), TypeOf<is_wide(config.d.type) ? config.d.type : DataType::f32>>;
+using GemmSums =
+    PatchSums<sums_map(config), TypeOf<is_wide(config.d.type) ? config.d.type : DataType::f32>>;
 
 /// The patch of the sums in which one of two `b` operands has a patch of the result.
 template <GemmConfig config>

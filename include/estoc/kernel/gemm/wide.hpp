@@ -26,7 +26,8 @@ struct WideLinear {
     if constexpr (complex) c.imag = is_real ? 0 : params.conjugates_c ? -c.imag : c.imag;
     Sum result = params.multiplies ? times(params.alpha, params.conjugates_alpha, sum) : Sum{};
     if (params.c.data != nullptr) result += times(params.beta, false, c);
-    if constexpr (complex) result.imag = is_real ? 0 : params.conjugates_d ? -result.imag : result.imag;
+    if constexpr (complex)
+      result.imag = is_real ? 0 : params.conjugates_d ? -result.imag : result.imag;
     return result;
   }
 
@@ -54,7 +55,8 @@ class WideOutput {
  public:
   static constexpr int barrier_bytes = 0;
 
-  ESTOC_DEVICE WideOutput(const Params& params, uint32_t /*shared*/, uint32_t /*barriers*/, uint32_t warp)
+  ESTOC_DEVICE WideOutput(const Params& params, uint32_t /*shared*/, uint32_t /*barriers*/,
+                          uint32_t warp)
       : params_(params), warp_(warp % GemmResources(config).tile_warps) {}
 
   ESTOC_DEVICE void init() const {}
@@ -66,8 +68,10 @@ class WideOutput {
 
   ESTOC_DEVICE void accept(const Work& work, const Sums& sums) const {
     const Place own = Sums::origin(warp_ * 32);
-    Coord<4, int> corner{work.origin[0], work.origin[1], work.origin[2] + own[0], work.origin[3] + own[1]};
-    if constexpr (config.split == Split::workspace) corner = {work.part, work.matrix, corner[2], corner[3]};
+    Coord<4, int> corner{work.origin[0], work.origin[1], work.origin[2] + own[0],
+                         work.origin[3] + own[1]};
+    if constexpr (config.split == Split::workspace)
+      corner = {work.part, work.matrix, corner[2], corner[3]};
     ESTOC_UNROLL
     for (int index = 0; index < 2 * Sums::slabs * ceil_div(Sums::slab_patches, run); ++index) {
       const int line = index % (2 * Sums::slabs);
@@ -91,7 +95,8 @@ class WideOutput {
     const auto inside = [&](int index) { return index / 2 * 8 + index % 2 < columns; };
     T values[2 * run];
     ESTOC_UNROLL
-    for (int index = 0; index < 2 * patches; ++index) values[index] = linear.addend(at(index), inside(index));
+    for (int index = 0; index < 2 * patches; ++index)
+      values[index] = linear.addend(at(index), inside(index));
     ESTOC_UNROLL
     for (int index = 0; index < 2 * patches; index += 2) {
       const T left = linear(sums[2 * index], values[index], at(index));
