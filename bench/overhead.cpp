@@ -35,7 +35,9 @@ void report(const char* what, const std::vector<double>& times) {
 void time_kernels(runtime::Device& device, bool compile) {
   std::vector<double> times;
   for (const Operation* operation : gemm_manifest().operations()) {
-    const GemmConfig& config = static_cast<const ConfiguredGemm&>(*operation).config();
+    const auto* configured = dynamic_cast<const ConfiguredGemm*>(operation);
+    if (configured == nullptr) continue;
+    const GemmConfig& config = configured->config();
     const auto source = ops::gemm_source(ops::specialise(config, {.size = {}}, false), {});
     times.push_back(seconds([&] {
       if (compile) {

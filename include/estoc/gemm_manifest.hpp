@@ -7,7 +7,8 @@
 
 namespace estoc {
 
-/// A `ConfiguredGemm` or a `CustomGemm`. It must be in `gemm_manifest()` to be asked or run.
+/// A `ConfiguredGemm`, a `CustomGemm` or the `TinyGemm`. It must be in `gemm_manifest()` to be
+/// asked or run.
 class ESTOC_API GemmOperation : public Operation {
  public:
   /// Why it cannot run the call, as a sentence; or empty if it can. It compiles nothing, and the
@@ -21,6 +22,7 @@ class ESTOC_API GemmOperation : public Operation {
  private:
   friend class ConfiguredGemm;
   friend class CustomGemm;
+  friend class TinyGemm;
   explicit GemmOperation(std::string name) : Operation("gemm", std::move(name)) {}
 };
 
@@ -38,6 +40,16 @@ class ESTOC_API ConfiguredGemm final : public GemmOperation {
   [[nodiscard]] OperationDescription details(int architecture) const override;
 
   GemmConfig config_;
+};
+
+/// The library's kernel for batches of matrices with sides and K of up to 64, many to a block. It
+/// is compiled for each shape, so the planner tries it unasked only on 256 matrices or more.
+class ESTOC_API TinyGemm final : public GemmOperation {
+ public:
+  TinyGemm() : GemmOperation("gemm_tiny") {}
+
+ private:
+  [[nodiscard]] OperationDescription details(int architecture) const override;
 };
 
 /// A problem as a `CustomGemm` sees it: checked, not empty, and with two batch axes, of stride 0

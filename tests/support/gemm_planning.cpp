@@ -10,7 +10,7 @@ namespace estoc::testing {
 std::vector<const ConfiguredGemm*> gemm_operations() {
   std::vector<const ConfiguredGemm*> all;
   for (const Operation* operation : gemm_manifest().operations()) {
-    all.push_back(static_cast<const ConfiguredGemm*>(operation));
+    if (const auto* own = dynamic_cast<const ConfiguredGemm*>(operation)) all.push_back(own);
   }
   return all;
 }
@@ -63,7 +63,7 @@ PlannedRun run_with_choice(GemmCase& test, uint64_t choice, const ops::LaunchLim
   for (const auto input : {ops::a_buffer, ops::b_buffer, ops::c_buffer})
     buffers[input].writable = false;
   plan.run(std::span(buffers).first(ops::c_buffer + (c != nullptr ? 1 : 0)),
-           std::array{float(options.alpha), float(options.beta)}, nullptr);
+           std::array{float(options.alpha.real), float(options.beta.real)}, nullptr);
   test.out.fetch();
   workspace.fetch();
   ::testing::AssertionResult verdict =

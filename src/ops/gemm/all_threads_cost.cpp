@@ -21,17 +21,6 @@ constexpr double streaming = 1.03;  ///< Streamed blocks are at different K, and
 constexpr double overlap = 4;
 constexpr double dram_efficiency = 0.88;
 
-/// The multiply-adds in a cycle. Data-centre GPUs have twice the tensor cores, and those for
-/// doubles.
-double products_each(DataType type, int architecture) {
-  const bool is_large = sm_shared_bytes(architecture) >= sm_shared_bytes(oldest_architecture);
-  if (is_complex(type))
-    return products_each(type == DataType::c64 ? DataType::f32 : DataType::f64, architecture) / 4;
-  if (type == DataType::f32) return architecture == oldest_architecture ? 52 : 100;
-  if (type == DataType::f64) return !is_large ? 2 : architecture == hopper ? 128 : 64;
-  return (!is_large ? 512 : architecture < hopper ? 1024 : 1250) * 2.0 / bytes_of(type);
-}
-
 /// One step of each of the `blocks` that share a multiprocessor.
 double step_cycles(const GemmConfig& config, const GemmResources& needs, double blocks,
                    int architecture) {
@@ -45,6 +34,15 @@ double step_cycles(const GemmConfig& config, const GemmResources& needs, double 
 }
 
 }  // namespace
+
+double products_each(DataType type, int architecture) {
+  const bool is_large = sm_shared_bytes(architecture) >= sm_shared_bytes(oldest_architecture);
+  if (is_complex(type))
+    return products_each(type == DataType::c64 ? DataType::f32 : DataType::f64, architecture) / 4;
+  if (type == DataType::f32) return architecture == oldest_architecture ? 52 : 100;
+  if (type == DataType::f64) return !is_large ? 2 : architecture == hopper ? 128 : 64;
+  return (!is_large ? 512 : architecture < hopper ? 1024 : 1250) * 2.0 / bytes_of(type);
+}
 
 double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const GemmTraits& traits,
                            const runtime::DeviceInfo& device) {

@@ -5,6 +5,10 @@
 
 namespace estoc::ops {
 
+/// The multiply-adds in a cycle. Data-centre GPUs have twice the tensor cores, and those for
+/// doubles.
+double products_each(DataType type, int architecture);
+
 /// In µs.
 double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const GemmTraits& traits,
                            const runtime::DeviceInfo& device);

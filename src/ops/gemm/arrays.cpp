@@ -173,7 +173,6 @@ void GemmArrays::add_scalars(std::vector<float>& scalars) const {
     scalars.push_back(in_doubles(a) ? 0 : checked_scalar(call, name, real));
   }
   if (epilogue == nullptr) {
-    if (!is_wide(a.type) && !options->triangle) return;
     const auto words = std::bit_cast<std::array<float, 8>>(linear);
     scalars.insert(scalars.end(), words.begin(), words.end());
     return;

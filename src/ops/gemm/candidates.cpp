@@ -6,6 +6,7 @@
 #include "ops/gemm/all_threads_cost.hpp"
 #include "ops/gemm/cost.hpp"
 #include "ops/gemm/custom.hpp"
+#include "ops/gemm/tiny.hpp"
 #include "ops/operands.hpp"
 
 namespace estoc::ops {
@@ -202,7 +203,9 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
     const Operation* operation = operations[index];
     const auto* configured = dynamic_cast<const ConfiguredGemm*>(operation);
     std::string reason;
-    if (configured == nullptr) {
+    if (const auto* tiny = dynamic_cast<const TinyGemm*>(operation)) {
+      reason = add_tiny(survey.candidates, *tiny, piece, device, tuning);
+    } else if (configured == nullptr) {
       reason = add_custom(survey.candidates, static_cast<const CustomGemm&>(*operation), piece,
                           device, tuning);
     } else if (!named && tuning.architecture == hopper &&

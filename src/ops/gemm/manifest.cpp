@@ -156,6 +156,7 @@ GemmManifest& gemm_manifest() {
   static GemmManifest& manifest = *[] {
     auto made = std::make_unique<GemmManifest>();
     for (const ops::BuiltIn& one : ops::built_ins()) made->append(one.config);
+    made->append(std::make_unique<TinyGemm>());
     return made.release();
   }();
   return manifest;

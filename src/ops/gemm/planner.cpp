@@ -6,6 +6,7 @@
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/product.hpp"
 #include "ops/gemm/scientific.hpp"
+#include "ops/gemm/tiny.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -58,6 +59,7 @@ void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChoose
   if (const auto* custom = dynamic_cast<const CustomGemm*>(operation)) {
     return add_custom_launch(builder, *custom, piece);
   }
+  if (dynamic_cast<const TinyGemm*>(operation) != nullptr) return add_tiny_launch(builder, piece);
   if (config.parts > 1) {
     const int64_t bytes = split_bytes(traits);
     if (std::size_t(bytes) > piece.max_split_bytes) return add_panels(builder, piece, choose);

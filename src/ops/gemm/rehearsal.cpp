@@ -75,14 +75,14 @@ std::vector<Rehearsal> rehearse_all(const char* caller, const std::vector<GemmCa
 
 Candidate public_candidate(const GemmCandidate& candidate) {
   const GemmConfig& config = candidate.config;
-  const bool custom = dynamic_cast<const CustomGemm*>(candidate.operation) != nullptr;
+  const bool configured = dynamic_cast<const ConfiguredGemm*>(candidate.operation) != nullptr;
   return {.operation = candidate.operation->name(),
           .swap = config.swap,
           .in_place = config.skewed,
           .split_k = candidate.grid.parts,
           .predicted_microseconds = candidate.microseconds,
           .description = candidate_text(candidate) + (config.skewed ? ", in place" : ""),
-          .config = custom ? "" : config_source(config)};
+          .config = configured ? config_source(config) : ""};
 }
 
 bool same_candidate(const GemmCandidate& first, const GemmCandidate& second) {

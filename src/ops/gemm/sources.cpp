@@ -82,15 +82,7 @@ std::string spelled(const GemmConfig& config) {
 /// Only an epilogue that loads can tell whether the operands are swapped.
 bool only_scales(const EpilogueSource& epilogue) { return epilogue.type == EpilogueSource{}.type; }
 
-struct KernelText {
-  std::string name;
-  std::string header;
-  std::string bounds;
-  std::string params;
-  std::string function;
-  std::string definitions = {};
-  std::string argument = "params";
-};
+}  // namespace
 
 runtime::KernelSource kernel(const KernelText& parts) {
   return {parts.name,
@@ -99,8 +91,6 @@ runtime::KernelSource kernel(const KernelText& parts) {
                ") ", parts.name, "(const __grid_constant__ ", parts.params, " params) {\n  ",
                parts.function, "(", parts.argument, ");\n}\n")};
 }
-
-}  // namespace
 
 EpilogueSource adding(DataType c_type, bool whole) {
   return {text("ScaleAndAdd<", type_source(c_type), ", ", spelled(whole), ">")};

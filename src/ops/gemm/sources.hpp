@@ -21,6 +21,19 @@ EpilogueSource adding(DataType c_type, bool whole);
 inline constexpr std::array loop_names{"producer_consumer", "all_threads"};
 inline constexpr std::array split_names{"none", "cluster", "workspace", "stream"};
 
+struct KernelText {
+  std::string name;
+  std::string header;
+  std::string bounds;
+  std::string params;
+  std::string function;
+  std::string definitions = {};
+  std::string argument = "params";
+};
+
+/// A kernel that passes its one parameter to a function of a header in `estoc/kernel/gemm`.
+runtime::KernelSource kernel(const KernelText& parts);
+
 /// The C++ that makes the config.
 std::string config_source(const GemmConfig& config);
 

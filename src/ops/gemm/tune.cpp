@@ -87,8 +87,8 @@ std::vector<Entrant> entrants_for(const Task& task, std::size_t leading) {
     entrants.push_back({each, {public_candidate(each), never, ""}});
   };
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
-    const bool custom = dynamic_cast<const CustomGemm*>(all[rank].operation) != nullptr;
-    if (leading == 0 || rank < leading || custom) enter(all[rank]);
+    const bool unfitted = dynamic_cast<const ConfiguredGemm*>(all[rank].operation) == nullptr;
+    if (leading == 0 || rank < leading || unfitted) enter(all[rank]);
   }
   const auto is_present = [&](const Entrant& each) {
     return same_candidate(each.candidate, present);

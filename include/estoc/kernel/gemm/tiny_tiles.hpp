@@ -1,0 +1,147 @@
+// The two ways to multiply a tile of tiny matrices in shared memory: a thread's by FMA, and a
+// warp's on the tensor cores. Each leaves a thread `rows` by `columns` sums, in runs along N.
+#pragma once
+
+#include "estoc/core/complex.hpp"
+#include "estoc/core/numbers.hpp"
+#include "estoc/isa/control.hpp"
+#include "estoc/isa/matrices.hpp"
+#include "estoc/isa/memory.hpp"
+#include "estoc/isa/mma.hpp"
+#include "estoc/kernel/gemm/tiny_config.hpp"
+
+namespace estoc {
+
+/// The run of elements that starts so far into a matrix's lines, from one that starts a group.
+template <TinyOperand operand, int Run>
+ESTOC_DEVICE auto& tiny_run(uint32_t matrix, uint32_t line, uint32_t element) {
+  using T = TypeOf<operand.type>;
+  constexpr TinyOperand own = operand;
+  return isa::shared_at<Vector<T, Run>>(isa::dynamic_shared() + own.offset(matrix, line) +
+                                        element * uint32_t{sizeof(T)});
+}
+
+template <TinyConfig config>
+struct TinyThreadTile {
+  using T = TypeOf<config.a.type>;
+  using Sum = Either<sizeof(T) == 2, float, T>;
+  static constexpr int rows = config.m.tile;
+  static constexpr int columns = config.n.tile;
+  static constexpr int run = config.n.run;
+
+  Sum sums[rows][columns] = {};
+
+  /// The first row of the group of `d`'s lines that has the sums' row `index`.
+  ESTOC_DEVICE static uint32_t row(TinyTile tile, int index) {
+    constexpr TinySide m = config.m;
+    return m.place(tile.m, index / m.run);
+  }
+
+  ESTOC_DEVICE static uint32_t column(TinyTile tile, int index) {
+    constexpr TinySide n = config.n;
+    return n.place(tile.n, index / run);
+  }
+
+  ESTOC_DEVICE void multiply(TinyTile tile) {
+    constexpr int unrolled = 8 / config.k_run;
+#pragma unroll unrolled
+    for (int k = 0; k < config.k; k += config.k_run) {
+      Sum a[config.k_run][rows];
+      Sum b[config.k_run][columns];
+      read<config.a, config.m>(a, tile.matrix, tile.m, k);
+      read<config.b, config.n>(b, tile.matrix, tile.n, k);
+      ESTOC_UNROLL
+      for (int step = 0; step < config.k_run; ++step) {
+        ESTOC_UNROLL
+        for (int index = 0; index < rows * columns; ++index) {
+          add_product(sums[index / columns][index % columns], a[step][index / columns],
+                      b[step][index % columns]);
+        }
+      }
+    }
+  }
+
+ private:
+  template <TinyOperand operand, TinySide Side>
+  ESTOC_DEVICE static void read(Sum (&values)[config.k_run][Side.tile], uint32_t matrix,
+                                uint32_t own, int k) {
+    constexpr TinySide side = Side;
+    constexpr int lines = operand.turned ? config.k_run : side.run;
+    constexpr int length = operand.turned ? side.run : config.k_run;
+    ESTOC_UNROLL
+    for (int index = 0; index < side.tile / side.run * lines; ++index) {
+      const int line = index % lines;
+      const int first = index / lines * side.run;
+      const uint32_t place = side.clamped(side.place(own, index / lines));
+      const uint32_t start = operand.turned ? k * operand.length + place : k;
+      const auto loaded = tiny_run<operand, length>(matrix, operand.turned ? 0 : place,
+                                                    start + line * operand.length);
+      ESTOC_UNROLL
+      for (int lane = 0; lane < length; ++lane) {
+        Sum& value = operand.turned ? values[line][first + lane] : values[lane][first + line];
+        value = Sum(loaded[lane]);
+        if constexpr (operand.conjugated) value = conj(value);
+      }
+    }
+  }
+
+  ESTOC_DEVICE static void add_product(Sum& sum, Sum a, Sum b) {
+    if constexpr (is_complex(config.a.type)) {
+      sum.real = ::fma(-a.imag, b.imag, ::fma(a.real, b.real, sum.real));
+      sum.imag = ::fma(a.imag, b.real, ::fma(a.real, b.imag, sum.imag));
+    } else {
+      sum = ::fma(a, b, sum);
+    }
+  }
+};
+
+/// For 16 bits, where M, N and K are multiples of 8.
+template <TinyConfig config>
+struct TinyWarpTile {
+  using Sum = float;
+  static constexpr int rows = 2;
+  static constexpr int columns = 4;
+  static constexpr int run = 2;
+  static constexpr int patch = TinyConfig::patch;
+
+  Sum sums[rows][columns] = {};
+
+  ESTOC_DEVICE static uint32_t row(TinyTile tile, int index) {
+    return tile.m * patch + 8 * index + isa::lane() / 4;
+  }
+
+  ESTOC_DEVICE static uint32_t column(TinyTile tile, int index) {
+    return tile.n * patch + 8 * (index / run) + isa::lane() % 4 * run;
+  }
+
+  ESTOC_DEVICE void multiply(TinyTile tile) {
+    float halves[2][4] = {};
+    ESTOC_UNROLL
+    for (int k = 0; k < config.k; k += patch) {
+      const auto a = read<config.a, config.m>(tile.matrix, tile.m, k);
+      const auto b = read<config.b, config.n>(tile.matrix, tile.n, k);
+      isa::mma<config.a.type, config.b.type>(halves[0], a, {b[0], b[2]});
+      isa::mma<config.a.type, config.b.type>(halves[1], a, {b[1], b[3]});
+    }
+    ESTOC_UNROLL
+    for (int index = 0; index < 8; ++index)
+      sums[index / 2 % 2][index / 4 * run + index % 2] = halves[index / 4][index % 4];
+  }
+
+ private:
+  /// Two halves of the side for the first half of K, and then for the second, or zeros.
+  template <TinyOperand operand, TinySide Side>
+  ESTOC_DEVICE static Vector<uint32_t, 4> read(uint32_t matrix, uint32_t own, int k) {
+    constexpr TinySide side = Side;
+    const bool is_cut = k + patch > config.k;
+    const uint32_t place = side.clamped(own * patch + isa::lane() / 8 % 2 * 8);
+    const uint32_t depth = k + (is_cut ? 0 : isa::lane() / 16 * 8);
+    auto words = isa::load_matrices<4, operand.turned>(isa::shared_address(
+        &tiny_run<operand, 8>(matrix, (operand.turned ? depth : place) + isa::lane() % 8,
+                              operand.turned ? place : depth)));
+    if (is_cut) words[2] = words[3] = 0;
+    return words;
+  }
+};
+
+}  // namespace estoc
