@@ -43,7 +43,7 @@ def test_a_filter_agrees_with_the_descriptions(filters, rule):
 
 
 def test_a_filter_may_match_nothing():
-    assert manifest.operations("gemm") == manifest.operations(out_dtype="float64") == []
+    assert manifest.operations("gemm") == manifest.operations(out_dtype="int64") == []
 
 
 def test_an_operation_says_why_it_cannot_run_a_problem():

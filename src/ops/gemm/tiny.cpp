@@ -94,8 +94,9 @@ std::string ops::add_tiny(std::vector<GemmCandidate>& candidates, const TinyGemm
   if (tuning.swap.value_or(false) || tuning.split_k > 1 || tuning.max_sms > 0) {
     return "The kernel for tiny matrices takes no swap, split of K or limit on multiprocessors.";
   }
-  if (tuning.operation.empty() &&
-      batch.d.view.extents[0] * batch.d.view.extents[1] < least_unasked) {
+  const int64_t matrices = piece->d.view.extents[0] * piece->d.view.extents[1] *
+                           ceil_div<int64_t>(std::max(piece->m(), piece->n()), TinyConfig::longest);
+  if (tuning.operation.empty() && matrices < least_unasked) {
     return text("It takes fewer than ", least_unasked, " matrices only by name.");
   }
   const TinyDesign design(batch);

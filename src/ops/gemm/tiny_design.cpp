@@ -18,13 +18,17 @@ constexpr int bank_bytes = 128;
 constexpr int block_bytes = 20 * 1024;
 constexpr int least_threads = 128;
 constexpr int most_threads = 256;
+constexpr int most_patches = 16;
 
 /// A thread's instructions for one step of K: products, loads and conversions.
 double step_instructions(const TinyConfig& config) {
   const int size = bytes_of(config.a.type);
-  const int sides = config.m.tile + config.n.tile;
+  const auto reading = [&](const TinySide& side, const TinyOperand& input) {
+    const double each_load = input.turned ? side.run : config.k_run;
+    return side.tile * (greater(1 / each_load, size / 4.0) + (size == 2 ? 1 : 0));
+  };
   return config.m.tile * config.n.tile * (is_complex(config.a.type) ? 4 : 1) +
-         sides * (size == 2 ? 1.5 : size / 4.0);
+         reading(config.m, config.a) + reading(config.n, config.b);
 }
 
 /// The thread's tile that wastes least, of those that give a block enough threads.
@@ -49,14 +53,19 @@ void choose_tile(TinyConfig& config, int m, int n) {
 int wavefronts_of(int bytes, const auto& offset_of) {
   const int word = std::max(bytes, 4);
   const int slots = bank_bytes / word;
+  std::array<uint32_t, 32> words{};
+  bool paired = slots < 32;
+  for (int lane = 0; lane < 32; ++lane) {
+    words[lane] = offset_of(lane) / word;
+    paired = paired && words[lane] == words[lane & ~1];
+  }
+  // Wide accesses go in phases, which take twice the lanes if neighbours share their addresses.
+  const int lanes = paired ? 2 * slots : slots;
   int total = 0;
-  for (int first = 0; first < 32; first += slots) {
-    std::array<uint32_t, 32> words{};
+  for (auto* first = words.begin(); first != words.end(); first += lanes) {
     std::array<int, 32> depths{};
-    for (int lane = 0; lane < slots; ++lane) {
-      words[lane] = offset_of(first + lane) / word;
-      if (std::count(words.begin(), words.begin() + lane, words[lane]) == 0)
-        ++depths[words[lane] % slots];
+    for (auto* own = first; own != first + lanes; ++own) {
+      if (std::find(first, own, *own) == own) ++depths[*own % slots];
     }
     total += std::ranges::max(depths);
   }
@@ -103,9 +112,7 @@ double place_for_threads(TinyConfig& config) {
       const uint32_t place = side.place(is_a ? tile.m : tile.n, 0);
       return input->turned ? Place{tile.matrix, 0, place} : Place{tile.matrix, place, 0};
     });
-    // Lanes that share their addresses share a cycle of the widest loads.
-    const double sharing = is_a && config.n.tiles() % 2 == 0 && each > 1 ? 2 : 1;
-    cycles += each / sharing * side.tile * config.k / run;
+    cycles += double(each) * side.tile * config.k / run;
   }
   for (TinyOperand* result : {&config.c, &config.d}) {
     if (result->lines == 0) continue;
@@ -122,10 +129,22 @@ double place_for_threads(TinyConfig& config) {
 /// The same for warps, which take eight lines at once.
 double place_for_warps(TinyConfig& config) {
   for (TinyOperand* operand : {&config.a, &config.b, &config.c, &config.d}) {
-    const int step = bytes_of(operand->type) * 8;
-    operand->group_gap = operand->length > 0 && operand->length % 16 == 0 ? step : 0;
+    operand->group_gap = operand->length % 16 == 0 ? 8 * bytes_of(operand->type) : 0;
   }
   return config.tiles() * 8 * (ceil_div(config.k, TinyConfig::patch) + 1);
+}
+
+void fill_block(TinyConfig& config) {
+  const int bytes =
+      std::max(config.a.pitch() + config.b.pitch(), config.d.pitch()) + config.c.pitch();
+  const int busy = least_threads / config.tile_threads() / config.tiles();
+  const int most = (config.tensor_cores ? most_patches : most_threads) / config.tiles();
+  int& matrices = config.matrices;
+  matrices = std::min({std::max(block_bytes / bytes, busy), 2 * block_bytes / bytes, most});
+  // Whole warps, and whole copies from dense matrices of any size.
+  matrices = std::max(1, matrices - matrices % (matrices > 32 ? 32 : matrices > 8 ? 8 : 1));
+  config.threads =
+      std::max(least_threads, config.tensor_cores ? 0 : round_up(matrices * config.tiles(), 32));
 }
 
 /// The view's last two axes are already lines and elements.
@@ -187,18 +206,7 @@ TinyDesign::TinyDesign(const GemmProblem& piece, bool pointers)
     wavefronts = place_for_threads(config);
   }
 
-  const int bytes =
-      std::max(config.a.pitch() + config.b.pitch(), config.d.pitch()) + config.c.pitch();
-  const int most_tiles = config.tensor_cores ? 16 : most_threads;
-  const int wanted = std::max(block_bytes / bytes,
-                              least_threads / 32 * (config.tensor_cores ? 1 : 32) / config.tiles());
-  config.matrices =
-      std::max(1, std::min({wanted, 2 * block_bytes / bytes, most_tiles / config.tiles()}));
-  // Whole warps, and whole copies from dense matrices of any size.
-  config.matrices -= config.matrices % (config.matrices > 32 ? 32 : config.matrices > 8 ? 8 : 1);
-  config.threads = config.tensor_cores
-                       ? least_threads
-                       : std::max(least_threads, round_up(config.matrices * config.tiles(), 32));
+  fill_block(config);
   const auto room = [&](const TinyOperand& operand) {
     return round_up(config.matrices * operand.pitch(), bank_bytes);
   };
@@ -221,12 +229,12 @@ double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
   constexpr double overlap = 6;
 
   double bytes = 0;
-  double instructions = 3.0 * config.d.elements();
+  double instructions = (2 + 6.0 / config.n.run) * config.d.elements();
   const auto add = [&](const TinyOperand& operand, const Operand& given) {
     const auto& extents = distinct_matrices(given).view.extents;
     bytes += double(extents[0] * extents[1]) * operand.elements() * bytes_of(operand.type);
     instructions +=
-        (operand.reach == Reach::dense ? 8.0 : 30.0) * operand.elements() / operand.width;
+        (operand.reach == Reach::dense ? 12.0 : 30.0) * operand.elements() / operand.width;
   };
   add(config.a, problem.a);
   add(config.b, problem.b);
