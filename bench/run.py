@@ -18,11 +18,12 @@ import gemm_families
 import grouped_cases
 import narrow_cases
 import report
+import scientific_cases
 from family import Family
 from host import host_microseconds
 from timing import time_contenders
 
-MODULES = gemm_families, fused_cases, grouped_cases, narrow_cases
+MODULES = gemm_families, fused_cases, grouped_cases, narrow_cases, scientific_cases
 FAMILIES = {family.name: family for module in MODULES for family in module.FAMILIES}
 
 

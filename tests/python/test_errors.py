@@ -55,14 +55,14 @@ def test_shapes_that_do_not_fit(kind, shapes, text):
     assert refusal(kind, **arrays) == f"gemm: {text}"
 
 
-TYPES = "it must be float16 or bfloat16, or else either float8, int8 or uint8"
+TYPES = "it must be a float of 8 to 64 bits, complex64, complex128, int8 or uint8"
 
 
 @pytest.mark.parametrize(
     ("name", "dtype", "text"),
     [
-        ("a", FP32, f"a is float32; {TYPES}"),
-        ("b", np.float64, f"b is float64; {TYPES}"),
+        ("a", FP32, "a is float32 but b is float16; a and b must have the same type"),
+        ("b", np.int64, f"b is int64; {TYPES}"),
         ("a", np.int32, f"a is int32; {TYPES}"),
         ("out", np.int32, "out is int32 but a and b are float16; out must be float16 or float32"),
         ("b", BF16, "a is float16 but b is bfloat16; a and b must have the same type"),

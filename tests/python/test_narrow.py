@@ -120,6 +120,12 @@ def test_two_small_scales_do_not_underflow_together(kind):
     np.testing.assert_array_equal(kind.values(estoc.gemm(q, q.T, out_dtype=FP32)), 2.0**-122)
 
 
+def test_what_pads_k_cannot_overflow():
+    q, scale = np.full((100, 8), 100, INT8), np.full((1, 8), 1000, FP16)
+    b = packed(q, scale, np.full((1, 8), 99, FP16), None, estoc.pack_int8)
+    narrow_case(np.ones((4, 100), FP16), b).check(FASTEST)
+
+
 def test_few_rows_of_int8(kind):
     narrow_case(full_range(8, 64), full_range(64, 64), out_type=INT32).check(kind)
 

@@ -59,7 +59,10 @@ def assert_bytes_hold(data, form, parts):
         codes, *found = read_codes(
             data[index], rows, columns, size, form.dtype, form.group, form.zeros
         )
-        assert_padded(codes, (q.astype(int) + bias) % 256, bias)
+        stored = (q.astype(int) + bias) % 256
+        if form.zeros:
+            stored = np.pad(stored, ((0, len(codes) - len(q)), (0, 0)), "edge")
+        assert_padded(codes, stored, bias)
         for own, wanted in zip(found, numbers, strict=True):
             assert_padded(unsigned(own), unsigned(wanted), 127 if form.name == "mxfp4" else 0)
 

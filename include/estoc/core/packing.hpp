@@ -16,7 +16,8 @@ enum class Code : unsigned char {
 };
 
 /// A packed matrix has lines of K elements, and is a run of panels of 64 lines. A panel holds its
-/// units, each of 64 elements of K, and then its records. What pads it is worth zero.
+/// units, each of 64 elements of K, and then its records. What pads it is worth zero; but
+/// with zeros, a line repeats its last code, which cannot overflow where that one does not.
 ///
 /// A unit is dealt out to 128 threads. Each has one or two vectors of four words: all the first
 /// vectors come first. A thread's elements lie in two lines, of which the lower is 8 past the

@@ -74,8 +74,9 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
   const double results = double(batches) * double(m) * double(n);
   double bytes = results * (traits.result_bytes() + traits.c_bytes);
   double launches = 1;
+  double partial_bytes = 0;  // Written beside the products, and read after them.
   if (config.split == Split::workspace) {
-    bytes += 8 * results * grid.parts;
+    partial_bytes = bytes_of(config.d.type) * results * grid.parts;
     launches += traits.store[config.swap ? 1 : 0] == Store::elements ? 1 : 0.5;
   }
   for (const int side : {0, 1}) {
@@ -83,8 +84,8 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
     bytes += double(input.matrices) * double(side == 0 ? m : n) * double(k) * input.bytes() *
              (input.direct ? 1 : 3) * (side == 1 && traits.paired ? 2 : 1);
   }
-  const double dram = bytes / (dram_efficiency * device.dram_bytes_per_second);
-  return 1e6 * (soft_max(overlap, {busiest / device.clock_hertz, dram}) +
+  const double rate = dram_efficiency * device.dram_bytes_per_second;
+  return 1e6 * (soft_max(overlap, {busiest / device.clock_hertz, (bytes + partial_bytes) / rate}) + partial_bytes / rate +
                 launches * launch / device.clock_hertz);
 }
 
