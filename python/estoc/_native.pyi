@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias, final, overload
+from typing import Any, Literal, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 import torch
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any] | torch.Tensor
 _Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
+_Number: TypeAlias = complex | np.number[Any]
 _DataType: TypeAlias = str | type[np.generic] | np.dtype[Any] | torch.dtype
 
-_Precision: TypeAlias = Literal["full", "fast"]
+_Precision: TypeAlias = Literal["full", "fast", "tf32"]
 _Operand: TypeAlias = _Array | Packed | Scaled
+_Same = TypeVar("_Same", NDArray[Any], torch.Tensor)
 
 class Error(RuntimeError): ...
 
@@ -96,8 +98,8 @@ def gemm(
     b: NDArray[Any],
     c: NDArray[Any] | None = None,
     *,
-    alpha: _Real = 1,
-    beta: _Real = 1,
+    alpha: _Number = 1,
+    beta: _Number = 1,
     out: NDArray[Any] | None = None,
     out_dtype: _DataType | None = None,
     precision: _Precision = "full",
@@ -108,8 +110,8 @@ def gemm(
     b: torch.Tensor,
     c: torch.Tensor | None = None,
     *,
-    alpha: _Real = 1,
-    beta: _Real = 1,
+    alpha: _Number = 1,
+    beta: _Number = 1,
     out: torch.Tensor | None = None,
     out_dtype: _DataType | None = None,
     precision: _Precision = "full",
@@ -120,14 +122,83 @@ def gemm(
     b: _Operand | Sequence[_Operand],
     c: _Array | None = None,
     *,
-    alpha: _Real = 1,
-    beta: _Real = 1,
+    alpha: _Number = 1,
+    beta: _Number = 1,
     out: _Array | Sequence[_Array] | None = None,
     out_dtype: _DataType | None = None,
     precision: _Precision = "full",
     epilogue: Callable[..., object] | None = None,
     args: Sequence[_Array | _Real] = (),
 ) -> Any: ...
+def syrk(
+    a: _Same,
+    *,
+    lower: bool = True,
+    alpha: _Number = 1,
+    beta: _Number = 0,
+    out: _Same | None = None,
+    out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
+) -> _Same: ...
+def herk(
+    a: _Same,
+    *,
+    lower: bool = True,
+    alpha: _Real = 1,
+    beta: _Real = 0,
+    out: _Same | None = None,
+    out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
+) -> _Same: ...
+def syr2k(
+    a: _Same,
+    b: _Same,
+    *,
+    lower: bool = True,
+    alpha: _Number = 1,
+    beta: _Number = 0,
+    out: _Same | None = None,
+    out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
+) -> _Same: ...
+def her2k(
+    a: _Same,
+    b: _Same,
+    *,
+    lower: bool = True,
+    alpha: _Number = 1,
+    beta: _Real = 0,
+    out: _Same | None = None,
+    out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
+) -> _Same: ...
+def trmm(
+    a: _Same,
+    b: _Same,
+    *,
+    alpha: _Number = 1,
+    lower: bool = True,
+    left: bool = True,
+    unit_diagonal: bool = False,
+    out: _Same | None = None,
+    out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
+) -> _Same: ...
+def symm(
+    a: _Same,
+    b: _Same,
+    c: _Same | None = None,
+    *,
+    alpha: _Number = 1,
+    beta: _Number = 1,
+    lower: bool = True,
+    left: bool = True,
+    out: _Same | None = None,
+    out_dtype: _DataType | None = None,
+    precision: _Precision = "full",
+) -> _Same: ...
+
+hemm = symm
 
 class PerGroup: ...
 
@@ -138,8 +209,8 @@ def grouped_gemm(
     ends: _Array | None = None,
     c: _Array | Sequence[_Array | None] | None = None,
     *,
-    alpha: _Real = 1,
-    beta: _Real = 1,
+    alpha: _Number = 1,
+    beta: _Number = 1,
     out: _Array | Sequence[Any] | None = None,
     out_dtype: _DataType | None = None,
     precision: _Precision = "full",

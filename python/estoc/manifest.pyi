@@ -33,7 +33,7 @@ class Operation:
     def run(
         self,
         a: _Array | Packed | Scaled,
-        b: _Array | Packed | Scaled | Sequence[_Array | Packed | Scaled],
+        b: _Array | Packed | Scaled | Sequence[_Array | Packed | Scaled] | None = None,
         c: _Array | None = None,
         **keywords: Any,
     ) -> Any: ...

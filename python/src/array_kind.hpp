@@ -28,6 +28,9 @@ class ArrayKind {
   /// Makes an uninitialised array as the dense row-major `view` describes, and sets `view.data`.
   [[nodiscard]] virtual nb::object allocate(ArrayView& view) const = 0;
 
+  /// Sets every element to zero, on the current stream.
+  virtual void clear(nb::handle array) const = 0;
+
   /// The framework's current stream on that GPU.
   [[nodiscard]] virtual Stream stream(int /*gpu*/) const { return nullptr; }
 

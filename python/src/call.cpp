@@ -49,6 +49,12 @@ nb::object Call::new_result(ArrayView& view) const {
   return kind_.allocate(view);
 }
 
+nb::object Call::new_zeros(ArrayView& view) const {
+  nb::object array = new_result(view);
+  kind_.clear(array);
+  return array;
+}
+
 ArrayView Call::given_result(const char* name, nb::handle out, std::optional<DataType> type) {
   const ArrayView given = view(name, out);
   if (type && *type != given.type) {

@@ -38,6 +38,9 @@ class Call {
   /// Makes an array as the dense `view` describes, and sets the view's place and data.
   [[nodiscard]] nb::object new_result(ArrayView& view) const;
 
+  /// The same, filled with zeros.
+  [[nodiscard]] nb::object new_zeros(ArrayView& view) const;
+
   /// Views an array that the caller gives for a result. `type`, if given, must be its own.
   ArrayView given_result(const char* name, nb::handle out, std::optional<DataType> type);
 

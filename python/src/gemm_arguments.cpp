@@ -1,6 +1,7 @@
 // Converts the problems and the overrides that functions take by keyword.
 #include "gemm_arguments.hpp"
 
+#include <algorithm>
 #include <climits>
 
 #include "estoc/gemm_manifest.hpp"
@@ -23,14 +24,30 @@ GemmCall from_shape(Keywords& keywords) {
   std::string layouts(shape.layouts);
   if (const auto given = keywords.take("layouts")) layouts = to_text(*given);
   shape.layouts = layouts;
-  return gemm_call(shape);
+  GemmCall call = gemm_call(shape);
+  if (const auto alpha = keywords.take("alpha")) call.options.alpha = to_scalar(*alpha);
+  if (const auto beta = keywords.take("beta")) call.options.beta = to_scalar(*beta);
+  if (const auto level = keywords.take("precision")) call.options.precision = to_precision(*level);
+  return call;
+}
+
+/// Null if it is absent.
+nb::handle take_if_given(Keywords& keywords, const char* name) {
+  const auto given = keywords.take(name);
+  return given ? given->value : nb::handle();
 }
 
 GemmCall from_arrays(Keywords& keywords) {
-  GemmArguments given{keywords.require("a").value, keywords.require("b").value};
+  const auto routine = take_routine(keywords);
+  GemmArguments given{keywords.require("a").value,
+                      routine ? keywords.take_value("b") : keywords.require("b").value};
   given.c = keywords.take_value("c");
   given.out_dtype = keywords.take_value("out_dtype");
   given.out = keywords.take_value("out");
+  given.alpha = take_if_given(keywords, "alpha");
+  given.beta = take_if_given(keywords, "beta");
+  given.precision = keywords.take_value("precision");
+  if (routine) return study_routine(keywords.operation(), *routine, given);
   take_fusion(keywords, given);
   return study_gemm(keywords.operation(), given);
 }
@@ -43,6 +60,19 @@ void take_fusion(Keywords& keywords, GemmArguments& given) {
   given.ends = keywords.take_value("ends");
   given.gather = keywords.take_value("gather");
   given.scatter = keywords.take_value("scatter");
+}
+
+std::optional<RoutineArguments> take_routine(Keywords& keywords) {
+  const auto given = keywords.take("routine");
+  if (!given) return {};
+  const std::string name = to_text(*given);
+  const auto* const found = std::ranges::find(routine_names, name);
+  if (found == routine_names.end()) {
+    given->refuse("is '" + name + "'", "it must be syrk, herk, syr2k, her2k, trmm, symm or hemm");
+  }
+  return RoutineArguments{static_cast<Routine>(found - routine_names.begin()),
+                          take_if_given(keywords, "lower"), take_if_given(keywords, "left"),
+                          take_if_given(keywords, "unit_diagonal")};
 }
 
 GemmTuning take_tuning(Keywords& keywords) {
@@ -67,9 +97,6 @@ GemmCall to_gemm_call(const char* operation, nb::handle positional, nb::handle n
     keywords.put(names[index], nb::object(positional[index]));
   }
   GemmCall call = keywords.has("a") ? from_arrays(keywords) : from_shape(keywords);
-  if (const auto alpha = keywords.take("alpha")) call.options.alpha = to_real(*alpha);
-  if (const auto beta = keywords.take("beta")) call.options.beta = to_real(*beta);
-  if (const auto level = keywords.take("precision")) call.options.precision = to_precision(*level);
   call.options.tuning = take_tuning(keywords);
   if (const auto name = keywords.take("operation")) {
     // The manifest's copy of the name outlives the call.

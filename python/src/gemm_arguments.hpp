@@ -3,13 +3,16 @@
 
 #include <vector>
 
-#include "gemm_call.hpp"
+#include "blas.hpp"
 #include "keywords.hpp"
 
 namespace estoc::python {
 
 /// Takes `epilogue`, `args`, `ends`, `gather` and `scatter`.
 void take_fusion(Keywords& keywords, GemmArguments& given);
+
+/// Takes `routine`, and if it is given, `lower`, `left` and `unit_diagonal`.
+std::optional<RoutineArguments> take_routine(Keywords& keywords);
 
 /// Takes `swap`, `in_place`, `split_k` and `max_sms`.
 GemmTuning take_tuning(Keywords& keywords);

@@ -88,8 +88,8 @@ GemmCall to_call(Call& call, const GemmArguments& given, const Function& functio
     made.b = call.factor("b", given.b);
   }
   GemmOptions& options = made.options;
-  if (given.alpha.is_valid()) options.alpha = to_real(call.argument("alpha", given.alpha));
-  if (given.beta.is_valid()) options.beta = to_real(call.argument("beta", given.beta));
+  if (given.alpha.is_valid()) options.alpha = to_scalar(call.argument("alpha", given.alpha));
+  if (given.beta.is_valid()) options.beta = to_scalar(call.argument("beta", given.beta));
   options.precision = to_precision(call.argument("precision", given.precision));
   if (!given.c.is_none()) options.c = call.view("c", given.c);
   options.epilogue = function.traced.epilogue;
@@ -108,11 +108,6 @@ GemmCall to_call(Call& call, const GemmArguments& given, const Function& functio
     *made.grouping.*field = call.view(name, indices);
   }
   return made;
-}
-
-std::optional<DataType> wanted_type(const Call& call, const GemmArguments& given) {
-  if (given.out_dtype.is_none()) return {};
-  return to_data_type(call.argument("out_dtype", given.out_dtype));
 }
 
 void take_given_results(Call& call, GemmCall& made, const GemmArguments& given,
@@ -152,9 +147,26 @@ Precision to_precision(const Argument& precision) {
   };
   if (precision.value.is_none() || is("full")) return Precision::full;
   if (is("fast")) return Precision::fast;
-  precision.refuse("is '" + to_text(precision) + "'",
-                   is("tf32") ? "that applies only to float32 operands, which are not supported yet"
-                              : "it must be 'full' or 'fast'");
+  if (is("tf32")) return Precision::tf32;
+  precision.refuse("is '" + to_text(precision) + "'", "it must be 'full', 'fast' or 'tf32'");
+}
+
+Scalar to_scalar(const Argument& scalar) {
+  const nb::handle value = scalar.value;
+  if (!PyComplex_Check(value.ptr())) {
+    if (is_real(value)) return to_real(scalar);
+    if (!nb::isinstance(value, nb::module_::import_("numbers").attr("Complex"))) {
+      scalar.refuse(scalar.found_type(), "it must be a real or a complex number");
+    }
+  }
+  const Py_complex number = PyComplex_AsCComplex(value.ptr());
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return {number.real, number.imag};
+}
+
+std::optional<DataType> wanted_type(const Call& call, const GemmArguments& given) {
+  if (given.out_dtype.is_none()) return {};
+  return to_data_type(call.argument("out_dtype", given.out_dtype));
 }
 
 nb::object call_gemm(const char* operation, const GemmArguments& given, const GemmTuning& tuning) {

@@ -26,6 +26,12 @@ struct GemmArguments {
 
 Precision to_precision(const Argument& precision);
 
+/// Converts a Python or NumPy number, real or complex.
+Scalar to_scalar(const Argument& scalar);
+
+/// What `out_dtype` names, if it is given.
+std::optional<DataType> wanted_type(const Call& call, const GemmArguments& given);
+
 /// Runs a GEMM, or with `ends` a grouped one, and returns its result or a tuple of them.
 nb::object call_gemm(const char* operation, const GemmArguments& given,
                      const GemmTuning& tuning = {});

@@ -90,12 +90,13 @@ nb::object run(const Operation& operation, nb::handle a, nb::handle b, nb::handl
                const nb::kwargs& named) {
   Keywords keywords("run", named);
   GemmTuning tuning = take_tuning(keywords);
-  GemmArguments given{a, b, c, alpha, beta, out, out_dtype};
-  take_fusion(keywords, given);
+  GemmArguments given{a, b, c, alpha, beta.is_none() ? nb::handle() : beta, out, out_dtype};
+  const auto routine = take_routine(keywords);
+  if (!routine) take_fusion(keywords, given);
   given.precision = keywords.take_value("precision");
   keywords.finish();
   tuning.operation = operation.name();
-  return call_gemm("gemm", given, tuning);
+  return routine ? call_routine(*routine, given, tuning) : call_gemm("gemm", given, tuning);
 }
 
 nb::list names_of(const std::vector<DataType>& types) {
@@ -141,11 +142,11 @@ void define_manifest(nb::module_ module) {
           any("architecture") = 0)
       .def("refusal", refusal_of, nb::arg("problem"), any("gpu") = nb::none(), nb::arg("keywords"),
            "Return why it cannot run the problem, or None. The arguments are explain's.")
-      .def("run", run, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(), any("alpha") = 1,
-           any("beta") = 1, any("out") = nb::none(), any("out_dtype") = nb::none(),
-           nb::arg("overrides"),
-           "Call gemm with it, or with ends, grouped_gemm. The overrides are swap, in_place, "
-           "split_k and max_sms.")
+      .def("run", run, any("a"), any("b") = nb::none(), any("c") = nb::none(), nb::kw_only(),
+           any("alpha") = 1, any("beta") = nb::none(), any("out") = nb::none(),
+           any("out_dtype") = nb::none(), nb::arg("overrides"),
+           "Call gemm with it; or with ends, grouped_gemm; or with routine='syrk' and so on, that. "
+           "The overrides are swap, in_place, split_k and max_sms.")
       .def("__repr__", &Operation::name);
 
   // The manifest keeps every operation for as long as the process lives.

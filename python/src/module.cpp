@@ -1,6 +1,6 @@
 // The compiled module: each operation's Python signature, and its call of the library.
+#include "blas.hpp"
 #include "factors.hpp"
-#include "gemm_call.hpp"
 #include "layout.hpp"
 #include "planning.hpp"
 #include "sim.hpp"
@@ -13,11 +13,14 @@ constexpr const char* gemm_signature =
     "epilogue=None, args=())";
 
 constexpr const char* gemm_help =
-    R"(Return epilogue(alpha * a @ b + beta * c, *args), summed in float32.
+    R"(Return epilogue(alpha * a @ b + beta * c, *args), summed in float32 or wider.
 
 The arrays are all NumPy arrays, or all PyTorch tensors on one device, with any strides. a and b
-are both float16 or both bfloat16. Vectors and batch axes follow numpy.matmul, and c and args
-broadcast to the product. With beta=0, c is never read.
+have one type: float16, bfloat16, float32, float64, complex64 or complex128. Vectors and batch axes
+follow numpy.matmul, and c and args broadcast to the product. With beta=0, c is never read. With
+complex operands, alpha and beta may be complex, and lazy conjugates are used without a copy.
+
+For float32 and complex64, precision='fast' and 'tf32' give up some accuracy for speed.
 
 a and b may also be fp8 or 8-bit integers, a Scaled or a Packed. With precision='fast', tensor cores
 keep the whole sum of fp8 products, in fewer bits.
@@ -25,8 +28,9 @@ keep the whole sum of fp8 products, in fewer bits.
 The epilogue is traced on the unrounded product, with operators and the functions of estoc.expr. It
 may return a tuple. With a tuple of two arrays as b, it takes two products.
 
-The result is out, which may be c, or else a new array of a's kind. It has a's type, or is float32
-if out or out_dtype says so. Bad input raises estoc.Error before anything is written.)";
+The result is out, which may be c, or else a new array of a's kind. It has a's type. With 16-bit
+operands it is float32 if out or out_dtype says so. Bad input raises estoc.Error before anything is
+written.)";
 
 constexpr const char* grouped_signature =
     "def grouped_gemm(a, b, ends=None, c=None, *, alpha=1, beta=1, out=None, out_dtype=None, "
@@ -78,6 +82,7 @@ void define_names(nb::module_& module) {
              any("epilogue") = nb::none(), any("args") = nb::none(), any("gather") = nb::none(),
              any("scatter") = nb::none(), nb::sig(grouped_signature), grouped_help);
 
+  define_routines(module);
   define_factors(module);
   define_expressions(module);
   define_tuning(module);

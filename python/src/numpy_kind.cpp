@@ -63,6 +63,8 @@ class NumpyKind final : public ArrayKind {
     return array;
   }
 
+  void clear(nb::handle array) const override { array.attr("fill")(0); }
+
  private:
   nb::object empty_;
   nb::object masked_array_;

@@ -87,6 +87,7 @@ class TorchKind final : public ArrayKind {
     std::copy_n(tensor.shape, view.rank, view.extents.begin());
     std::copy_n(tensor.strides, view.rank, view.strides.begin());
     if (view.data == nullptr && !is_empty(view)) refuse_storage(array);
+    view.conjugated = is_complex(view.type) && is_conjugated_(array.value).is(Py_True);
     check_needs_no_gradient(array);
     return view;
   }
@@ -112,6 +113,8 @@ class TorchKind final : public ArrayKind {
     view.data = data_of(tensor);
     return array;
   }
+
+  void clear(nb::handle array) const override { array.attr("zero_")(); }
 
   [[nodiscard]] Stream stream(int gpu) const override {
     void* current = nullptr;
@@ -162,6 +165,7 @@ class TorchKind final : public ArrayKind {
   nb::object tensor_type_ = torch_.attr("Tensor");
   nb::object plain_dispatch_ = tensor_type_.attr(dispatch_name_);
   nb::object is_negated_ = tensor_type_.attr("is_neg");
+  nb::object is_conjugated_ = tensor_type_.attr("is_conj");
   nb::object is_grad_enabled_ = torch_.attr("is_grad_enabled");
   nb::object forward_mode_ = torch_.attr("autograd").attr("forward_ad");
   nb::object increment_version_ = torch_.attr("_C").attr("_increment_version");

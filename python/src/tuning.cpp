@@ -15,7 +15,9 @@ constexpr const char* explain_help = R"(Say which kernel a call would take, and 
 
 It takes gemm's arguments, or sizes in place of the arrays: m, n, k, batch, dtype, out_dtype,
 layouts, c_dtype and bias. The overrides are operation, swap, in_place and split_k. gpu is an
-architecture, such as 90, or a gpu_description(). Nothing is compiled or launched.)";
+architecture, such as 90, or a gpu_description(). Nothing is compiled or launched.
+
+With routine='syrk' and so on, it takes that function's arrays and keywords.)";
 
 constexpr const char* tune_help = R"(Time each problem's candidates, and keep the winners.
 

@@ -18,6 +18,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def bits(values):
+    """A complex128 has two integers, on a new last axis."""
+    if values.itemsize == 16:
+        return values[..., None].view("int64")
     return values.view(f"int{8 * values.itemsize}")
 
 
@@ -62,6 +65,8 @@ class TorchKind:
         return f"torch-{self.device}"
 
     def array(self, values):
+        if values.dtype.kind == "c":
+            return torch.tensor(values.copy(), device=self.device)
         integers = torch.tensor(bits(values.copy()), device=self.device)
         return integers.view(getattr(torch, values.dtype.name))
 
@@ -71,6 +76,8 @@ class TorchKind:
     def values(self, array):
         assert type(array) is torch.Tensor
         assert array.device.type == self.device
+        if array.is_complex():
+            return array.cpu().numpy()
         integers = array.cpu().view(getattr(torch, f"int{8 * array.itemsize}"))
         return integers.numpy().view(str(array.dtype).removeprefix("torch."))
 
@@ -127,7 +134,7 @@ class Guarded:
     def written_values(self):
         """Gives the array's values, and asserts that nothing around them has changed."""
         values = self.kind.values(self.array)
-        NUMPY.strided(bits(self.image), *self.layout)[...] = bits(values)
+        bits(NUMPY.strided(self.image, *self.layout))[...] = bits(values)
         self.assert_unchanged()
         return values
 

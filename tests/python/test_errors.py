@@ -14,7 +14,7 @@ from operands import BF16, FP16, FP32, NUMPY, TORCH_KINDS, Guarded, needs_gpu, n
 VALUES = normal((8, 8), FP16)
 FORMATS = (
     "Estoc's number formats are float16, bfloat16, float32, float64, float8_e4m3fn, float8_e5m2, "
-    "int8, uint8, int32 and int64"
+    "int8, uint8, int32, int64, complex64 and complex128"
 )
 NO_MEMORY = (
     "is a tensor with no strided memory of its own; "
@@ -141,7 +141,7 @@ def test_none_for_a_factor(name):
 
 
 @each_array
-@pytest.mark.parametrize("dtype", ["int16", "bool", "complex64"])
+@pytest.mark.parametrize("dtype", ["int16", "bool"])
 def test_an_unknown_number_format(kind, name, dtype):
     array = kind.array(np.zeros((8, 8), dtype))
     assert refusal(kind, **{name: array}) == f"gemm: {name} is {dtype}; {FORMATS}"
@@ -169,11 +169,11 @@ def test_mixed_kinds(tensors, name):
 @pytest.mark.parametrize(
     ("value", "text"),
     [
-        ("2", "has type str; it must be a real number"),
-        (None, "has type NoneType; it must be a real number"),
-        (1j, "has type complex; it must be a real number"),
-        (np.complex64(1j), "has type complex64; it must be a real number"),
-        (torch.tensor(2.0), "has type Tensor; it must be a real number"),
+        ("2", "has type str; it must be a real or a complex number"),
+        (None, "has type NoneType; it must be a real or a complex number"),
+        (1j, "has an imaginary part but a is bfloat16; it must be real"),
+        (np.complex64(1j), "has an imaginary part but a is bfloat16; it must be real"),
+        (torch.tensor(2.0), "has type Tensor; it must be a real or a complex number"),
         (1e39, "is 1e+39; it must be within the range of float32"),
         (10**400, "is out of range; it must fit in a float64"),
     ],

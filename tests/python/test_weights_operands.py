@@ -145,8 +145,7 @@ def test_every_function_takes_them(call):
 def test_every_function_takes_a_precision(call):
     x = normal((4, 4), FP16)
     for precision, message in [
-        ("tf32", "precision is 'tf32'; that applies only to float32"),
-        ("quick", "precision is 'quick'; it must be 'full' or 'fast'"),
+        ("quick", "precision is 'quick'; it must be 'full', 'fast' or 'tf32'"),
         (1, "precision has type int"),
     ]:
         with pytest.raises(estoc.Error, match=message):
