@@ -13,6 +13,7 @@ from random import Random
 import torch
 
 import estoc
+import blas_cases
 import fused_cases
 import gemm_families
 import grouped_cases
@@ -23,7 +24,7 @@ from family import Family
 from host import host_microseconds
 from timing import time_contenders
 
-MODULES = gemm_families, fused_cases, grouped_cases, narrow_cases, scientific_cases
+MODULES = gemm_families, fused_cases, grouped_cases, narrow_cases, scientific_cases, blas_cases
 FAMILIES = {family.name: family for module in MODULES for family in module.FAMILIES}
 
 

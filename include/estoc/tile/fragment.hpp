@@ -43,7 +43,8 @@ struct Fragment {
 
   template <int N>
   ESTOC_HOST_DEVICE void set(int first, const Vector<T, N>& some) {
-    memcpy(static_cast<void*>(&values[first]), &some, sizeof(some));
+    const Vector<T, N> own = some;  // Straight from memory, `memcpy` would load single bytes.
+    memcpy(static_cast<void*>(&values[first]), &own, sizeof(own));
   }
 
   /// The place of a thread's first value.

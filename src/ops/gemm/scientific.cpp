@@ -56,11 +56,11 @@ void set_wide_params(PlanBuilder& builder, WideParams& params, const GemmProblem
     }
   };
   const bool hermitian = problem.triangle && problem.triangle->hermitian;
-  params = {.multiplies = problem.k() > 0,
+  params = {
             .conjugates_alpha = hermitian && problem.second_way,
             .conjugates_d = problem.d.view.conjugated,
             .real_diagonal = hermitian};
-  bind(params.alpha, alpha_scalar);
+  if (problem.k() > 0) bind(params.alpha, alpha_scalar);
   if (!problem.c) return;
   params.c = tensor(transposed(*problem.c, swap)).as<const void>();
   params.conjugates_c = problem.c->view.conjugated;

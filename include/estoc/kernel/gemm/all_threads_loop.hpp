@@ -73,7 +73,7 @@ ESTOC_DEVICE void all_threads_loop(const Params& params) {
     ESTOC_NO_UNROLL
     do {
       const uint32_t full = ring.take();
-      ring.fill([&](uint32_t empty) {
+      ring.fill([&](uint32_t empty) __attribute__((always_inline)) {
         step.start(sums, full, [&]<int Slice>() {
           if constexpr (Slice < parts) feed.template load<Slice, parts>(empty);
         });

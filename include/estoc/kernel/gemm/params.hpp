@@ -214,7 +214,6 @@ struct WideParams {
   double alpha[2] = {1, 0};
   double beta[2] = {1, 0};
   TensorView<const void, 4> c = {};
-  bool multiplies = true;  ///< False if K is zero.
   bool conjugates_alpha = false;
   bool conjugates_c = false;
   bool conjugates_d = false;

@@ -17,15 +17,14 @@ struct WideLinear {
 
   const WideParams& params;
 
-  ESTOC_DEVICE Sum addend(Coord<4, int> at, bool inside) const {
-    return inside && params.c.data != nullptr ? Sum(params.c.as<const C>()[at]) : Sum{};
-  }
+  ESTOC_DEVICE bool reads_c() const { return params.c.data != nullptr; }
+  ESTOC_DEVICE const C* c_at(Coord<4, int> at) const { return &params.c.as<const C>()[at]; }
 
-  ESTOC_DEVICE Sum operator()(Sum sum, Sum c, Coord<4, int> at) const {
-    const bool is_real = params.real_diagonal && at[2] == at[3];
+  ESTOC_DEVICE Sum operator()(Sum sum, Sum c, bool on_diagonal) const {
+    const bool is_real = params.real_diagonal && on_diagonal;
     if constexpr (complex) c.imag = is_real ? 0 : params.conjugates_c ? -c.imag : c.imag;
-    Sum result = params.multiplies ? times(params.alpha, params.conjugates_alpha, sum) : Sum{};
-    if (params.c.data != nullptr) result += times(params.beta, false, c);
+    Sum result = times(params.alpha, params.conjugates_alpha, sum);
+    if (reads_c()) result += times(params.beta, false, c);
     if constexpr (complex)
       result.imag = is_real ? 0 : params.conjugates_d ? -result.imag : result.imag;
     return result;
@@ -89,24 +88,27 @@ class WideOutput {
     const ResultView& d = params_.output.d;
     const int columns = TileResult<config>{d, 0}.columns_from(start);
     if (columns <= 0) return;
-    const auto at = [&](int index) {
-      return Coord<4, int>{start[0], start[1], start[2], start[3] + index / 2 * 8 + index % 2};
-    };
-    const auto inside = [&](int index) { return index / 2 * 8 + index % 2 < columns; };
-    T values[2 * run];
-    ESTOC_UNROLL
-    for (int index = 0; index < 2 * patches; ++index)
-      values[index] = linear.addend(at(index), inside(index));
+    const auto column = [](int index) { return index / 2 * 8 + index % 2; };
+    T values[2 * run] = {};
+    if (linear.reads_c()) {
+      const T* c = linear.c_at(start);
+      ESTOC_UNROLL
+      for (int index = 0; index < 2 * patches; ++index) {
+        if (column(index) < columns) values[index] = c[column(index) * params_.epilogue.c.strides[3]];
+      }
+    }
+    T* const to = &d.view.as<T>()[start];
     ESTOC_UNROLL
     for (int index = 0; index < 2 * patches; index += 2) {
-      const T left = linear(sums[2 * index], values[index], at(index));
-      const T right = linear(sums[2 * index + 1], values[index + 1], at(index + 1));
-      T* const to = &d.view.as<T>()[at(index)];
+      const int own = column(index);
+      const T left = linear(sums[2 * index], values[index], start[2] - start[3] == own);
+      const T right = linear(sums[2 * index + 1], values[index + 1], start[2] - start[3] == own + 1);
       if constexpr (sizeof(T) == 8 && config.d.store == Store::aligned) {
-        if (inside(index)) *reinterpret_cast<Vector<T, 2>*>(to) = {left, right};
+        if (own < columns) *reinterpret_cast<Vector<T, 2>*>(to + own) = {left, right};
       } else {
-        if (inside(index)) to[0] = left;
-        if (inside(index + 1)) to[d.view.strides[3]] = right;
+        const int64_t stride = config.d.store == Store::aligned ? 1 : d.view.strides[3];
+        if (own < columns) to[own * stride] = left;
+        if (own + 1 < columns) to[(own + 1) * stride] = right;
       }
     }
   }
@@ -133,7 +135,7 @@ ESTOC_DEVICE void finish_partials(const FinishParams& params) {
     total += params.partials.as<const Sum>()(part, matrix, row, column);
   }
   const WideLinear<Sum, C> linear{params.linear};
-  params.d.as<D>()[at] = D(linear(total, linear.addend(at, true), at));
+  params.d.as<D>()[at] = D(linear(total, linear.reads_c() ? Sum(*linear.c_at(at)) : Sum{}, row == column));
 }
 
 }  // namespace estoc
