@@ -445,6 +445,12 @@ estoc_status estoc_precompile(const estoc_calls* calls, const char* folder, cons
 /// How many kernels this process has compiled.
 int64_t estoc_compilation_count(void);
 
+/// `estoc_gemm` for each of `count` products. Each tensor describes one matrix, but its `data` is
+/// an array, in the GPU's memory, of `count` addresses. It takes no scaling, packing or fusion.
+estoc_status estoc_batched_gemm(int64_t count, const estoc_tensor* a, const estoc_tensor* b,
+                                const estoc_tensor* c, const estoc_tensor* out,
+                                const estoc_gemm_options* options);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -15,7 +15,7 @@ struct Candidate {
   int split_k = 1;
   double predicted_microseconds = 0;
   std::string description;  ///< The first four in one line.
-  std::string config;       ///< The kernel's whole config as C++, or empty for a custom operation.
+  std::string config;       ///< The kernel's whole config as C++, if the operation has one.
 
   /// The overrides that make a call take it. They refer to `operation`.
   [[nodiscard]] GemmTuning tuning() const {

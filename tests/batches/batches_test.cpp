@@ -6,6 +6,7 @@
 #include <list>
 
 #include "batches/numbers.hpp"
+#include "estoc/estoc.h"
 #include "runtime/views.hpp"
 
 namespace estoc::testing {
@@ -61,6 +62,24 @@ TEST_F(Pointers, OthersAreCopied) {
   expect_product(f32, 300, 2, 3, 0, {});
 }
 
+TEST_F(Pointers, TheCCallTakesThem) {
+  Random random(0);
+  Numbers a = Numbers(f32, {1, 260, 4, 4}).filled(random);
+  Numbers out(f32, {1, 260, 4, 4});
+  const auto tensor = [&](Numbers& numbers) {
+    return estoc_matrix(static_cast<const void*>(pointers_to(numbers).pointers), ESTOC_F32, 4, 4, 4,
+                        1);
+  };
+  estoc_tensor in = tensor(a);
+  const estoc_tensor result = tensor(out);
+  EXPECT_EQ(estoc_batched_gemm(260, &in, &in, nullptr, &result, nullptr), ESTOC_SUCCESS);
+  EXPECT_TRUE(is_product(out, a, a));
+  EXPECT_EQ(estoc_batched_gemm(260, &in, nullptr, nullptr, &result, nullptr), ESTOC_BAD_ARGUMENT);
+  in.rank = 1;
+  EXPECT_NE(estoc_batched_gemm(260, &in, &in, nullptr, &result, nullptr), ESTOC_SUCCESS);
+  EXPECT_THAT(estoc_last_error(), ::testing::HasSubstr("it must have 2"));
+}
+
 TEST_F(Pointers, MistakesAreNamed) {
   Numbers square(f32, {1, 2, 4, 4});
   Numbers wide(f32, {1, 2, 4, 5});
@@ -87,8 +106,8 @@ Planar planar(Numbers& numbers, bool conjugated = false) {
   return {numbers.part(0), numbers.part(1), conjugated};
 }
 
-TEST(Planar, MultipliesPartsOfEachType) {
-  for (const DataType type : {f16, bf16, f32, f64}) {
+void expect_planar_products(std::initializer_list<DataType> types) {
+  for (const DataType type : types) {
     Random random(5);
     Numbers a = Numbers(type, {2, 1, 9, 12}, {.line_gap = 1, .conjugated = true, .planar = true})
                     .filled(random);
@@ -100,6 +119,10 @@ TEST(Planar, MultipliesPartsOfEachType) {
     EXPECT_TRUE(is_product(out, a, b, &c, {1, -2}, {0.5, 1})) << name_of(type);
   }
 }
+
+TEST(Planar, MultipliesHalvesAndDoubles) { expect_planar_products({bf16, f64}); }
+
+TEST(FullPlanar, MultipliesTheOtherTypes) { expect_planar_products({f16, f32}); }
 
 TEST(Planar, MistakesAreNamed) {
   Numbers square(f32, {1, 1, 4, 4}, {.planar = true});
