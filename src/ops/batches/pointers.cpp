@@ -23,7 +23,7 @@ Scattered checked(const char* name, const MatrixPointers& given, int64_t count) 
     refuse(call, name, " is ", name_of(given.matrix.type), "; it must have 16 bits or more");
   ArrayView batch = runtime::insert_axis(given.matrix, 0, count);
   ops::check_layout(call, {name, &batch});
-  batch.data = const_cast<void**>(given.pointers);
+  batch.data = static_cast<void*>(const_cast<void**>(given.pointers));
   return {name, {batch}, batch.conjugated, true};
 }
 
