@@ -16,7 +16,6 @@ ESTOC_DEVICE void finish_tiny_tile(const Tile& own, TinyTile tile, WideParams pa
   constexpr TinyConfig config = Config;
   constexpr bool has_c = config.c.lines > 0;
   // What is known now costs no instruction.
-  params.multiplies = true;
   params.real_diagonal = params.conjugates_alpha = false;
   if constexpr (!has_c) params.c.data = nullptr;
   const WideLinear<Sum> linear{params};
@@ -33,7 +32,7 @@ ESTOC_DEVICE void finish_tiny_tile(const Tile& own, TinyTile tile, WideParams pa
     Vector<D, Tile::run> results;
     ESTOC_UNROLL
     for (int lane = 0; lane < Tile::run; ++lane)
-      results[lane] = D(linear(own.sums[line][first + lane], Sum(c[lane]), {}));
+      results[lane] = D(linear(own.sums[line][first + lane], Sum(c[lane]), false));
     tiny_run<config.d, Tile::run>(tile.matrix, row, element) = results;
   }
 }
