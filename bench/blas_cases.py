@@ -56,7 +56,9 @@ class BlasCase:
         torch.backends.cuda.matmul.allow_tf32 = False
         if self.dtype == torch.bfloat16:
             return torch.mm(a, a.T if self.routine == "syrk" else b, out=out)
-        letter, real = ("S", ctypes.c_float) if self.dtype == torch.float32 else ("D", ctypes.c_double)
+        letter, real = (
+            ("S", ctypes.c_float) if self.dtype == torch.float32 else ("D", ctypes.c_double)
+        )
         one, zero, n = ctypes.byref(real(1)), ctypes.byref(real(0)), self.n
         left, right, result = (ctypes.c_void_p(each.data_ptr()) for each in (a, b, out))
         arguments: tuple[object, ...] = (UPPER, TRANSPOSED, n, n, one, left, n, zero)
@@ -71,7 +73,10 @@ class BlasCase:
 
     def load(self) -> Workload:
         inputs = [self.inputs() for _ in range(rotation_length(self.bytes_moved))]
-        contenders = {ESTOC: rotating(self.in_estoc, inputs), "cuBLAS": rotating(self.in_cublas, inputs)}
+        contenders = {
+            ESTOC: rotating(self.in_estoc, inputs),
+            "cuBLAS": rotating(self.in_cublas, inputs),
+        }
         (a, b, out), rows = inputs[0], sampled_rows(self.n)
         lower = torch.arange(self.n, device="cuda") <= rows[:, None]
         if self.routine == "trmm":
@@ -82,7 +87,9 @@ class BlasCase:
         def is_right(name: str) -> bool:
             out.zero_()
             error = ((contenders[name](0)[rows] - exact) * kept).norm()
-            share = max(torch.finfo(self.dtype).eps * (1 if self.dtype.itemsize == 2 else 32), 1e-13)
+            share = max(
+                torch.finfo(self.dtype).eps * (1 if self.dtype.itemsize == 2 else 32), 1e-13
+            )
             return bool(error <= share * exact.norm())
 
         return Workload(contenders, len(inputs), is_right)
@@ -94,5 +101,9 @@ def draw(type_name: str, random: Random) -> str:
 
 FAMILIES = [
     Family(f"blas_{name}", bar, peak, BlasCase.parse, partial(draw, name))
-    for name, bar, peak in [("bf16", 1.7, BF16_TFLOPS), ("fp32", 2.0, FP32_TFLOPS), ("fp64", 1.0, FP64_TFLOPS)]
+    for name, bar, peak in [
+        ("bf16", 1.7, BF16_TFLOPS),
+        ("fp32", 2.0, FP32_TFLOPS),
+        ("fp64", 1.0, FP64_TFLOPS),
+    ]
 ]

@@ -12,8 +12,8 @@ from random import Random
 
 import torch
 
-import estoc
 import blas_cases
+import estoc
 import fused_cases
 import gemm_families
 import grouped_cases

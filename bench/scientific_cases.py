@@ -60,7 +60,10 @@ class ScientificCase:
         return self.input_bytes + self.arithmetic.dtype.itemsize * self.m * self.n
 
     def inputs(self) -> tuple[Tensor, Tensor]:
-        a, w = (torch.randn(rows, self.k, dtype=self.arithmetic.dtype, device="cuda") for rows in (self.m, self.n))
+        a, w = (
+            torch.randn(rows, self.k, dtype=self.arithmetic.dtype, device="cuda")
+            for rows in (self.m, self.n)
+        )
         return a, w.T
 
     def in_estoc(self, a: Tensor, b: Tensor) -> Tensor:
@@ -76,13 +79,18 @@ class ScientificCase:
 
     def load(self) -> Workload:
         inputs = [self.inputs() for _ in range(rotation_length(self.input_bytes))]
-        contenders = {ESTOC: rotating(self.in_estoc, inputs), "cuBLAS": rotating(self.in_cublas, inputs)}
+        contenders = {
+            ESTOC: rotating(self.in_estoc, inputs),
+            "cuBLAS": rotating(self.in_cublas, inputs),
+        }
         (a, b), rows = inputs[0], sampled_rows(self.m)
         wide = torch.promote_types(a.dtype, torch.float64)
         exact = a[rows].to(wide) @ b.to(wide)
 
         def is_right(name: str) -> bool:
-            return bool((contenders[name](0)[rows] - exact).norm() <= self.arithmetic.error * exact.norm())
+            return bool(
+                (contenders[name](0)[rows] - exact).norm() <= self.arithmetic.error * exact.norm()
+            )
 
         return Workload(contenders, len(inputs), is_right)
 
@@ -95,5 +103,7 @@ def draw(arithmetics: list[str], random: Random) -> str:
 FAMILIES = [
     Family("fp32", 2.0, FP32_TFLOPS, ScientificCase.parse, partial(draw, ["fp32", "fp32", "c64"])),
     Family("fp32_fast", 3.3, 2 * FP32_TFLOPS, ScientificCase.parse, partial(draw, ["fast"])),
-    Family("fp64_tf32", 1.0, FP64_TFLOPS, ScientificCase.parse, partial(draw, ["fp64", "c128", "tf32"])),
+    Family(
+        "fp64_tf32", 1.0, FP64_TFLOPS, ScientificCase.parse, partial(draw, ["fp64", "c128", "tf32"])
+    ),
 ]

@@ -147,6 +147,23 @@ TEST(EveryOtherGpu, HasCleanKernels) {
   }
 }
 
+TEST(WideKernels, ThatLargeProblemsTakeAssembleCleanly) {
+  const GemmConfig all_threads{.loop = Loop::all_threads, .tile = {128, 128, 64}};
+  const GemmConfig producer{.tile = {128, 128}, .cluster = {2, 1}};
+  for (const auto& [operation, type] :
+       {std::pair{producer, f32}, {all_threads, f32}, {all_threads, f64}}) {
+    ops::GemmTraits traits{.size = {}, .out_type = type, .parts = 3};
+    for (ops::InputTraits& input : traits.inputs) input.format.type = type;
+    const ops::EpilogueSource epilogue =
+        type == f64 ? ops::EpilogueSource{"WideParams"} : ops::EpilogueSource{};
+    const runtime::KernelSource source =
+        ops::gemm_source(ops::specialise(operation, traits, false), epilogue);
+    EXPECT_TRUE(assembles_cleanly(source));
+    EXPECT_FALSE(
+        runtime::compile(source, runtime::Target::simulator).image.contains("ld.shared.u8"));
+  }
+}
+
 TEST(SmallKernels, AssembleCleanly) {
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::lines, Pad::lines)));
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::heads, Pad::transpose)));

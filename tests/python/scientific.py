@@ -24,7 +24,10 @@ def unit(dtype):
 
 def check(kind, a, b, c=None, *, storages=(DENSE,) * 4, run=estoc.gemm, alpha=1, beta=1):
     """Holds the bound of a sum in the operands' own type, and checks all memory."""
-    inputs = [Guarded(kind, *pair) for pair in zip([a, b] if c is None else [a, b, c], storages, strict=False)]
+    inputs = [
+        Guarded(kind, *pair)
+        for pair in zip([a, b] if c is None else [a, b, c], storages, strict=False)
+    ]
     exact, terms = alpha * (wider(a) @ wider(b)), abs(alpha) * (abs(a) @ abs(b))
     if c is not None:
         exact, terms = exact + beta * wider(c), terms + abs(beta * c)

@@ -38,7 +38,9 @@ def drawn(data, m, n, k):
     if data == "positive":
         return RANDOM.random((m, k), FP32), RANDOM.random((k, n), FP32)
     if data == "wide":
-        return tuple(one * (2.0 ** RANDOM.integers(-20, 20, one.shape)).astype(FP32) for one in (a, b))
+        return tuple(
+            one * (2.0 ** RANDOM.integers(-20, 20, one.shape)).astype(FP32) for one in (a, b)
+        )
     if data == "cancelling":
         a[:, 1::2], b[1::2] = -a[:, ::2] * np.float32(1.001), b[::2]
     return a, b
@@ -51,9 +53,7 @@ DATA = ["normal", "positive", "wide", "cancelling"]
 @pytest.mark.parametrize("k", [256, 2048])
 def test_the_error_is_no_more_than_that_of_float32_arithmetic(data, k):
     a, b = drawn(data, 32, 32, k)
-    found, plain = error(product(a, b), a, b), error(by_fused_multiply_adds(a, b), a, b)
-    print(data, k, found, plain)
-    assert found <= plain
+    assert error(product(a, b), a, b) <= error(by_fused_multiply_adds(a, b), a, b)
 
 
 @needs_gpu
@@ -62,7 +62,9 @@ def test_the_error_is_no_more_than_that_of_float32_arithmetic(data, k):
 def test_the_error_is_no_more_than_that_of_cublas(data, k):
     a, b = drawn(data, 1024, 1024, k)
     left, right = torch.tensor(a, device="cuda"), torch.tensor(b, device="cuda")
-    found, peer = (error(one.cpu().numpy(), a, b) for one in (estoc.gemm(left, right), left @ right))
+    found, peer = (
+        error(one.cpu().numpy(), a, b) for one in (estoc.gemm(left, right), left @ right)
+    )
     assert found <= peer
 
 
@@ -88,7 +90,13 @@ def test_small_integers_are_exact():
 
 def test_infinities_and_nan_stay_in_their_rows_and_columns():
     a, b = normal((40, 256), FP32), normal((256, 40), FP32)
-    a[3, 70], a[5, 0], a[9, [1, 200]], b[255, 7], b[70, 11] = np.inf, np.nan, (np.inf, -np.inf), -np.inf, 0
+    a[3, 70], a[5, 0], a[9, [1, 200]], b[255, 7], b[70, 11] = (
+        np.inf,
+        np.nan,
+        (np.inf, -np.inf),
+        -np.inf,
+        0,
+    )
     a[20, 130], b[130, 20] = 3e38, 3e38
     np.testing.assert_allclose(product(a, b), by_fused_multiply_adds(a, b), 1e-5, 1e-4)
 
@@ -98,7 +106,9 @@ def test_products_underflow_gradually():
     np.testing.assert_array_equal(product(a, b), by_fused_multiply_adds(a, b))
 
 
-@pytest.mark.parametrize(("precision", "each", "typical"), [("fast", 2.0**-20, 4e-7), ("tf32", 2.0**-9, 1e-3)])
+@pytest.mark.parametrize(
+    ("precision", "each", "typical"), [("fast", 2.0**-20, 4e-7), ("tf32", 2.0**-9, 1e-3)]
+)
 def test_lower_precision_holds_its_bound(precision, each, typical):
     a = normal((40, 1024), FP32) * (2.0 ** RANDOM.integers(-30, 30, (40, 1))).astype(FP32)
     b = normal((1024, 24), FP32) * np.float32(1e-9)

@@ -19,7 +19,9 @@ A, B = normal((40, 200), FP16), normal((200, 24), FP16)
 def test_a_description_has_types_layouts_tile_and_architectures():
     own = HOPPER.describe()
     assert (own.kind, own.tile, own.cluster) == ("gemm", (128, 256, 64), (2, 1))
-    assert (own.dtypes, own.architectures) == (["float16", "bfloat16"], [90])
+    assert own.dtypes == ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int8", "uint8"]
+    assert own.architectures == [90]
+    assert "float64" in manifest.find("gemm_128x128x64_mma_2x4warps_1persm").describe().dtypes
     assert len(set(own.layouts)) == 8
     assert own.stages * 2 * (128 + 256) * 64 <= own.shared_bytes <= 227 * 1024
 

@@ -43,7 +43,11 @@ def test_any_sizes_and_layouts(problem):
 @given(problem=problems(), choice=st.integers(0, 1000))
 def test_any_sizes_and_layouts_on_any_kernel(problem, choice):
     arrays, keywords = problem
-    runs = list(candidates(*arrays[:2]).values()) if arrays[0].size and arrays[1].size else [estoc.gemm]
+    runs = (
+        list(candidates(*arrays[:2]).values())
+        if arrays[0].size and arrays[1].size
+        else [estoc.gemm]
+    )
     try:
         check(FASTEST, *arrays, **keywords, run=runs[choice % len(runs)])
     except estoc.Error as error:
@@ -97,7 +101,9 @@ def test_float32_takes_epilogues_pairs_and_groups():
 
     ends, splits = running_totals([70, 0, 41]), estoc.manifest.find(SPLITS).run
     epilogue = lambda e, y, bias: (y + bias, e.argmax(y, 1))  # noqa: E731
-    Case(floats(120, 256), floats(3, 256, 72), epilogue, (PerGroup(floats(3, 72)),), ends=ends).check(FASTEST, splits)
+    Case(
+        floats(120, 256), floats(3, 256, 72), epilogue, (PerGroup(floats(3, 72)),), ends=ends
+    ).check(FASTEST, splits)
     Case(floats(40, 30), (floats(30, 24), floats(30, 24, seed=1))).check(FASTEST)
     Case(floats(24, 120), floats(120, 16), ends=ends).check(FASTEST)
     Case(floats(9, 30), floats(3, 30, 16), ends=ends, gather=np.arange(120) % 9).check(FASTEST)
@@ -118,7 +124,11 @@ def test_refusals(dtype, keywords, message):
 
 
 def test_lists(kind):
-    pairs = [(normal((m, 20), dtype), normal((20, 9), dtype)) for dtype in TYPES[:2] for m in (5, 70)]
+    pairs = [
+        (normal((m, 20), dtype), normal((20, 9), dtype)) for dtype in TYPES[:2] for m in (5, 70)
+    ]
     found = estoc.grouped_gemm(*([kind.array(pair[side]) for pair in pairs] for side in (0, 1)))
     for (a, b), result in zip(pairs, found, strict=True):
-        assert (abs(kind.values(result) - wider(a) @ wider(b)) <= 28 * unit(a.dtype) * (abs(a) @ abs(b))).all()
+        assert (
+            abs(kind.values(result) - wider(a) @ wider(b)) <= 28 * unit(a.dtype) * (abs(a) @ abs(b))
+        ).all()

@@ -189,14 +189,16 @@ class RegularTileIterator {
   ESTOC_DEVICE uint32_t address_of(Place own, Place offset) const {
     [[maybe_unused]] constexpr auto place = layout;
     constexpr Place shape = map.shape;
-    const Place rest = offset + tile_ * shape;
+    [[maybe_unused]] const Place rest = offset + tile_ * shape;
     if constexpr (!is_tile) {
       return array_ +
              sizeof(T) * offset_in<layout>(uint32_t(own[0] + rest[0]), uint32_t(own[1] + rest[1]));
     } else if constexpr (combines_by_xor(layout, map)) {
       constexpr uint32_t swizzled = layout.line_bytes - 16;
-      const uint32_t bytes = place.offset(rest);
-      return array_ + (place.offset(own) ^ (bytes & swizzled)) + (bytes & ~swizzled);
+      // The tile's place may be known only at run time, so it stays apart from the constant.
+      const uint32_t corner = place.offset(tile_ * shape);
+      const uint32_t bytes = place.offset(offset);
+      return array_ + (corner & ~swizzled) + (place.offset(own) ^ (corner & swizzled) ^ (bytes & swizzled)) + (bytes & ~swizzled);
     } else {
       return array_ + place.offset(own + rest);
     }

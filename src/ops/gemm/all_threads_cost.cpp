@@ -85,8 +85,8 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
              (input.direct ? 1 : 3) * (side == 1 && traits.paired ? 2 : 1);
   }
   const double rate = dram_efficiency * device.dram_bytes_per_second;
-  return 1e6 * (soft_max(overlap, {busiest / device.clock_hertz, (bytes + partial_bytes) / rate}) + partial_bytes / rate +
-                launches * launch / device.clock_hertz);
+  return 1e6 * (soft_max(overlap, {busiest / device.clock_hertz, (bytes + partial_bytes) / rate}) +
+                partial_bytes / rate + launches * launch / device.clock_hertz);
 }
 
 }  // namespace estoc::ops

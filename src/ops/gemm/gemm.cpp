@@ -81,13 +81,13 @@ void run_with_workspace(const runtime::Plan& plan, Calls calls,
   try {
     workspace = lent ? allocator(plan.workspace_bytes)
                      : scratch.emplace(*plan.device, plan.workspace_bytes, stream).data();
+    if (lent) ops::check_workspace(calls[0].call, workspace, plan.workspace_bytes);
   } catch (...) {
     if (plan.split_bytes == 0) throw;
     std::vector<GemmArrays> smaller(calls.begin(), calls.end());
     for (GemmArrays& call : smaller) call.max_split_bytes = plan.split_bytes / 2;
     return run_with_workspace(ops::plan_calls(*plan.device, smaller), smaller, allocator);
   }
-  if (lent) ops::check_workspace(calls[0].call, workspace, plan.workspace_bytes);
   run(plan, calls, scalars, workspace, stream);
 }
 

@@ -54,6 +54,7 @@ std::optional<GemmConfig> kernel_for(const GemmConfig& config, std::string_view 
   traits.inputs[1].format = {type, layouts[1] == 'c'};
   traits.promotion = ops::is_fp8(type) ? ops::longest_run : 0;
   traits.whole = ops::is_int8(type);
+  traits.parts = type == DataType::f32 || type == DataType::c64 ? 3 : 1;
   traits.store[layouts[2] == 'r' ? 1 : 0] = Store::elements;
   for (const bool swap : {false, true}) {
     const GemmConfig kernel = ops::specialise(config, traits, swap);
@@ -122,18 +123,13 @@ OperationDescription ConfiguredGemm::details(int architecture) const {
     own.shared_bytes = GemmResources(*first).shared_bytes;
     own.config = ops::config_source(*first);
   }
-  GemmConfig narrow = config_;
-  if (!own.architectures.empty())
-    narrow.architecture = std::ranges::count(own.architectures, architecture) > 0
-                              ? architecture
-                              : own.architectures[0];
-  if (kernel_for(narrow, "rcr", e4m3, bf16)) {
-    own.types.insert(own.types.end(), {e4m3, e5m2});
-    own.out_types.insert(own.out_types.end(), {e4m3, e5m2});
-  }
-  if (kernel_for(narrow, "rcr", i8, f32)) {
-    own.types.insert(own.types.end(), {i8, u8});
-    own.out_types.push_back(i32);
+  GemmConfig described = config_;
+  const bool runs = std::ranges::count(own.architectures, architecture) > 0 || own.architectures.empty();
+  described.architecture = runs ? architecture : own.architectures[0];
+  for (const DataType type : {e4m3, e5m2, i8, u8, f32, f64, c64, c128}) {
+    if (!kernel_for(described, "rcr", type, is_wide(type) ? type : f32)) continue;
+    own.types.push_back(type);
+    if (type != f32 && type != u8) own.out_types.push_back(type == i8 ? i32 : type);
   }
   return own;
 }

@@ -56,8 +56,7 @@ void set_wide_params(PlanBuilder& builder, WideParams& params, const GemmProblem
     }
   };
   const bool hermitian = problem.triangle && problem.triangle->hermitian;
-  params = {
-            .conjugates_alpha = hermitian && problem.second_way,
+  params = {.conjugates_alpha = hermitian && problem.second_way,
             .conjugates_d = problem.d.view.conjugated,
             .real_diagonal = hermitian};
   if (problem.k() > 0) bind(params.alpha, alpha_scalar);

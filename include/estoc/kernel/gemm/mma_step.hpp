@@ -21,11 +21,11 @@ class MmaStep {
   static constexpr GemmConfig shown = result_config(config);
   static constexpr SharedTile b_tile = GemmResources(shown).b;
   using T = TypeOf<config.a.type>;
-  using RealAtom = Either<is_same<T, float> || config.a.type == DataType::c64, FmaAtom<float>,
-                          Either<is_wide(config.a.type), ShortDoubleAtom, MmaAtom<T>>>;
+  static constexpr bool by_fma = is_same<T, float> || config.a.type == DataType::c64;
+  using RealAtom = Either<by_fma, FmaAtom<float>, Either<is_wide(config.a.type), ShortDoubleAtom, MmaAtom<T>>>;
   using Atom = Either<is_complex(config.a.type),
                       ComplexAtom<RealAtom, config.conjugates_a, config.conjugates_b>, RealAtom>;
-  static constexpr int slice_k = Atom::a_map.shape[1];
+  static constexpr int slice_k = by_fma ? 16 / sizeof(T) : Atom::a_map.shape[1];
   using Product = TiledMma<Atom, ProductShape{config.tile.m, config.tile.n, slice_k},
                            config.warps.m, config.warps.n>;
   using OneB = typename TiledMma<Atom, ProductShape{config.tile.m, shown.tile.n, slice_k},
@@ -33,35 +33,54 @@ class MmaStep {
 
  public:
   using Sums = GemmSums<config>;
-  static constexpr int slices = config.tile.k / slice_k;
+  static constexpr int slices = by_fma ? 1 : config.tile.k / slice_k;
 
-  /// One is made for each tile, whose sums start as zeros. For each slice it calls
+  /// One is made for each tile, whose sums start as zeros. For each of the `slices` it calls
   /// `beside<slice>()`.
   template <int Slice = 0, class Beside>
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, const Beside& beside) {
-    const auto a = RegularTileIterator<T, Product::A::map, needs.a>(stage, {0, Slice}).load();
-    // With two B operands, a warp's columns are its share of one, and then of the other.
-    typename Product::B b;
-    ESTOC_UNROLL
-    for (int first = 0; first < b.size; first += OneB::size) {
-      constexpr uint32_t b_bytes = b_tile.bytes();
-      const OneB one = RegularTileIterator<T, OneB::map, b_tile.transposed()>(
-                           stage + a_bytes + first / OneB::size * b_bytes, {Slice, 0})
-                           .load();
-      memcpy(static_cast<void*>(&b[first]), &one, sizeof(one));
+    if constexpr (by_fma) {
+      // Unrolled, these would outgrow the instruction cache, and take ten seconds to compile.
+      beside.template operator()<0>();
+#pragma unroll 2
+      for (int slice = 0; slice < config.tile.k / slice_k; ++slice) read(stage, slice).add_to(sums);
+    } else {
+      const Operands next = read(stage, Slice);
+      waiting_.add_to(sums);
+      beside.template operator()<Slice>();
+      waiting_ = next;
+      if constexpr (Slice + 1 < slices) start<Slice + 1>(sums, stage, beside);
     }
-    Product::multiply(sums, a_, b_);
-    beside.template operator()<Slice>();
-    a_ = a;
-    b_ = b;
-    if constexpr (Slice + 1 < slices) start<Slice + 1>(sums, stage, beside);
   }
 
-  ESTOC_DEVICE void finish(Sums& sums) const { Product::multiply(sums, a_, b_); }
+  ESTOC_DEVICE void finish(Sums& sums) const {
+    if constexpr (!by_fma) waiting_.add_to(sums);
+  }
 
  private:
-  typename Product::A a_{};
-  typename Product::B b_{};
+  struct Operands {
+    typename Product::A a;
+    typename Product::B b;
+
+    ESTOC_DEVICE void add_to(Sums& sums) const { Product::multiply(sums, a, b); }
+  };
+
+  ESTOC_DEVICE static Operands read(uint32_t stage, int slice) {
+    Operands all;
+    all.a = RegularTileIterator<T, Product::A::map, needs.a>(stage, {0, slice}).load();
+    // With two B operands, a warp's columns are its share of one, and then of the other.
+    ESTOC_UNROLL
+    for (int first = 0; first < all.b.size; first += OneB::size) {
+      constexpr uint32_t b_bytes = b_tile.bytes();
+      const OneB one = RegularTileIterator<T, OneB::map, b_tile.transposed()>(
+                           stage + a_bytes + first / OneB::size * b_bytes, {slice, 0})
+                           .load();
+      memcpy(static_cast<void*>(&all.b[first]), &one, sizeof(one));
+    }
+    return all;
+  }
+
+  Operands waiting_{};
 };
 
 }  // namespace estoc

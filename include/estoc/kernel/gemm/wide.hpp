@@ -94,7 +94,8 @@ class WideOutput {
       const T* c = linear.c_at(start);
       ESTOC_UNROLL
       for (int index = 0; index < 2 * patches; ++index) {
-        if (column(index) < columns) values[index] = c[column(index) * params_.epilogue.c.strides[3]];
+        if (column(index) < columns)
+          values[index] = c[column(index) * params_.epilogue.c.strides[3]];
       }
     }
     T* const to = &d.view.as<T>()[start];
@@ -102,7 +103,8 @@ class WideOutput {
     for (int index = 0; index < 2 * patches; index += 2) {
       const int own = column(index);
       const T left = linear(sums[2 * index], values[index], start[2] - start[3] == own);
-      const T right = linear(sums[2 * index + 1], values[index + 1], start[2] - start[3] == own + 1);
+      const T right =
+          linear(sums[2 * index + 1], values[index + 1], start[2] - start[3] == own + 1);
       if constexpr (sizeof(T) == 8 && config.d.store == Store::aligned) {
         if (own < columns) *reinterpret_cast<Vector<T, 2>*>(to + own) = {left, right};
       } else {
@@ -135,7 +137,8 @@ ESTOC_DEVICE void finish_partials(const FinishParams& params) {
     total += params.partials.as<const Sum>()(part, matrix, row, column);
   }
   const WideLinear<Sum, C> linear{params.linear};
-  params.d.as<D>()[at] = D(linear(total, linear.reads_c() ? Sum(*linear.c_at(at)) : Sum{}, row == column));
+  params.d.as<D>()[at] =
+      D(linear(total, linear.reads_c() ? Sum(*linear.c_at(at)) : Sum{}, row == column));
 }
 
 }  // namespace estoc

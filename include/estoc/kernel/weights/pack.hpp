@@ -85,7 +85,8 @@ class Packer : Piece<Format> {
           const Four<Format.type> four(q, place[0], place[1] / 2);
           bits = four.kept[0] | four.kept[1] << bits_of(Format.type);
         } else {
-          bits = (q.load(params_.format.zeros ? q.within_line(place) : place) + Base::code_bias) & 255;
+          bits =
+              (q.load(params_.format.zeros ? q.within_line(place) : place) + Base::code_bias) & 255;
           check(bits <= Base::element_mask, place);
         }
         vectors[word / 4][word % 4] |= bits << element * (32 / Base::word_elements);

@@ -25,7 +25,9 @@ class Window {
 
   ESTOC_DEVICE T load(Place place) const { return isa::load_if(holds(place), address(place)); }
 
-  ESTOC_DEVICE Place within_line(Place place) const { return {place[0], lesser(place[1], room_[1] - 1)}; }
+  ESTOC_DEVICE Place within_line(Place place) const {
+    return {place[0], lesser(place[1], room_[1] - 1)};
+  }
 
   ESTOC_DEVICE void store(Place place, T value) const {
     if (holds(place)) *address(place) = value;

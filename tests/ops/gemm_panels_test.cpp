@@ -1,0 +1,53 @@
+// float32 is split in panels when the workspace for the whole is not to be had.
+#include <gmock/gmock.h>
+
+#include <bit>
+
+#include "runtime/with_fake_driver.hpp"
+#include "support/gemm_case.hpp"
+
+namespace estoc::testing {
+namespace {
+
+constexpr DataType f32 = DataType::f32;
+
+TEST(Panels, KeepToTheLimitAndGiveTheProduct) {
+  const int64_t m = 300;
+  const int64_t n = 290;
+  const int64_t k = 256;
+  GemmCase test({.a = matrix(f32, m, k),
+                 .b = matrix(f32, k, n),
+                 .out = matrix(f32, m, n),
+                 .tuning = {.operation = "gemm_128x128x64_2x1_cooperative"},
+                 .c_is_out = true});
+  GemmCall call{test.a.on_device(), test.b.on_device(), test.out.on_device(), test.options()};
+  call.options.c = call.out[0];
+  EXPECT_EQ(plan_gemm(call).workspace_bytes(), 6U * (m + n) * k);
+  call.options.max_split_bytes = 6UL * 512 * k;
+  EXPECT_LE(plan_gemm(call).workspace_bytes(), call.options.max_split_bytes);
+  gemm(call);
+  test.out.fetch();
+  EXPECT_TRUE(test.verify());
+}
+
+TEST(Panels, ShrinkUntilTheAllocatorServesThem) {
+  with_fake_driver([](FakeDriver& driver) {
+    constexpr int64_t side = 2048;
+    auto* const memory = std::bit_cast<float*>(uintptr_t{1} << 56);
+    const auto array = [&](int index) { return row_major(memory + index * side * side, side, side); };
+    std::vector<std::size_t> asked;
+    const WorkspaceAllocator allocator = [&](std::size_t bytes) -> void* {
+      asked.push_back(bytes);
+      if (bytes > 3 * side * side) throw std::bad_alloc();
+      return array(3).data;
+    };
+    gemm(array(0), array(1), array(2), {.allocator = allocator});
+    ASSERT_GE(asked.size(), 2U);
+    EXPECT_EQ(asked[0], 12U * side * side);
+    EXPECT_TRUE(std::ranges::is_sorted(asked, std::greater{}));
+    EXPECT_EQ(driver.launch_gpu, 0);
+  });
+}
+
+}  // namespace
+}  // namespace estoc::testing
