@@ -136,7 +136,7 @@ SHARED = ones(4, 4)
 @pytest.mark.parametrize(
     ("arrays", "keywords", "text"),
     [
-        ([ones(4)], {}, "syrk: a is 4; it must be a matrix"),
+        ([ones(4)], {}, "syrk: a is a vector of 4; it must be a matrix"),
         ([ones(4, 3, dtype="int8")], {}, "syrk: a is int8; it must be a float"),
         ([ones(4, 3)], {"out": ones(3, 3)}, "syrk: out is 3x3 but the result is 4x4"),
         ([ones(4, 3)], {"out_dtype": "float32"}, "syrk: out is float32 but a is complex64"),
@@ -152,7 +152,7 @@ SHARED = ones(4, 4)
         ([ones(4, 4), ones(4, 3)], {"left": False}, "trmm: a is 4x4 but b is 4x3; with a on"),
         ([ones(4, 4), SHARED], {"left": False, "out": SHARED}, "trmm: out overlaps b"),
         ([ones(4, 4), ones(3, 4)], {}, "symm: a is 4x4 but b is 3x4; a's columns"),
-        ([ones(4, 4), ones(4, 3), ones(4)], {}, "symm: c is 4 but the result is 4x3"),
+        ([ones(4, 4), ones(4, 3), ones(4)], {}, "symm: c is a vector of 4 but the result is 4x3"),
         ([SHARED, ones(4, 4, dtype=C128)], {"left": False}, "hemm: a is complex64 but b is"),
         ([ones(4, 4, dtype=FP32)] * 2, {"alpha": 1j}, "hemm: alpha has an imaginary part"),
     ],

@@ -55,14 +55,14 @@ def test_shapes_that_do_not_fit(kind, shapes, text):
     assert refusal(kind, **arrays) == f"gemm: {text}"
 
 
-TYPES = "it must be float16 or bfloat16, or else either float8, int8 or uint8"
+TYPES = "it must be a float of 8 to 64 bits, complex64, complex128, int8 or uint8"
 
 
 @pytest.mark.parametrize(
     ("name", "dtype", "text"),
     [
-        ("a", FP32, f"a is float32; {TYPES}"),
-        ("b", np.float64, f"b is float64; {TYPES}"),
+        ("a", FP32, "a is float32 but b is float16; a and b must have the same type"),
+        ("b", np.float64, "a is float16 but b is float64; a and b must have the same type"),
         ("a", np.int32, f"a is int32; {TYPES}"),
         ("out", np.int32, "out is int32 but a and b are float16; out must be float16 or float32"),
         ("b", BF16, "a is float16 but b is bfloat16; a and b must have the same type"),
@@ -171,8 +171,8 @@ def test_mixed_kinds(tensors, name):
     [
         ("2", "has type str; it must be a real or a complex number"),
         (None, "has type NoneType; it must be a real or a complex number"),
-        (1j, "has an imaginary part but a is bfloat16; it must be real"),
-        (np.complex64(1j), "has an imaginary part but a is bfloat16; it must be real"),
+        (1j, "has an imaginary part but a is float16; it must be real"),
+        (np.complex64(1j), "has an imaginary part but a is float16; it must be real"),
         (torch.tensor(2.0), "has type Tensor; it must be a real or a complex number"),
         (1e39, "is 1e+39; it must be within the range of float32"),
         (10**400, "is out of range; it must fit in a float64"),
