@@ -27,6 +27,10 @@ constexpr bool is_update(Routine routine) { return routine <= Routine::her2k; }
 
 constexpr bool takes_b(Routine routine) { return routine >= Routine::syr2k; }
 
+constexpr bool is_hermitian(Routine routine) {
+  return routine == Routine::herk || routine == Routine::her2k || routine == Routine::hemm;
+}
+
 /// Those from `precision` on are as in `GemmOptions`.
 struct BlasOptions {
   Scalar alpha = 1;

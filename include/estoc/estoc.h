@@ -112,6 +112,8 @@ typedef struct estoc_tensor {
   estoc_packing
       packing;  ///< If it is set, the view is of uint8: batch axes, then a matrix's bytes.
   const estoc_scaling* scaling;
+
+  int64_t conjugated;  ///< 1 if complex elements stand for the conjugates of what memory holds.
 } estoc_tensor;
 
 static inline estoc_tensor estoc_matrix(const void* data, int32_t type, int64_t rows,
@@ -119,7 +121,7 @@ static inline estoc_tensor estoc_matrix(const void* data, int32_t type, int64_t 
                                         int64_t column_stride) {
   const estoc_tensor matrix = {
       sizeof(estoc_tensor),  data, type, 2, {rows, columns}, {row_stride, column_stride}, 0, 0,
-      {0, 0, 0, 0, 0, 0, 0}, NULL};
+      {0, 0, 0, 0, 0, 0, 0}, NULL, 0};
   return matrix;
 }
 
@@ -182,8 +184,20 @@ typedef void* (*estoc_allocator)(size_t bytes, void* context);
 /// For a choice that the cost model makes unless it is told.
 enum { ESTOC_AUTOMATIC = 0, ESTOC_NO = 1, ESTOC_YES = 2 };
 
-/// For `estoc_gemm_options::precision`. Tensor cores sum at most 128 products, or all of them.
-enum { ESTOC_FULL = 0, ESTOC_FAST = 1 };
+/// For `estoc_gemm_options::precision`: what float32, complex64 and fp8 may give up for speed.
+enum { ESTOC_FULL = 0, ESTOC_FAST = 1, ESTOC_AS_TF32 = 2 };
+
+/// For `estoc_gemm_options::routine`.
+enum {
+  ESTOC_GEMM = 0,
+  ESTOC_SYRK = 1,
+  ESTOC_HERK = 2,
+  ESTOC_SYR2K = 3,
+  ESTOC_HER2K = 4,
+  ESTOC_TRMM = 5,
+  ESTOC_SYMM = 6,
+  ESTOC_HEMM = 7
+};
 
 /// Start from `estoc_gemm_defaults()`. A null pointer to options means the same.
 typedef struct estoc_gemm_options {
@@ -202,14 +216,44 @@ typedef struct estoc_gemm_options {
   int32_t max_sms;        ///< Plan as if the GPU had only this many multiprocessors.
   int32_t architecture;   ///< Run the kernels that such a GPU would, such as 80 for an A100.
 
-  int32_t precision;  ///< How fp8 products are summed.
+  int32_t precision;
 
   const estoc_fusion* fusion;
+
+  double alpha_imag;  ///< The imaginary parts, for complex operands.
+  double beta_imag;
+
+  /// Makes any function that takes these options run, plan or study that routine in place of a
+  /// GEMM. `b` is null for one that has none.
+  int32_t routine;
+
+  // Each is 0 or 1, and only for BLAS level 3.
+  int32_t upper;          ///< The upper triangle is written, or read, and not the lower.
+  int32_t right;          ///< The product is `b @ a`.
+  int32_t unit_diagonal;  ///< A triangular `a` has a diagonal of 1, which is not read.
 } estoc_gemm_options;
 
 static inline estoc_gemm_options estoc_gemm_defaults(void) {
-  const estoc_gemm_options options = {
-      sizeof(estoc_gemm_options), 1, 1, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, NULL};
+  const estoc_gemm_options options = {sizeof(estoc_gemm_options),
+                                      1,
+                                      1,
+                                      NULL,
+                                      NULL,
+                                      NULL,
+                                      NULL,
+                                      0,
+                                      0,
+                                      0,
+                                      0,
+                                      0,
+                                      0,
+                                      NULL,
+                                      0,
+                                      0,
+                                      0,
+                                      0,
+                                      0,
+                                      0};
   return options;
 }
 
@@ -235,7 +279,7 @@ estoc_status estoc_gemm_plan_create(const estoc_tensor* a, const estoc_tensor* b
 
 /// Queues the product. It neither allocates, compiles nor synchronises. The tensors must have the
 /// planned types, extents, strides and alignment. `workspace` is uninitialised GPU memory, aligned
-/// to 256 bytes. Operands may be neither packed nor scaled.
+/// to 256 bytes. It is for a GEMM whose operands are neither packed nor scaled.
 estoc_status estoc_gemm_plan_run(const estoc_gemm_plan* plan, const estoc_tensor* a,
                                  const estoc_tensor* b, const estoc_tensor* c,
                                  const estoc_tensor* out, void* workspace, estoc_stream stream);
@@ -254,6 +298,37 @@ estoc_status estoc_gemm_plan_description(const estoc_gemm_plan* plan, const char
 
 /// Null is allowed. Work that the plan has queued is not affected.
 void estoc_gemm_plan_destroy(estoc_gemm_plan* plan);
+
+// BLAS level 3. Each adds `beta * c` as `estoc_gemm` does, and does not read `options->routine`.
+// For real types, the Hermitian ones are the symmetric ones.
+
+/// One triangle of `alpha * a @ a.T`. The other triangle of `c` and `out` is left alone.
+estoc_status estoc_syrk(const estoc_tensor* a, const estoc_tensor* c, const estoc_tensor* out,
+                        const estoc_gemm_options* options);
+
+/// The same of `alpha * a @ a.H`. Alpha and beta are real.
+estoc_status estoc_herk(const estoc_tensor* a, const estoc_tensor* c, const estoc_tensor* out,
+                        const estoc_gemm_options* options);
+
+/// The same of `alpha * (a @ b.T + b @ a.T)`.
+estoc_status estoc_syr2k(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                         const estoc_tensor* out, const estoc_gemm_options* options);
+
+/// The same of `alpha * a @ b.H + conj(alpha) * b @ a.H`. Beta is real.
+estoc_status estoc_her2k(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                         const estoc_tensor* out, const estoc_gemm_options* options);
+
+/// `alpha * a @ b`, for a triangular `a`, whose other triangle may hold anything.
+estoc_status estoc_trmm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* out,
+                        const estoc_gemm_options* options);
+
+/// The same for a symmetric `a`.
+estoc_status estoc_symm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                        const estoc_tensor* out, const estoc_gemm_options* options);
+
+/// The same for a Hermitian `a`.
+estoc_status estoc_hemm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
+                        const estoc_tensor* out, const estoc_gemm_options* options);
 
 // Packed weights and quantising. A function that ends in `_result` checks its arguments, and
 // describes dense results, with null `data`, in tensors whose `size` must be set.

@@ -11,15 +11,14 @@ namespace {
 constexpr std::size_t max_struct_bytes = 1024;
 
 static_assert(ESTOC_I64 == data_type_count, "Give each DataType a constant, in the same order.");
+static_assert(ESTOC_FAST == int(Precision::fast) && ESTOC_AS_TF32 == int(Precision::tf32));
 
-GemmOptions to_options(const estoc_gemm_options* pointer) {
-  if (pointer == nullptr) return {};
-  const estoc_gemm_options& options = sized(pointer, "options");
-  within(options.precision, ESTOC_FULL, ESTOC_FAST, {"options", "precision"},
-         "ESTOC_FULL or ESTOC_FAST");
-  return {.alpha = options.alpha,
-          .beta = options.beta,
-          .precision = options.precision == ESTOC_FAST ? Precision::fast : Precision::full,
+GemmOptions to_options(const estoc_gemm_options& options) {
+  within(options.precision, ESTOC_FULL, ESTOC_AS_TF32, {"options", "precision"},
+         "ESTOC_FULL, ESTOC_FAST or ESTOC_AS_TF32");
+  return {.alpha = {options.alpha, options.alpha_imag},
+          .beta = {options.beta, options.beta_imag},
+          .precision = static_cast<Precision>(options.precision),
           .stream = options.stream,
           .allocator = to_allocator(options.allocator, options.allocator_context),
           .tuning = {.operation = or_empty(options.operation),
@@ -59,6 +58,11 @@ void check_size(const void* data, std::size_t first_bytes, std::size_t known_byt
   }
 }
 
+bool to_flag(int64_t flag, Name name) {
+  if (flag != 0 && flag != 1) refuse(name, "is " + std::to_string(flag) + "; it must be 0 or 1");
+  return flag == 1;
+}
+
 DataType to_type(int32_t type, Name name) {
   within(type, ESTOC_F16, ESTOC_I64, name, "one of ESTOC_F16 to ESTOC_I64");
   return static_cast<DataType>(type - ESTOC_F16);
@@ -82,11 +86,22 @@ WorkspaceAllocator to_allocator(estoc_allocator allocator, void* context) {
   };
 }
 
+estoc_gemm_options all_options(const estoc_gemm_options* pointer) {
+  if (pointer == nullptr) return estoc_gemm_defaults();
+  return grown(pointer, offsetof(estoc_gemm_options, alpha_imag), "options");
+}
+
 GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                  const estoc_tensor* out, const estoc_gemm_options* options) {
-  GemmCall call{to_factor(a, "a"), to_factor(b, "b"), to_view(out, "out"), to_options(options)};
-  if (c != nullptr) call.options.c = to_view(c, "c");
-  if (options != nullptr) add_fusion(call, options->fusion);
+  const estoc_gemm_options all = all_options(options);
+  GemmOptions plain = to_options(all);
+  if (c != nullptr) plain.c = to_view(c, "c");
+  if (all.routine != ESTOC_GEMM) return to_routine_call(a, b, out, plain, all);
+  if (all.upper != 0 || all.right != 0 || all.unit_diagonal != 0) {
+    refuse({"options"}, "sets upper, right or unit_diagonal; a GEMM takes none of them");
+  }
+  GemmCall call{to_factor(a, "a"), to_factor(b, "b"), to_view(out, "out"), std::move(plain)};
+  add_fusion(call, all.fusion);
   return call;
 }
 

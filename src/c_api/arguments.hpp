@@ -1,6 +1,8 @@
 // Turns the C API's arguments into the library's. It checks only what C's types cannot.
 #pragma once
 
+#include <algorithm>
+#include <cstring>
 #include <optional>
 #include <string>
 
@@ -48,6 +50,18 @@ const Struct& sized(const Struct* pointer, const char* name) {
   return *pointer;
 }
 
+/// For one that has. A struct of an earlier version, of at least `first_bytes`, gets zeros.
+template <class Struct>
+Struct grown(const Struct* pointer, std::size_t first_bytes, const char* name) {
+  check_size(&required(pointer, name), first_bytes, sizeof(Struct), name);
+  Struct whole{};
+  std::memcpy(&whole, pointer, std::min(pointer->size, sizeof whole));
+  return whole;
+}
+
+/// A field that is 0 or 1.
+bool to_flag(int64_t flag, Name name);
+
 DataType to_type(int32_t type, Name name);
 std::optional<DataType> to_type_if_set(int32_t type, Name name);
 std::optional<bool> to_choice(int32_t choice, Name name);
@@ -63,6 +77,13 @@ WorkspaceAllocator to_allocator(estoc_allocator allocator, void* context);
 void describe(const Factor& factor, estoc_tensor* pointer, const char* name);
 
 void add_fusion(GemmCall& call, const estoc_fusion* pointer);
+
+/// Every field, or the defaults for null.
+estoc_gemm_options all_options(const estoc_gemm_options* pointer);
+
+/// The GEMM that computes `options.routine`. `plain` has the options that the two share.
+GemmCall to_routine_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* out,
+                         const GemmOptions& plain, const estoc_gemm_options& options);
 
 /// The call refers to the name in `options`.
 GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,

@@ -11,12 +11,8 @@ namespace {
 static_assert(ESTOC_MAX_RANK == ArrayView::max_rank);
 static_assert(ESTOC_SPARSE_2_4 - ESTOC_INT4 == int(PackedFormat::sparse));
 
-/// A tensor from before it had `packing` gets zeros for the rest.
 estoc_tensor whole(const estoc_tensor* pointer, const char* name) {
-  check_size(&required(pointer, name), offsetof(estoc_tensor, packing), sizeof(estoc_tensor), name);
-  estoc_tensor tensor{};
-  std::memcpy(&tensor, pointer, std::min(pointer->size, sizeof tensor));
-  return tensor;
+  return grown(pointer, offsetof(estoc_tensor, packing), name);
 }
 
 int to_place(const estoc_tensor& tensor, const char* name) {
@@ -35,6 +31,7 @@ ArrayView view_of(const estoc_tensor& tensor, const char* name) {
   std::copy_n(tensor.extents, view.rank, view.extents.begin());
   std::copy_n(tensor.strides, view.rank, view.strides.begin());
   view.place = to_place(tensor, name);
+  view.conjugated = to_flag(tensor.conjugated, {name, "conjugated"});
   return view;
 }
 
@@ -83,7 +80,9 @@ Factor to_factor(const estoc_tensor* pointer, const char* name) {
 
 void describe(const Factor& factor, estoc_tensor* pointer, const char* name) {
   estoc_tensor tensor{};
-  tensor.size = (factor.packed ? sized(pointer, name) : whole(pointer, name)).size;
+  tensor.size = (factor.packed ? grown(pointer, offsetof(estoc_tensor, conjugated), name)
+                               : whole(pointer, name))
+                    .size;
   tensor.data = factor.data;
   tensor.type = type_constant(factor.type);
   tensor.rank = factor.rank;

@@ -13,10 +13,6 @@ using ops::Named;
 using ops::refuse;
 using runtime::shape_text;
 
-bool is_hermitian(Routine routine) {
-  return routine == Routine::herk || routine == Routine::her2k || routine == Routine::hemm;
-}
-
 void check_a(const char* call, const BlasCall& given) {
   const ArrayView& a = given.a;
   ops::check_layout(call, {"a", &a});

@@ -95,7 +95,7 @@ TEST(CApi, NamesABadArgumentAndWritesNothing) {
       {[](Call& call) { call.out.place = 3; }, "out.place is 3"},
       {[](Call& call) { call.a.place = ESTOC_ON_GPU, call.a.gpu = -1; }, "a.gpu is -1"},
       {[](Call& call) { call.options.swap = -1; }, "options.swap is -1"},
-      {[](Call& call) { call.options.precision = 2; }, "options.precision is 2"}};
+      {[](Call& call) { call.options.precision = 3; }, "options.precision is 3"}};
   for (const auto& [make, text] : mistakes) {
     Call call;
     const std::vector<unsigned char> before = call.test.out.bytes();

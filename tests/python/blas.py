@@ -58,7 +58,7 @@ def completed(routine, half, lower, unit_diagonal=False):
 
 
 def assert_sum(result, products, addend=0, *, where=True, unit=None):
-    """Asserts that `result` is `addend` plus each `alpha * x @ y`, where each step errs by `unit`."""
+    """Asserts that `result` is `addend` plus each `alpha * x @ y`. `unit` is the relative error."""
     exact = sum(alpha * (x @ y) for alpha, x, y in products) + addend
     magnitude = sum(abs(alpha) * (abs(x) @ abs(y)) for alpha, x, y in products) + abs(addend)
     limits = ml_dtypes.finfo(result.dtype)
