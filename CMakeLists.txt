@@ -12,6 +12,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/estoc/est
 option(ESTOC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_BUILD_TOOLS "Build the profiler and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(ESTOC_BUILD_BLAS "Build the library with BLAS's Fortran symbols" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_BUILD_PYTHON "Build the Python package" OFF)
 option(ESTOC_INSTALL "Add the rules for installing" ${PROJECT_IS_TOP_LEVEL})
 option(ESTOC_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
@@ -101,6 +102,10 @@ estoc_export_only(estoc_simulated_runtime "cuda*; __cuda*")
 # Until 1.0, each minor version may change the C++ ABI.
 set_target_properties(estoc estoc_simulated_runtime PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+if(ESTOC_BUILD_BLAS OR ESTOC_BUILD_TESTS)
+  add_subdirectory(tools/blas_shim)
+endif()
 
 if(ESTOC_BUILD_PYTHON)
   add_subdirectory(python)

@@ -22,7 +22,7 @@ build: configure
 	$(COMPILE)
 
 install: configure
-	$(COMPILE) --target estoc estoc_simulated_runtime estoc-profiler
+	$(COMPILE) --target estoc estoc_blas estoc_simulated_runtime estoc-profiler
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 demo: configure

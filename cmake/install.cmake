@@ -12,6 +12,11 @@ install(TARGETS estoc estoc_headers estoc_simulated_runtime EXPORT estoc-targets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/estoc TYPE INCLUDE)
 
+if(TARGET estoc_blas)
+  set_target_properties(estoc_blas PROPERTIES EXPORT_NAME blas INSTALL_RPATH $ORIGIN)
+  install(TARGETS estoc_blas EXPORT estoc-targets)
+endif()
+
 if(TARGET estoc-profiler)
   file(RELATIVE_PATH libraries_from_programs
     ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -34,20 +34,33 @@ need_cuda() {
   install_packages --ignore-installed "${@/%/==13.0.*}"
 }
 
-# Only root on Debian or Ubuntu can install these. For anyone else, CMake fetches the libraries.
+# Only root on Debian or Ubuntu can install system packages.
+can_use_apt() { ((EUID == 0)) && command -v apt-get >/dev/null; }
+
+apt_install() {
+  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-upgrade "$@"
+}
+
+# Without these, CMake fetches the libraries.
 need_system_packages() {
   local header python_headers
   python_headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
-  ((EUID == 0)) && command -v apt-get >/dev/null || return 0
+  can_use_apt || return 0
   for header in CLI/CLI.hpp fmt/format.h nlohmann/json.hpp gtest/gtest.h Python.h; do
     printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$header"
   done | "${CXX:-c++}" -I"$python_headers" -E -x c++ - &>/dev/null &&
     command -v ccache >/dev/null && command -v pkg-config >/dev/null && return
   echo "Installing the C++ libraries with apt-get"
-  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-upgrade \
-    ccache pkg-config libcli11-dev libfmt-dev libgtest-dev libgmock-dev nlohmann-json3-dev \
-    python3-dev python3-venv ||
+  apt_install ccache pkg-config libcli11-dev libfmt-dev libgtest-dev libgmock-dev \
+    nlohmann-json3-dev python3-dev python3-venv ||
     echo "apt-get failed; CMake will fetch the libraries" >&2
+}
+
+need_netlib_programs() {
+  [[ -z ${ESTOC_NETLIB_DIR:-} ]] && can_use_apt || return 0
+  compgen -G '/usr/lib/*/blas/xblat3s' >/dev/null && return
+  echo "Installing netlib's test programs with apt-get"
+  apt_install libblas-test || echo "apt-get failed; the tests that need them will be skipped" >&2
 }
 
 for step in "$@"; do
@@ -65,6 +78,7 @@ for step in "$@"; do
       need_packages numpy ml_dtypes
       have_packages torch || install_packages torch==2.11.0
       [[ $step == bench ]] || need_packages pytest hypothesis
+      [[ $step == bench ]] || need_netlib_programs
       ;;
     packages)
       need_packages numpy pytest 'scikit-build-core>=0.10' \

@@ -50,6 +50,13 @@ def test_python_module_exports_only_its_entry():
     assert exports(module) == {"PyInit__native"}
 
 
+def test_blas_shim_exports_only_fortrans_names():
+    routines = ["gemm", "symm", "syrk", "syr2k", "trmm"]
+    wanted = {f"{prefix}{name}_" for prefix in "sdcz" for name in routines}
+    wanted |= {f"{prefix}{name}_" for prefix in "cz" for name in ["hemm", "herk", "her2k"]}
+    assert exports(BUILD / "lib/libestoc_blas.so") == wanted
+
+
 def test_simulated_runtime_exports_only_cudas_names():
     names = exports(BUILD / "lib/libestoc_simulated_runtime.so")
     assert {"cudaMalloc", "__cudaLaunchKernel"} <= names
