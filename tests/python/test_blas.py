@@ -113,6 +113,29 @@ def test_gemm_takes_lazy_conjugates_and_complex_scalars(tensors):
     assert_sum(tensors.values(out.resolve_conj()), [(1 - 2j, a, b)], 3j * c)
 
 
+@pytest.mark.full
+@each_device
+@pytest.mark.parametrize("routine", ROUTINES)
+def test_a_routine_takes_lazy_conjugates(tensors, routine):
+    def run(*arrays, **keywords):
+        """Gives the routine the same values, as conjugates of what memory holds."""
+        out = keywords["out"]
+        lazy = out.conj().resolve_conj().conj()
+        keywords |= {name: lazy for name in ["c", "out"] if name in keywords}
+        getattr(estoc, routine)(*(x.conj().resolve_conj().conj() for x in arrays), **keywords)
+        return out.copy_(lazy)
+
+    check_routine(tensors, routine, C64, 24, 16, run=run, **scalars_for(routine, C64))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("dtype", [FP32, C64], ids=str)
+@pytest.mark.parametrize("routine", ["herk", "her2k", "trmm", "hemm"])
+def test_a_k_long_enough_to_split_float32(routine, dtype):
+    sides = (130, 300) if routine in UPDATES else (300, 130)
+    check_routine(NUMPY, routine, dtype, *sides, **scalars_for(routine, dtype))
+
+
 @each_device
 def test_a_lazily_negated_complex_tensor_is_refused(tensors):
     a = tensors.array(random((4, 4), C64))
