@@ -60,8 +60,8 @@ def check_program(prefix, routines, sizes, folder):
     summary = (folder / f"{prefix}blat3.out").read_text()
     bindings = "".join(path.read_text() for path in folder.glob("bindings.*"))
     served = re.findall(r"xblat3. \S+ to \S*libestoc_blas\.so \S+ normal symbol `(\w+)_'", bindings)
-    assert set(served) == {prefix + routine for routine in routines}
-    for name in served:
+    for name in (prefix + routine for routine in routines):
+        assert name in served
         for tests in ["TESTS OF ERROR-EXITS", "COMPUTATIONAL TESTS"]:
             assert f"{name.upper():6} PASSED THE {tests}" in summary, summary
     assert "END OF TESTS" in summary

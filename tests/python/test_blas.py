@@ -76,7 +76,7 @@ def check_random_call(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.full] * (seed >= 5)) for seed in range(140)]
+    "seed", [pytest.param(seed, marks=[pytest.mark.full] * (seed >= 2)) for seed in range(140)]
 )
 def test_a_random_call(seed):
     check_random_call(seed)
