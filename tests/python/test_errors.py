@@ -63,6 +63,7 @@ TYPES = "it must be a float of 8 to 64 bits, complex64, complex128, int8 or uint
     [
         ("a", FP32, "a is float32 but b is float16; a and b must have the same type"),
         ("b", np.float64, "a is float16 but b is float64; a and b must have the same type"),
+        ("b", np.int64, f"b is int64; {TYPES}"),
         ("a", np.int32, f"a is int32; {TYPES}"),
         ("out", np.int32, "out is int32 but a and b are float16; out must be float16 or float32"),
         ("b", BF16, "a is float16 but b is bfloat16; a and b must have the same type"),
