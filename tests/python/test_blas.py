@@ -76,7 +76,7 @@ def check_random_call(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.full] * (seed >= 5)) for seed in range(140)]
+    "seed", [pytest.param(seed, marks=[pytest.mark.full] * (seed >= 2)) for seed in range(140)]
 )
 def test_a_random_call(seed):
     check_random_call(seed)
@@ -113,6 +113,29 @@ def test_gemm_takes_lazy_conjugates_and_complex_scalars(tensors):
     assert_sum(tensors.values(out.resolve_conj()), [(1 - 2j, a, b)], 3j * c)
 
 
+@pytest.mark.full
+@each_device
+@pytest.mark.parametrize("routine", ROUTINES)
+def test_a_routine_takes_lazy_conjugates(tensors, routine):
+    def run(*arrays, **keywords):
+        """Gives the routine the same values, as conjugates of what memory holds."""
+        out = keywords["out"]
+        lazy = out.conj().resolve_conj().conj()
+        keywords |= {name: lazy for name in ["c", "out"] if name in keywords}
+        getattr(estoc, routine)(*(x.conj().resolve_conj().conj() for x in arrays), **keywords)
+        return out.copy_(lazy)
+
+    check_routine(tensors, routine, C64, 24, 16, run=run, **scalars_for(routine, C64))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("dtype", [FP32, C64], ids=str)
+@pytest.mark.parametrize("routine", ["herk", "her2k", "trmm", "hemm"])
+def test_a_k_long_enough_to_split_float32(routine, dtype):
+    sides = (130, 300) if routine in UPDATES else (300, 130)
+    check_routine(NUMPY, routine, dtype, *sides, **scalars_for(routine, dtype))
+
+
 @each_device
 def test_a_lazily_negated_complex_tensor_is_refused(tensors):
     a = tensors.array(random((4, 4), C64))
@@ -136,7 +159,7 @@ SHARED = ones(4, 4)
 @pytest.mark.parametrize(
     ("arrays", "keywords", "text"),
     [
-        ([ones(4)], {}, "syrk: a is 4; it must be a matrix"),
+        ([ones(4)], {}, "syrk: a is a vector of 4; it must be a matrix"),
         ([ones(4, 3, dtype="int8")], {}, "syrk: a is int8; it must be a float"),
         ([ones(4, 3)], {"out": ones(3, 3)}, "syrk: out is 3x3 but the result is 4x4"),
         ([ones(4, 3)], {"out_dtype": "float32"}, "syrk: out is float32 but a is complex64"),
@@ -152,7 +175,7 @@ SHARED = ones(4, 4)
         ([ones(4, 4), ones(4, 3)], {"left": False}, "trmm: a is 4x4 but b is 4x3; with a on"),
         ([ones(4, 4), SHARED], {"left": False, "out": SHARED}, "trmm: out overlaps b"),
         ([ones(4, 4), ones(3, 4)], {}, "symm: a is 4x4 but b is 3x4; a's columns"),
-        ([ones(4, 4), ones(4, 3), ones(4)], {}, "symm: c is 4 but the result is 4x3"),
+        ([ones(4, 4), ones(4, 3), ones(4)], {}, "symm: c is a vector of 4 but the result is 4x3"),
         ([SHARED, ones(4, 4, dtype=C128)], {"left": False}, "hemm: a is complex64 but b is"),
         ([ones(4, 4, dtype=FP32)] * 2, {"alpha": 1j}, "hemm: alpha has an imaginary part"),
     ],
