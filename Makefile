@@ -37,7 +37,7 @@ check check-packages: export ESTOC_CACHE_DIR ?= $(abspath $(BUILD))/kernel-cache
 check: build
 	@scripts/setup.sh test
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FILTER)
-	ESTOC_BUILD_DIR="$(abspath $(BUILD))" $(WITH_PACKAGE) python3 -m pytest $(PYTEST_FILTER)
+	ESTOC_BUILD_DIR="$(abspath $(BUILD))" $(WITH_PACKAGE) python3 -m pytest -n 2 $(PYTEST_FILTER)
 
 check-packages: build
 	@scripts/setup.sh packages

@@ -1,4 +1,4 @@
-"""SYRK and TRMM beside cuBLAS's own routines, or in bf16, where it has none, beside its full GEMM."""
+"""SYRK and TRMM beside cuBLAS's own routines, or in bf16 beside its full GEMM."""
 
 import ctypes
 from dataclasses import dataclass

@@ -40,7 +40,7 @@ def scales(*shape: int) -> Tensor:
 
 def each_element(scale: Tensor, like: Tensor) -> Tensor:
     """A side with one scale, or one for each element, is not in blocks."""
-    scale = torch.atleast_2d(scale)
+    scale = scale if scale.ndim else scale.view(1, 1)
     for axis, side in enumerate(like.shape):
         if scale.shape[axis] not in (1, side):
             scale = scale.repeat_interleave(GROUP, axis).narrow(axis, 0, side)
@@ -152,7 +152,9 @@ class NarrowCase:
 
     def load(self) -> Workload:
         sets = [self.operands() for _ in range(rotation_length(self.input_bytes))]
-        calls = [{ESTOC: partial(estoc.gemm, one.a, one.b), **one.peers} for one in sets]
+        calls: list[dict[str, Callable[[], Any]]] = [
+            {ESTOC: partial(estoc.gemm, one.a, one.b), **one.peers} for one in sets
+        ]
 
         def run(name: str, call: int) -> Any:
             return calls[call % len(calls)][name]()

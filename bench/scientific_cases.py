@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from random import Random
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -21,7 +22,7 @@ class Arithmetic:
     dtype: torch.dtype
     error: float
     """What the norm of the errors may be, as a share of the product's."""
-    precision: str = "full"
+    precision: Literal["full", "fast", "tf32"] = "full"
 
 
 ARITHMETICS = {

@@ -33,9 +33,9 @@ TEST(GemmGrid, GivesEachStreamingBlockWork) {
 }
 
 TEST(Refusal, OfTypes) {
-  expect_refusal("The operands must", {{.a = {f16}}, {.a = {f64}, .b = {f64}}});
+  expect_refusal("The operands must", {{.a = {f16}}, {.a = {i32}, .b = {i32}}});
   expect_refusal("float32 operands need", {{.a = {f32}, .b = {f32}}});
-  expect_refusal("The result must be", {{.d = {f64}}});
+  expect_refusal("The result must be", {{.d = {f64}}, {.a = {f64}, .b = {f64}}});
 }
 
 TEST(Refusal, OfSchedules) {

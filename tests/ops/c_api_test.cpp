@@ -222,7 +222,7 @@ TEST(CApi, AppendsFindsAsksAndRunsAnOperation) {
     char* text = nullptr;
     EXPECT_OK(estoc_operation_describe(added, 0, &text));
     EXPECT_THAT(taken(text), HasSubstr("32x32x64"));
-    for (const int32_t type : {ESTOC_F16, ESTOC_F64}) {
+    for (const int32_t type : {ESTOC_F16, ESTOC_I32}) {
       const estoc_filter filter{sizeof(estoc_filter), "m*", "rc*", type, 0, 80, {32, 0, 64}};
       int passes = -1;
       EXPECT_OK(estoc_operation_passes(added, &filter, &passes));

@@ -34,7 +34,9 @@ TEST(Panels, ShrinkUntilTheAllocatorServesThem) {
   with_fake_driver([](FakeDriver& driver) {
     constexpr int64_t side = 2048;
     auto* const memory = std::bit_cast<float*>(uintptr_t{1} << 56);
-    const auto array = [&](int index) { return row_major(memory + index * side * side, side, side); };
+    const auto array = [&](int index) {
+      return row_major(memory + index * side * side, side, side);
+    };
     std::vector<std::size_t> asked;
     const WorkspaceAllocator allocator = [&](std::size_t bytes) -> void* {
       asked.push_back(bytes);

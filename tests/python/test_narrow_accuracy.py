@@ -27,13 +27,13 @@ SUMMING = (K + 8) * 2.0**-23
 RANDOM = np.random.default_rng(0)
 
 
-def errors(a, b, magnitude=None, **keywords):
-    """The greatest as a share of the terms' magnitudes, and the norm of all as a share of the product's."""
+def errors(a, b):
+    """The greatest, over the terms' magnitudes; and the norm of all, over the product's."""
     case = narrow_case(a, b)
     call, _ = case.arrays(FASTEST)
-    found = FASTEST.values(estoc.gemm(**call, out_dtype=FP32, **keywords))
+    found = FASTEST.values(estoc.gemm(**call, out_dtype=FP32))
     exact = case.a @ case.b[0]
-    terms = abs(case.a) @ (abs(case.b[0]) if magnitude is None else magnitude)
+    terms = abs(case.a) @ abs(case.b[0])
     return (abs(found - exact) / terms).max(), np.linalg.norm(found - exact) / np.linalg.norm(exact)
 
 

@@ -1,4 +1,4 @@
-"""A product of narrow operands that cannot be made is refused with its cause, and writes nothing."""
+"""Narrow operands that cannot be multiplied are refused with the cause, and nothing is written."""
 
 import re
 

@@ -198,7 +198,8 @@ class RegularTileIterator {
       // The tile's place may be known only at run time, so it stays apart from the constant.
       const uint32_t corner = place.offset(tile_ * shape);
       const uint32_t bytes = place.offset(offset);
-      return array_ + (corner & ~swizzled) + (place.offset(own) ^ (corner & swizzled) ^ (bytes & swizzled)) + (bytes & ~swizzled);
+      return array_ + (corner & ~swizzled) +
+             (place.offset(own) ^ (corner & swizzled) ^ (bytes & swizzled)) + (bytes & ~swizzled);
     } else {
       return array_ + place.offset(own + rest);
     }

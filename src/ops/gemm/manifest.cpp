@@ -124,7 +124,8 @@ OperationDescription ConfiguredGemm::details(int architecture) const {
     own.config = ops::config_source(*first);
   }
   GemmConfig described = config_;
-  const bool runs = std::ranges::count(own.architectures, architecture) > 0 || own.architectures.empty();
+  const bool runs =
+      std::ranges::count(own.architectures, architecture) > 0 || own.architectures.empty();
   described.architecture = runs ? architecture : own.architectures[0];
   for (const DataType type : {e4m3, e5m2, i8, u8, f32, f64, c64, c128}) {
     if (!kernel_for(described, "rcr", type, is_wide(type) ? type : f32)) continue;

@@ -176,8 +176,11 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   ESTOC_REFUSE_IF(!others && (config.a.type != config.b.type || !is_handled(config.a.type)),
                   "The operands must both be float16, both bfloat16, or both float32. The library "
                   "takes more.");
-  ESTOC_REFUSE_IF(!is_handled(config.d.type) && bits_of(config.d.type) != 8 &&
-                      config.d.type != DataType::i32 && !is_wide(config.d.type),
+  const DataType result = config.d.type;
+  const bool holds_floats = is_handled(result) || bits_of(result) == 8 || result == DataType::i32;
+  ESTOC_REFUSE_IF(is_wide(config.a.type)
+                      ? result != config.a.type
+                      : !holds_floats && (config.parts == 1 || result != DataType::c64),
                   "The result must be float16, bfloat16 or float32. The library takes more.");
   const auto loop_rules = [](const GemmConfig& some) {
     return some.loop == Loop::producer_consumer ? producer_consumer_rules<Broken>(some)
