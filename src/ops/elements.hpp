@@ -12,8 +12,8 @@ namespace estoc::ops {
 
 /// As `with_type`. An element of 4 bits has a byte to itself.
 auto with_element(DataType type, const auto& action) {
-  return with_type<f16, bf16, float, e4m3, e5m2, e2m1, int8_t, uint8_t, i4, int32_t, int64_t>(
-      type, action);
+  return with_type<f16, bf16, float, double, e4m3, e5m2, e2m1, int8_t, uint8_t, i4, int32_t,
+                   int64_t>(type, action);
 }
 
 /// Rounds to nearest, and saturates where a kernel would.

@@ -126,7 +126,7 @@ def test_a_flag_with_no_meaning_is_named_and_the_run_goes_on(flag):
         ("--m=9000000000000000000", "memory"),
         ("--alpha=nan", "--alpha is 'nan'; it must be a finite number"),
         ("--A=half16", "--A has the type 'half16'"),
-        ("--A=f32:column", "float32"),
+        ("--A=cf32:column", "takes no complex numbers"),
         ("--A=b1", "Estoc has no type b1"),
         ("--D=f16:diagonal", "--D has the layout 'diagonal'"),
         ("--C=void --beta=1", "C is void, so beta must be 0"),

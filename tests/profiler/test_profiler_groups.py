@@ -133,7 +133,7 @@ def test_filters_choose_among_the_kernels_for_groups():
         ("--m=8 --n=8 --k=8", "--num_groups must be given"),
         ("--m=8 --n=8 --k=8 --num_groups=70000", "1 to 65536"),
         ("--batch_count=2", "a flag of --operation=gemm"),
-        ("--A=f32", "it must be float16 or bfloat16"),
+        ("--A=s32", "it must be a float of 8 to 64 bits"),
         ("--cta_m=128", "one kernel named 'list'"),
         ("--precompile", "cannot be precompiled"),
         ("--tune --problem-sizes=[8x8x8][16x16x16]", "cannot be precompiled or tuned"),

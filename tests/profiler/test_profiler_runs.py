@@ -189,3 +189,13 @@ def test_a_precompiled_folder_serves_a_later_run(tmp_path):
     assert any(Path("shipped").iterdir())
     run(*SMALL, ESTOC_CACHE_DIR=tmp_path / "own", ESTOC_CACHE_PATH=tmp_path / "shipped")
     assert not any(Path("own").glob("*"))
+
+
+@pytest.mark.parametrize(
+    ("words", "tolerance"), [(["--A=f64"], 1e-13), (["--A=f32", "--precision=tf32"], 2**-9)]
+)
+def test_wide_operands_give_the_product(words, tolerance):
+    data = "--dist=uniform,min:0,max:1,scale:-1"
+    [row] = rows(*SMALL, *words, data, "--save-workspace=always")
+    assert row["Disposition"] == "passed"
+    np.testing.assert_allclose(saved("D"), saved("A") @ saved("B"), tolerance)

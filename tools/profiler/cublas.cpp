@@ -14,12 +14,14 @@ namespace {
 /// What cuBLAS's manual recommends for Hopper.
 constexpr std::size_t workspace_bytes = 32 << 20;
 constexpr int compute_32f = 68;
+constexpr int compute_64f = 70;
 constexpr int compute_32i = 72;
 constexpr int default_algorithm = -1;
 
 cudaDataType type_of(const ArrayView& view) {
   if (view.type == DataType::i8) return CUDA_R_8I;
   if (view.type == DataType::i32) return CUDA_R_32I;
+  if (view.type == DataType::f64) return CUDA_R_64F;
   if (view.type == DataType::f16) return CUDA_R_16F;
   return view.type == DataType::bf16 ? CUDA_R_16BF : CUDA_R_32F;
 }
@@ -70,8 +72,8 @@ const Cublas* Cublas::load(runtime::Device& device) {
   return cublas;
 }
 
-void Cublas::gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, float alpha,
-                  float beta, Stream stream) const {
+void Cublas::gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, double alpha,
+                  double beta, Stream stream) const {
   // A result by rows is the transposed product by columns.
   const bool transposed = d.strides[1] != 1;
   const ArrayView& first = transposed ? b : a;
@@ -80,11 +82,14 @@ void Cublas::gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, fl
   const Columns right(second, transposed);
   const Columns result(d, transposed);
   const bool whole = d.type == DataType::i32;
-  const auto bits_of_scalar = [&](float value) {
-    return whole ? static_cast<int>(value) : std::bit_cast<int>(value);
+  const bool wide = d.type == DataType::f64;
+  // A scalar of 32 bits lies in the low half.
+  const auto bits_of_scalar = [&](double value) -> int64_t {
+    if (wide) return std::bit_cast<int64_t>(value);
+    return whole ? static_cast<int>(value) : std::bit_cast<int>(float(value));
   };
   const std::array scalars{bits_of_scalar(alpha), bits_of_scalar(beta)};
-  const int compute = whole ? compute_32i : compute_32f;
+  const int compute = wide ? compute_64f : whole ? compute_32i : compute_32f;
   // Setting the stream drops the workspace.
   call("cublasSetStream_v2", handle_, stream);
   call("cublasSetWorkspace_v2", handle_, workspace_.get(), workspace_bytes);

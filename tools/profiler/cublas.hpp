@@ -15,7 +15,7 @@ class Cublas {
 
   /// Queues `d = alpha * a @ b + beta * d` on dense batches or parts of them, summing in fp32,
   /// or for int8 in int32.
-  void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, float alpha, float beta,
+  void gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, double alpha, double beta,
             Stream stream) const;
 
  private:

@@ -31,7 +31,10 @@ std::string type_name(std::string_view subject, std::string_view word) {
     const auto type = static_cast<DataType>(tag);
     const std::string known = to_string(type);
     const bool alias = known == "f" + name ? name[0] == 'e' : known == replace_all(name, "fp", "f");
-    if (name == name_of(type) || alias) return known;
+    if (name != name_of(type) && !alias) continue;
+    if (is_complex(type))
+      fail(subject, " has the type '", word, "'; the profiler takes no complex numbers");
+    return known;
   }
   if (std::ranges::count(split(only_in_cutlass, ' '), name) > 0) return name;
   fail(subject, " has the type '", word, "'; it must be one such as f16, bf16, f32, fe4m3 or s8");

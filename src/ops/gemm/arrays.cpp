@@ -110,9 +110,10 @@ GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b, std::span<con
   slots.resize(argument_buffer(static_cast<int>(options.args.size())));
   if (paired) slots[second_buffer] = {"b[1]", &b[1]};
   for (int side = 0; side < 3; ++side) {
-    if (factors[side] == nullptr || !factors[side]->scaling) continue;
+    const Factor* const factor = factors[side];
+    if (factor == nullptr || !factor->scaling) continue;
     const std::array names{"a's scale", paired ? "b[0]'s scale" : "b's scale", "b[1]'s scale"};
-    slots[a_scale_buffer + side] = {names[side], given(factors[side]->scaling->array)};
+    slots[a_scale_buffer + side] = {names[side], given(factor->scaling->array)};
   }
   if (grouping != nullptr) {
     slots[ends_buffer] = {"ends", &grouping->ends};
@@ -131,7 +132,9 @@ std::optional<Factor> GemmArrays::factor(int side) const {
   if (factors[side] == nullptr) return {};
   Factor now = *factors[side];
   static_cast<ArrayView&>(now) = *slots[factor_buffers[side]].view;
-  if (now.scaling && now.scaling->array) now.scaling->array = *slots[a_scale_buffer + side].view;
+  if (std::optional<Scaling>& scaling = now.scaling; scaling && scaling->array) {
+    scaling->array = *slots[a_scale_buffer + side].view;
+  }
   return now;
 }
 

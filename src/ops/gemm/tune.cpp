@@ -65,6 +65,11 @@ std::vector<Task> distinct_tasks(const std::vector<GemmCall>& calls, bool needs_
     if (seen.insert(file).second) runtime::check_tuning_file(file);
     for (const GemmProblem& piece : rehearsal.pieces) {
       if (piece.fusion && piece.fusion->vanishes) continue;
+      if (is_wide(piece.d.view.type) || piece.triangle || piece.encodings[0].structure ||
+          piece.encodings[1].structure) {
+        refuse("tune", "problems[", index,
+               "] has doubles, complex numbers or a triangle, which cannot be tuned");
+      }
       ProvingGround::check_size(piece);
       const std::string key =
           problem_key(piece, gemm_traits(piece), planned_architecture(tuning, device.info()));

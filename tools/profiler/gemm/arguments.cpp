@@ -81,7 +81,7 @@ Arguments format_arguments() {
        "block",
        "none tensor row block"},
       {"block_k", integer, problem, "A block's length along K; 128, or for fe2m1 32"},
-      {"precision", word, problem, "How fp8 products are summed: full or fast; full", "full fast"},
+      {"precision", word, problem, "For f32 and fp8: full, fast or tf32; full", "full fast tf32"},
       {"sparse", word, problem, "Which operand is 2:4 sparse: none, a or b; none, or for spgemm a",
        "none a b"}};
   for (Argument& argument : all) argument.is_extra = true;

@@ -30,13 +30,18 @@ const GemmConfig* config_of(const std::string& name) {
 }
 
 /// How many times the flops of dense 16-bit operands an instruction does on the problem's.
-int density(const GemmProblem& gemm) {
+double density(const GemmProblem& gemm) {
+  if (gemm.a.type == DataType::f64) return 1.0 / 16;
+  // Six products of parts, or three, or one at half the rate.
+  if (gemm.a.type == DataType::f32) return 1.0 / std::array{6, 3, 2}.at(int(gemm.precision));
   return (bits_of(gemm.multiplied_type()) == 8 ? 2 : 1) * (gemm.sparse != Sparse::none ? 2 : 1);
 }
 
 Columns arithmetic_columns(const GemmProblem& gemm) {
   return {{"op_class", "tensorop"},
-          {"accum", ops::is_int8(gemm.multiplied_type()) ? "s32" : "f32"}};
+          {"accum", ops::is_int8(gemm.multiplied_type()) ? "s32"
+                    : gemm.a.type == DataType::f64       ? "f64"
+                                                         : "f32"}};
 }
 
 Columns kernel_columns(const Session& session, const GemmProblem& gemm,
@@ -62,7 +67,8 @@ Columns kernel_columns(const Session& session, const GemmProblem& gemm,
                         config->split == Split::cluster ? candidate.split_k : 1});
   add_sides("warps",
             {wgmma ? 4 * config->consumers : config->warps.m, wgmma ? 1 : config->warps.n, 1});
-  add_sides("inst", {wgmma ? 64 : 16, wgmma ? config->tile.n : 8, 16 * density(gemm)});
+  add_sides("inst",
+            {wgmma ? 64 : 16, wgmma ? config->tile.n : 8, int(16 * std::max(density(gemm), 1.0))});
   columns["split_k_mode"] = config->split == Split::workspace ? "parallel" : "serial";
   columns.merge(arithmetic_columns(gemm));
   return columns;

@@ -13,7 +13,7 @@ enum class Arrangement { plain, rows, k, list };
 
 enum class Sparse { none, a, b };
 inline constexpr std::array<std::string_view, 3> sparse_names{"none", "a", "b"};
-inline constexpr std::array<std::string_view, 2> precision_names{"full", "fast"};
+inline constexpr std::array<std::string_view, 3> precision_names{"full", "fast", "tf32"};
 
 /// Each stands for three axes, but for `ends`. One that the problem does not use has no element.
 struct OperandViews {

@@ -88,6 +88,8 @@ Expected scaled_sum(const GemmProblem& gemm, const Line& row, const Line& column
   }
   const DataType type = gemm.multiplied_type();
   double loss = ops::is_fp8(type) ? fp8_loss(gemm, row, column) * magnitude : 0;
+  if (type == DataType::f32)
+    loss = std::array{0.0, 0x1p-20, 0x1p-9}.at(int(gemm.precision)) * magnitude;
   if (gemm.form(false).is_coded()) loss = weights_loss(type, row, column);
   if (gemm.form(true).is_coded()) loss = weights_loss(type, column, row);
   const auto by_alpha = [&](double value) { return gemm.alpha == 0 ? 0 : gemm.alpha * value; };
@@ -97,7 +99,9 @@ Expected scaled_sum(const GemmProblem& gemm, const Line& row, const Line& column
   // Tensor cores truncate as they add. Where terms cancel, the losses grow as the root of K;
   // where they share a sign, as K itself.
   const double k = static_cast<double>(row.values.size());
-  return {product + addend, 0x1p-23 * (magnitude * (4 + std::sqrt(k)) + std::abs(product) * k / 8) +
+  // Doubles are checked by doubles, which lose as much again.
+  const double unit = type == DataType::f64 ? 0x1p-51 : 0x1p-23;
+  return {product + addend, unit * (magnitude * (4 + std::sqrt(k)) + std::abs(product) * k / 8) +
                                 std::abs(by_alpha(loss))};
 }
 

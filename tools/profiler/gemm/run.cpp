@@ -115,8 +115,7 @@ class Runner {
       for (const Product& product : products_) {
         const OperandViews& views = product.copies[turn % copies_].views;
         for (const auto& [a, b, d] : group_views(product.gemm, views)) {
-          cublas_->gemm(a, b, d, static_cast<float>(gemm_.alpha), static_cast<float>(gemm_.beta),
-                        stream);
+          cublas_->gemm(a, b, d, gemm_.alpha, gemm_.beta, stream);
         }
       }
     };

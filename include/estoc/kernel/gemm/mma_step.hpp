@@ -19,6 +19,7 @@ class MmaStep {
   static constexpr GemmResources needs{config};
   static constexpr uint32_t a_bytes = needs.a.bytes();
   static constexpr GemmConfig shown = result_config(config);
+  static constexpr int factors = config.paired ? 2 : 1;
   static constexpr SharedTile b_tile = GemmResources(shown).b;
   using T = TypeOf<config.a.type>;
   static constexpr bool by_fma = is_same<T, float> || config.a.type == DataType::c64;
@@ -71,12 +72,17 @@ class MmaStep {
     all.a = RegularTileIterator<T, Product::A::map, needs.a>(stage, {0, slice}).load();
     // With two B operands, a warp's columns are its share of one, and then of the other.
     ESTOC_UNROLL
-    for (int first = 0; first < all.b.size; first += OneB::size) {
+    for (int factor = 0; factor < factors; ++factor) {
       constexpr uint32_t b_bytes = b_tile.bytes();
+      constexpr int each = OneB::size / Product::slices;
       const OneB one = RegularTileIterator<T, OneB::map, b_tile.transposed()>(
-                           stage + a_bytes + first / OneB::size * b_bytes, {slice, 0})
+                           stage + a_bytes + factor * b_bytes, {slice, 0})
                            .load();
-      memcpy(static_cast<void*>(&all.b[first]), &one, sizeof(one));
+      ESTOC_UNROLL
+      for (int atom = 0; atom < Product::slices; ++atom) {
+        memcpy(static_cast<void*>(&all.b[(atom * factors + factor) * each]), &one[atom * each],
+               each * sizeof(T));
+      }
     }
     return all;
   }
