@@ -97,11 +97,12 @@ void Matrices::write(int64_t first_index, std::span<const double> values) {
 
 std::string Matrices::to_csv() const {
   const auto& extents = shape_.extents;
+  const int digits = shape_.type == DataType::f64 ? 17 : 10;  // enough to read each value back
   std::string lines;
   for (int64_t line = 0; line < extents[0] * extents[1]; ++line) {
     for (int64_t column = 0; column < extents[2]; ++column) {
       lines += column == 0 ? "" : ",";
-      lines += significant(at({line / extents[1], line % extents[1], column}), 10);
+      lines += significant(at({line / extents[1], line % extents[1], column}), digits);
     }
     lines += "\n";
   }
