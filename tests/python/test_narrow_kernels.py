@@ -18,6 +18,8 @@ def test_the_planner_s_choice(name):
     ("name", "candidate"),
     [
         ("fp8 blocks", "gemm_128x256x64_2x1_cooperative"),
+        # One block of a cluster lies outside both operands, and loads no bytes.
+        ("fp8 blocks", "gemm_128x64x64_2x2_cooperative swapped"),
         ("fp8 short blocks", "gemm_128x192x64_1x1_cooperative swapped"),
         ("int8", "gemm_128x256x64_2x1_cooperative_stream"),
         ("int8", "gemm_128x64x64_1x1_cooperative_splitcluster"),

@@ -19,9 +19,9 @@ struct Stage {
 /// which knows that thread's place. `Blocks` of a cluster multicast into one another's stages, so
 /// a stage is free only when all of them have read it.
 ///
-/// Several `Writers` may fill it with `cp.async` too. Each then acquires every stage, all but one
-/// with no bytes, and follows its copies with `isa::barrier_arrive_after_copies`. With `Fences`,
-/// wgmma may read what they copied.
+/// Several `Writers` may fill it with `cp.async` too. Each then acquires every stage and follows
+/// its copies with `isa::barrier_arrive_after_copies`. Only the first one's bytes count, and they
+/// may be none. With `Fences`, wgmma may read what they copied.
 template <int Stages, int StageBytes, int Blocks = 1, int Writers = 1, bool Fences = (Writers > 1)>
 class Ring {
  public:
@@ -42,7 +42,7 @@ class Ring {
   ESTOC_DEVICE Stage acquire(uint32_t bytes) {
     isa::barrier_wait(empty(index_), phase_ ^ 1);
     const Stage stage{stages_ + index_ * StageBytes, full(index_)};
-    if (Writers == 1 || bytes != 0) isa::barrier_arrive_expecting(stage.barrier, bytes);
+    if (threadIdx.x % Writers == 0) isa::barrier_arrive_expecting(stage.barrier, bytes);
     advance();
     return stage;
   }

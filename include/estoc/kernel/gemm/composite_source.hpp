@@ -45,7 +45,6 @@ class CompositeSource {
   }
 
   ESTOC_DEVICE uint32_t bytes() const {
-    if (!drives_tma()) return 0;
     uint32_t all = (maps_a ? a_.bytes() : 0) + (gathered_axis != 3 ? b_.bytes() : 0) +
                    (maps_second ? second_.bytes() : 0);
     if constexpr (has_packed_a(config)) all += packed_inputs * Packed::bytes();
