@@ -55,7 +55,7 @@ def test_installed_files_do_not_name_the_checkout(prefix):
     texts = [path.read_text() for path in (*prefix.rglob("*.cmake"), *prefix.rglob("*.pc"))]
     binaries = [*prefix.glob("bin/*"), *prefix.glob("lib*/*.so")]
     texts += [run("readelf", "-d", path.relative_to(prefix), cwd=prefix) for path in binaries]
-    assert len(binaries) == 3
+    assert len(binaries) == 4
     for text in texts:
         for folder in (ROOT, BUILD, prefix.parent):
             assert str(folder) not in text.replace(cuda, "")
