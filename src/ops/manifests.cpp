@@ -1,8 +1,9 @@
 // The kinds of operation. Each new kind adds its manifest here.
 #include "estoc/gemm_manifest.hpp"
+#include "estoc/linalg.hpp"
 
 namespace estoc {
 
-std::vector<const Manifest*> manifests() { return {&gemm_manifest()}; }
+std::vector<const Manifest*> manifests() { return {&gemm_manifest(), &linalg::manifest()}; }
 
 }  // namespace estoc

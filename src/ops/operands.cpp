@@ -95,6 +95,31 @@ int common_place(const char* call, std::span<const Named> operands) {
   return common;
 }
 
+void check_as_planned(const char* call, const Named& given, const Named& plans, int place) {
+  const auto& [name, view] = given;
+  if ((view != nullptr) != (plans.view != nullptr)) {
+    refuse(call, "the plan was made ", view == nullptr ? "with" : "without", " an array as ",
+           view == nullptr ? plans.name : name, "; it must be run the same way");
+  }
+  if (view == nullptr) return;
+  const ArrayView& planned = *plans.view;
+  if (view->place != ArrayView::unknown_place && view->place != place) {
+    refuse(call, name, " is ", place_text(view->place), " but the plan was made for operands ",
+           place_text(place));
+  }
+  const auto describe = [](const ArrayView& any) {
+    return runtime::text(name_of(any.type), ", ", runtime::shape_text(any), ", with strides ",
+                         runtime::strides_text(any), ", ", misalignment(any),
+                         " bytes past a multiple of 16", any.conjugated ? ", conjugated" : "");
+  };
+  if (runtime::same_layout(*view, planned) && view->conjugated == planned.conjugated &&
+      misalignment(*view) == misalignment(planned)) {
+    return;
+  }
+  check_layout(call, given);
+  refuse(call, name, " is ", describe(*view), "; the plan needs ", describe(planned));
+}
+
 float checked_scalar(const char* call, const char* name, double value) {
   if (std::isfinite(value) && std::abs(value) > std::numeric_limits<float>::max()) {
     std::ostringstream number;

@@ -45,6 +45,9 @@ std::string place_text(int place);
 /// The GPU that holds all the operands, or `ArrayView::on_host`.
 int common_place(const char* call, std::span<const Named> operands);
 
+/// It is there if the plan's was, with its layout, alignment and place.
+void check_as_planned(const char* call, const Named& given, const Named& plans, int place);
+
 /// A finite scalar must stay finite in fp32.
 float checked_scalar(const char* call, const char* name, double value);
 

@@ -29,6 +29,13 @@ CUlaunchAttribute dependent_launch_attribute() {
   return attribute;
 }
 
+CUlaunchAttribute cooperative_attribute() {
+  CUlaunchAttribute attribute{};
+  attribute.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+  attribute.value.cooperative = 1;
+  return attribute;
+}
+
 CUlaunchConfig launch_config(const LaunchShape& shape, Stream stream, CUlaunchAttribute* attributes,
                              unsigned attribute_count) {
   return {.gridDimX = shape.blocks,
@@ -65,9 +72,11 @@ class CudaKernel final : public Kernel {
 
   void launch(const LaunchShape& shape, std::span<const std::byte> parameter, Stream stream,
               std::span<const ArrayView> /*memory*/) const override {
-    std::array attributes{dependent_launch_attribute(), cluster_attribute(shape.cluster)};
-    const CUlaunchConfig config = launch_config(shape, stream, attributes.data(),
-                                                shape.cluster > 1 ? 2 : unsigned{dependent_});
+    std::array attributes{
+        shape.cooperative ? cooperative_attribute() : dependent_launch_attribute(),
+        cluster_attribute(shape.cluster)};
+    const unsigned count = shape.cluster > 1 ? 2 : unsigned{dependent_ || shape.cooperative};
+    const CUlaunchConfig config = launch_config(shape, stream, attributes.data(), count);
     void* parameters = const_cast<std::byte*>(parameter.data());
     const ContextScope scope(context_);
     ESTOC_DRIVER_CALL(cuLaunchKernelEx, &config, function_, &parameters, nullptr);

@@ -42,6 +42,7 @@ struct LaunchShape {
   unsigned threads = 1;
   unsigned cluster = 1;
   unsigned shared_bytes = 0;
+  bool cooperative = false;  ///< It starts only once all of its blocks can be resident.
 };
 
 /// A loaded kernel. It lives as long as the process.

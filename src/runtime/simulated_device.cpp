@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdio>
 #include <cstring>
+#include <mutex>
 #include <new>
 #include <vector>
 
@@ -164,6 +166,15 @@ class SimulatedDevice final : public Device {
 };
 
 }  // namespace
+
+void warn_if_slow(double products) {
+  static std::once_flag warned;
+  if (products < 1e10) return;
+  std::call_once(warned, [] {
+    std::fputs("estoc: a large problem is running in the simulator, on the CPU; it will be slow\n",
+               stderr);
+  });
+}
 
 std::uint64_t schedule_seed() {
   const std::string text = environment("ESTOC_SIM_SEED");

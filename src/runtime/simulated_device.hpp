@@ -17,6 +17,9 @@ std::vector<int> simulated_architectures();
 /// The GPU that it stands in for. `architecture` is one of those.
 DeviceInfo simulated_info(int architecture);
 
+/// Says once that a problem of so many multiply-adds will be slow, if it will.
+void warn_if_slow(double products);
+
 /// The value of `ESTOC_SIM_SEED`, or 0.
 std::uint64_t schedule_seed();
 

@@ -30,6 +30,11 @@ ESTOC_HOST_DEVICE constexpr bool is_complex(DataType type) {
   return type == DataType::c64 || type == DataType::c128;
 }
 
+/// That of a complex number's parts. Any other type is its own.
+ESTOC_HOST_DEVICE constexpr DataType real_type(DataType type) {
+  return type == DataType::c64 ? DataType::f32 : type == DataType::c128 ? DataType::f64 : type;
+}
+
 /// The name that NumPy, PyTorch or ml_dtypes gives the type. None of them has `tfloat32`.
 constexpr const char* name_of(DataType type) {
   constexpr const char* names[data_type_count] = {

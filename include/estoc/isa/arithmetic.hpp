@@ -12,6 +12,19 @@ ESTOC_DEVICE float divide(float a, float b) {
   return quotient;
 }
 
+// Each is good to about 22 bits for `float` and 20 for `double`, and takes no subnormal numbers.
+#define ESTOC_ROUGH(name, T, opcode, constraint)                    \
+  ESTOC_DEVICE T name(T x) {                                        \
+    T rough;                                                        \
+    asm(opcode " %0, %1;" : "=" constraint(rough) : constraint(x)); \
+    return rough;                                                   \
+  }
+ESTOC_ROUGH(rough_reciprocal, float, "rcp.approx.ftz.f32", "f")
+ESTOC_ROUGH(rough_reciprocal, double, "rcp.approx.ftz.f64", "d")
+ESTOC_ROUGH(rough_inverse_root, float, "rsqrt.approx.ftz.f32", "f")
+ESTOC_ROUGH(rough_inverse_root, double, "rsqrt.approx.ftz.f64", "d")
+#undef ESTOC_ROUGH
+
 /// If either is NaN, it gives one fixed NaN. -0 is less than +0.
 template <bool Greater>
 ESTOC_DEVICE float extreme(float a, float b) {

@@ -65,6 +65,17 @@ ESTOC_DEVICE uint64_t load_acquire(const uint64_t* address) {
   return value;
 }
 
+/// Other blocks see all 64 bits at once, and nothing else is ordered.
+ESTOC_DEVICE void store_relaxed(uint64_t* address, uint64_t value) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(value));
+}
+
+ESTOC_DEVICE uint64_t load_relaxed(const uint64_t* address) {
+  uint64_t value;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(address));
+  return value;
+}
+
 ESTOC_DEVICE void prefetch_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }

@@ -14,6 +14,9 @@ class PlanBuilder {
  public:
   explicit PlanBuilder(runtime::Device& device) { plan.device = &device; }
 
+  /// Notes where a buffer starts, unless that is known.
+  void adopt(const Operand& operand) { bases_.emplace(operand.buffer, operand.view.data); }
+
   /// Notes where the problem's buffers start. It must not have been cut yet.
   void adopt(GemmProblem problem) {
     for (const auto& [operand, role] : problem.operands()) adopt(*operand);
@@ -75,7 +78,6 @@ class PlanBuilder {
   }
 
   static int64_t address(const auto* data) { return std::bit_cast<int64_t>(data); }
-  void adopt(const Operand& operand) { bases_.emplace(operand.buffer, operand.view.data); }
 
   std::map<int, const void*> bases_{{workspace_buffer, workspace_at(0)}};
   std::vector<runtime::Hole> holes_;

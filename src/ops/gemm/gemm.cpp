@@ -149,26 +149,6 @@ void compute(Calls calls) {
 
 void compute(const GemmArrays& call) { compute(Calls(&call, 1)); }
 
-void check_as_planned(const char* call, const ops::Named& given, const ArrayView& planned,
-                      int place) {
-  const auto& [name, view] = given;
-  if (view->place != ArrayView::unknown_place && view->place != place) {
-    refuse(call, name, " is ", ops::place_text(view->place), " but the plan was made for operands ",
-           ops::place_text(place));
-  }
-  const auto describe = [](const ArrayView& any) {
-    return runtime::text(name_of(any.type), ", ", runtime::shape_text(any), ", with strides ",
-                         runtime::strides_text(any), ", ", ops::misalignment(any),
-                         " bytes past a multiple of 16", any.conjugated ? ", conjugated" : "");
-  };
-  if (runtime::same_layout(*view, planned) && view->conjugated == planned.conjugated &&
-      ops::misalignment(*view) == ops::misalignment(planned)) {
-    return;
-  }
-  ops::check_layout(call, given);
-  refuse(call, name, " is ", describe(*view), "; the plan needs ", describe(planned));
-}
-
 /// `given` has the planned form.
 void run_planned(const GemmPlan::State& state, const GemmArrays& given,
                  std::span<const float> scalars, void* workspace, Stream stream) {
@@ -176,14 +156,10 @@ void run_planned(const GemmPlan::State& state, const GemmArrays& given,
   const ArrayView scratch = state.plan.workspace_at(workspace);
   for (int buffer = 0; buffer < given.count(); ++buffer) {
     const ops::Named& own = given.slots[buffer];
-    const ArrayView* planned = state.arrays[buffer];
-    if ((own.view != nullptr) != (planned != nullptr)) {
-      refuse(call, "the plan was made ", planned != nullptr ? "with" : "without", " an array as ",
-             planned != nullptr ? state.arrays.slots[buffer].name : own.name,
-             "; it must be run the same way");
-    }
-    if (planned == nullptr) continue;
-    check_as_planned(call, own, *planned, state.place);
+    ops::check_as_planned(call, own,
+                          buffer < state.arrays.count() ? state.arrays.slots[buffer] : ops::Named{},
+                          state.place);
+    if (own.view == nullptr) continue;
     if (given.is_result(buffer) && !own.view->writable) ops::check_output(call, own);
   }
   ops::check_gemm_memory(given);

@@ -1,14 +1,12 @@
 // Gathers a list's small products into shared launches. The large ones are planned on their own.
 #include "ops/gemm/lists.hpp"
 
-#include <cstdio>
-#include <mutex>
-
 #include "ops/gemm/choice.hpp"
 #include "ops/gemm/epilogue.hpp"
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/planner.hpp"
 #include "ops/gemm/product.hpp"
+#include "runtime/simulated_device.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -27,12 +25,7 @@ void warn_if_slow(const GemmProblem& problem) {
   for (int axis = 0; axis < problem.d.view.rank; ++axis) {
     if (axis != 1 || !problem.routing) products *= double(problem.d.view.extents[axis]);
   }
-  static std::once_flag warned;
-  if (products < 1e10) return;
-  std::call_once(warned, [] {
-    std::fputs("estoc: a large problem is running in the simulator, on the CPU; it will be slow\n",
-               stderr);
-  });
+  runtime::warn_if_slow(products);
 }
 
 /// Whether it is too small to fill the GPU twice, and one launch takes it as it is.

@@ -85,11 +85,11 @@ bool only_scales(const EpilogueSource& epilogue) { return epilogue.type == Epilo
 }  // namespace
 
 runtime::KernelSource kernel(const KernelText& parts) {
-  return {parts.name,
-          text("#include \"estoc/kernel/gemm/", parts.header, "\"\nusing namespace estoc;\n",
-               parts.definitions, "extern \"C\" __global__ void __launch_bounds__(", parts.bounds,
-               ") ", parts.name, "(const __grid_constant__ ", parts.params, " params) {\n  ",
-               parts.function, "(", parts.argument, ");\n}\n")};
+  return {parts.name, text("#include \"estoc/kernel/", parts.family, "/", parts.header,
+                           "\"\nusing namespace estoc;\n", parts.definitions,
+                           "extern \"C\" __global__ void __launch_bounds__(", parts.bounds, ") ",
+                           parts.name, "(const __grid_constant__ ", parts.params, " params) {\n  ",
+                           parts.function, "(", parts.argument, ");\n}\n")};
 }
 
 EpilogueSource adding(DataType c_type, bool whole) {

@@ -29,9 +29,10 @@ struct KernelText {
   std::string function;
   std::string definitions = {};
   std::string argument = "params";
+  std::string family = "gemm";
 };
 
-/// A kernel that passes its one parameter to a function of a header in `estoc/kernel/gemm`.
+/// A kernel that passes its one parameter to a function of a header in `estoc/kernel/<family>`.
 runtime::KernelSource kernel(const KernelText& parts);
 
 /// The C++ that makes the config.

@@ -1,0 +1,207 @@
+// LU with partial pivoting: of a panel wherever its rows are, and of a matrix in shared memory.
+#pragma once
+
+#include "estoc/kernel/solve/rows.hpp"
+#include "estoc/kernel/solve/strips.hpp"
+
+namespace estoc::solve {
+
+/// A row's claim to be the pivot: the bits of its magnitude, and then a word that is greater for an
+/// earlier row.
+template <class T>
+struct Claim {
+  static constexpr int count = sizeof(Real<T>) / 4 + 1;
+
+  uint32_t words[count];
+
+  ESTOC_DEVICE static Claim of(Real<T> size, uint32_t order) {
+    if constexpr (count == 2) {
+      return {{high_word(size), order}};
+    } else {
+      return {{high_word(size), uint32_t(bits_as<uint64_t>(size)), order}};
+    }
+  }
+
+  ESTOC_DEVICE static Claim read(const Line<uint32_t, 4>& key) {
+    Claim claim;
+    for (int word = 0; word < count; ++word) claim.words[word] = key[word];
+    return claim;
+  }
+
+  ESTOC_DEVICE void write(Line<uint32_t, 4>& key) const {
+    for (int word = 0; word < count; ++word) key[word] = words[word];
+  }
+
+  ESTOC_DEVICE int position() const { return int(~words[count - 1]); }
+
+  ESTOC_DEVICE bool beats(const Claim& other) const {
+    const auto lead = [](const Claim& any) { return uint64_t{any.words[0]} << 32 | any.words[1]; };
+    return lead(*this) > lead(other) ||
+           (count > 2 && lead(*this) == lead(other) && words[count - 1] > other.words[count - 1]);
+  }
+
+  /// True in one of a team's lanes in this warp. The first word nearly always decides.
+  template <class Team>
+  ESTOC_DEVICE bool wins() const {
+    bool leads = true;
+    ESTOC_UNROLL
+    for (int word = 0; word < count; ++word) {
+      leads &= words[word] == Team::greatest(leads ? words[word] : 0);
+      if (word + 1 < count && __popc(__ballot_sync(~0U, leads)) == 32 / Team::lanes) break;
+    }
+    return leads;
+  }
+};
+
+template <class T>
+struct PivotShare {
+  Claim<T> claim;
+  Words<T> element;
+
+  ESTOC_DEVICE static PivotShare read(const auto& note, int index) {
+    return {Claim<T>::read(note.key), Words<T>::of(note.values[index])};
+  }
+
+  ESTOC_DEVICE void merge(const PivotShare& other, bool /*is_diagonal*/) {
+    if (other.claim.beats(claim)) *this = other;
+  }
+
+  ESTOC_DEVICE void write(auto& note, int index) const {
+    if (index == 0) claim.write(note.key);
+    note.values[index] = element.value();
+  }
+};
+
+/// Where a row is after rows `first` and `second` are exchanged.
+ESTOC_DEVICE int swapped(int position, int first, int second) {
+  return position == first ? second : position == second ? first : position;
+}
+
+/// Factors a panel's first `count` columns, and tells `record(column, position)` each pivot. Gives
+/// the first column whose pivot is zero, from 1, or else 0.
+template <class Team>
+ESTOC_DEVICE int lu_panel(Team& team, auto& rows, int count, bool pivoting, const auto& record) {
+  using T = typename Team::Element;
+  constexpr int run = 16 / sizeof(T);
+  int failed = 0;
+  ESTOC_UNROLL
+  for (int k = 0; k < Team::panel; ++k) {
+    if (k >= count) break;
+    auto best = Claim<T>::of(0, team.lane());
+    rows.read([&](const auto& row) {
+      const auto own = Claim<T>::of(pivoting ? magnitude(row[k]) : 0, ~row.position);
+      if (row.position >= k && own.beats(best)) best = own;
+    });
+    if (best.template wins<Team>()) {
+      auto& note = team.note(k);
+      best.write(note.key);
+      rows.read([&](const auto& row) {
+        if (row.position != best.position()) return;
+        ESTOC_UNROLL
+        for (int j = 0; j < Team::panel; j += run) {
+          if (j + run > k) part_of<run>(note.values, j) = part_of<run>(row, j);
+        }
+      });
+    }
+    const auto& agreed = team.template agree<PivotShare<T>>(k, k);
+    const auto pivot = agreed.values;
+    const int position = Claim<T>::read(agreed.key).position();
+    record(k, position);
+    const bool is_zero = pivot[k] == T{};
+    if (failed == 0 && is_zero) failed = k + 1;
+    const Divider<T> divide(is_zero && pivoting ? T(1) : pivot[k]);
+    rows.update([&](auto& row) {
+      row.position = swapped(row.position, k, position);
+      if (row.position <= k) return;
+      row[k] = divide(row[k]);
+      ESTOC_UNROLL
+      for (int j = 0; j < Team::panel; ++j) {
+        if (j > k) row[j] = plus_product(row[j], -row[k], pivot[j]);
+      }
+    });
+  }
+  return failed;
+}
+
+/// Moves `Width` columns of this thread's rows, counted from `first`, to `target(place)`.
+template <int Width, class Team, class T>
+ESTOC_DEVICE void move_rows(const Team& team, const SharedMatrix<T>& matrix, int first, int column,
+                            const auto& target) {
+  Line<T, Width> moving[Team::shape.rows];
+  const auto for_each_move = [&](const auto& action) {
+    ESTOC_UNROLL
+    for (int place = 0; place < Team::shape.rows; ++place) {
+      if (target(place) >= 0 && target(place) != team.row(place)) action(place);
+    }
+  };
+  for_each_move([&](int place) {
+    moving[place] = matrix.template line<Width>(first + team.row(place), column);
+  });
+  team.sync();
+  for_each_move([&](int place) {
+    matrix.template line<Width>(first + target(place), column) = moving[place];
+  });
+}
+
+/// Overwrites `a` with its factors, and writes a pivot, from 1, for each element of the diagonal.
+/// The team's first warp gets LAPACK's `info`.
+template <class Team, class T>
+ESTOC_DEVICE int lu_factor(Team& team, const SharedMatrix<T>& a, int* pivots,
+                           bool pivoting = true) {
+  constexpr int panel = Team::panel;
+  int info = 0;
+  const auto factor = [&](auto& rows, int first) {
+    const int failed =
+        lu_panel(team, rows, lesser(a.rows, a.columns) - first, pivoting, [&](int k, int position) {
+          if (team.rank() == 0) pivots[first + k] = first + position + 1;
+        });
+    if (info == 0 && failed != 0) info = first + failed;
+  };
+  for_each_panel(team, a, factor, [&]<class Rows>(const Rows& rows, int first) {
+    ESTOC_NO_UNROLL
+    for (int column = 0; pivoting && column < a.columns; column += panel) {
+      if (column == first) continue;
+      move_rows<panel>(team, a, first, column, [&](int at) { return rows.held[at].position; });
+    }
+    team.sync();
+    StripPart<typename Rows::Owner, Team::shape.strip>::for_each(a, first + panel, [&](auto& part) {
+      part.template eliminate<false, Diagonal::unit>(a, first, a.rows);
+    });
+    team.sync();
+  });
+  return info;
+}
+
+/// Makes the exchanges that `pivots` name in the rows of `b`, or undoes them. A pivot that names no
+/// row exchanges nothing.
+template <class Team, class T>
+ESTOC_DEVICE void swap_rows(const Team& team, const int* pivots, const SharedMatrix<T>& b,
+                            bool undo = false) {
+  int targets[Team::shape.rows];
+  ESTOC_UNROLL
+  for (int place = 0; place < Team::shape.rows; ++place) targets[place] = team.row(place);
+  for (int step = 0; step < b.rows; ++step) {
+    const int k = undo ? b.rows - 1 - step : step;
+    const uint32_t other = uint32_t(pivots[k]) - 1;
+    ESTOC_UNROLL
+    for (int& target : targets) target = swapped(target, k, other < uint32_t(b.rows) ? other : k);
+  }
+  ESTOC_NO_UNROLL
+  for (int column = 0; column < b.columns; column += 16 / sizeof(T))
+    move_rows<16 / sizeof(T)>(team, b, 0, column, [&](int place) { return targets[place]; });
+  team.sync();
+}
+
+/// Overwrites `b` with the solution. With `Transposed`, `lu` holds the transpose of the factors,
+/// and the solution is for the transposed matrix.
+template <Strip Shape, bool Transposed = false, class Team, class T>
+ESTOC_DEVICE void lu_solve(const Team& team, const SharedMatrix<T>& lu, const int* pivots,
+                           const SharedMatrix<T>& b) {
+  using enum Diagonal;
+  if constexpr (!Transposed) swap_rows(team, pivots, b);
+  solve_triangular<false, Transposed ? stored : unit, Shape>(team, lu, lu.rows, b);
+  solve_triangular<true, Transposed ? unit : stored, Shape>(team, lu, lu.rows, b);
+  if constexpr (Transposed) swap_rows(team, pivots, b, true);
+}
+
+}  // namespace estoc::solve

@@ -1,0 +1,227 @@
+// Householder's QR: of a panel wherever its rows are, and of a matrix in shared memory. A panel's
+// reflectors act together through the triangle of their inner products, with `tau` on its diagonal.
+#pragma once
+
+#include "estoc/kernel/solve/rows.hpp"
+#include "estoc/kernel/solve/strips.hpp"
+
+namespace estoc::solve {
+
+/// Keeps a sum of squares above zero where its terms underflow, as only a column that is exactly
+/// zero may go unreflected.
+template <class T>
+ESTOC_DEVICE Real<T> trace_of(T x) {
+  return x == T{} ? 0 : Scale<T>().value();
+}
+
+/// A warp scales its part of a column by its own largest element, so that one exchange is enough.
+template <class T>
+struct ReflectorShare {
+  uint32_t scale;
+  Words<T> sum;  ///< The inner product of that part with another column's.
+  Words<T> top;  ///< The other column's element in the diagonal's row.
+
+  ESTOC_DEVICE static ReflectorShare read(const auto& note, int index) {
+    return {note.key[0], Words<T>::of(note.values[index]), Words<T>::of(note.more[index])};
+  }
+
+  ESTOC_DEVICE void merge(const ReflectorShare& other, bool is_diagonal) {
+    const Scale<T> both{greater(scale, other.scale)};
+    const auto rescaled = [&](const ReflectorShare& any) {
+      const Real<T> ratio = Scale<T>{any.scale}.value() * both.inverse();
+      const T own = any.sum.value();
+      return is_diagonal ? own * (ratio * ratio) + T(trace_of(own)) : own * ratio;
+    };
+    sum = Words<T>::of(rescaled(*this) + rescaled(other));
+    scale = both.bits;
+  }
+
+  ESTOC_DEVICE void write(auto& note, int index) const {
+    if (index == 0) note.key[0] = scale;
+    note.values[index] = sum.value();
+    note.more[index] = top.value();
+  }
+};
+
+/// Sums the last `count` values, a power of two, over a team's lanes in this warp. At each step a
+/// lane hands over half of what it has, so there are about as many shuffles as values.
+template <class Team, class T>
+ESTOC_DEVICE void sum_lanes(Line<T, Team::panel>& values, int count, Line<T, Team::panel>& sums) {
+  const int first = Team::panel - count;
+  int own = first;
+  bool writes = true;
+  ESTOC_UNROLL
+  for (int bit = Team::lanes / 2; bit > 0; bit /= 2) {
+    const bool is_upper = (Team::lane() & bit) != 0;
+    if (count == 1) {
+      values[first] += isa::exchange(values[first], bit);
+      writes &= !is_upper;
+      continue;
+    }
+    count /= 2;
+    own += is_upper ? count : 0;
+    ESTOC_UNROLL
+    for (int index = 0; index < Team::panel / 2; ++index) {
+      if (index >= count) continue;
+      const T low = values[first + index];
+      const T high = values[first + count + index];
+      values[first + index] = (is_upper ? high : low) + isa::exchange(is_upper ? low : high, bit);
+    }
+  }
+  ESTOC_UNROLL
+  for (int index = 0; index < Team::panel; ++index) {
+    if (index < count && writes) sums[own + index] = values[first + index];
+  }
+}
+
+/// Factors a panel's first `count` columns. It tells `record(column, tau, products)` each
+/// reflector, and with `Products` its inner products with the earlier ones. Gives the first column
+/// with a zero on the diagonal, from 1, or else 0.
+template <bool Products, class Team>
+ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int count, const auto& record) {
+  using T = typename Team::Element;
+  constexpr int panel = Team::panel;
+  int failed = 0;
+  ESTOC_UNROLL
+  for (int k = 0; k < panel; ++k) {
+    if (k >= count) break;
+    const int first = Products ? 0 : k;
+    Scale<T> scale;
+    rows.read([&](const auto& row) {
+      if (row.position >= k) scale.bits = greater(scale.bits, Scale<T>::of(row[k]).bits);
+    });
+    scale.bits = team.greatest(scale.bits);
+    Line<T, panel> sums{};
+    rows.read([&](const auto& row) {
+      if (row.position <= k) return;
+      const T x = row[k] * scale.inverse();
+      sums[k] = plus_square(real_part(sums[k]) + trace_of(row[k]), x);
+      ESTOC_UNROLL
+      for (int j = 0; j < panel; ++j) {
+        if (j >= first && j != k) sums[j] = plus_product(sums[j], conjugate(x), row[j]);
+      }
+    });
+    auto& note = team.note(k);
+    if (Team::warps > 1 && team.lane() == 0) note.key[0] = scale.bits;
+    rows.read_held([&](const auto& row) {
+      if (row.position == k) note.more = row;
+    });
+    sum_lanes<Team>(sums, power_of_two_above(panel - first), note.values);
+
+    const auto& agreed = team.template agree<ReflectorShare<T>>(k, first);
+    if constexpr (Team::warps > 1) scale.bits = agreed.key[0];
+    sums = agreed.values;
+    Line<T, panel> products = agreed.more;
+    const T alpha = products[k] * scale.inverse();
+    const bool reflects = real_part(sums[k]) != 0 || imag_part(products[k]) != 0;
+    const Real<T> beta =
+        -copysign(square_root(plus_square(real_part(sums[k]), alpha)), real_part(alpha));
+    const T tau = reflects ? plus_product(T(1), -alpha, T(reciprocal(beta))) : T{};
+    const T shrink = reflects ? reciprocal(alpha - T(beta)) : T{};
+    const T diagonal = reflects ? T(beta * scale.value()) : products[k];
+    if (failed == 0 && diagonal == T{}) failed = k + 1;
+    ESTOC_UNROLL
+    for (int j = 0; j < panel; ++j) {
+      if (j >= first) products[j] = plus_product(products[j], conjugate(shrink), sums[j]);
+    }
+    record(k, tau, products);
+    rows.update([&](auto& row) {
+      if (row.position < k) return;
+      const T v = row.position == k ? T(1) : row[k] * scale.inverse() * shrink;
+      const T factor = v * conjugate(tau);
+      row[k] = row.position == k ? diagonal : v;
+      ESTOC_UNROLL
+      for (int j = 0; j < panel; ++j) {
+        if (j > k) row[j] = plus_product(row[j], -factor, products[j]);
+      }
+    });
+  }
+  return failed;
+}
+
+/// Applies the reflectors of the panel at `first` to a strip: their product, or its adjoint.
+template <bool IsAdjoint, class Team, Strip Shape, class T>
+ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a,
+                          const SharedMatrix<T>& triangles, int first) {
+  constexpr int panel = Team::panel;
+  const auto row_of = [&](int row) {
+    auto v = a.template line<panel>(row, first);
+    if (row >= first + panel) return v;
+    ESTOC_UNROLL
+    for (int k = 0; k < panel; ++k) v[k] = first + k < row ? v[k] : T(first + k == row ? 1 : 0);
+    return v;
+  };
+  ESTOC_UNROLL
+  for (auto& run : part.top) run = {};
+  ESTOC_NO_UNROLL
+  for (int row = first + part.first_row(); row < a.rows; row += part.down) {
+    const auto v = row_of(row);
+    const auto run = part.run(row);
+    ESTOC_UNROLL
+    for (int at = 0; at < panel * Shape.run; ++at) {
+      T& sum = part.top[at / Shape.run][at % Shape.run];
+      sum = plus_product(sum, conjugate(v[at / Shape.run]), run[at % Shape.run]);
+    }
+  }
+  ESTOC_UNROLL
+  for (int bit = Shape.lanes; bit < Team::lanes; bit *= 2) {
+    ESTOC_UNROLL
+    for (int at = 0; at < panel * Shape.run; ++at) {
+      T& sum = part.top[at / Shape.run][at % Shape.run];
+      sum += isa::exchange(sum, bit);
+    }
+  }
+  SharedMatrix<T> own = triangles;
+  own.data = &triangles(first, 0);
+  part.template substitute<!IsAdjoint, Diagonal::inverted>(panel, [&](int k) {
+    return IsAdjoint ? own.template line<panel>(k, 0) : Adjoint<T>{own}.template line<panel>(k, 0);
+  });
+  __syncwarp();
+  part.subtract(first, a.rows, row_of);
+}
+
+/// Overwrites `a` as LAPACK's `geqrf` does. `triangles` is a matrix of zeros, one panel wide, with
+/// a row for each reflector, and it is needed only with `Triangles` or several panels. The team's
+/// first warp gets the first column with a zero on the diagonal, from 1, or else 0.
+template <bool Triangles = true, class Team, class T>
+ESTOC_DEVICE int geqrf(Team& team, const SharedMatrix<T>& a, T* tau,
+                       const SharedMatrix<T>& triangles) {
+  constexpr int panel = Team::panel;
+  constexpr bool products = Triangles || Team::shape.strip.lanes > 0;
+  int info = 0;
+  const auto factor = [&](auto& rows, int first) {
+    const int failed = qr_panel<products>(team, rows, lesser(a.rows, a.columns) - first,
+                                          [&](int k, T own, Line<T, panel> row) {
+                                            if (team.rank() != 0) return;
+                                            tau[first + k] = own;
+                                            row[k] = conjugate(own);
+                                            if constexpr (products)
+                                              triangles.template line<panel>(first + k, 0) = row;
+                                          });
+    if (info == 0 && failed != 0) info = first + failed;
+  };
+  for_each_panel(team, a, factor, [&]<class Rows>(const Rows&, int first) {
+    StripPart<typename Rows::Owner, Team::shape.strip>::for_each(
+        a, first + panel, [&](auto& part) { reflect<true>(part, a, triangles, first); });
+    team.sync();
+  });
+  return info;
+}
+
+/// Overwrites `b` with its product by Q, or by Q's adjoint, from what `geqrf` left. A strip of `b`
+/// that is zero below its `diagonal`, as the identity is, skips the panels that would not change
+/// it.
+template <bool IsAdjoint, Strip Shape, class Team, class T>
+ESTOC_DEVICE void apply_q(const Team& team, const SharedMatrix<T>& a,
+                          const SharedMatrix<T>& triangles, const SharedMatrix<T>& b,
+                          int diagonal = 1 << 30) {
+  StripPart<Team, Shape>::for_each(b, 0, [&](auto& part) {
+    const int size =
+        lesser(lesser(a.rows, a.columns), diagonal + part.first_column + Shape.lanes * Shape.run);
+    for_each_block<Team::panel>(size, !IsAdjoint,
+                                [&](int first) { reflect<IsAdjoint>(part, a, triangles, first); });
+  });
+  team.sync();
+}
+
+}  // namespace estoc::solve

@@ -1,0 +1,55 @@
+// How a team of threads shares a matrix, and how much shared memory that takes. Host and device.
+#pragma once
+
+#include "estoc/core/base.hpp"
+
+namespace estoc::solve {
+
+/// What a triangle's diagonal holds.
+enum class Diagonal : unsigned char {
+  unit,  ///< Anything. It stands for ones.
+  stored,
+  inverted,  ///< The reciprocals, which may be zero.
+};
+
+/// How a warp covers the columns that it updates. Its other lanes take further rows.
+struct Strip {
+  int lanes = 0;  ///< Side by side: a power of two, and at most the team's threads.
+  int run = 1;    ///< Adjacent columns in one thread: a power of two, of at most 16 bytes.
+};
+
+/// A matrix is factored a panel of columns at a time, with the panel's rows in registers.
+struct TeamShape {
+  int threads;       ///< A power of two. A team of more than 32 is the whole block.
+  int rows;          ///< In one thread. The team can factor a matrix of `threads * rows` rows.
+  int panel;         ///< Its columns: 4, 8, 16 or 32.
+  Strip strip = {};  ///< For the columns after the panel. With no lanes, there may be none.
+
+  ESTOC_HOST_DEVICE constexpr int lanes() const { return lesser(threads, 32); }
+  ESTOC_HOST_DEVICE constexpr int warps() const { return ceil_div(threads, 32); }
+
+  /// Those that its threads exchange at each column: two turns for each warp, and its outcome.
+  ESTOC_HOST_DEVICE constexpr int notes() const { return threads > 32 ? 3 * warps() : 2; }
+};
+
+/// The least one that is at least `count`, up to 1024. It has no loop, so it folds where that
+/// would.
+ESTOC_HOST_DEVICE constexpr int power_of_two_above(int count) {
+  int below = count - 1;
+  below |= below >> 1;
+  below |= below >> 2;
+  below |= below >> 4;
+  return (below | below >> 8) + 1;
+}
+
+/// The elements from one row of a matrix in shared memory to the next. They make an odd number of
+/// 16 bytes, so threads that each read a row meet in no bank.
+ESTOC_HOST_DEVICE constexpr int pitch_for(int columns, int element_bytes) {
+  return (ceil_div(columns * element_bytes, 16) | 1) * 16 / element_bytes;
+}
+
+ESTOC_HOST_DEVICE constexpr int note_bytes(int panel, int element_bytes) {
+  return 16 + 2 * panel * element_bytes;
+}
+
+}  // namespace estoc::solve

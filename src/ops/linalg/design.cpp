@@ -1,0 +1,335 @@
+// Counts a team's instructions, its cycles of shared memory and its longest chain of latencies.
+#include "ops/linalg/design.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "ops/gemm/candidates.hpp"
+#include "ops/operands.hpp"
+
+namespace estoc::ops {
+namespace {
+
+using solve::Strip;
+using solve::Task;
+using solve::TeamShape;
+
+/// In cycles, of a team or of a warp of small teams.
+struct Effort {
+  double issue = 0;   ///< Of one of a multiprocessor's four schedulers.
+  double shared = 0;  ///< Of its shared memory.
+  double chain = 0;
+
+  Effort operator+(const Effort& more) const {
+    return {issue + more.issue, shared + more.shared, chain + more.chain};
+  }
+  Effort operator*(double times) const { return {issue * times, shared * times, chain * times}; }
+};
+
+/// The slots that arithmetic in a type takes.
+struct Prices {
+  explicit Prices(DataType type)
+      : words(bytes_of(type) / 4.0),
+        scalar(bytes_of(real_type(type)) / 4.0),
+        product(scalar * (is_complex(type) ? 4 : 1)) {}
+
+  /// Instructions of 16 bytes.
+  [[nodiscard]] double lines(double elements) const { return std::ceil(elements * words / 4); }
+
+  double words;
+  double scalar;
+  double product;
+};
+
+double whole(double value, double unit) { return std::ceil(value / unit); }
+
+/// One column of a panel with that many rows.
+Effort column_effort(Task task, const Prices& price, const TeamShape& team, double rows,
+                     bool products) {
+  const double busy = whole(rows, 32.0 * team.rows);
+  const double rest = price.lines(team.panel / 2.0 + 1);
+  const double update = team.rows * (team.panel / 2.0 + 4) * price.product;
+  const double search = team.threads < 32 ? std::log2(team.threads) : 1;
+  const double merge = team.threads > 32 ? 4 + team.warps() : 0;
+  Effort own{16 + 14 * price.scalar + update + rest, 2 + 2 * rest, 110 * price.scalar};
+  if (reflects(task)) {
+    const double sums = products ? team.panel : team.panel * 0.7;
+    const double shuffles = (sums + search) * price.words;
+    own = {40 + 25 * price.scalar + update + team.rows * (14 + sums * price.product) +
+               3 * shuffles + 2 * sums * price.product + merge * 12,
+           search + shuffles + 5 * price.lines(sums) + merge * 3,
+           200 + 100 * price.scalar + 55 * search + 10 * merge};
+  } else if (task != Task::cholesky) {
+    own = {24 + 6 * price.scalar + 2 * search + update + team.rows * (12 + rest) + rest + merge * 7,
+           2 + search + (2 + team.rows) * rest + merge * 2,
+           110 + 50 * price.scalar + 30 * search + 10 * merge};
+  }
+  return {own.issue * busy, own.shared * busy,
+          own.chain + std::max({own.issue, own.issue * busy / 4, own.shared * busy})};
+}
+
+enum class Sweep : unsigned char { subtract, eliminate, reflect };
+
+/// One panel with that many rows, applied to that many columns.
+Effort sweep_effort(Sweep sweep, const Prices& price, const TeamShape& team, const Strip& strip,
+                    double rows, double columns) {
+  const double down = double(team.lanes()) / strip.lanes;
+  const double strips = whole(columns, strip.lanes * strip.run);
+  const double panel = team.panel;
+  const double run = strip.run * price.words;
+  const double line = price.lines(panel);
+  // Lanes that read one row share the access.
+  const Effort row{panel * strip.run * price.product + line + 7,
+                   line * (strip.lanes > 1 ? 2 : 4) + 2 * run, 25};
+  Effort own = row * whole(rows, down) + Effort{2 * panel + 20, panel * run, 60};
+  if (sweep != Sweep::subtract) {
+    own = own + Effort{(panel / 2 + 4) * strip.run * price.product + line / 2 + 9, line + run,
+                       20 * price.scalar} *
+                    panel;
+  }
+  if (sweep == Sweep::reflect) {
+    own =
+        own + row * whole(rows, down) + Effort{2 * panel * run, panel * run, 25} * std::log2(down);
+  }
+  const Effort all = own * strips;
+  return {
+      all.issue, all.shared,
+      std::max({(own.chain + own.issue) * whole(strips, team.warps()), all.issue / 4, all.shared})};
+}
+
+class TileModel {
+ public:
+  TileModel(const TileWork& work, const SolverLimits& limits)
+      : work_(work),
+        limits_(limits),
+        task_(work.task),
+        type_(work.a.view.type),
+        bytes_(bytes_of(type_)),
+        price_(type_),
+        rows_(int(work.a.rows())),
+        columns_(int(work.a.columns())),
+        sides_(work.x ? work.x->columns() : 0),
+        matrices_(work.x ? work.x->count() : work.a.count()) {}
+
+  [[nodiscard]] std::optional<TileDesign> best(const TeamOperation& operation) const {
+    const TeamShape& shape = operation.shape;
+    const bool holds_rows = task_ != Task::triangular && task_ != Task::cholesky_solve;
+    if (holds_rows && shape.threads * shape.rows < rows_) return {};
+    // A wider panel or more rows than the matrix has are only slower.
+    if (limits_.operation == nullptr &&
+        ((shape.panel > 4 && shape.panel >= 2 * columns_) ||
+         (shape.rows > 1 && (!holds_rows || shape.threads * (shape.rows - 1) >= rows_))))
+      return {};
+    TileDesign design{&operation, shape, {}, 1, 0, memory(shape, 0), matrices_, 0, 0};
+    if (design.memory.end > limits_.shared_bytes) return {};
+    design.registers = factors(task_) ? operation.panel_registers(type_, reflects(task_)) : 0;
+    if (design.registers > operation.most_registers()) return {};
+    std::optional<TileDesign> fastest;
+    const auto offer = [&](TileDesign one, const Effort& effort) {
+      if (finish(one, effort) && (!fastest || one.microseconds < fastest->microseconds))
+        fastest = one;
+    };
+    if (factors(task_) && columns_ > shape.panel) {
+      for_each_strip(design, columns_ - shape.panel, [&](TileDesign one, Strip strip) {
+        one.team.strip = strip;
+        offer(one, factoring(one.team));
+      });
+      if (!fastest) return {};
+      design = *std::exchange(fastest, std::nullopt);
+    }
+    const Effort before = factors(task_) ? factoring(design.team) : Effort{};
+    if (!has_x(task_)) offer(design, before);
+    for (int64_t slab = std::min<int64_t>(sides_, 1024); slab > 0;
+         slab = slab > 4 ? int64_t(std::bit_floor(uint64_t(slab - 1))) : 0) {
+      design.slab = int(slab);
+      design.memory = memory(shape, design.slab);
+      design.jobs = matrices_ * ceil_div(sides_, slab);
+      if (design.memory.end > limits_.shared_bytes) continue;
+      for_each_strip(design, design.slab, [&](TileDesign one, Strip strip) {
+        one.strip = strip;
+        offer(one, before + solving(one));
+      });
+    }
+    return fastest;
+  }
+
+ private:
+  [[nodiscard]] solve::TileMemory memory(const TeamShape& team, int slab) const {
+    const auto room = [&](int rows, int columns) {
+      return round_up(rows, team.panel) * solve::pitch_for(columns, bytes_) * bytes_;
+    };
+    const bool is_plain = task_ == Task::triangular || task_ == Task::cholesky_solve;
+    const bool has_triangles = reflects(task_) && (has_x(task_) || columns_ > team.panel);
+    const int diagonal = std::min(rows_, columns_);
+    solve::TileMemory at{};
+    at.line = factors(task_) ? team.notes() * solve::note_bytes(team.panel, bytes_) : 0;
+    at.triangles =
+        at.line + (is_plain ? 0 : round_up(diagonal * (reflects(task_) ? bytes_ : 4), 16));
+    at.a = at.triangles + (has_triangles ? room(diagonal, team.panel) : 0);
+    at.x = at.a + room(rows_, round_up(columns_, team.panel));
+    // Neighbouring teams read the same place at once, which must be in another bank.
+    at.end = (at.x + (slab > 0 ? room(rows_, slab) : 0)) | 16;
+    return at;
+  }
+
+  void for_each_strip(const TileDesign& design, int columns, const auto& action) const {
+    const TeamShape& team = design.team;
+    for (int run = 1; run * bytes_ <= 16; run *= 2) {
+      TileDesign one = design;
+      one.registers = std::max(one.registers, (team.panel * (run + 1) + 6) * bytes_ / 4 + 34);
+      if (one.registers > design.operation->most_registers()) return;
+      for (int lanes = 1; lanes <= team.lanes() && lanes * run < 2 * columns; lanes *= 2)
+        action(one, Strip{lanes, run});
+    }
+  }
+
+  [[nodiscard]] Effort factoring(const TeamShape& team) const {
+    const Sweep sweep = task_ == Task::cholesky ? Sweep::subtract
+                        : reflects(task_)       ? Sweep::reflect
+                                                : Sweep::eliminate;
+    const int diagonal = std::min(rows_, columns_);
+    const double lines = team.rows * team.warps() * price_.lines(team.panel);
+    Effort all;
+    for (int first = 0; first < diagonal; first += team.panel) {
+      const int rows = rows_ - first;
+      const int rest = columns_ - first - team.panel;
+      all = all + Effort{2 * lines + 30, 8 * lines, 150} +
+            column_effort(task_, price_, team, rows, has_x(task_) || columns_ > team.panel) *
+                std::min(team.panel, diagonal - first);
+      if (factors_by_lu(task_))
+        all = all + Effort{2 * lines + 10, 6 * lines, 90} * (whole(columns_, team.panel) - 1);
+      if (rest <= 0) continue;
+      const double below = sweep == Sweep::reflect ? rows : rows - team.panel;
+      Effort own = sweep_effort(sweep, price_, team, team.strip, below, rest);
+      if (sweep == Sweep::subtract) {
+        // Each strip starts at the diagonal, and the first is the longest.
+        const double share =
+            1 - (rest - std::min(rest, team.strip.lanes * team.strip.run)) / (2 * below);
+        own = {own.issue * share, own.shared * share, own.chain};
+      }
+      all = all + own;
+    }
+    return all;
+  }
+
+  [[nodiscard]] Effort solving(const TileDesign& design) const {
+    const int panel = design.team.panel;
+    const int padded = round_up(std::min(rows_, columns_), panel);
+    const auto pass = [&](Sweep sweep, double rows) {
+      return sweep_effort(sweep, price_, design.team, design.strip, rows, design.slab) *
+             (double(padded) / panel);
+    };
+    const int triangles = task_ == Task::qr                              ? 0
+                          : task_ == Task::triangular || reflects(task_) ? 1
+                                                                         : 2;
+    return pass(Sweep::eliminate, (padded - panel) / 2.0) * triangles +
+           (reflects(task_) ? pass(Sweep::reflect, rows_ - (padded - panel) / 2.0) : Effort{});
+  }
+
+  /// Sets the teams of a block and the time. Gives false if no block fits.
+  bool finish(TileDesign& design, Effort effort) const {
+    const TeamShape& team = design.team;
+    const int in_warp = 32 / team.lanes();
+    design.teams = team.threads > 32
+                       ? 1
+                       : std::clamp(int(std::bit_floor(12288U / unsigned(design.memory.end))),
+                                    in_warp, 4 * in_warp);
+    if (design.teams * design.memory.end > limits_.shared_bytes) design.teams = in_warp;
+    const int shared_bytes = design.teams * design.memory.end;
+    if (shared_bytes > limits_.shared_bytes || design.jobs >= int64_t{1} << 31) return false;
+    const int threads = design.teams * team.threads;
+    const int blocks =
+        std::min({sm_shared_bytes(limits_.architecture) / (shared_bytes + reserved_shared_bytes),
+                  sm_registers / (threads * round_up(design.registers, 8)), 2048 / threads, 32});
+
+    const double read = work_.read == solve::Part::whole ? 1 : 0.6;
+    const double bytes = double(in_warp) * bytes_ * rows_ *
+                         (columns_ * (read + (work_.factors ? 1 : 0)) + 2.0 * design.slab);
+    const double accesses = bytes / 512;
+    effort = effort + Effort{150.0 * team.warps() + 12 * accesses, 6 * accesses,
+                             1500 + bytes / 50 + 12 * accesses / team.warps()};
+    const runtime::DeviceInfo& device = *limits_.device;
+    const double memory =
+        bytes * device.sm_count * device.clock_hertz / device.dram_bytes_per_second;
+    const double units = whole(whole(double(design.jobs), in_warp), limits_.sm_count);
+    const double resident = std::min<double>(units, double(blocks) * design.teams / in_warp);
+    const auto blend = [](double a, double b) { return std::cbrt(a * a * a + b * b * b); };
+    const double busiest = blend(blend(effort.issue / 4, effort.shared), memory);
+    const double rounds = std::max(units / resident, whole(units, resident) - 0.5);
+    design.microseconds =
+        2 + rounds * blend(effort.chain, resident * busiest) / device.clock_hertz * 1e6;
+    return true;
+  }
+
+  const TileWork& work_;
+  const SolverLimits& limits_;
+  Task task_;
+  DataType type_;
+  int bytes_;
+  Prices price_;
+  int rows_;
+  int columns_;
+  int64_t sides_;
+  int64_t matrices_;
+};
+
+}  // namespace
+
+SolverLimits::SolverLimits(const char* call, const runtime::DeviceInfo& device,
+                           const linalg::Tuning& tuning)
+    : call(call),
+      device(&device),
+      architecture(planned_architecture({.architecture = tuning.architecture}, device)),
+      sm_count(tuning.max_sms > 0 ? std::min(tuning.max_sms, device.sm_count) : device.sm_count),
+      shared_bytes(sm_shared_bytes(architecture) - reserved_shared_bytes),
+      operation(static_cast<const TeamOperation*>(linalg::manifest().find(tuning.operation))) {
+  constexpr int least = 4096;
+  if (tuning.max_shared_bytes > 0)
+    shared_bytes = std::clamp(tuning.max_shared_bytes, least, shared_bytes);
+  if (operation == nullptr && !tuning.operation.empty())
+    refuse(call, "the operation is '", tuning.operation, "'; it must be in the solvers' manifest");
+}
+
+std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& limits) {
+  std::vector<TileDesign> designs;
+  const double elements =
+      std::max(double(work.a.rows()), 4.0) * std::max(double(work.a.columns()), 4.0);
+  if (elements * bytes_of(work.a.view.type) > limits.shared_bytes) return designs;
+  const TileModel model(work, limits);
+  for (const TeamOperation* operation : team_operations()) {
+    if (limits.operation != nullptr && operation != limits.operation) continue;
+    if (const auto design = model.best(*operation)) designs.push_back(*design);
+  }
+  std::ranges::stable_sort(designs, {}, &TileDesign::microseconds);
+  return designs;
+}
+
+PanelDesign panel_design(Task task, const Stack& a, const SolverLimits& limits) {
+  constexpr int threads = PanelDesign::threads;
+  constexpr double between_panels = 30000;  // The launches that apply one to the next.
+  const Prices price(a.view.type);
+  PanelDesign best{};
+  double least = INFINITY;
+  for (int panel = 4; panel <= 32 && (panel == 4 || panel < 2 * a.columns()); panel *= 2) {
+    for (const int rows : {1, 2, 4}) {
+      const TeamShape team{threads, rows, panel};
+      if ((rows + (reflects(task) ? 2 : 1)) * panel * price.words > 192) continue;
+      const int64_t needed = ceil_div<int64_t>(a.rows(), threads * rows);
+      const int blocks = int(std::min<int64_t>(needed, limits.sm_count));
+      const int teams = int(std::min<int64_t>(a.count(), limits.sm_count / blocks));
+      const double streamed = (double(needed) / blocks - 1) * rows;
+      const double column = 2 * column_effort(task, price, team, threads * rows, false).chain +
+                            500 + 600 * whole(blocks, 32) +
+                            3 * streamed * std::max(700.0, threads * panel * price.words * 4 / 13);
+      const double cycles = whole(double(a.count()), teams) * column +
+                            (panel < a.columns() ? between_panels : between_panels / 2) / panel;
+      if (cycles >= least) continue;
+      least = cycles;
+      best = {team, blocks, teams, needed > blocks};
+    }
+  }
+  return best;
+}
+
+}  // namespace estoc::ops

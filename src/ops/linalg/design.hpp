@@ -1,0 +1,49 @@
+// Chooses how threads share the matrices of one launch, by a model of its time.
+#pragma once
+
+#include "ops/linalg/matrices.hpp"
+#include "ops/linalg/operations.hpp"
+#include "runtime/device.hpp"
+
+namespace estoc::ops {
+
+/// The GPU as a plan may use it.
+struct SolverLimits {
+  SolverLimits(const char* call, const runtime::DeviceInfo& device, const linalg::Tuning& tuning);
+
+  const char* call;
+  const runtime::DeviceInfo* device;
+  int architecture;
+  int sm_count;
+  int shared_bytes;                ///< Of a block.
+  const TeamOperation* operation;  ///< Null unless one is asked for.
+};
+
+struct TileDesign {
+  const TeamOperation* operation;
+  solve::TeamShape team;
+  solve::Strip strip;
+  int teams;
+  int slab;
+  solve::TileMemory memory;
+  int64_t jobs;
+  int registers;
+  double microseconds;
+};
+
+/// The best of each operation that can take the work, the fastest first.
+std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& limits);
+
+struct PanelDesign {
+  static constexpr int threads = 256;
+
+  solve::TeamShape team;
+  int blocks;  ///< In a team.
+  int teams;
+  bool streams;
+};
+
+/// For the first columns of `a`. Its panel may be narrower than `a` is.
+PanelDesign panel_design(solve::Task task, const Stack& a, const SolverLimits& limits);
+
+}  // namespace estoc::ops

@@ -1,0 +1,256 @@
+// The solvers' entry points: each checks its operands, finds or makes a plan, and runs it.
+#include "estoc/linalg.hpp"
+
+#include <list>
+
+#include "ops/gemm/shapes.hpp"
+#include "ops/linalg/planner.hpp"
+#include "ops/linalg/sources.hpp"
+#include "ops/linalg/steps.hpp"
+#include "ops/plan_cache.hpp"
+#include "runtime/dry_device.hpp"
+#include "runtime/gpu_text.hpp"
+#include "runtime/parallel.hpp"
+#include "runtime/simulated_device.hpp"
+#include "runtime/staging.hpp"
+
+namespace estoc::linalg {
+
+struct Plan::State {
+  explicit State(Call given) : call(std::move(given)) {}
+
+  Call call;
+  ops::SolverArrays arrays{call};
+  runtime::Plan plan;
+  int place = 0;
+};
+
+namespace {
+
+using ops::refuse;
+using ops::SolverArrays;
+using runtime::text;
+
+/// Makes every check that reads no element, and gives the operands' place.
+int check(const SolverArrays& arrays) {
+  ops::check_solver(arrays);
+  const int place = ops::common_place(arrays.call, arrays.slots);
+  ops::check_solver_memory(arrays);
+  return place;
+}
+
+/// A large matrix needs many kernels, which compile side by side.
+runtime::Plan make_plan(runtime::Device& device, const SolverArrays& arrays) {
+  runtime::DryDevice dry(device.info());
+  ops::plan_solver(dry, arrays);
+  const auto& kernels = dry.kernels();
+  if (kernels.size() > 1)
+    runtime::in_parallel(kernels.size(), 0,
+                         [&](std::size_t index) { device.kernel(kernels[index]); });
+  const ArrayView& a = *arrays[ops::matrix_buffer];
+  if (device.info().simulated) {
+    double products = double(std::min(ops::extent_from_end(a, 1), ops::extent_from_end(a, 2)));
+    for (int axis = 0; axis < a.rank; ++axis) products *= double(a.extents[axis]);
+    runtime::warn_if_slow(products);
+  }
+  return ops::plan_solver(device, arrays).plan;
+}
+
+void launch(const runtime::Plan& plan, const SolverArrays& arrays, void* workspace, Stream stream) {
+  std::array<ArrayView, ops::solver_buffers> buffers;
+  for (int buffer = 0; buffer < ops::solver_buffers; ++buffer) {
+    buffers[buffer] =
+        arrays[buffer] != nullptr ? *arrays[buffer] : TensorView<float, 1>{nullptr, {0}, {1}};
+    buffers[buffer].writable = std::ranges::contains(arrays.results, buffer);
+  }
+  buffers[ops::workspace_buffer] = plan.workspace_at(workspace);
+  plan.run(buffers, ops::solver_scalars(), stream);
+}
+
+/// Where a dense batch has its element `index`, such as "[2, 0]".
+std::string index_text(const ArrayView& batch, int64_t index) {
+  std::string all;
+  for (int axis = batch.rank - 1; axis >= 0; --axis) {
+    all = text(axis > 0 ? ", " : "[", index % batch.extents[axis], all.empty() ? "]" : all);
+    index /= batch.extents[axis];
+  }
+  return all;
+}
+
+/// Reads `info` back, and names the first matrix that failed.
+void raise_failures(runtime::Device& device, const SolverArrays& arrays, void* workspace) {
+  ArrayView dense = ops::solver_results(arrays).back();
+  dense.data = workspace;
+  const ArrayView& info = arrays[ops::info_buffer] != nullptr ? *arrays[ops::info_buffer] : dense;
+  if (runtime::is_empty(info)) return;
+  const auto [low, high] = runtime::bounds(info);
+  std::vector<int> span((high - low) / 4 + 1);
+  device.copy(span.data(), std::bit_cast<const void*>(low), span.size() * 4,
+              arrays.options->stream);
+  if (std::ranges::all_of(span, std::logical_not{})) return;
+  for (int64_t index = 0, count = runtime::make_row_major(dense) / 4; index < count; ++index) {
+    int64_t at = (std::bit_cast<int64_t>(info.data) - low) / 4;
+    for (int axis = 0; axis < info.rank; ++axis)
+      at += index / dense.strides[axis] % info.extents[axis] * info.strides[axis];
+    const int column = span[at];
+    if (column == 0) continue;
+    const std::string name = "a" + index_text(info, index);
+    if (arrays.solver == Solver::cholesky)
+      refuse(arrays.call, name, " is not positive definite; its leading minor of order ", column,
+             " is not");
+    const bool is_qr = arrays.solver == Solver::lstsq;
+    refuse(arrays.call, name, is_qr ? " does not have full rank" : " is singular", "; element ",
+           column, " of ", is_qr ? "R" : "U", "'s diagonal, counting from 1, is zero");
+  }
+}
+
+/// `finish` runs before any failure is raised.
+void run_with_workspace(const runtime::Plan& plan, const SolverArrays& arrays,
+                        const WorkspaceAllocator& allocator, const auto& finish) {
+  const Stream stream = arrays.options->stream;
+  std::optional<runtime::Scratch> scratch;
+  void* workspace = plan.workspace_bytes > 0 && allocator && !plan.device->info().simulated
+                        ? allocator(plan.workspace_bytes)
+                        : scratch.emplace(*plan.device, plan.workspace_bytes, stream).data();
+  ops::check_workspace(arrays.call, workspace, plan.workspace_bytes);
+  launch(plan, arrays, workspace, stream);
+  finish();
+  if (arrays.options->check_errors) raise_failures(*plan.device, arrays, workspace);
+}
+
+void run_from_host(runtime::Device& device, SolverArrays arrays) {
+  std::map<int, runtime::StagedArray> twins;
+  for (int buffer = 0; buffer < ops::solver_buffers; ++buffer) {
+    if (arrays[buffer] == nullptr) continue;
+    const auto& twin =
+        twins.try_emplace(buffer, device, *arrays[buffer], arrays.options->stream).first->second;
+    if (std::ranges::contains(arrays.inputs, buffer)) twin.upload();
+    arrays.slots[buffer].view = &twin.view();
+  }
+  run_with_workspace(make_plan(device, arrays), arrays, {}, [&] {
+    for (const auto& [buffer, twin] : twins) {
+      if (std::ranges::contains(arrays.results, buffer)) twin.download();
+    }
+  });
+}
+
+ops::PlanKey key_of(const SolverArrays& arrays) {
+  const Options& options = *arrays.options;
+  const Tuning& tuning = options.tuning;
+  ops::PlanKey key;
+  key.add({int(arrays.solver), options.upper, options.left, options.adjoint, options.unitriangular,
+           options.pivot, int(options.mode), options.check_errors, tuning.max_shared_bytes,
+           tuning.max_sms, tuning.architecture});
+  key.add_text(tuning.operation);
+  key.add(arrays.call, arrays.slots);
+  return key;
+}
+
+Candidate public_candidate(const ops::TileDesign& design) {
+  return {
+      .operation = design.operation->name(),
+      .predicted_microseconds = design.microseconds,
+      .description = design.operation->name() +
+                     (design.slab > 0 ? text(", ", design.slab, " columns at a time, in strips of ",
+                                             design.strip.lanes, " by ", design.strip.run)
+                                      : ""),
+      .config = "solve::" + ops::team_source(design.team)};
+}
+
+}  // namespace
+
+void run(const Call& call) {
+  thread_local ops::PlanCache cache;
+  const SolverArrays arrays(call);
+  const ops::PlanKey key = key_of(arrays);
+  // A plan under this key proves that the layouts passed their checks.
+  std::shared_ptr<const runtime::Plan> plan = cache.find(key);
+  if (plan != nullptr) {
+    ops::check_solver_memory(arrays);
+  } else {
+    const int place = check(arrays);
+    runtime::Device& device = runtime::device_at(place);
+    if (place == ArrayView::on_host && !device.info().simulated)
+      return run_from_host(device, arrays);
+    plan = std::make_shared<runtime::Plan>(make_plan(device, arrays));
+    if (place != ArrayView::on_host) cache.insert(key, plan);
+  }
+  run_with_workspace(*plan, arrays, call.options.allocator, [] {});
+}
+
+ArrayViews results(const Call& call) {
+  return ops::solver_results(SolverArrays(call.solver, call.options, call.in, nullptr));
+}
+
+Plan::Plan(const Call& call) {
+  auto state = std::make_shared<State>(call);
+  const SolverArrays& arrays = state->arrays;
+  state->place = check(arrays);
+  if (call.options.check_errors)
+    refuse(arrays.call, "check_errors is set; a plan never synchronises, so read info instead");
+  runtime::Device& device = runtime::device_at(state->place);
+  if (state->place == ArrayView::on_host && !device.info().simulated &&
+      !std::ranges::all_of(call.out, runtime::is_empty))
+    refuse(arrays.call, "the operands are on the host; a plan needs them on a GPU");
+  state->plan = make_plan(device, arrays);
+  state_ = std::move(state);
+}
+
+void Plan::operator()(const ArrayViews& in, const ArrayViews& out, void* workspace,
+                      Stream stream) const {
+  const State& state = *state_;
+  const SolverArrays given(state.call.solver, state.call.options, in, &out);
+  const ArrayView scratch = state.plan.workspace_at(workspace);
+  for (int buffer = 0; buffer < ops::solver_buffers; ++buffer) {
+    const ops::Named& own = given.slots[buffer];
+    ops::check_as_planned(given.call, own, state.arrays.slots[buffer], state.place);
+    if (own.view == nullptr) continue;
+    if (std::ranges::contains(given.results, buffer) && !own.view->writable)
+      ops::check_output(given.call, own);
+    if (state.plan.workspace_bytes > 0)
+      ops::check_apart(given.call, {"the workspace", &scratch}, own);
+  }
+  ops::check_solver_memory(given);
+  ops::check_workspace(given.call, workspace, state.plan.workspace_bytes);
+  launch(state.plan, given, workspace, stream);
+}
+
+std::size_t Plan::workspace_bytes() const { return state_->plan.workspace_bytes; }
+
+std::string Plan::description() const { return state_->plan.description; }
+
+Explanation explain(const Call& call, std::string_view gpu) {
+  Call own = call;
+  std::vector<ops::Named> placed;
+  const SolverArrays arrays(own);
+  ops::check_solver(arrays);
+  for (const ops::Named& one : SolverArrays(call).slots) {
+    if (one.view != nullptr && (one.view->data != nullptr || one.view->place >= 0))
+      placed.push_back(one);
+  }
+  const int place = ops::common_place(arrays.call, placed);
+  for (ArrayViews* views : {&own.in, &own.out}) {
+    for (ArrayView& view : *views) {
+      if (view.data == nullptr) view.data = runtime::DryDevice::stand_in();
+    }
+  }
+  runtime::DryDevice dry(gpu.empty() ? runtime::device_at(place).info() : runtime::parse_gpu(gpu));
+  const auto [plan, designs] = ops::plan_solver(dry, arrays);
+  Explanation result;
+  result.device = dry.info().name;
+  result.source = call.options.tuning.operation.empty() ? "cost model" : "override";
+  result.reason = designs.empty()
+                      ? "It does not go in one launch, so each block takes its own operation."
+                      : "One launch takes it, in shared memory.";
+  for (const ops::TileDesign& design : designs) {
+    if (result.chosen) result.runners_up.push_back(public_candidate(design));
+    if (!result.chosen) result.chosen = public_candidate(design);
+  }
+  for (const runtime::KernelSource& kernel : dry.kernels()) result.kernels.push_back(kernel.name);
+  result.pieces = plan.launches.size();
+  result.workspace_bytes = plan.workspace_bytes;
+  result.description = plan.description;
+  return result;
+}
+
+}  // namespace estoc::linalg
