@@ -1,4 +1,4 @@
-// Floating-point arithmetic and conversions. An `.approx` result is as accurate as the host's.
+// Floating-point arithmetic and conversions. An `.approx` float is as accurate as the host's.
 #include <algorithm>
 #include <cfenv>
 #include <cmath>
@@ -142,6 +142,19 @@ Action operation(Decoder& decoder) {
   return arithmetic(decoder, implementation<Arity, Function>);
 }
 
+/// The `.approx.ftz.f64` form sees only the upper word of its operand, and gives only that.
+template <auto Function>
+Action inverse_operation(Decoder& decoder) {
+  if (!decoder.has("approx") || !decoder.has("ftz") || decoder.peek_type().bits != 64)
+    return operation<1, Function>(decoder);
+  return operation<1, [](auto a, auto, auto) -> decltype(a) {
+    const auto upper = [](double x) {
+      return std::bit_cast<double>(std::bit_cast<Word>(x) >> 32 << 32);
+    };
+    return decltype(a)(upper(Function(upper(a), 0.0, 0.0)));
+  }>(decoder);
+}
+
 /// For 16-bit operands, whose product is exact. An inexact sum is made odd, so that rounding it
 /// again gives what rounding once would.
 double narrow_fused_multiply_add(double a, double b, double c) {
@@ -258,9 +271,9 @@ void add_floating_instructions(InstructionSet& set) {
   set["copysign.f"] = copy_sign;
   set["neg.f"] = operation<1, [](auto a, auto, auto) { return -a; }>;
   set["abs.f"] = operation<1, [](auto a, auto, auto) { return std::abs(a); }>;
-  set["rcp.f"] = operation<1, [](auto a, auto, auto) { return 1 / a; }>;
+  set["rcp.f"] = inverse_operation<[](auto a, auto, auto) { return 1 / a; }>;
   set["sqrt.f"] = operation<1, [](auto a, auto, auto) { return std::sqrt(a); }>;
-  set["rsqrt.f"] = operation<1, [](auto a, auto, auto) { return 1 / std::sqrt(a); }>;
+  set["rsqrt.f"] = inverse_operation<[](auto a, auto, auto) { return 1 / std::sqrt(a); }>;
   set["ex2.f"] = operation<1, [](auto a, auto, auto) { return std::exp2(a); }>;
   set["lg2.f"] = operation<1, [](auto a, auto, auto) { return std::log2(a); }>;
   set["sin.f"] = operation<1, [](auto a, auto, auto) { return std::sin(a); }>;

@@ -5,7 +5,7 @@
 
 #include <list>
 
-#include "batches/numbers.hpp"
+#include "support/numbers.hpp"
 #include "estoc/estoc.h"
 #include "runtime/views.hpp"
 

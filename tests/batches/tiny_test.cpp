@@ -1,7 +1,7 @@
 // The kernel for batches of tiny matrices: its results, its place in the planner, and its code.
 #include <gmock/gmock.h>
 
-#include "batches/numbers.hpp"
+#include "support/numbers.hpp"
 #include "ops/gemm/rehearsal.hpp"
 #include "runtime/compiler.hpp"
 

@@ -163,7 +163,7 @@ class TileModel {
     const bool has_triangles = reflects(task_) && (has_x(task_) || columns_ > team.panel);
     const int diagonal = std::min(rows_, columns_);
     solve::TileMemory at{};
-    at.line = factors(task_) ? team.notes() * solve::note_bytes(team.panel, bytes_) : 0;
+    at.line = team.notes() * solve::note_bytes(team.panel, bytes_);
     at.triangles =
         at.line + (is_plain ? 0 : round_up(diagonal * (reflects(task_) ? bytes_ : 4), 16));
     at.a = at.triangles + (has_triangles ? room(diagonal, team.panel) : 0);

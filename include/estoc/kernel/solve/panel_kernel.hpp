@@ -101,9 +101,6 @@ template <class T, PanelConfig Config>
 ESTOC_DEVICE void factor_panels(const PanelParams& params) {
   using Own = GridTeam<T, Config.team>;
   __shared__ typename Own::Board board;
-  // Whole notes travel, with the parts that their warp has nothing for.
-  if (threadIdx.x < Config.team.notes()) board.notes[threadIdx.x] = {};
-  __syncthreads();
   Own team(board, params.mailbox, params.blocks);
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();

@@ -54,6 +54,8 @@ ESTOC_DEVICE void for_each_panel(Team& team, const SharedMatrix<T>& a, const aut
                                  const auto& after) {
   constexpr int panel = Team::panel;
   constexpr bool is_single = Team::shape.strip.lanes == 0;
+  static_assert(Team::shape.threads * Team::shape.rows >= panel,
+                "A team must hold at least as many rows as its panel has columns.");
   const int end = is_single ? 1 : lesser(a.rows, a.columns);
   ESTOC_NO_UNROLL
   for (int first = 0; first < end; first += panel) {

@@ -45,7 +45,14 @@ class Team {
     Memo notes[Shape.notes()];
   };
 
-  ESTOC_DEVICE explicit Team(Board& board) : board_(board) {}
+  /// Several warps read whole notes, with the parts that one of them has nothing for.
+  ESTOC_DEVICE explicit Team(Board& board) : board_(board) {
+    if constexpr (warps > 1) {
+      auto* words = reinterpret_cast<uint32_t*>(&board);
+      for (int word = rank(); word < int(sizeof(Board) / 4); word += Shape.threads) words[word] = 0;
+      sync();
+    }
+  }
 
   /// The elements of shared memory that `matrix` needs.
   ESTOC_HOST_DEVICE static constexpr int room(int rows, int columns) {

@@ -1,5 +1,5 @@
 // Lays out guarded batches, and checks their products.
-#include "batches/numbers.hpp"
+#include "support/numbers.hpp"
 
 #include "runtime/views.hpp"
 
@@ -7,8 +7,6 @@ namespace estoc::testing {
 namespace {
 
 using enum DataType;
-
-DataType part_type(DataType type) { return type == c64 ? f32 : type == c128 ? f64 : type; }
 
 ArraySpec spec_of(DataType type, Index extents, const Storage& storage) {
   const int64_t parts = is_complex(type) ? 2 : 1;
@@ -21,7 +19,7 @@ ArraySpec spec_of(DataType type, Index extents, const Storage& storage) {
   strides[0] = extents[1] * strides[1] + parts * storage.matrix_gap;
   if (storage.planar) strides[4] = extents[0] * strides[0];
   extents.push_back(storage.planar ? 2 : parts);
-  return {part_type(type), extents, strides, parts * storage.offset};
+  return {real_type(type), extents, strides, parts * storage.offset};
 }
 
 long double epsilon_of(DataType type) {
