@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/gemm/epilogue.hpp"
-#include "estoc/kernel/gemm/schedule.hpp"
+#include "estoc/kernel/gemm/output_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/tile/ring.hpp"
 
@@ -11,7 +11,7 @@ namespace estoc {
 /// The tile's patches are dealt out to the blocks. Each block sends every patch to its owner, who
 /// adds them in the order of K. A cluster has one tile, so the stages are free by then.
 template <GemmConfig config, class Params>
-class ClusterOutput {
+class ClusterOutput : public OutputDefaults {
   using Sums = GemmSums<config>;
   using Share = GemmSums<result_config(config)>;
   static constexpr GemmResources needs{config};
@@ -34,12 +34,6 @@ class ClusterOutput {
         parts.divide(patches + parts.value - 1 - isa::rank_in_cluster()).quotient;
     mailbox_.init(parts.value, needs.tile_warps, owned * (parts.value - 1) * factors * 32 * 16);
   }
-
-  ESTOC_DEVICE void begin(const Work& /*work*/) const {}
-  ESTOC_DEVICE bool needless(const Work& /*work*/) const { return false; }
-  ESTOC_DEVICE void overlap(bool /*last_step*/) const {}
-  ESTOC_DEVICE void prepare(const Work& /*work*/) const {}
-  ESTOC_DEVICE void close() const {}
 
   ESTOC_DEVICE void accept(const Work& work, const Sums& sums) const {
     const Divisor& parts = params_.schedule.parts;

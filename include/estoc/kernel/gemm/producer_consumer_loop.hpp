@@ -2,7 +2,6 @@
 // them. It names no data type and no operation; those belong to the parts.
 #pragma once
 
-#include "estoc/kernel/gemm/fused.hpp"
 #include "estoc/kernel/gemm/resources.hpp"
 #include "estoc/tile/ring.hpp"
 
@@ -34,7 +33,7 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
   ring.close();
 }
 
-template <bool PingPong, bool Staggers, class Step, class Schedule, class StageRing, class Output>
+template <bool PingPong, class Step, class Schedule, class StageRing, class Output>
 ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output& output,
                           uint32_t consumer) {
   const auto skip_a_tile = [&] {
@@ -58,7 +57,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
     }
     output.begin(work);
     step.begin(sums);
-    const bool in_turn = PingPong || (Staggers && steps <= (StageRing::stages + 1) / 2);
+    const bool in_turn = PingPong || (Output::staggers && steps <= (StageRing::stages + 1) / 2);
     if (in_turn) turns.wait();
     ESTOC_NO_UNROLL
     do {
@@ -85,8 +84,6 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   using StageRing =
       Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads, config.gathers>;
   using Turns = estoc::Turns<config.consumers>;
-  constexpr bool staggers = needs.tile_warps > 4 && config.groups == Groups::none &&
-                            config.split == Split::none && is_fused<decltype(params.epilogue)>;
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes <=
                 GemmResources::barrier_bytes);
 
@@ -103,7 +100,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   if (is_producer && isa::elect()) Source::warm(params.source);
   if (warp == 0 && isa::elect()) {
     ring.init(needs.tile_warps);
-    if constexpr (config.ping_pong || staggers) turns.init();
+    if constexpr (config.ping_pong || Output::staggers) turns.init();
     output.init();
     isa::fence_barrier_init();
   }
@@ -120,7 +117,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
       produce<Source>(params, schedule, ring);
   } else {
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
-    consume<config.ping_pong, staggers, Step>(schedule, ring, turns, output, warpgroup);
+    consume<config.ping_pong, Step>(schedule, ring, turns, output, warpgroup);
   }
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "estoc/core/complex.hpp"
-#include "estoc/kernel/gemm/schedule.hpp"
+#include "estoc/kernel/gemm/output_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/kernel/gemm/tile_result.hpp"
 #include "estoc/tile/wide_atoms.hpp"
@@ -45,25 +45,16 @@ struct WideLinear {
 
 /// An Output, as `StagedOutput` is.
 template <GemmConfig config, class Params>
-class WideOutput {
+class WideOutput : public OutputDefaults {
   using Sums = GemmSums<config>;
   using T = typename Sums::Element;
   /// The patches whose `c` is loaded together, before any is stored, as `c` may be D.
   static constexpr int run = lesser<int>(Sums::slab_patches, 32 / sizeof(T));
 
  public:
-  static constexpr int barrier_bytes = 0;
-
   ESTOC_DEVICE WideOutput(const Params& params, uint32_t /*shared*/, uint32_t /*barriers*/,
                           uint32_t warp)
       : params_(params), warp_(warp % GemmResources(config).tile_warps) {}
-
-  ESTOC_DEVICE void init() const {}
-  ESTOC_DEVICE void begin(const Work& /*work*/) const {}
-  ESTOC_DEVICE bool needless(const Work& /*work*/) const { return false; }
-  ESTOC_DEVICE void overlap(bool /*last_step*/) const {}
-  ESTOC_DEVICE void prepare(const Work& /*work*/) const {}
-  ESTOC_DEVICE void close() const {}
 
   ESTOC_DEVICE void accept(const Work& work, const Sums& sums) const {
     const Place own = Sums::origin(warp_ * 32);
