@@ -1,6 +1,7 @@
 // No kernel spills, has a stack frame, or has its wgmma serialised by ptxas.
 #include <gmock/gmock.h>
 
+#include "ops/gemm/rehearsal.hpp"
 #include "ops/gemm/sources.hpp"
 #include "runtime/compiler.hpp"
 #include "support/gemm_planning.hpp"
@@ -128,6 +129,29 @@ void expect_clean_narrow_forms(const ConfiguredGemm& operation) {
 
 TEST_P(FullAssembly, IsCleanInEveryNarrowForm) { expect_clean_narrow_forms(*GetParam()); }
 
+TEST_P(FullAssembly, IsCleanInEveryScientificForm) {
+  for (const auto& [type, precision] : {std::pair{f32, Precision::full},
+                                        {f32, Precision::fast},
+                                        {f32, Precision::tf32},
+                                        {f64, Precision::full},
+                                        {c64, Precision::full},
+                                        {c128, Precision::full}}) {
+    GemmCall call = gemm_call({1024, 1024, 1024, 1, type, {}, "rrr", type});
+    call.options.precision = precision;
+    call.options.tuning = {.operation = GetParam()->name(), .swap = false};
+    if (!GetParam()->refusal(call, "90").empty()) continue;
+    for (const runtime::KernelSource& source : ops::rehearse(call, "90").kernels) {
+      if (!source.name.starts_with("estoc_gemm")) continue;
+      // The widest sums spill a few registers between tiles. An array in memory takes more.
+      const std::string log = runtime::compile(source, runtime::Target::gpu).log;
+      const int frame = std::stoi(log.substr(log.rfind("  ", log.find(" bytes stack frame"))));
+      const bool crowded = is_complex(type) || GetParam()->config().ping_pong;
+      EXPECT_LE(frame, crowded ? 128 : 0) << source.code << log;
+      EXPECT_FALSE(log.contains("C75") || log.contains("warning")) << source.code << log;
+    }
+  }
+}
+
 TEST(NarrowForms, OfTheWidestTileAssembleCleanly) {
   expect_clean_narrow_forms(*gemm_operations()[0]);
 }
@@ -164,12 +188,32 @@ TEST(WideKernels, ThatLargeProblemsTakeAssembleCleanly) {
   }
 }
 
+TEST(WideKernels, ThatReadSingleFloatsKeepTheirSumsInRegisters) {
+  GemmCall call = gemm_call({1024, 1024, 128, 1, f32, {}, "rrr", f32});
+  call.options.precision = Precision::fast;
+  call.options.tuning = {.operation = "gemm_128x128x64_mma_2x2warps_2persm", .swap = false};
+  EXPECT_TRUE(assembles_cleanly(ops::rehearse(call, "90").kernels.at(0)));
+}
+
 TEST(SmallKernels, AssembleCleanly) {
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::lines, Pad::lines)));
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::heads, Pad::transpose)));
   EXPECT_TRUE(assembles_cleanly(ops::spread_source(e4m3, 1, Other::given)));
   EXPECT_TRUE(assembles_cleanly(ops::combine_source(bf16, false, {})));
   EXPECT_TRUE(assembles_cleanly(ops::combine_source(f32, true, adding(f16, false))));
+}
+
+TEST(FullSmallKernels, OfWideTypesAndTrianglesAssembleCleanly) {
+  EXPECT_TRUE(assembles_cleanly(ops::line_scales_source()));
+  EXPECT_TRUE(assembles_cleanly(ops::spread_source(f32, 2, Other::given)));
+  for (const DataType type : {bf16, f32, f64, c64, c128}) {
+    EXPECT_TRUE(assembles_cleanly(ops::finish_source(type, type)));
+    for (const Other other : {Other::given, Other::unit, Other::conjugates}) {
+      EXPECT_TRUE(assembles_cleanly(ops::spread_source(type, 1, other)));
+      if (type != f32 && type != c64) continue;
+      EXPECT_TRUE(assembles_cleanly(ops::spread_source(type, 3, other)));
+    }
+  }
 }
 
 TEST(SmallKernels, WithAStackFrameAreNoticed) {

@@ -140,9 +140,12 @@ class RegularTileIterator {
                                 matrix_address(first / matrix_values))));
       }
     } else {
+      // A loop over the modes for each value would use up the compiler's budget for unrolling.
+      constexpr Places<map.values, width> offsets;
+      const Place own = Tile::origin(thread_);
       ESTOC_UNROLL
       for (int first = 0; first < Tile::size; first += width) {
-        tile.set(first, isa::shared_at<Vector<T, width>>(address<width>(first / width)));
+        tile.set(first, isa::shared_at<Vector<T, width>>(address_of(own, offsets[first / width])));
       }
     }
     return tile;
