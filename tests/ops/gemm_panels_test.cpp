@@ -51,5 +51,32 @@ TEST(Panels, ShrinkUntilTheAllocatorServesThem) {
   });
 }
 
+TEST(Panels, ShrinkForAListToo) {
+  with_fake_driver([](FakeDriver& /*driver*/) {
+    constexpr int64_t side = 1024;
+    auto* const memory = std::bit_cast<float*>(uintptr_t{1} << 56);
+    const auto array = [&](int index) {
+      return row_major(memory + index * side * side, side, side);
+    };
+    constexpr std::size_t room = 12UL * side * side;
+    std::vector<std::size_t> asked;
+    GemmOptions options{.allocator = [&](std::size_t bytes) -> void* {
+      asked.push_back(bytes);
+      if (bytes > room) throw std::bad_alloc();
+      return array(4).data;
+    }};
+    const auto multiply = [&] {
+      asked.clear();
+      grouped_gemm(std::array{GemmCall{array(0), array(1), array(2), options},
+                              GemmCall{array(0), array(1), array(3), options}});
+    };
+    multiply();
+    EXPECT_THAT(asked, ::testing::ElementsAre(2 * room, room));
+    options.max_split_bytes = room;
+    multiply();
+    EXPECT_THAT(asked, ::testing::ElementsAre(room));
+  });
+}
+
 }  // namespace
 }  // namespace estoc::testing

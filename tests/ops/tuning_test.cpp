@@ -188,6 +188,34 @@ TEST(Tuning, SavesAKernelThatIsReadBackAndShipped) {
   });
 }
 
+TEST(Tuning, TheKernelForTinyMatricesPassesItsTrial) {
+  in_simulator([](const fs::path& /*file*/) {
+    const GemmCall call = gemm_call({8, 8, 8, 256, DataType::f32, {}, "rrr", DataType::f32});
+    const auto tuned = ops::tune_with(clock_of({{"gemm_tiny", 1}}), {call}, {.candidates = 2});
+    for (const Trial& trial : tuned.at(0).trials) EXPECT_EQ(trial.failure, "");
+    EXPECT_EQ(chosen(call), "tuning file: gemm_tiny");
+  });
+}
+
+TEST(Tuning, TakesThePanelsOfACallThatLimitsItsSplit) {
+  in_simulator([](const fs::path& /*file*/) {
+    GemmCall call = gemm_call({512, 8, 256, 1, DataType::f32});
+    call.options.tuning = {.operation = "gemm_128x64x64_2x1_cooperative", .swap = false};
+    call.options.max_split_bytes = 6UL * 300 * 256;
+    EXPECT_EQ(explain(call).pieces, 2);
+    const auto tuned = ops::tune_with(clock_of({}), {call}, {});
+    ASSERT_EQ(tuned.size(), 1);
+    EXPECT_THAT(tuned[0].problem, HasSubstr(" m=256 "));
+
+    // The model takes fused multiply-adds here, and the other candidates need more than the limit.
+    call = gemm_call({8, 8, 256, 1, DataType::f32});
+    call.options.max_split_bytes = 1;
+    call.options.tuning = {.swap = false, .split_k = 2};
+    for (const Trial& trial : ops::tune_with(clock_of({}), {call}, {}).at(0).trials)
+      EXPECT_THAT(trial.candidate.operation, HasSubstr("_mma_"));
+  });
+}
+
 /// A row-major array with no memory.
 ArrayView shaped(DataType type, std::initializer_list<int64_t> extents) {
   ArrayView view;

@@ -115,3 +115,35 @@ def test_lower_precision_holds_its_bound(precision, each, typical):
     found, exact = product(a, b, precision=precision), a.astype(float) @ b.astype(float)
     assert (abs(found - exact) <= (each + (1024 + 8) * 2.0**-23) * (abs(a) @ abs(b))).all()
     assert (np.linalg.norm(found - exact, axis=1) <= typical * np.linalg.norm(exact, axis=1)).all()
+
+
+@pytest.mark.parametrize("precision", ["fast", "tf32"])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(100_000, 8, 8), (100_000, 8, 8)],
+        [(1 << 22, 3), (3, 3)],
+        [(8192,), (8192, 8192)],
+        [(16, 8192), (8192, 8192)],
+    ],
+    ids=str,
+)
+def test_lower_precision_is_not_taken_where_it_is_slower(shapes, precision):
+    a, b = (np.empty(shape, FP32) for shape in shapes)
+    lower, full = (estoc.explain(a, b, gpu=90, precision=one) for one in (precision, "full"))
+    assert (lower.description, lower.workspace_bytes) == (full.description, 0)
+
+
+def test_lower_precision_is_taken_where_it_is_quicker():
+    a = np.empty((4096, 4096), FP32)
+    times = [
+        estoc.explain(a, a, gpu=90, precision=one).chosen.predicted_microseconds
+        for one in ("tf32", "fast", "full")
+    ]
+    assert times == sorted(set(times))
+
+
+def test_a_call_that_declines_tf32_is_exact():
+    a, b = RANDOM.integers(-4095, 4096, (1, 256)), RANDOM.integers(-15, 16, (256, 4096))
+    found = estoc.gemm(*(FASTEST.array(one.astype(FP32)) for one in (a, b)), precision="tf32")
+    np.testing.assert_array_equal(FASTEST.values(found), a @ b)

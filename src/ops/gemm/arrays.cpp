@@ -5,7 +5,9 @@
 #include <cmath>
 
 #include "estoc/kernel/gemm/config.hpp"
+#include "estoc/kernel/gemm/tiny_config.hpp"
 #include "ops/gemm/formats.hpp"
+#include "ops/gemm/shapes.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -27,6 +29,17 @@ const char* indexed_name(bool of_argument, int index) {
 
 bool in_doubles(const Factor& factor) {
   return factor.type == DataType::f64 || factor.type == DataType::c128;
+}
+
+/// Whether K and another side are so short that splitting an operand takes longer than the product.
+/// The views have not been checked yet.
+bool is_thin(const ArrayView& a, const ArrayView& b) {
+  if (std::max(a.rank, b.rank) > ArrayView::max_rank) return false;
+  const int64_t n = b.rank > 1 ? extent_from_end(b, 1) : 1;
+  // Batches that share an operand are one product, in which the other's side is long.
+  const bool few_rows = extent_from_end(a, 2) <= TinyConfig::longest && b.rank >= a.rank;
+  const bool few_columns = n <= TinyConfig::longest && a.rank >= b.rank;
+  return extent_from_end(a, 1) <= TinyConfig::longest && (few_rows || few_columns);
 }
 
 std::string counted(std::size_t count, const char* noun) {
@@ -73,9 +86,9 @@ const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<
   }
   if (!options.args.empty())
     refuse(call, "args are given but no epilogue; only an epilogue takes them");
-  // The scales of float16 parts go through an epilogue too.
-  const bool has_scales =
-      options.precision == Precision::fast && a.type == DataType::f32 && !has_triangle;
+  // The scales of float16 parts go through an epilogue too, which rules out `gemm_tiny`.
+  const bool has_scales = options.precision == Precision::fast && a.type == DataType::f32 &&
+                          !has_triangle && !is_thin(a, b[0]);
   if (products == 1 && !grouped && ((!narrow && !has_scales) || is_wide(a.type))) return nullptr;
   static const auto& one = *new Epilogue([](const auto& y) { return y; });
   static const auto& two =

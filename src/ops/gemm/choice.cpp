@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "ops/gemm/layouts.hpp"
+#include "ops/gemm/pieces.hpp"
 #include "ops/gemm/spelling.hpp"
 #include "ops/operands.hpp"
 #include "runtime/once_table.hpp"
@@ -67,6 +69,21 @@ GemmChoice choose_gemm(const GemmProblem& piece, const GemmTraits& traits,
     }
   }
   return {fastest(survey_gemm(traits, &piece, device, tuning).candidates), entry, unused};
+}
+
+GemmProblem with_quickest_precision(GemmProblem problem, const runtime::DeviceInfo& device,
+                                    const GemmTuning& tuning) {
+  if (!problem.takes_tf32() || overrides(tuning) || problem.is_empty() || problem.k() == 0)
+    return problem;
+  const GemmProblem cut = gemm_pieces(problem, problem.d, {}).front();
+  if (std::ranges::all_of(gemm_traits(cut).inputs, &InputTraits::direct)) return problem;
+  const auto microseconds = [&](const GemmProblem& piece) {
+    return fastest(survey_gemm(gemm_traits(piece), &piece, device, tuning).candidates).microseconds;
+  };
+  GemmProblem full = cut;
+  full.precision = Precision::full;
+  if (microseconds(full) < microseconds(cut)) problem.precision = Precision::full;
+  return problem;
 }
 
 }  // namespace estoc::ops

@@ -23,4 +23,8 @@ bool overrides(const GemmTuning& tuning);
 GemmChoice choose_gemm(const GemmProblem& piece, const GemmTraits& traits,
                        const runtime::DeviceInfo& device, const GemmTuning& tuning);
 
+/// tf32 is a permission. This withdraws it where the copies that it needs cost more than it saves.
+GemmProblem with_quickest_precision(GemmProblem problem, const runtime::DeviceInfo& device,
+                                    const GemmTuning& tuning);
+
 }  // namespace estoc::ops

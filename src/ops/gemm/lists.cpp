@@ -40,6 +40,9 @@ bool can_share(const GemmProblem& problem, const runtime::DeviceInfo& device) {
   if (problem.is_empty() || problem.routing || problem.batch_axes() > 2 || problem.triangle ||
       problem.encodings[0].structure || problem.encodings[1].structure)
     return false;
+  // The members' parts lie side by side, and cannot be cut into panels.
+  if (problem.max_split_bytes != GemmOptions().max_split_bytes && gemm_traits(problem).parts > 1)
+    return false;
   const auto& extents = problem.d.view.extents;
   const int64_t tiles = extents[0] * extents[1] * ceil_div<int64_t>(problem.m(), 128) *
                         ceil_div<int64_t>(problem.n(), 128);
@@ -111,6 +114,7 @@ std::size_t add_shared(PlanBuilder& builder, std::span<const Member> members,
   builder.emit(gemm_source(config, products[0].epilogue, int(room)),
                product_shape(config, clusters, 1), std::move(all));
   for (const ProductLaunch& product : products) product.add_later();
+  if (config.parts > 1) builder.plan.split_bytes = std::max(builder.plan.split_bytes, builder.used);
   builder.used = 0;
   return products.size();
 }
@@ -137,7 +141,7 @@ runtime::Plan plan_calls(runtime::Device& device, std::span<const GemmArrays> ca
       Member member{problem, gemm_traits(problem)};
       kinds[kind_of(member)].push_back(std::move(member));
     } else {
-      add_problem(builder, problem, choose);
+      add_problem(builder, with_quickest_precision(problem, info, tuning), choose);
       if (info.simulated) warn_if_slow(problem);
     }
   }

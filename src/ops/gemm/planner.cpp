@@ -60,11 +60,9 @@ void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChoose
     return add_custom_launch(builder, *custom, piece);
   }
   if (dynamic_cast<const TinyGemm*>(operation) != nullptr) return add_tiny_launch(builder, piece);
-  if (config.parts > 1) {
-    const int64_t bytes = split_bytes(traits);
-    if (std::size_t(bytes) > piece.max_split_bytes) return add_panels(builder, piece, choose);
-    builder.plan.split_bytes = std::max(builder.plan.split_bytes, bytes);
-  }
+  if (needs_panels(piece, traits, config)) return add_panels(builder, piece, choose);
+  if (config.parts > 1)
+    builder.plan.split_bytes = std::max(builder.plan.split_bytes, split_bytes(traits));
   ProductLaunch product = prepare_product(builder, piece, traits, config, grid);
   builder.emit(gemm_source(config, product.epilogue),
                product_shape(config, grid.clusters, grid.parts), std::move(product.parameter));

@@ -6,6 +6,7 @@
 
 #include "ops/gemm/checks.hpp"
 #include "ops/gemm/planner.hpp"
+#include "ops/gemm/scientific.hpp"
 #include "ops/gemm/sources.hpp"
 #include "ops/operands.hpp"
 #include "runtime/dry_device.hpp"
@@ -49,10 +50,14 @@ Rehearsal rehearse(const GemmCall& call, std::string_view gpu) {
     if (view.data == nullptr) view.data = runtime::DryDevice::stand_in();
     arrays.slots[buffer].view = &view;
   }
-  const runtime::Plan plan = plan_launches(
-      dry, gemm_problem(arrays), [&](const GemmProblem& piece, const GemmTraits& traits) {
-        result.pieces.push_back(piece);
-        return choose_gemm(piece, traits, result.device, call.options.tuning).candidate;
+  const GemmProblem problem =
+      with_quickest_precision(gemm_problem(arrays), result.device, call.options.tuning);
+  const runtime::Plan plan =
+      plan_launches(dry, problem, [&](const GemmProblem& piece, const GemmTraits& traits) {
+        const GemmCandidate chosen =
+            choose_gemm(piece, traits, result.device, call.options.tuning).candidate;
+        if (!needs_panels(piece, traits, chosen.config)) result.pieces.push_back(piece);
+        return chosen;
       });
   result.kernels = dry.kernels();
   result.workspace_bytes = plan.workspace_bytes;

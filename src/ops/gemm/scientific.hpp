@@ -12,6 +12,12 @@ void add_scientific_traits(GemmTraits& traits, const GemmProblem& problem);
 /// The workspace that the operands' parts take.
 int64_t split_bytes(const GemmTraits& traits);
 
+/// Whether that kernel's parts would take more than the piece allows.
+inline bool needs_panels(const GemmProblem& piece, const GemmTraits& traits,
+                         const GemmConfig& config) {
+  return config.parts > 1 && std::size_t(split_bytes(traits)) > piece.max_split_bytes;
+}
+
 /// For a kernel with that orientation.
 void set_wide_params(PlanBuilder& builder, WideParams& params, const GemmProblem& problem,
                      bool swap);

@@ -211,7 +211,12 @@ std::vector<float> trial_scalars(const GemmProblem& piece, std::vector<float> sc
   const float shrinking = std::ldexp(1.0F, -int(std::bit_width(uint64_t(terms))) / 2);
   scalars[alpha_scalar] = piece.fusion && piece.fusion->whole ? 2 : shrinking;
   scalars[beta_scalar] = -1;
-  if (piece.fusion) std::ranges::fill(std::span(scalars).last(factor_buffers.size()), 0.5F);
+  if (piece.fusion) {
+    std::ranges::fill(std::span(scalars).last(factor_buffers.size()), 0.5F);
+  } else {
+    const std::array<Scalar, 2> wide{scalars[alpha_scalar], scalars[beta_scalar]};
+    std::memcpy(&scalars[fixed_scalars], wide.data(), sizeof(wide));
+  }
   return scalars;
 }
 

@@ -9,6 +9,7 @@
 #include "ops/gemm/planner.hpp"
 #include "ops/gemm/proving_ground.hpp"
 #include "ops/gemm/rehearsal.hpp"
+#include "ops/gemm/scientific.hpp"
 #include "ops/gemm/spelling.hpp"
 #include "ops/operands.hpp"
 #include "runtime/disk_cache.hpp"
@@ -85,6 +86,9 @@ std::vector<Entrant> entrants_for(const Task& task, std::size_t leading) {
   const runtime::DeviceInfo& device = task.device->info();
   const GemmTraits traits = gemm_traits(task.piece);
   std::vector all = survey_gemm(traits, &task.piece, device, task.tuning).candidates;
+  std::erase_if(all, [&](const GemmCandidate& each) {
+    return needs_panels(task.piece, traits, each.config);
+  });
   std::ranges::stable_sort(all, {}, &GemmCandidate::microseconds);
   const GemmCandidate present = choose_gemm(task.piece, traits, device, task.tuning).candidate;
   std::vector<Entrant> entrants;
