@@ -147,3 +147,18 @@ def test_a_call_that_declines_tf32_is_exact():
     a, b = RANDOM.integers(-4095, 4096, (1, 256)), RANDOM.integers(-15, 16, (256, 4096))
     found = estoc.gemm(*(FASTEST.array(one.astype(FP32)) for one in (a, b)), precision="tf32")
     np.testing.assert_array_equal(FASTEST.values(found), a @ b)
+
+
+def test_two_parts_take_an_alpha_that_makes_up_for_small_operands():
+    a, b = RANDOM.integers(-99, 100, (70, 128)), RANDOM.integers(-99, 100, (128, 72))
+    small = [(one * 2.0**-55).astype(FP32) for one in (a, b)]
+    found = product(*small, c=FASTEST.array(np.ones(72, FP32)), alpha=2.0**110, precision="fast")
+    np.testing.assert_array_equal(found, a @ b + 1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reason"), [(FP32, "need a K of at least 256"), (float, "takes no float64")]
+)
+def test_a_named_operation_says_why_it_cannot_split(dtype, reason):
+    with pytest.raises(estoc.Error, match=reason):
+        estoc.manifest.find(SPLITS).run(np.ones((80, 80), dtype), np.ones((80, 80), dtype))

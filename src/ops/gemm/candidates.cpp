@@ -77,6 +77,16 @@ bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras)
          traits.store[config.swap ? 0 : 1] == Store::elements;
 }
 
+/// Why Hopper's loop cannot take operands that are left wide, in a caller's terms; or null.
+const char* type_misfit(const GemmConfig& config) {
+  if (config.loop != Loop::producer_consumer || config.architecture != hopper) return nullptr;
+  if (config.a.type == DataType::f32 || config.a.type == DataType::c64) {
+    return "Its loop takes float32 and complex64 only as parts, which need a K of at least 256 and "
+           "room in the workspace.";
+  }
+  return is_wide(config.a.type) ? "Its loop takes no float64 or complex128." : nullptr;
+}
+
 /// Why a config that has kernels has none for the call's epilogue or list; or null.
 const char* misfit(const GemmConfig& config, const GemmTraits& traits) {
   if (traits.listed && config.split != Split::none)
@@ -155,7 +165,8 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
   plain.architecture = tuning.architecture;
   for (const auto& [swap, skewed] : forms(traits, tuning, plain.loop)) {
     const GemmConfig config = specialise(plain, traits, swap, skewed);
-    const char* refused = refusal(config);
+    const char* refused = type_misfit(config);
+    if (refused == nullptr) refused = refusal(config);
     if (refused == nullptr) refused = misfit(config, traits);
     if (refused != nullptr) {
       reason = refused;

@@ -15,8 +15,8 @@ struct Input {
   int scalar;
 };
 
-/// The arguments and the constants, the factors' scales, alpha for whole sums, and then `c` and
-/// beta if the call reads them.
+/// The arguments and the constants, the factors' scales, alpha if it is late or the sums are whole,
+/// and then `c` and beta if the call reads them.
 std::vector<Input> inputs_of(const GemmProblem& problem, const Fusion& fusion) {
   std::vector<Input> all;
   const auto next = [&] { return problem.first_scalar + fixed_scalars + int(all.size()); };
@@ -27,7 +27,8 @@ std::vector<Input> inputs_of(const GemmProblem& problem, const Fusion& fusion) {
   const int first_scale = next();
   for (const auto& [side, array] : fusion.scales)
     all.push_back({array ? &*array : nullptr, first_scale + side});
-  if (fusion.whole) all.push_back({nullptr, problem.first_scalar + alpha_scalar});
+  if (fusion.whole || fusion.late_alpha)
+    all.push_back({nullptr, problem.first_scalar + alpha_scalar});
   if (problem.c)
     all.insert(all.end(), {{&*problem.c, 0}, {nullptr, problem.first_scalar + beta_scalar}});
   return all;
@@ -50,12 +51,13 @@ std::string linear_source(const GemmProblem& problem, const Fusion& fusion, int 
   }
   // One after the other, as the product of two scales may underflow where the result does not.
   std::string code;
-  int parameter = count - int(fusion.scales.size());
+  int parameter = count - int(fusion.scales.size()) - int{fusion.late_alpha};
   for (const OuterScale& each : fusion.scales) {
     if (each.side == 0 || each.side == product + 1)
       code += text("    ", own, " *= x", parameter, ";\n");
     ++parameter;
   }
+  if (fusion.late_alpha) code += text("    ", own, " *= x", parameter, ";\n");
   return problem.c ? text(code, "    ", own, " += ", beta, " * ", c, ";\n") : code;
 }
 
@@ -135,7 +137,7 @@ std::size_t set_epilogue(PlanBuilder& builder, AnyEpilogue& params, const GemmPr
   if (!problem.fusion) return set_linear(builder, params.linear = {}, problem);
   const Fusion& fusion = *problem.fusion;
   params.fused.alpha = 1;
-  if (!fusion.vanishes && !fusion.whole)
+  if (!fusion.vanishes && !fusion.whole && !fusion.late_alpha)
     builder.bind_scalar(params.fused.alpha, problem.first_scalar + alpha_scalar);
   Slot* slot = params.fused.slots;
   const auto set_array = [&](const Operand& operand, Coord<4> strides) {

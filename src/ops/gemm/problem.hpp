@@ -48,6 +48,7 @@ struct Fusion {
   bool vanishes = false;  ///< The factors are zeros that stand in for empty ones.
   bool whole = false;     ///< As in `GemmConfig`. The int32 arrays are then viewed as float32.
   std::vector<OuterScale> scales = {};
+  bool late_alpha = false;  ///< It follows the scales, as the sums may be far above the product.
 };
 
 /// The group is the last batch axis.

@@ -87,6 +87,7 @@ void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const
     const Operand scales = add_line_scales(builder, params, from);
     const ArrayView result = transposed(problem.d, config.swap).view;
     problem.fusion->scales.push_back({side, over_result(scales, input, side, result)});
+    problem.fusion->late_alpha = true;
     builder.bind(params.scales, scales);
   }
   builder.bind(params.from.data, from);
