@@ -115,3 +115,50 @@ def test_lower_precision_holds_its_bound(precision, each, typical):
     found, exact = product(a, b, precision=precision), a.astype(float) @ b.astype(float)
     assert (abs(found - exact) <= (each + (1024 + 8) * 2.0**-23) * (abs(a) @ abs(b))).all()
     assert (np.linalg.norm(found - exact, axis=1) <= typical * np.linalg.norm(exact, axis=1)).all()
+
+
+@pytest.mark.parametrize("precision", ["fast", "tf32"])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(100_000, 8, 8), (100_000, 8, 8)],
+        [(1 << 22, 3), (3, 3)],
+        [(8192,), (8192, 8192)],
+        [(16, 8192), (8192, 8192)],
+    ],
+    ids=str,
+)
+def test_lower_precision_is_not_taken_where_it_is_slower(shapes, precision):
+    a, b = (np.empty(shape, FP32) for shape in shapes)
+    lower, full = (estoc.explain(a, b, gpu=90, precision=one) for one in (precision, "full"))
+    assert (lower.description, lower.workspace_bytes) == (full.description, 0)
+
+
+def test_lower_precision_is_taken_where_it_is_quicker():
+    a = np.empty((4096, 4096), FP32)
+    times = [
+        estoc.explain(a, a, gpu=90, precision=one).chosen.predicted_microseconds
+        for one in ("tf32", "fast", "full")
+    ]
+    assert times == sorted(set(times))
+
+
+def test_a_call_that_declines_tf32_is_exact():
+    a, b = RANDOM.integers(-4095, 4096, (1, 256)), RANDOM.integers(-15, 16, (256, 4096))
+    found = estoc.gemm(*(FASTEST.array(one.astype(FP32)) for one in (a, b)), precision="tf32")
+    np.testing.assert_array_equal(FASTEST.values(found), a @ b)
+
+
+def test_two_parts_take_an_alpha_that_makes_up_for_small_operands():
+    a, b = RANDOM.integers(-99, 100, (70, 128)), RANDOM.integers(-99, 100, (128, 72))
+    small = [(one * 2.0**-55).astype(FP32) for one in (a, b)]
+    found = product(*small, c=FASTEST.array(np.ones(72, FP32)), alpha=2.0**110, precision="fast")
+    np.testing.assert_array_equal(found, a @ b + 1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reason"), [(FP32, "need a K of at least 256"), (float, "takes no float64")]
+)
+def test_a_named_operation_says_why_it_cannot_split(dtype, reason):
+    with pytest.raises(estoc.Error, match=reason):
+        estoc.manifest.find(SPLITS).run(np.ones((80, 80), dtype), np.ones((80, 80), dtype))
