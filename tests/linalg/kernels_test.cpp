@@ -68,7 +68,9 @@ Storage random_storage(Random& random, bool is_input) {
 SolverCase random_case(uint64_t seed, int64_t largest) {
   Random random(seed);
   const auto [solver, is_square] = all_solvers[seed % all_solvers.size()];
-  const auto size = [&] { return random.between(0, random.pick<int64_t>({8, largest, largest})); };
+  const auto size = [&] {
+    return random.one_in(25) ? 0 : random.between(1, random.pick<int64_t>({8, largest, largest}));
+  };
   SolverCase made{solver, random.pick({f32, f64, c64, c128}), size()};
   if (!is_square) made.columns = solver == householder_product ? random.between(0, made.rows) : size();
   made.sides = random.one_in(3) ? 1 : size();

@@ -141,7 +141,7 @@ void SolverSteps::tiles(const TileWork& work, const TileDesign& design) {
   params.rows = rows(work.a);
   params.columns = int(work.a.columns());
   params.factor_rows = rows(work.factors);
-  params.b_rows = rows(work.b);
+  params.b_rows = rows(work.b ? work.b : work.x);
   params.x_rows = rows(work.x);
   params.x_columns = work.x ? int(work.x->columns()) : 0;
   params.slab = design.slab;
