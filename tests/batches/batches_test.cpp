@@ -5,9 +5,9 @@
 
 #include <list>
 
-#include "support/numbers.hpp"
 #include "estoc/estoc.h"
 #include "runtime/views.hpp"
+#include "support/numbers.hpp"
 
 namespace estoc::testing {
 namespace {

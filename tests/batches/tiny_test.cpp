@@ -1,9 +1,9 @@
 // The kernel for batches of tiny matrices: its results, its place in the planner, and its code.
 #include <gmock/gmock.h>
 
-#include "support/numbers.hpp"
 #include "ops/gemm/rehearsal.hpp"
 #include "runtime/compiler.hpp"
+#include "support/numbers.hpp"
 
 namespace estoc::testing {
 namespace {

@@ -72,19 +72,20 @@ SolverCase random_case(uint64_t seed, int64_t largest) {
     return random.one_in(25) ? 0 : random.between(1, random.pick<int64_t>({8, largest, largest}));
   };
   SolverCase made{solver, random.pick({f32, f64, c64, c128}), size()};
-  if (!is_square) made.columns = solver == householder_product ? random.between(0, made.rows) : size();
+  if (!is_square)
+    made.columns = solver == householder_product ? random.between(0, made.rows) : size();
   made.sides = random.one_in(3) ? 1 : size();
   made.batch = random.pick({1, 2, 5});
   const auto maybe = [&](std::initializer_list<Solver> takers) {
     return random.one_in(2) && std::ranges::contains(takers, made.solver);
   };
   made.options = linalg::Options{.upper = maybe({cholesky, cholesky_solve, solve_triangular}),
-                  .left = !maybe({lu_solve, solve_triangular, Solver::solve}),
-                  .adjoint = maybe({lu_solve}),
-                  .unitriangular = maybe({solve_triangular}),
-                  .pivot = !(maybe({lu_factor}) && random.one_in(2)),
-                  .mode = linalg::QrMode(solver == qr ? random.between(0, 2) : 0),
-                  .tuning = random.one_in(3) ? in_blocks : linalg::Tuning{}};
+                                 .left = !maybe({lu_solve, solve_triangular, Solver::solve}),
+                                 .adjoint = maybe({lu_solve}),
+                                 .unitriangular = maybe({solve_triangular}),
+                                 .pivot = !(maybe({lu_factor}) && random.one_in(2)),
+                                 .mode = linalg::QrMode(solver == qr ? random.between(0, 2) : 0),
+                                 .tuning = random.one_in(3) ? in_blocks : linalg::Tuning{}};
   made.in = random_storage(random, true);
   made.out = random_storage(random, false);
   const double large = real_type(made.type) == f32 ? 0x1p100 : 0x1p960;
@@ -113,11 +114,13 @@ TEST_P(FullTeams, FactorAllTheRowsThatTheyHold) {
     const int64_t held = shape.threads * shape.rows - random.between(0, 1);
     const int64_t columns = std::min<int64_t>(held, held > 256 ? shape.panel : 2 * shape.panel + 1);
     for (const DataType type : {random.pick({c128, c64, f64}), f32}) {
-      const SolverCase given{solver, type, solver == cholesky ? columns : held, columns, 0, 3, options};
+      const SolverCase given{solver, type,   solver == cholesky ? columns : held, columns, 0,
+                             3,      options};
       const auto call = studied(solver, type, 3, given.rows, columns);
       const Explanation all = linalg::explain(call);
       if (operation.panel_registers(type, solver == geqrf) > operation.most_registers() ||
-          (type != f32 && !std::ranges::contains(all.runners_up, operation.name(), &Candidate::operation)))
+          (type != f32 &&
+           !std::ranges::contains(all.runners_up, operation.name(), &Candidate::operation)))
         continue;
       EXPECT_TRUE(solves(given));
       break;

@@ -76,7 +76,8 @@ Matrix reflected(const Matrix& packed, const Matrix& tau, Matrix c) {
     for (int64_t j = 0; j < c.columns; ++j) {
       Exact weight = 0;
       for (int64_t i = k; i < c.rows; ++i) weight += std::conj(v(i)) * c(i, j);
-      for (int64_t i = k; i < c.rows; ++i) c.elements[i * c.columns + j] -= tau(0, k) * v(i) * weight;
+      for (int64_t i = k; i < c.rows; ++i)
+        c.elements[i * c.columns + j] -= tau(0, k) * v(i) * weight;
     }
   }
   return c;
@@ -101,7 +102,8 @@ struct Array {
 
   [[nodiscard]] Matrix matrix(int64_t index) const {
     const Index& extents = numbers.array.extents();
-    return {extents[2], extents[3], [&](int64_t i, int64_t j) { return numbers.at({0, index, i, j}); }};
+    return {extents[2], extents[3],
+            [&](int64_t i, int64_t j) { return numbers.at({0, index, i, j}); }};
   }
 
   [[nodiscard]] std::vector<int> integers(int64_t index) const {
@@ -170,12 +172,15 @@ class Trial {
     return ::testing::AssertionFailure()
            << name_of(given_.solver) << " of " << name_of(given_.type) << " " << m_ << "x" << n_
            << " with " << given_.sides << " sides, by "
-           << (plan.chosen ? plan.chosen->description + " " + plan.chosen->config : plan.description)
+           << (plan.chosen ? plan.chosen->description + " " + plan.chosen->config
+                           : plan.description)
            << ": ";
   }
 
   Exact draw() {
-    const auto real = [&] { return (long double)random_.between(-999'999'999, 999'999'999) / 1e9L; };
+    const auto real = [&] {
+      return (long double)random_.between(-999'999'999, 999'999'999) / 1e9L;
+    };
     return {real(), is_complex(given_.type) ? real() : 0};
   }
 
@@ -204,7 +209,8 @@ class Trial {
               const long double scale = is_unscaled ? 1 : given_.scale;
               if (i == j && solver <= cholesky_solve) return (3 + draw().real()) * scale;
               const bool dominates = i == j && (off_diagonal < 1 || !options_.pivot);
-              return (draw() * off_diagonal + Exact(dominates ? 2 * off_diagonal * n_ + 1 : 0)) * scale;
+              return (draw() * off_diagonal + Exact(dominates ? 2 * off_diagonal * n_ + 1 : 0)) *
+                     scale;
             }};
   }
 
@@ -212,7 +218,8 @@ class Trial {
     const long double epsilon = real_type(given_.type) == DataType::f32 ? 0x1p-24 : 0x1p-53;
     const long double error = residual.norm();
     const long double ratio = error / (size * epsilon * std::max(m_, n_));
-    if (result_ && error != 0 && !(ratio < 30)) result_ = failure() << what << " has ratio " << double(ratio);
+    if (result_ && error != 0 && !(ratio < 30))
+      result_ = failure() << what << " has ratio " << double(ratio);
   }
 
   void expect_solution(const Matrix& a, const Matrix& x, const Matrix& b) {
@@ -253,7 +260,9 @@ class Trial {
     expect_small("a.H @ residual", a.adjoint() * rest, a.adjoint().norm() * size);
     const Matrix squares = rest.adjoint() * rest;
     if (given_.scale != 1) return;
-    expect_small("the residuals", out_[1].matrix(index) - Matrix(1, b.columns, [&](int64_t, int64_t j) { return squares(j, j); }),
+    expect_small("the residuals",
+                 out_[1].matrix(index) -
+                     Matrix(1, b.columns, [&](int64_t, int64_t j) { return squares(j, j); }),
                  size * size / m_);
   }
 
@@ -265,14 +274,18 @@ class Trial {
     const auto square = [&](const Matrix& factor) {
       return options_.upper ? factor.adjoint() * factor : factor * factor.adjoint();
     };
-    const auto triangle = [&] { return a.triangle(options_.upper, options_.unitriangular, n_, n_); };
+    const auto triangle = [&] {
+      return a.triangle(options_.upper, options_.unitriangular, n_, n_);
+    };
     if (gives_info(given_.solver) && result_ && out_.back().integers(own)[0] != 0)
       result_ = failure() << "info is " << out_.back().integers(own)[0];
     switch (given_.solver) {
       case Solver::cholesky:
-        expect_small("the product", square(out).triangle(options_.upper, false, n_, n_) - triangle(),
+        expect_small("the product",
+                     square(out).triangle(options_.upper, false, n_, n_) - triangle(),
                      triangle().norm());
-        return expect_small("the other triangle", out - out.triangle(options_.upper, false, n_, n_), 0);
+        return expect_small("the other triangle", out - out.triangle(options_.upper, false, n_, n_),
+                            0);
       case Solver::cholesky_solve:
         return expect_solution(square(triangle()), out, b);
       case Solver::lu_factor:
@@ -293,7 +306,8 @@ class Trial {
       case Solver::qr: {
         const Matrix r = out_[1].matrix(index);
         if (options_.mode != linalg::QrMode::r) return expect_qr(a, out, r);
-        return expect_small("r.H @ r", r.adjoint() * r - a.adjoint() * a, a.norm() * a.adjoint().norm());
+        return expect_small("r.H @ r", r.adjoint() * r - a.adjoint() * a,
+                            a.norm() * a.adjoint().norm());
       }
       case Solver::solve_triangular:
         return expect_solution(triangle(), out, b);
@@ -329,7 +343,8 @@ linalg::Call studied(Solver solver, DataType type, int64_t batch, int64_t rows, 
     ArrayView view;
     view.type = own;
     view.extents = {batch, 1};
-    view.rank = int(std::ranges::copy(extents, view.extents.begin() + 2).out - view.extents.begin());
+    view.rank =
+        int(std::ranges::copy(extents, view.extents.begin() + 2).out - view.extents.begin());
     runtime::make_row_major(view);
     return view;
   };

@@ -16,7 +16,7 @@ struct SolverCase {
   linalg::Options options = {};
   Storage in = {};
   Storage out = {};
-  double scale = 1;             ///< Of the elements of `a`.
+  double scale = 1;            ///< Of the elements of `a`.
   bool shares_matrix = false;  ///< One matrix serves all right-hand sides.
 };
 

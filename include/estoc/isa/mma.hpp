@@ -27,36 +27,32 @@ ESTOC_DEVICE void mma(Sum* d, Vector<uint32_t, 4> a, Vector<uint32_t, 2> b) {
 #undef ESTOC_MMA
 }
 
-/// The same for `double`, with K = 4: a thread has one element of B, and one for each of its rows.
-ESTOC_DEVICE void mma(double* d, const double* a, double b) {
-  if constexpr (compiled_architecture >= 90) {
-    asm volatile(
-        "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, "
-        "%1, %2, %3};"
-        : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
-        : "d"(a[0]), "d"(a[1]), "d"(b));
-  } else {
-    ESTOC_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                   : "+d"(d[2 * half]), "+d"(d[2 * half + 1])
-                   : "d"(a[half]), "d"(b));
-    }
-  }
-}
-
-/// With K = 8, and the places that tf32 has.
+/// The same for `double`, with a K of 4, 8 or 16. For each 4, a thread has one element of B, and
+/// one for each of its two rows.
+template <int K>
 ESTOC_DEVICE void mma(double* d, const double* a, const double* b) {
-  if constexpr (compiled_architecture >= 90) {
-    asm volatile(
-        "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
-        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
-        : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#define ESTOC_MMA(k, operands, ...)                                                                \
+  asm volatile("mma.sync.aligned.m16n8k" #k ".row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, " operands \
+               ", {%0, %1, %2, %3};"                                                               \
+               : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])                                    \
+               : "d"(a[0]), "d"(a[1]), __VA_ARGS__)
+  if constexpr (compiled_architecture < 90) {
+    ESTOC_UNROLL
+    for (int index = 0; index < K / 2; ++index) {
+      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                   : "+d"(d[index % 2 * 2]), "+d"(d[index % 2 * 2 + 1])
+                   : "d"(a[index]), "d"(b[index / 2]));
+    }
+  } else if constexpr (K == 4) {
+    ESTOC_MMA(4, "{%4, %5}, {%6}", "d"(b[0]));
+  } else if constexpr (K == 8) {
+    ESTOC_MMA(8, "{%4, %5, %6, %7}, {%8, %9}", "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
   } else {
-    mma(d, a, b[0]);
-    mma(d, a + 2, b[1]);
+    ESTOC_MMA(16, "{%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}", "d"(a[2]), "d"(a[3]),
+              "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]), "d"(b[0]), "d"(b[1]), "d"(b[2]),
+              "d"(b[3]));
   }
+#undef ESTOC_MMA
 }
 
 }  // namespace estoc::isa

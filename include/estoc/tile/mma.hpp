@@ -26,7 +26,7 @@ struct MmaAtom {
 
   ESTOC_DEVICE static void multiply(Sum* sums, const A* a, const B* b) {
     if constexpr (is_same<A, double>) {
-      isa::mma(sums, a, b);
+      isa::mma<8>(sums, a, b);
     } else {
       Vector<uint32_t, 4> a_words;
       Vector<uint32_t, 2> b_words;

@@ -1,4 +1,4 @@
-// Atoms for elements of 64 bits and more, whose sums leave few registers for operands.
+// Atoms for elements of 64 bits and more.
 #pragma once
 
 #include "estoc/core/complex.hpp"
@@ -6,17 +6,19 @@
 
 namespace estoc {
 
-/// `mma.sync` on doubles, over a K of 4, which is half of `MmaAtom<double>`'s.
-struct ShortDoubleAtom {
+/// `mma.sync` on doubles, over a K of 4, 8 or 16. `MmaAtom<double>` is the one with 8.
+template <int K>
+struct DoubleAtom {
   using A = double;
   using B = double;
   using Sum = double;
 
-  static constexpr ThreadMap a_map = ThreadMap{}.spread(1, 4).spread(0, 8).repeated(0, 2);
-  static constexpr ThreadMap b_map = ThreadMap{}.spread(0, 4).spread(1, 8);
+  static constexpr ThreadMap a_map =
+      ThreadMap{}.spread(1, 4).spread(0, 8).repeated(0, 2).repeated(1, K / 4);
+  static constexpr ThreadMap b_map = ThreadMap{}.spread(0, 4).spread(1, 8).repeated(0, K / 4);
 
   ESTOC_DEVICE static void multiply(double* sums, const double* a, const double* b) {
-    isa::mma(sums, a, *b);
+    isa::mma<K>(sums, a, b);
   }
 };
 

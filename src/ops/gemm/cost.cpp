@@ -16,9 +16,12 @@ constexpr struct {
   double instruction = 5.5;  ///< For a million elements, with two warps on each scheduler.
   double lone_warp = 1.3;    ///< With one, nothing covers its latencies.
   double hidden = 0.1;       ///< The share that slows the other consumer's products.
+  double staggered = 1.2;    ///< Consumers in turn hide this many times their products.
   double direct_byte = 4;    ///< These two count as instructions.
   double folding_down = 6;
   double table = 2;
+  double scattering = 2;      ///< Times what rows take that threads store in order.
+  double narrow_tile = 1.05;  ///< With 64 rows, a tile takes more from shared memory.
 } fused_rates;
 
 /// What narrow formats add.
@@ -133,6 +136,8 @@ class Estimate {
                                                       : rates_.narrow_wgmma * (64 + width) / width);
     // Three parts make six products, and two make three.
     time *= (config_.parts + 1) / 2.0 * (is_complex(config_.d.type) ? 2 : 1);
+    if (traits_.fused && config_.tile.m == 64 && config_.tile.n == 256)
+      time *= fused_rates.narrow_tile;
     const double alone = needs_.tile_warps == 4 ? narrow_rates.lone_warp : 1;
     if (config_.promotion > 0 || config_.parts > 1) {
       time *= narrow_rates.promoting * alone *
@@ -181,8 +186,10 @@ class Estimate {
                               : config_.d.store == Store::rows ? rates_.row_store(per_warp * width)
                                                                : 0;
     const double undeferred = needs_.defers_stores ? 0 : rates_.undeferred_store * stored * width;
+    const double scattering =
+        config_.scatters ? fused_rates.scattering * rates_.row_store(per_warp * width) : 0;
     const double between =
-        config_.ping_pong ? 0 : rates_.between_tiles(area) + undeferred + reading_c;
+        config_.ping_pong ? 0 : rates_.between_tiles(area) + undeferred + reading_c + scattering;
     return (depth_ - 1) * between + depth_ * by_threads + rates_.last_store * stored + reading_c;
   }
 
@@ -198,6 +205,8 @@ class Estimate {
     }
     const double own = area_ / factors_ / grid_.parts * work * fused_rates.instruction;
     const double each = needs_.tile_warps == 4 ? own * fused_rates.lone_warp : own;
+    if (staggers(config_) && grid_.steps <= staggered_steps(needs_.stages))
+      return depth_ * std::max(each - fused_rates.staggered * looping, fused_rates.hidden * each);
     if (!config_.ping_pong) return depth_ * each;
     return each + (depth_ - 1) * (std::max(each - looping, 0.0) / 2 + fused_rates.hidden * each);
   }

@@ -94,6 +94,9 @@ std::vector<BuiltIn> list_built_ins() {
   }
   add({.loop = Loop::all_threads, .tile = {128, 32, 64}, .warps = {4, 1}, .blocks_per_sm = 2},
       fused);
+  // Doubles, whose products are so slow that the barrier between steps is what is left to save.
+  add({.loop = Loop::all_threads, .tile = {128, 128, 128}}, fused);
+  add({.loop = Loop::all_threads, .tile = {128, 64, 128}, .warps = {4, 2}}, fused);
   add_mma({128, 128, 64}, {2, 4}, 1, Split::stream);
   add_mma({128, 128, 64}, {2, 4}, 1, workspace);
   add_mma({64, 64, 64}, {2, 2}, 2, workspace);

@@ -10,15 +10,19 @@
 
 namespace estoc {
 
-/// A kernel with narrow operands includes its header too.
+// A kernel with narrow operands, or with doubles, includes its header too.
 template <GemmConfig config>
 class NarrowMmaStep;
+template <GemmConfig config>
+class DoubleStep;
 
 template <GemmConfig config, class Params>
   requires(config.loop == Loop::all_threads)
 ESTOC_DEVICE void dense_gemm(const Params& params) {
   if constexpr (accepted<config>) {
-    using Step = Either<is_narrow(config), NarrowMmaStep<config>, MmaStep<config>>;
+    using Step = Either<
+        is_narrow(config), NarrowMmaStep<config>,
+        Either<real_type(config.a.type) == DataType::f64, DoubleStep<config>, MmaStep<config>>>;
     all_threads_loop<config, ScheduleOf<config>, CopySource<config>, Step,
                      TileOutput<config, Params>>(params);
   }

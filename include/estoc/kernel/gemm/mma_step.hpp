@@ -7,8 +7,7 @@
 
 namespace estoc {
 
-// A kernel of doubles or complex numbers includes `wide.hpp` too.
-struct ShortDoubleAtom;
+// A kernel of complex numbers includes `wide.hpp` too.
 template <class Real, bool ConjugateA, bool ConjugateB>
 struct ComplexAtom;
 
@@ -23,8 +22,7 @@ class MmaStep {
   static constexpr SharedTile b_tile = GemmResources(shown).b;
   using T = TypeOf<config.a.type>;
   static constexpr bool by_fma = is_same<T, float> || config.a.type == DataType::c64;
-  using RealAtom =
-      Either<by_fma, FmaAtom<float>, Either<is_wide(config.a.type), ShortDoubleAtom, MmaAtom<T>>>;
+  using RealAtom = Either<by_fma, FmaAtom<float>, MmaAtom<T>>;
   using Atom = Either<is_complex(config.a.type),
                       ComplexAtom<RealAtom, config.conjugates_a, config.conjugates_b>, RealAtom>;
   static constexpr int slice_k = by_fma ? 16 / sizeof(T) : Atom::a_map.shape[1];

@@ -57,7 +57,8 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
     }
     output.begin(work);
     step.begin(sums);
-    const bool in_turn = PingPong || (Output::staggers && steps <= (StageRing::stages + 1) / 2);
+    const bool in_turn =
+        PingPong || (Output::staggers && steps <= staggered_steps(StageRing::stages));
     if (in_turn) turns.wait();
     ESTOC_NO_UNROLL
     do {

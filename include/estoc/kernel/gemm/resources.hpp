@@ -156,6 +156,15 @@ struct GemmResources {
   }
 };
 
+/// Whether consumers that share a tile multiply it in turn, to hide a traced epilogue. They do so
+/// only where the tile has at most `staggered_steps`.
+ESTOC_HOST_DEVICE constexpr bool staggers(const GemmConfig& config) {
+  return GemmResources(config).tile_warps > 4 && config.groups == Groups::none &&
+         config.split == Split::none;
+}
+
+ESTOC_HOST_DEVICE constexpr int staggered_steps(int stages) { return (stages + 1) / 2; }
+
 /// The rows (axis 0) or the columns of a whole cluster's tile of the result.
 ESTOC_HOST_DEVICE constexpr int cluster_side(const GemmConfig& config, int axis) {
   const GemmConfig::Tile tile = result_config(config).tile;

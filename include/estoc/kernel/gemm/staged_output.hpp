@@ -39,8 +39,7 @@ class StagedOutput {
  public:
   static constexpr int barrier_bytes = 0;
   /// Whether consumers that share a tile of few steps multiply it in turn, to hide their epilogues.
-  static constexpr bool staggers =
-      fused && needs.tile_warps > 4 && config.groups == Groups::none&& config.split == Split::none;
+  static constexpr bool staggers = fused && estoc::staggers(config);
 
   /// `warp` counts the block's consumer warps.
   ESTOC_DEVICE StagedOutput(const Params& params, uint32_t shared, uint32_t /*barriers*/,

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "estoc/core/complex.hpp"
+#include "estoc/kernel/gemm/double_step.hpp"
 #include "estoc/kernel/gemm/output_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/kernel/gemm/tile_result.hpp"
-#include "estoc/tile/wide_atoms.hpp"
 
 namespace estoc {
 
