@@ -1,7 +1,7 @@
 """Dense linear algebra on NVIDIA GPUs, for NumPy arrays and PyTorch tensors."""
 
 from estoc._installation import include_dir  # isort: skip  # It loads NVRTC, so it comes first.
-from estoc import expr, layout, manifest, sim
+from estoc import expr, layout, linalg, manifest, sim
 from estoc._native import (
     Candidate,
     Error,
@@ -59,6 +59,7 @@ __all__ = [
     "herk",
     "include_dir",
     "layout",
+    "linalg",
     "load_packed",
     "manifest",
     "pack_int4",

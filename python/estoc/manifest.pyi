@@ -41,6 +41,7 @@ class Operation:
 def operations(
     name: str = "*",
     *,
+    kind: str | None = None,
     dtype: Any = None,
     out_dtype: Any = None,
     layouts: str | None = None,

@@ -59,6 +59,11 @@ class Call {
       const nb::gil_scoped_release unlocked;
       operation();
     }
+    mark_results_written();
+  }
+
+  /// Tells the framework that the given results have changed.
+  void mark_results_written() const {
     for (const nb::object& result : given_results_) kind_.mark_written(result);
   }
 

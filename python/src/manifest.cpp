@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "estoc/gemm_manifest.hpp"
+#include "estoc/linalg.hpp"
 #include "gemm_arguments.hpp"
 #include "planning.hpp"
 
@@ -13,7 +14,8 @@ namespace {
 
 constexpr const char* operations_help = R"(Return the operations that meet every argument given.
 
-In name and layouts, * stands for any text. A side of 0 in tile stands for any.)";
+kind is 'gemm' or 'linalg'. In name and layouts, * stands for any text. A side of 0 in tile stands
+for any.)";
 
 constexpr const char* append_help =
     R"(Add the library's GEMM kernel with another config, and return it.
@@ -42,12 +44,30 @@ std::vector<const Operation*> list_operations(nb::handle name, const nb::kwargs&
   if (const auto layouts = keywords.take("layouts")) filter.layouts = to_text(*layouts);
   if (const auto wanted = keywords.take("architecture")) filter.architecture = to_int(*wanted);
   if (const auto tile = keywords.take("tile")) filter.tile = to_sides<3>(*tile);
+  const auto kind = keywords.take("kind").transform(to_text);
   keywords.finish();
   std::vector<const Operation*> all;
   for (const Manifest* manifest : manifests()) {
-    for (const Operation* operation : manifest->operations(filter)) all.push_back(operation);
+    for (const Operation* operation : manifest->operations(filter)) {
+      if (!kind || operation->describe().kind == *kind) all.push_back(operation);
+    }
   }
   return all;
+}
+
+const Operation& find_operation(nb::handle given) {
+  const std::string name = to_text({"find", "name", given});
+  for (const Manifest* manifest : manifests()) {
+    if (const Operation* found = manifest->find(name)) return *found;
+  }
+  return gemm_manifest().at(name);  // It words the refusal.
+}
+
+constexpr const char* solvers_only =
+    "It serves estoc.linalg, whose functions take it as their operation.";
+
+bool serves_solvers(const Operation& operation) {
+  return linalg::manifest().find(operation.name()) == &operation;
 }
 
 const Operation& append_config(nb::handle name, const nb::kwargs& named) {
@@ -79,6 +99,7 @@ const Operation& append_config(nb::handle name, const nb::kwargs& named) {
 
 nb::object refusal_of(const Operation& operation, const nb::args& problem, nb::handle gpu,
                       const nb::kwargs& keywords) {
+  if (serves_solvers(operation)) return nb::str(solvers_only);
   const GemmCall call = to_gemm_call("refusal", problem, keywords);
   const std::string reason =
       gemm_manifest().at(operation.name()).refusal(call, to_gpu({"refusal", "gpu", gpu}));
@@ -88,6 +109,8 @@ nb::object refusal_of(const Operation& operation, const nb::args& problem, nb::h
 nb::object run(const Operation& operation, nb::handle a, nb::handle b, nb::handle c,
                nb::handle alpha, nb::handle beta, nb::handle out, nb::handle out_dtype,
                const nb::kwargs& named) {
+  if (serves_solvers(operation))
+    throw Error("run: " + operation.name() + " computes no product. " + solvers_only);
   Keywords keywords("run", named);
   GemmTuning tuning = take_tuning(keywords);
   GemmArguments given{a, b, c, alpha, beta.is_none() ? nb::handle() : beta, out, out_dtype};
@@ -153,12 +176,7 @@ void define_manifest(nb::module_ module) {
   constexpr auto borrowed = nb::rv_policy::reference;
   module.def("operations", list_operations, borrowed, any("name") = "*", nb::arg("filters"),
              operations_help);
-  module.def(
-      "find",
-      [](nb::handle name) -> const Operation& {
-        return gemm_manifest().at(to_text({"find", "name", name}));
-      },
-      borrowed, any("name"), "Return the operation of that name.");
+  module.def("find", find_operation, borrowed, any("name"), "Return the operation of that name.");
   module.def("append", append_config, borrowed, any("name") = nb::none(), nb::arg("config"),
              append_help);
   module.def(

@@ -2,6 +2,7 @@
 #include "blas.hpp"
 #include "factors.hpp"
 #include "layout.hpp"
+#include "linalg.hpp"
 #include "planning.hpp"
 #include "sim.hpp"
 
@@ -87,6 +88,7 @@ void define_names(nb::module_& module) {
   define_expressions(module);
   define_tuning(module);
   define_manifest(module.def_submodule("manifest"));
+  define_solvers(module.def_submodule("linalg"));
   define_layouts(module.def_submodule("layout"));
   define_simulator(module.def_submodule("sim"), error);
 }

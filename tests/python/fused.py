@@ -210,7 +210,7 @@ class Case:
         call, _ = self.arrays(kind)
         out = tuple(output.array for output in self.outputs(kind))
         found = {}
-        names = [operation.name for operation in estoc.manifest.operations()]
+        names = [operation.name for operation in estoc.manifest.operations(kind="gemm")]
         for name in names:
             named = call | {"operation": name, "max_sms": 3, "out": out if len(out) > 1 else out[0]}
             try:

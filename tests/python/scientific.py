@@ -42,7 +42,7 @@ def check(kind, a, b, c=None, *, storages=(DENSE,) * 4, run=estoc.gemm, alpha=1,
 def candidates(*arrays, **keywords):
     """A function for each way to run the call, by name. Each block gets several tiles."""
     found = {}
-    for operation in estoc.manifest.operations():
+    for operation in estoc.manifest.operations(kind="gemm"):
         try:
             explanation = estoc.explain(*arrays, operation=operation, max_sms=3, **keywords)
         except estoc.Error:

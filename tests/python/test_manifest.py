@@ -30,6 +30,7 @@ def test_a_description_has_types_layouts_tile_and_architectures():
     ("filters", "rule"),
     [
         ({"name": "*x64_*_stream"}, lambda own: own.tile[2] == 64 and own.split == "stream"),
+        ({"kind": "linalg"}, lambda own: own.loop == "panels"),
         ({"architecture": 86}, lambda own: 86 in own.architectures),
         (
             {"tile": (64, 0, 64), "dtype": np.float16, "layouts": "cr*"},
@@ -72,7 +73,8 @@ def test_explain_ranks_every_operation_and_compiles_nothing():
     times = [candidate.predicted_microseconds for candidate in candidates]
     assert (found.source, times) == ("cost model", sorted(times))
     names = {candidate.operation for candidate in candidates}
-    assert names ^ set(found.excluded) == {operation.name for operation in manifest.operations()}
+    everything = {operation.name for operation in manifest.operations(kind="gemm")}
+    assert names ^ set(found.excluded) == everything
     assert len(found.copies) == 2
     assert found.workspace_bytes > 0
     assert str(found).startswith(found.chosen.operation)
