@@ -8,14 +8,12 @@
 namespace estoc {
 
 /// A product takes a whole line of K at once. With the instruction's own order of K, threads would
-/// meet in banks at every load. Any order will do that A and B share, so the four threads of a row
-/// take the 16-byte units 0, 2, 5 and 7, and the neighbour of each. That suits both layouts.
+/// meet in banks at every load. Any order will do that A and B share, and `own_k` suits both layouts.
 template <GemmConfig config>
 class DoubleStep {
   static constexpr GemmResources needs{config};
   using T = TypeOf<config.a.type>;
-  static constexpr int unit = 16 / sizeof(T);
-  static constexpr int line_k = lesser(config.tile.k, 8 * unit);
+  static constexpr int line_k = lesser<int>(config.tile.k, full_line_bytes / sizeof(T));
   static constexpr int each = line_k / 4;
   using Atom = Either<is_complex(config.a.type),
                       ComplexAtom<DoubleAtom<line_k>, config.conjugates_a, config.conjugates_b>,
@@ -49,24 +47,25 @@ class DoubleStep {
   ESTOC_DEVICE void finish(Sums& /*sums*/) const {}
 
  private:
+  ESTOC_DEVICE static int own_k(int index) {
+    const int quad = int(threadIdx.x % 4);
+    if (line_k * sizeof(T) < full_line_bytes) return quad + 4 * index;
+    return sizeof(T) == 8 ? (quad % 2 * 3 + quad / 2 * 12) ^ (index % 2 + index / 2 * 4)
+                          : (quad % 2 * 2 + quad / 2 * 5) ^ index;
+  }
+
   /// This thread's elements of a line of K, in one of the eight rows from `warp_row + row` on.
   /// Offsets in the swizzle's pattern combine by XOR.
   template <SharedTile tile, int Spacing>
   ESTOC_DEVICE static void read(T* to, uint32_t address, int warp_row, int row, int k) {
-    constexpr int width = tile.order == Order::row_major ? unit : 1;
     constexpr uint32_t swizzled = tile.line_bytes - 16;
     constexpr SharedTile place = tile;
-    const int quad = int(threadIdx.x % 4);
-    const int first = each > unit ? quad % 2 * 2 + quad / 2 * 5 : quad;
+    const uint32_t rest = place.offset(Place{row, k});
     ESTOC_UNROLL
-    for (int index = 0; index < each; index += width) {
-      const int own_k = (first ^ index / unit) * unit;
-      const uint32_t own = place.offset(Place{warp_row + int(threadIdx.x % 32 / 4), own_k});
-      const uint32_t rest = place.offset(Place{row, k + index % unit});
-      const auto values = isa::shared_at<Vector<T, width>>(address + (own ^ (rest & swizzled)) +
-                                                           (rest & ~swizzled));
-      ESTOC_UNROLL
-      for (int lane = 0; lane < width; ++lane) to[(index + lane) * Spacing] = values[lane];
+    for (int index = 0; index < each; ++index) {
+      const uint32_t own = place.offset(Place{warp_row + int(threadIdx.x % 32 / 4), own_k(index)});
+      to[index * Spacing] =
+          isa::shared_at<T>(address + (own ^ (rest & swizzled)) + (rest & ~swizzled));
     }
   }
 
