@@ -70,6 +70,21 @@ def test_groups_that_cut_the_vectors_of_a_result_stored_by_columns(scatter):
     case.check(KINDS[-1])
 
 
+@pytest.mark.parametrize(
+    ("operation", "swap"),
+    [("gemm_256x16x64_1x1_cooperative", True), ("gemm_128x64x64_1x1_cooperative", False)],
+)
+def test_a_tile_stored_during_the_next_ends_with_its_own_group(operation, swap):
+    sizes = [9, 7, 0, 13, 1, 16, 17, 3]
+    a, b = normal((sum(sizes), 192)), normal((len(sizes), 192, 256))
+    ends = running_totals(sizes)
+    kind = KINDS[-1]
+    arrays = dict(zip(("a", "b", "ends"), map(kind.array, (a, b, ends)), strict=True))
+    found = kind.values(estoc.manifest.find(operation).run(**arrays, swap=swap, max_sms=1))
+    for group, (size, end) in enumerate(zip(sizes, ends, strict=True)):
+        assert_product(found[end - size : end], a[end - size : end], b[group])
+
+
 def test_more_groups_than_the_table_s_kernel_has_threads():
     sizes = np.random.default_rng(0).integers(0, 3, 600)
     Case(whole(sizes.sum(), 8), whole(600, 8, 8), ends=running_totals(sizes)).check(KINDS[-1])

@@ -205,8 +205,9 @@ class StagedOutput {
   Chunks chunks_;
   Either<fused, FusedTile<config, Epilogue>, Unfused> tile_;
   uint32_t next_chunk_ = Chunks::count;
-  Coord<4, int> origin_;
-  int group_end_;
+  // These are of the tile before. Left unset at first, ptxas takes the present tile's for them.
+  Coord<4, int> origin_{};
+  int group_end_ = 0;
   RoundedSums<shown> results_;
 };
 

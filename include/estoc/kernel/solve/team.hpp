@@ -87,9 +87,12 @@ class Team {
 
   /// The greatest among the team's lanes in this warp.
   ESTOC_DEVICE static uint32_t greatest(uint32_t value) {
-    if constexpr (lanes == 32) return __reduce_max_sync(~0U, value);
-    ESTOC_UNROLL
-    for (int bit = 1; bit < lanes; bit *= 2) value = greater(value, isa::exchange(value, bit));
+    if constexpr (lanes == 32) {
+      value = __reduce_max_sync(~0U, value);
+    } else {
+      ESTOC_UNROLL
+      for (int bit = 1; bit < lanes; bit *= 2) value = greater(value, isa::exchange(value, bit));
+    }
     return value;
   }
 
@@ -103,8 +106,7 @@ class Team {
   template <class Share>
   ESTOC_DEVICE const Memo& agree(int column, int first) const {
     sync_enlisted();
-    if constexpr (warps == 1) return note(column);
-    return outcome(merged<Share>(column, busy_, column, first));
+    return warps == 1 ? note(column) : outcome(merged<Share>(column, busy_, column, first));
   }
 
  protected:
