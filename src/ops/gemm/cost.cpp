@@ -29,6 +29,9 @@ constexpr struct {
   double decoding = 14;    ///< For a million packed weights, with two warps on each scheduler.
   double lone_warp = 1.6;  ///< With one, nothing covers its latencies or its promotions.
   double promoting = 1.06;
+  double promotion = 0.12;    ///< In each step, that one other consumer does not hide.
+  double overlap = 1.5;       ///< Of decoding and multiplying.
+  double light = 1.2;         ///< Two blocks that decode may land on one multiprocessor.
   double each_column = 1.15;  ///< Where each of B's lines has its own scale.
   double sparse = 1.2;        ///< Shared memory cannot feed sparse products at their full rate.
   double shortest = 32;       ///< A product from registers takes as long as one of this width.
@@ -143,10 +146,15 @@ class Estimate {
       time *= narrow_rates.promoting * alone *
               (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
     }
+    if (config_.promotion > 0) {
+      time += narrow_rates.promotion * (has_block_scales(config_) ? 2 : 1) /
+              std::max(config_.consumers - 1, 1);
+    }
     if (config_.packing.sparse()) return time * narrow_rates.sparse / 2;
     if (!has_packed_a(config_)) return time;
-    return soft_max(
-        2, {time, narrow_rates.decoding * alone * config_.tile.m * config_.tile.k / million});
+    return soft_max(narrow_rates.overlap, {time, narrow_rates.decoding * alone * config_.tile.m *
+                                                     config_.tile.k / million}) *
+           (config_.blocks_per_sm > 1 ? narrow_rates.light : 1);
   }
 
   [[nodiscard]] double step() const {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "ops/gemm/candidates.hpp"
+#include "ops/gemm/cost.hpp"
 #include "ops/operands.hpp"
 
 namespace estoc::ops {
@@ -14,6 +15,13 @@ namespace {
 using solve::Strip;
 using solve::Task;
 using solve::TeamShape;
+
+/// What counting leaves out, as timings of the operations on a Hopper GPU show it.
+constexpr struct {
+  double instructions = 6000;  ///< Code of this length takes twice as long to fetch and run.
+  double chain = 1.6;          ///< Warps that share a scheduler also delay one another.
+  double overlap = 2.5;        ///< The higher, the better the limits hide one another.
+} rates;
 
 /// In cycles, of a team or of a warp of small teams.
 struct Effort {
@@ -51,7 +59,7 @@ Effort column_effort(Task task, const Prices& price, const TeamShape& team, doub
   const double rest = price.lines(team.panel / 2.0 + 1);
   const double update = team.rows * (team.panel / 2.0 + 4) * price.product;
   const double search = team.threads < 32 ? std::log2(team.threads) : 1;
-  const double merge = team.threads > 32 ? 4 + team.warps() : 0;
+  const double merge = team.threads > 32 ? 4 + (reflects(task) ? team.warps() : 0) : 0;
   Effort own{16 + 14 * price.scalar + update + rest, 2 + 2 * rest, 110 * price.scalar};
   if (reflects(task)) {
     const double sums = products ? team.panel : team.panel * 0.7;
@@ -61,9 +69,9 @@ Effort column_effort(Task task, const Prices& price, const TeamShape& team, doub
            search + shuffles + 5 * price.lines(sums) + merge * 3,
            200 + 100 * price.scalar + 55 * search + 10 * merge};
   } else if (task != Task::cholesky) {
-    own = {24 + 6 * price.scalar + 2 * search + update + team.rows * (12 + rest) + rest + merge * 7,
+    own = {24 + 6 * price.scalar + 2 * search + update + team.rows * (12 + rest) + rest + merge * 5,
            2 + search + (2 + team.rows) * rest + merge * 2,
-           110 + 50 * price.scalar + 30 * search + 10 * merge};
+           110 + 50 * price.scalar + 30 * search + 35 * merge};
   }
   return {own.issue * busy, own.shared * busy,
           own.chain + std::max({own.issue, own.issue * busy / 4, own.shared * busy})};
@@ -227,6 +235,15 @@ class TileModel {
            (reflects(task_) ? pass(Sweep::reflect, rows_ - (padded - panel) / 2.0) : Effort{});
   }
 
+  /// The length of what is unrolled: a panel's columns, and the substitutions.
+  [[nodiscard]] double instructions(const TileDesign& design) const {
+    const TeamShape& team = design.team;
+    const double runs = (team.strip.lanes > 0 && task_ != Task::cholesky ? team.strip.run : 0) +
+                        (has_x(task_) ? design.strip.run : 0);
+    const double column = factors(task_) ? column_effort(task_, price_, team, 1, true).issue : 0;
+    return team.panel * (column + runs * team.panel * price_.product) / price_.scalar;
+  }
+
   /// Sets the teams of a block and the time. Gives false if no block fits.
   bool finish(TileDesign& design, Effort effort) const {
     const TeamShape& team = design.team;
@@ -243,6 +260,7 @@ class TileModel {
         std::min({sm_shared_bytes(limits_.architecture) / (shared_bytes + reserved_shared_bytes),
                   sm_registers / (threads * round_up(design.registers, 8)), 2048 / threads, 32});
 
+    effort = effort * (1 + instructions(design) / rates.instructions);
     const double read = work_.read == solve::Part::whole ? 1 : 0.6;
     const double bytes = double(in_warp) * bytes_ * rows_ *
                          (columns_ * (read + (work_.factors ? 1 : 0)) + 2.0 * design.slab);
@@ -254,11 +272,12 @@ class TileModel {
         bytes * device.sm_count * device.clock_hertz / device.dram_bytes_per_second;
     const double units = whole(whole(double(design.jobs), in_warp), limits_.sm_count);
     const double resident = std::min<double>(units, double(blocks) * design.teams / in_warp);
-    const auto blend = [](double a, double b) { return std::cbrt(a * a * a + b * b * b); };
+    const auto blend = [](double a, double b) { return soft_max(rates.overlap, {a, b}); };
     const double busiest = blend(blend(effort.issue / 4, effort.shared), memory);
     const double rounds = std::max(units / resident, whole(units, resident) - 0.5);
     design.microseconds =
-        2 + rounds * blend(effort.chain, resident * busiest) / device.clock_hertz * 1e6;
+        2 + rounds * blend(effort.chain * (resident > 1 ? rates.chain : 1), resident * busiest) /
+                device.clock_hertz * 1e6;
     return true;
   }
 

@@ -8,7 +8,8 @@
 namespace estoc {
 
 /// A product takes a whole line of K at once. With the instruction's own order of K, threads would
-/// meet in banks at every load. Any order will do that A and B share, and `own_k` suits both layouts.
+/// meet in banks at every load. Any order will do that A and B share, and `own_k` suits both
+/// layouts.
 template <GemmConfig config>
 class DoubleStep {
   static constexpr GemmResources needs{config};

@@ -70,15 +70,16 @@ class GridTeam : public Team<T, Shape> {
   template <class Share>
   ESTOC_DEVICE const auto& agree(int column, int first) {
     __syncthreads();
-    const int index = Base::lane() % Shape.panel;
-    Share share = this->template merged<Share>(0, Base::warps, column, first);
+    const int index = greater(Base::lane() % Shape.panel, first);
+    Share share =
+        Share::read(Share::combine(*this, &Base::note(0, 0), Base::warps, column, first), index);
     ++stamp_;
     share =
         collect<Base::warps>(share, slots_ + stamp_ % 2 * blocks_ * Mailbox::slots_per_block / 2,
                              stamp_, block_, blocks_, index == column);
-    if (Base::lane() < Shape.panel) share.write(Base::note(1), index);
+    if (Base::lane() < Shape.panel) share.write(Base::note(1), Base::lane());
     __syncthreads();
-    return this->outcome(this->template merged<Share>(1, blocks_, column, first));
+    return Share::combine(*this, &Base::note(1, 0), lesser(blocks_, Base::warps), column, first);
   }
 
  private:

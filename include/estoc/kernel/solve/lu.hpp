@@ -53,6 +53,7 @@ struct Claim {
   }
 };
 
+/// One lane's part of a note about a pivot.
 template <class T>
 struct PivotShare {
   Claim<T> claim;
@@ -60,6 +61,15 @@ struct PivotShare {
 
   ESTOC_DEVICE static PivotShare read(const auto& note, int index) {
     return {Claim<T>::read(note.key), Words<T>::of(note.values[index])};
+  }
+
+  /// The note with the best claim, of `count`. A lane reads each.
+  template <class Team, class Memo>
+  ESTOC_DEVICE static const Memo& combine(const Team& team, const Memo* notes, int count,
+                                          int /*column*/, int /*first*/) {
+    auto own = Claim<T>::of(0, team.lane());
+    if (team.lane() < count) own = Claim<T>::read(notes[team.lane()].key);
+    return notes[31 - __clz(__ballot_sync(~0U, own.template wins<Team>()))];
   }
 
   ESTOC_DEVICE void merge(const PivotShare& other, bool /*is_diagonal*/) {
@@ -127,7 +137,7 @@ ESTOC_DEVICE int lu_panel(Team& team, auto& rows, int count, bool pivoting, cons
 template <int Width, class Team, class T>
 ESTOC_DEVICE void move_rows(const Team& team, const SharedMatrix<T>& matrix, int first, int column,
                             const auto& target) {
-  Line<T, Width> moving[Team::shape.rows];
+  Line<T, Width> moving[Team::shape.rows] = {};  // Or they would keep their registers for good.
   const auto for_each_move = [&](const auto& action) {
     ESTOC_UNROLL
     for (int place = 0; place < Team::shape.rows; ++place) {

@@ -25,14 +25,33 @@ struct ReflectorShare {
     return {note.key[0], Words<T>::of(note.values[index]), Words<T>::of(note.more[index])};
   }
 
+  /// The sum of `count` notes, in their order. The first has the diagonal's row.
+  template <class Team, class Memo>
+  ESTOC_DEVICE static const Memo& combine(const Team& team, const Memo* notes, int count,
+                                          int column, int first) {
+    const int index = greater(team.lane() % Team::panel, first);
+    const Scale<T> all{team.greatest(notes[team.lane() < count ? team.lane() : 0].key[0])};
+    T sums[2] = {};
+    ESTOC_UNROLL
+    for (int warp = 0; warp < Team::warps; ++warp) {
+      const T own = read(notes[warp], index).rescaled(all, index == column);
+      sums[warp % 2] += warp < count ? own : T{};
+    }
+    const ReflectorShare total{all.bits, Words<T>::of(sums[0] + sums[1]), read(*notes, index).top};
+    if (team.lane() < Team::panel) total.write(team.outcome(), team.lane());
+    __syncwarp();
+    return team.outcome();
+  }
+
+  ESTOC_DEVICE T rescaled(Scale<T> to, bool is_diagonal) const {
+    const Real<T> ratio = Scale<T>{scale}.value() * to.inverse();
+    const T own = sum.value();
+    return own * (is_diagonal ? ratio * ratio : ratio) + T(is_diagonal ? trace_of(own) : 0);
+  }
+
   ESTOC_DEVICE void merge(const ReflectorShare& other, bool is_diagonal) {
     const Scale<T> both{greater(scale, other.scale)};
-    const auto rescaled = [&](const ReflectorShare& any) {
-      const Real<T> ratio = Scale<T>{any.scale}.value() * both.inverse();
-      const T own = any.sum.value();
-      return is_diagonal ? own * (ratio * ratio) + T(trace_of(own)) : own * ratio;
-    };
-    sum = Words<T>::of(rescaled(*this) + rescaled(other));
+    sum = Words<T>::of(rescaled(both, is_diagonal) + other.rescaled(both, is_diagonal));
     scale = both.bits;
   }
 

@@ -26,7 +26,7 @@ struct StripPart {
   ESTOC_DEVICE static void for_each(const SharedMatrix<T>& matrix, int begin, const auto& action) {
     constexpr int width = Shape.lanes * Shape.run;
     ESTOC_NO_UNROLL
-    for (int first = begin + Team::warp() * width; first < matrix.columns;
+    for (int first = begin + Team::uniform_warp() * width; first < matrix.columns;
          first += Team::warps * width) {
       const int column = first + Team::lane() % Shape.lanes * Shape.run;
       const bool inside = column < matrix.columns;

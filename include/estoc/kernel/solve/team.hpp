@@ -15,7 +15,7 @@ struct Note {
   Line<T, Panel> more;
 };
 
-/// A number in a lane's share of a note, which has no gaps between its words.
+/// A number in one lane's share of a note, which has no gaps between its words.
 template <class T>
 struct Words {
   uint32_t at[sizeof(T) / 4];
@@ -70,6 +70,9 @@ class Team {
   ESTOC_DEVICE static int lane() { return int(threadIdx.x % lanes); }
   ESTOC_DEVICE static int warp() { return rank() / 32; }
 
+  /// The same, for a branch. The compiler then knows that the warp stays together.
+  ESTOC_DEVICE static int uniform_warp() { return warps > 1 ? int(isa::warp()) : 0; }
+
   ESTOC_DEVICE static void sync() { warps > 1 ? __syncthreads() : __syncwarp(); }
 
   /// The row of a panel that this thread holds in one of its places.
@@ -78,7 +81,7 @@ class Team {
   /// Whether this warp holds any of a panel's rows. Only those that do may pass notes about it.
   ESTOC_DEVICE bool enlist(int rows) {
     if constexpr (warps > 1) busy_ = ceil_div(rows, 32 * Shape.rows);
-    return warp() < busy_;
+    return uniform_warp() < busy_;
   }
 
   ESTOC_DEVICE void sync_enlisted() const {
@@ -101,38 +104,19 @@ class Team {
     return board_.notes[column % 2 * warps + of_warp];
   }
 
-  /// Merges all warps' notes, in a fixed order. A `Share` is one lane's part of a note. The values
-  /// before `first` are left out.
+  /// Where a warp may put together all warps' notes, for its own lanes.
+  ESTOC_DEVICE Memo& outcome() const { return board_.notes[2 * warps + warp()]; }
+
+  /// What all warps' notes come to, by the rule of `Share`. Values before `first` are left out.
   template <class Share>
   ESTOC_DEVICE const Memo& agree(int column, int first) const {
     sync_enlisted();
-    return warps == 1 ? note(column) : outcome(merged<Share>(column, busy_, column, first));
+    return warps == 1 ? note(column)
+                      : Share::combine(*this, &note(column, 0), busy_, column, first);
   }
-
- protected:
-  template <class Share>
-  ESTOC_DEVICE Share merged(int turn, int count, int column, int first) const {
-    const int index = greater(lane() % panel, first);
-    Share share = Share::read(note(turn, 0), index);
-    ESTOC_UNROLL
-    for (int other = 1; other < warps; ++other) {
-      const Share more = Share::read(note(turn, other < count ? other : 0), index);
-      if (other < count) share.merge(more, index == column);
-    }
-    return share;
-  }
-
-  template <class Share>
-  ESTOC_DEVICE const Memo& outcome(const Share& share) const {
-    Memo& own = board_.notes[2 * warps + warp()];
-    if (lane() < panel) share.write(own, lane());
-    __syncwarp();
-    return own;
-  }
-
-  int busy_ = warps;
 
  private:
+  int busy_ = warps;
   Board& board_;
 };
 

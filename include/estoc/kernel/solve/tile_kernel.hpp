@@ -148,7 +148,7 @@ ESTOC_DEVICE void solve_tiles(const TileParams& params) {
                           has_x(Config.task) ? params.slabs.divide(own) : Divisor::Result{own, 0});
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
-  if (job - isa::lane() / Config.team.lanes() >= params.jobs) return;
+  if (Config.teams > 1 && __all_sync(~0U, job != own)) return;
   work.load();
   const int info = work.factor();
   work.solve();
