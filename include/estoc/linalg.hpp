@@ -73,6 +73,12 @@ struct Call {
   Options options = {};
 };
 
+/// What `check_errors` throws for a matrix that is singular, or not positive definite.
+class ESTOC_API MatrixFailure : public Error {
+ public:
+  using Error::Error;
+};
+
 /// GPU operands are queued on `options.stream`. Host operands are copied to the GPU and back, or
 /// run in the simulator, before it returns.
 ESTOC_API void run(const Call& call);

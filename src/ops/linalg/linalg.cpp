@@ -94,13 +94,14 @@ void raise_failures(runtime::Device& device, const SolverArrays& arrays, void* w
       at += index / dense.strides[axis] % info.extents[axis] * info.strides[axis];
     const int column = span[at];
     if (column == 0) continue;
-    const std::string name = "a" + index_text(info, index);
+    const std::string name = text(arrays.call, ": a", index_text(info, index));
     if (arrays.solver == Solver::cholesky)
-      refuse(arrays.call, name, " is not positive definite; its leading minor of order ", column,
-             " is not");
+      throw MatrixFailure(
+          text(name, " is not positive definite; its leading minor of order ", column, " is not"));
     const bool is_qr = arrays.solver == Solver::lstsq;
-    refuse(arrays.call, name, is_qr ? " does not have full rank" : " is singular", "; element ",
-           column, " of ", is_qr ? "R" : "U", "'s diagonal, counting from 1, is zero");
+    throw MatrixFailure(text(name, is_qr ? " does not have full rank" : " is singular",
+                             "; element ", column, " of ", is_qr ? "R" : "U",
+                             "'s diagonal, counting from 1, is zero"));
   }
 }
 
