@@ -28,7 +28,8 @@ typedef enum estoc_status {
   ESTOC_BAD_ARGUMENT = 1,   ///< A null pointer, or a constant, a rank or a `size` out of range.
   ESTOC_ERROR = 2,          ///< The problem is refused, or the driver, NVRTC or a kernel failed.
   ESTOC_OUT_OF_MEMORY = 3,  ///< On the host, or in the caller's allocator.
-  ESTOC_INTERNAL_ERROR = 4
+  ESTOC_INTERNAL_ERROR = 4,
+  ESTOC_MATRIX_FAILURE = 5  ///< A solver's matrix is singular, or not positive definite.
 } estoc_status;
 
 /// The loaded library's version, such as "0.1.0".
@@ -330,6 +331,114 @@ estoc_status estoc_symm(const estoc_tensor* a, const estoc_tensor* b, const esto
 estoc_status estoc_hemm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                         const estoc_tensor* out, const estoc_gemm_options* options);
 
+// Solvers, in float32, float64 and their complex types. Each takes and gives what PyTorch's
+// function of that name does. Pivots and `info` are int32, and count from 1. Batch axes broadcast.
+// A factorisation may overwrite `a`, and a square solve `b`, if the first result is the same view.
+
+/// For `estoc_linalg_options::mode`. With `ESTOC_QR_R`, `q` is a vector of no elements.
+enum { ESTOC_QR_REDUCED = 0, ESTOC_QR_COMPLETE = 1, ESTOC_QR_R = 2 };
+
+/// A null pointer to these means zeros. A solver refuses an option that it does not take.
+typedef struct estoc_linalg_options {
+  size_t size;
+  estoc_stream stream;
+  estoc_allocator allocator;  ///< Null: a stream-ordered pool of the library's.
+  void* allocator_context;
+
+  // Overrides of the planner's choices. They change the speed, and the order of the sums.
+  const char* operation;     ///< A name from `estoc_linalg_manifest`.
+  int32_t max_shared_bytes;  ///< Cut into blocks what needs more shared memory than this.
+  int32_t max_sms;
+  int32_t architecture;
+
+  int32_t mode;  ///< For `qr`.
+
+  // Each is 0 or 1.
+  int32_t upper;          ///< For `cholesky`, `cholesky_solve` and `solve_triangular`.
+  int32_t right;          ///< `lu_solve`, `solve_triangular` and `solve` find `x @ a = b`.
+  int32_t adjoint;        ///< For `lu_solve`: with the conjugate transpose of the matrix.
+  int32_t unit_diagonal;  ///< For `solve_triangular`: the diagonal is 1, and is not read.
+  int32_t no_pivoting;    ///< For `lu_factor`.
+  /// Waits for the stream, and gives `ESTOC_MATRIX_FAILURE` if any matrix's `info` is not zero.
+  int32_t check_errors;
+} estoc_linalg_options;
+
+/// Here and in the other named solvers, a null `info` implies `check_errors`.
+estoc_status estoc_cholesky(const estoc_tensor* a, const estoc_tensor* out,
+                            const estoc_tensor* info, const estoc_linalg_options* options);
+estoc_status estoc_cholesky_solve(const estoc_tensor* b, const estoc_tensor* factor,
+                                  const estoc_tensor* out, const estoc_linalg_options* options);
+estoc_status estoc_lu_factor(const estoc_tensor* a, const estoc_tensor* lu,
+                             const estoc_tensor* pivots, const estoc_tensor* info,
+                             const estoc_linalg_options* options);
+estoc_status estoc_lu_solve(const estoc_tensor* lu, const estoc_tensor* pivots,
+                            const estoc_tensor* b, const estoc_tensor* out,
+                            const estoc_linalg_options* options);
+estoc_status estoc_geqrf(const estoc_tensor* a, const estoc_tensor* out, const estoc_tensor* tau,
+                         const estoc_linalg_options* options);
+estoc_status estoc_householder_product(const estoc_tensor* a, const estoc_tensor* tau,
+                                       const estoc_tensor* out,
+                                       const estoc_linalg_options* options);
+estoc_status estoc_qr(const estoc_tensor* a, const estoc_tensor* q, const estoc_tensor* r,
+                      const estoc_linalg_options* options);
+estoc_status estoc_solve_triangular(const estoc_tensor* a, const estoc_tensor* b,
+                                    const estoc_tensor* out, const estoc_linalg_options* options);
+estoc_status estoc_solve(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* out,
+                         const estoc_tensor* info, const estoc_linalg_options* options);
+estoc_status estoc_inv(const estoc_tensor* a, const estoc_tensor* out, const estoc_tensor* info,
+                       const estoc_linalg_options* options);
+
+/// `residuals` is real. It is a vector of no elements unless `a` has more rows than columns.
+estoc_status estoc_lstsq(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* out,
+                         const estoc_tensor* residuals, const estoc_tensor* info,
+                         const estoc_linalg_options* options);
+
+/// For `estoc_linalg_call::solver`.
+enum {
+  ESTOC_CHOLESKY = 1,
+  ESTOC_CHOLESKY_SOLVE = 2,
+  ESTOC_LU_FACTOR = 3,
+  ESTOC_LU_SOLVE = 4,
+  ESTOC_GEQRF = 5,
+  ESTOC_HOUSEHOLDER_PRODUCT = 6,
+  ESTOC_QR = 7,
+  ESTOC_SOLVE_TRIANGULAR = 8,
+  ESTOC_SOLVE = 9,
+  ESTOC_INV = 10,
+  ESTOC_LSTSQ = 11
+};
+
+/// Any solver, with its tensors in the order of its own function, and then nulls.
+typedef struct estoc_linalg_call {
+  size_t size;
+  int32_t solver;
+  const estoc_tensor* in[3];
+  const estoc_tensor* out[3];  ///< `info` may be null, which here implies no check.
+} estoc_linalg_call;
+
+estoc_status estoc_linalg(const estoc_linalg_call* call, const estoc_linalg_options* options);
+
+/// Checks the inputs, and describes in `out`, whose `size` must be set, a dense row-major tensor
+/// with null `data` for `call->out[index]`. It does not read `call->out`.
+estoc_status estoc_linalg_result(const estoc_linalg_call* call, const estoc_linalg_options* options,
+                                 size_t index, estoc_tensor* out);
+
+/// A solver whose kernels are chosen and loaded. Its functions are as for `estoc_gemm_plan`.
+typedef struct estoc_linalg_plan estoc_linalg_plan;
+
+/// It refuses `check_errors`, as a plan never waits.
+estoc_status estoc_linalg_plan_create(const estoc_linalg_call* call,
+                                      const estoc_linalg_options* options,
+                                      estoc_linalg_plan** plan);
+
+/// It allocates a little host memory to compare the call with the plan.
+estoc_status estoc_linalg_plan_run(const estoc_linalg_plan* plan, const estoc_linalg_call* call,
+                                   void* workspace, estoc_stream stream);
+
+estoc_status estoc_linalg_plan_workspace_bytes(const estoc_linalg_plan* plan, size_t* bytes);
+estoc_status estoc_linalg_plan_description(const estoc_linalg_plan* plan, const char** text);
+void estoc_linalg_plan_destroy(estoc_linalg_plan* plan);
+
 // Packed weights and quantising. A function that ends in `_result` checks its arguments, and
 // describes dense results, with null `data`, in tensors whose `size` must be set.
 
@@ -391,6 +500,9 @@ typedef struct estoc_operation estoc_operation;
 
 /// The operations among which every GEMM of this process chooses.
 estoc_status estoc_gemm_manifest(const estoc_manifest** manifest);
+
+/// The ways in which a solver's threads can share a matrix that fits in shared memory.
+estoc_status estoc_linalg_manifest(const estoc_manifest** manifest);
 
 estoc_status estoc_manifest_count(const estoc_manifest* manifest, size_t* count);
 
@@ -461,6 +573,11 @@ typedef struct estoc_candidate {
 estoc_status estoc_gemm_explain(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                                 const estoc_tensor* out, const estoc_gemm_options* options,
                                 const char* gpu, estoc_explanation** explanation);
+
+/// The candidates are those that take the whole call in one launch, so there may be none.
+estoc_status estoc_linalg_explain(const estoc_linalg_call* call,
+                                  const estoc_linalg_options* options, const char* gpu,
+                                  estoc_explanation** explanation);
 
 /// The whole of it, for reading.
 estoc_status estoc_explanation_text(const estoc_explanation* explanation, const char** text);

@@ -8,6 +8,7 @@
 
 #include "c_api/status.hpp"
 #include "estoc/gemm.hpp"
+#include "estoc/linalg.hpp"
 #include "estoc/weights.hpp"
 
 namespace estoc::c_api {
@@ -88,6 +89,8 @@ GemmCall to_routine_call(const estoc_tensor* a, const estoc_tensor* b, const est
 /// The call refers to the name in `options`.
 GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                  const estoc_tensor* out, const estoc_gemm_options* options);
+
+linalg::Call to_call(const estoc_linalg_call* call, const estoc_linalg_options* options);
 
 inline const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
 

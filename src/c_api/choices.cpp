@@ -67,6 +67,14 @@ estoc_status estoc_gemm_explain(const estoc_tensor* a, const estoc_tensor* b, co
   });
 }
 
+estoc_status estoc_linalg_explain(const estoc_linalg_call* call,
+                                  const estoc_linalg_options* options, const char* gpu,
+                                  estoc_explanation** explanation) {
+  return answering(__func__, explanation, "explanation", [&] {
+    return new estoc_explanation(linalg::explain(to_call(call, options), or_empty(gpu)));
+  });
+}
+
 estoc_status estoc_explanation_text(const estoc_explanation* explanation, const char** text) {
   return answering(__func__, text, "text",
                    [&] { return required(explanation, "explanation").text.c_str(); });

@@ -15,6 +15,10 @@ const Operation& from_handle(const estoc_operation* operation) {
   return required(reinterpret_cast<const Operation*>(operation), "operation");
 }
 
+const estoc_manifest* to_handle(const Manifest& manifest) {
+  return reinterpret_cast<const estoc_manifest*>(&manifest);
+}
+
 const estoc_operation* to_handle(const Operation* operation) {
   return reinterpret_cast<const estoc_operation*>(operation);
 }
@@ -31,9 +35,11 @@ OperationFilter to_filter(const estoc_filter& filter) {
 }  // namespace
 
 estoc_status estoc_gemm_manifest(const estoc_manifest** manifest) {
-  return answering(__func__, manifest, "manifest", [] {
-    return reinterpret_cast<const estoc_manifest*>(static_cast<const Manifest*>(&gemm_manifest()));
-  });
+  return answering(__func__, manifest, "manifest", [] { return to_handle(gemm_manifest()); });
+}
+
+estoc_status estoc_linalg_manifest(const estoc_manifest** manifest) {
+  return answering(__func__, manifest, "manifest", [] { return to_handle(linalg::manifest()); });
 }
 
 estoc_status estoc_manifest_count(const estoc_manifest* manifest, size_t* count) {
@@ -90,8 +96,10 @@ estoc_status estoc_gemm_refusal(const estoc_operation* operation, const estoc_te
                                 const estoc_tensor* out, const estoc_gemm_options* options,
                                 const char* gpu, char** reason) {
   return answering(__func__, reason, "reason", [&] {
-    const GemmOperation& asked = gemm_manifest().at(from_handle(operation).name());
-    const std::string text = asked.refusal(to_call(a, b, c, out, options), or_empty(gpu));
+    const auto* asked = dynamic_cast<const GemmOperation*>(&from_handle(operation));
+    const GemmCall call = to_call(a, b, c, out, options);
+    const std::string text =
+        asked != nullptr ? asked->refusal(call, or_empty(gpu)) : "It is not a GEMM.";
     return text.empty() ? nullptr : copy_of(text);
   });
 }

@@ -4,6 +4,8 @@
 #include <array>
 #include <new>
 
+#include "estoc/linalg.hpp"
+
 namespace estoc::c_api {
 namespace {
 
@@ -27,6 +29,9 @@ estoc_status record_exception(const char* function) noexcept {
     throw;
   } catch (const Failure& failure) {
     return record(failure.status, function, failure.what());
+  } catch (const linalg::MatrixFailure& failure) {
+    last_error() = failure;
+    return ESTOC_MATRIX_FAILURE;
   } catch (const Error& error) {
     last_error() = error;
     return ESTOC_ERROR;
@@ -50,10 +55,10 @@ const char* estoc_version() {
 }
 
 const char* estoc_status_name(int status) {
-  constexpr std::array names{"ESTOC_SUCCESS", "ESTOC_BAD_ARGUMENT", "ESTOC_ERROR",
-                             "ESTOC_OUT_OF_MEMORY", "ESTOC_INTERNAL_ERROR"};
-  static_assert(names.size() == ESTOC_INTERNAL_ERROR + 1);
-  return status >= 0 && status <= ESTOC_INTERNAL_ERROR ? names[status] : "an unknown status";
+  constexpr std::array names{"ESTOC_SUCCESS",       "ESTOC_BAD_ARGUMENT",   "ESTOC_ERROR",
+                             "ESTOC_OUT_OF_MEMORY", "ESTOC_INTERNAL_ERROR", "ESTOC_MATRIX_FAILURE"};
+  static_assert(names.size() == ESTOC_MATRIX_FAILURE + 1);
+  return status >= 0 && status <= ESTOC_MATRIX_FAILURE ? names[status] : "an unknown status";
 }
 
 const char* estoc_last_error() { return estoc::c_api::last_error().what(); }

@@ -124,11 +124,18 @@ TEST(CApi, RefusesNullPointersInEveryFunction) {
                   estoc_gemm_explain, estoc_explanation_text, estoc_explanation_source,
                   estoc_explanation_workspace_bytes, estoc_explanation_count, estoc_explanation_at,
                   estoc_calls_create, estoc_calls_add_gemm, estoc_tune, estoc_precompile);
+  expect_refusals(estoc_cholesky, estoc_cholesky_solve, estoc_lu_factor, estoc_lu_solve,
+                  estoc_geqrf, estoc_householder_product, estoc_qr, estoc_solve_triangular,
+                  estoc_solve, estoc_inv, estoc_lstsq, estoc_linalg, estoc_linalg_result,
+                  estoc_linalg_plan_create, estoc_linalg_plan_run,
+                  estoc_linalg_plan_workspace_bytes, estoc_linalg_plan_description,
+                  estoc_linalg_manifest, estoc_linalg_explain);
   size_t count = 7;
   EXPECT_TRUE(
       failed(estoc_manifest_count(nullptr, &count), ESTOC_BAD_ARGUMENT, "manifest is null"));
   EXPECT_EQ(count, 0);
   estoc_gemm_plan_destroy(nullptr);
+  estoc_linalg_plan_destroy(nullptr);
   estoc_explanation_destroy(nullptr);
   estoc_calls_destroy(nullptr);
 }
