@@ -10,7 +10,7 @@ import torch
 
 from shim import SHIM
 
-ANY_TYPE = ["gemm", "symm", "trmm", "syrk", "syr2k"]
+ANY_TYPE = ["gemm", "symm", "trmm", "trsm", "syrk", "syr2k"]
 HERMITIAN = ["hemm", "herk", "her2k"]
 
 GIVEN = os.environ.get("ESTOC_NETLIB_DIR")

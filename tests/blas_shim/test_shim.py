@@ -38,9 +38,10 @@ def test_a_zero_alpha_reads_neither_a_nor_b():
     call("dsymm", "l", "u", 3, 3, ZERO, None, 3, None, 3, TWO, c, 3)
     call("dsyr2k", "l", "n", 3, 3, ZERO, None, 3, None, 3, TWO, c, 3)
     np.testing.assert_array_equal(c, 4 * (whole_numbers() + np.tril(whole_numbers())))
-    c[...] = np.nan
-    call("dtrmm", "l", "u", "n", "n", 3, 3, ZERO, None, 3, c, 3)
-    assert not c.any()
+    for name in ["dtrmm", "dtrsm"]:
+        c[...] = np.nan
+        call(name, "l", "u", "n", "n", 3, 3, ZERO, None, 3, c, 3)
+        assert not c.any()
 
 
 def test_a_zero_beta_does_not_read_c():
@@ -64,6 +65,17 @@ def test_an_input_may_lie_in_the_triangle_that_is_not_written():
     expected[:2, :2] += np.tril(row.T @ row)
     call("dsyrk", "L", "T", 2, 1, ONE, row, 3, ONE, memory, 3)
     np.testing.assert_array_equal(memory, expected)
+
+
+def test_trsms_b_may_lie_in_the_triangle_that_is_not_read():
+    memory = np.asfortranarray([[1j, 0, 5], [2, 2, 3j], [1j, 4, 1]], np.complex64)
+    # B is the corner above the diagonal, and the two elements that follow it along the row.
+    wide = np.asfortranarray(np.hstack([memory, [[2, 4j]] * 3]), np.complex64)
+    b = wide[:1, 2:]
+    expected = wide.copy()
+    expected[:1, 2:] = 2j * b @ np.linalg.inv(np.tril(memory).conj().T)
+    call("ctrsm", "R", "L", "C", "N", 1, 3, np.complex64(2j), wide, 3, b, 3)
+    np.testing.assert_allclose(wide, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "blas_shim/matrices.hpp"
+#include "estoc/linalg.hpp"
 
 /// The program's, or another library's. It is null if there is none.
 // NOLINTNEXTLINE(*-identifier-naming)
@@ -156,8 +157,8 @@ void update(const Symbol& symbol, Routine routine, char uplo, char trans, int n,
       });
 }
 
-void triangular(const Symbol& symbol, char side, char uplo, char trans, char diagonal, int m, int n,
-                Scalar alpha, const void* a, int lda, void* b, int ldb) noexcept {
+void triangular(const Symbol& symbol, bool solves, char side, char uplo, char trans, char diagonal,
+                int m, int n, Scalar alpha, const void* a, int lda, void* b, int ldb) noexcept {
   const bool left = is(side, "L");
   const Matrix square{a, symbol.type, left ? m : n, left ? m : n, lda};
   const Matrix result{b, symbol.type, m, n, ldb};
@@ -171,12 +172,19 @@ void triangular(const Symbol& symbol, char side, char uplo, char trans, char dia
                                      {11, result.is_valid()}});
   if (!valid || m == 0 || n == 0) return;
   if (alpha == 0) return scale(symbol, result, 0);
+  if (solves) scale(symbol, result, alpha);
+  const bool lower = is(uplo, "L") == is(trans, "N");
+  const bool unit = is(diagonal, "U");
   write(symbol, result, Operand::replaced, Part::whole, [&](const ArrayView& out) {
-    trmm(applied(trans, Operand(square)), Operand(result).view(), out,
-         {.alpha = alpha,
-          .lower = is(uplo, "L") == is(trans, "N"),
-          .left = left,
-          .unit_diagonal = is(diagonal, "U")});
+    const Operand triangle(square);
+    const Operand other(result);
+    if (solves) {
+      linalg::solve_triangular(applied(trans, triangle), other.view(), out,
+                               {.upper = !lower, .left = left, .unitriangular = unit});
+    } else {
+      trmm(applied(trans, triangle), other.view(), out,
+           {.alpha = alpha, .lower = lower, .left = left, .unit_diagonal = unit});
+    }
   });
 }
 

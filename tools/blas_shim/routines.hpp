@@ -25,7 +25,8 @@ void update(const Symbol& symbol, Routine routine, char uplo, char trans, int n,
             Scalar alpha, const void* a, int lda, const void* b, int ldb, Scalar beta, void* c,
             int ldc) noexcept;
 
-void triangular(const Symbol& symbol, char side, char uplo, char trans, char diagonal, int m, int n,
-                Scalar alpha, const void* a, int lda, void* b, int ldb) noexcept;
+/// TRMM, or with `solves` TRSM.
+void triangular(const Symbol& symbol, bool solves, char side, char uplo, char trans, char diagonal,
+                int m, int n, Scalar alpha, const void* a, int lda, void* b, int ldb) noexcept;
 
 }  // namespace estoc::blas_shim

@@ -42,18 +42,20 @@ using Count = const int*;
            *ldb, *beta, c, *ldc);                                                                 \
   }
 
-#define ESTOC_TRMM(name, Number, type)                                                            \
-  void name##_(Option side, Option uplo, Option trans, Option diagonal, Count m, Count n,         \
-               const Number* alpha, const void* a, Count lda, void* b, Count ldb) {               \
-    triangular({#name, type}, *side, *uplo, *trans, *diagonal, *m, *n, *alpha, a, *lda, b, *ldb); \
+#define ESTOC_TRIANGULAR(name, solves, Number, type)                                               \
+  void name##_(Option side, Option uplo, Option trans, Option diagonal, Count m, Count n,          \
+               const Number* alpha, const void* a, Count lda, void* b, Count ldb) {                \
+    triangular({#name, type}, solves, *side, *uplo, *trans, *diagonal, *m, *n, *alpha, a, *lda, b, \
+               *ldb);                                                                              \
   }
 
-#define ESTOC_ANY_TYPE(prefix, Number, type)         \
-  ESTOC_GEMM(prefix##gemm, Number, type)             \
-  ESTOC_SYMMETRIC(prefix, symm, Number, type)        \
-  ESTOC_RANK_K(prefix, syrk, Number, type)           \
-  ESTOC_RANK_2K(prefix, syr2k, Number, Number, type) \
-  ESTOC_TRMM(prefix##trmm, Number, type)
+#define ESTOC_ANY_TYPE(prefix, Number, type)          \
+  ESTOC_GEMM(prefix##gemm, Number, type)              \
+  ESTOC_SYMMETRIC(prefix, symm, Number, type)         \
+  ESTOC_RANK_K(prefix, syrk, Number, type)            \
+  ESTOC_RANK_2K(prefix, syr2k, Number, Number, type)  \
+  ESTOC_TRIANGULAR(prefix##trmm, false, Number, type) \
+  ESTOC_TRIANGULAR(prefix##trsm, true, Number, type)
 
 #define ESTOC_COMPLEX_TYPE(prefix, Real, type)            \
   ESTOC_ANY_TYPE(prefix, std::complex<Real>, type)        \
