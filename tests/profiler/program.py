@@ -13,6 +13,7 @@ PROGRAM = BUILD / "bin/estoc-profiler"
 SMALL = ("--m=40", "--n=24", "--k=72")
 GROUPED = "--operation=GroupedGemm"
 SPARSE = "--operation=SparseGemm"
+SOLVERS = ("cholesky", "lu", "geqrf", "trsm", "solve")
 PLUGIN = f"--plugin={BUILD}/lib/libestoc_profiler_plugin.so"
 
 
@@ -37,6 +38,7 @@ def read_csv(path):
 def rows(*words, **keywords):
     run(*words, "--output=rows", **keywords)
     kind = "grouped_gemm" if GROUPED in words else "spgemm" if SPARSE in words else "gemm"
+    kind = next((name for name in SOLVERS if f"--operation={name}" in words), kind)
     return read_csv(f"rows.{kind}.csv")
 
 

@@ -11,8 +11,6 @@
 namespace estoc::profiler {
 namespace {
 
-/// What cuBLAS's manual recommends for Hopper.
-constexpr std::size_t workspace_bytes = 32 << 20;
 constexpr int compute_32f = 68;
 constexpr int compute_64f = 70;
 constexpr int compute_32i = 72;
@@ -47,13 +45,6 @@ struct Columns {
 };
 
 }  // namespace
-
-template <class... Arguments>
-void Cublas::call(const char* name, Arguments... arguments) const {
-  const int status = library_.function<int(Arguments...)>(name)(arguments...);
-  if (status != 0)
-    fail(name, ": ", library_.function<const char*(int)>("cublasGetStatusString")(status));
-}
 
 Cublas::Cublas(runtime::Device& device) : workspace_(allocate(device, workspace_bytes)) {
   call("cublasCreate_v2", &handle_);
@@ -90,21 +81,18 @@ void Cublas::gemm(const ArrayView& a, const ArrayView& b, const ArrayView& d, do
   };
   const std::array scalars{bits_of_scalar(alpha), bits_of_scalar(beta)};
   const int compute = wide ? compute_64f : whole ? compute_32i : compute_32f;
-  // Setting the stream drops the workspace.
-  call("cublasSetStream_v2", handle_, stream);
-  call("cublasSetWorkspace_v2", handle_, workspace_.get(), workspace_bytes);
   if (d.extents[0] == 1) {
-    call("cublasGemmEx", handle_, left.operation, right.operation, left.rows, right.columns,
-         left.columns, scalars.data(), first.data, type_of(first), left.leading, second.data,
-         type_of(second), right.leading, &scalars[1], d.data, type_of(d), result.leading, compute,
-         default_algorithm);
+    queue("cublasGemmEx", stream, left.operation, right.operation, left.rows, right.columns,
+          left.columns, scalars.data(), first.data, type_of(first), left.leading, second.data,
+          type_of(second), right.leading, &scalars[1], d.data, type_of(d), result.leading, compute,
+          default_algorithm);
     return;
   }
-  call("cublasGemmStridedBatchedEx", handle_, left.operation, right.operation, left.rows,
-       right.columns, left.columns, scalars.data(), first.data, type_of(first), left.leading,
-       first.strides[0], second.data, type_of(second), right.leading, second.strides[0],
-       &scalars[1], d.data, type_of(d), result.leading, d.strides[0], narrow(d.extents[0]), compute,
-       default_algorithm);
+  queue("cublasGemmStridedBatchedEx", stream, left.operation, right.operation, left.rows,
+        right.columns, left.columns, scalars.data(), first.data, type_of(first), left.leading,
+        first.strides[0], second.data, type_of(second), right.leading, second.strides[0],
+        &scalars[1], d.data, type_of(d), result.leading, d.strides[0], narrow(d.extents[0]),
+        compute, default_algorithm);
 }
 
 }  // namespace estoc::profiler

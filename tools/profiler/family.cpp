@@ -1,14 +1,19 @@
-// The list of families, and the filters that all of them share.
+// The list of families, and what all of them share.
 #include "profiler/family.hpp"
+
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "profiler/files.hpp"
 #include "profiler/text.hpp"
 
 namespace estoc::profiler {
 
 std::vector<const Family*> families() {
-  return {&gemm_family(), &sparse_gemm_family(), &grouped_gemm_family()};
+  std::vector all{&gemm_family(), &sparse_gemm_family(), &grouped_gemm_family()};
+  for (const Family& family : solver_families()) all.push_back(&family);
+  return all;
 }
 
 const Family& family_named(std::string_view name) {
@@ -43,6 +48,50 @@ bool passes_filters(const Options& options, const Problem& problem, const Record
     if (wanted != problem.end() && wanted->second != record.arguments[at]) return false;
   }
   return true;
+}
+
+Roofline roofline_of(const runtime::DeviceInfo& gpu) {
+  // Dense 16-bit flops of one multiprocessor in a cycle. GeForce models sum in fp32 at half that.
+  const std::map<int, double> per_cycle{{80, 2048}, {86, 1024},  {89, 1024},
+                                        {90, 4096}, {100, 8192}, {120, 1024}};
+  if (!per_cycle.contains(gpu.architecture)) return {};
+  const double share = !gpu.name.contains("GeForce") ? 1 : 0.5;
+  return {share * per_cycle.at(gpu.architecture) * gpu.sm_count * gpu.clock_hertz,
+          gpu.dram_bytes_per_second};
+}
+
+double wide_peak(DataType type, Precision precision) {
+  // A float takes six products of parts, or three, or one at half the rate.
+  return 1.0 / (type == DataType::f64 ? 16 : std::array{6, 3, 2}.at(int(precision)));
+}
+
+void require_room(const Options& options, double bytes) {
+  if (!options.runs_kernels()) return;
+  const double room = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4;
+  if (bytes <= room) return;
+  fail("the operands take ", significant(bytes / 1e9, 3),
+       " GB; they must fit in a quarter of the host's memory, ", significant(room / 1e9, 3), " GB");
+}
+
+std::string compiled_text(const Precompiled& done) {
+  return text("'", done.folder, "' holds the ", done.kernels, " kernels that are needed; ",
+              done.compiled, " had to be compiled.\n");
+}
+
+void save_operands(const Options& options, const Record& record,
+                   std::initializer_list<std::pair<const char*, const Matrices*>> operands,
+                   const std::string& ending) {
+  if (options.saving == Saving::never ||
+      (options.saving == Saving::incorrect && !record.is_wrong()))
+    return;
+  try {
+    for (const auto& [name, matrices] : operands) {
+      if (matrices->size() == 0) continue;
+      write_whole(text(record.operation, "_estoc_", name, ending, ".mat"), matrices->to_csv());
+    }
+  } catch (const Error& error) {
+    note(error.what());
+  }
 }
 
 }  // namespace estoc::profiler

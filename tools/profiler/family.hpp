@@ -1,9 +1,12 @@
 // A kind of operation, such as the GEMM: all that the rest of the profiler knows of it.
 #pragma once
 
+#include <cstdio>
 #include <functional>
 
 #include "estoc/manifest.hpp"
+#include "estoc/tuning.hpp"
+#include "profiler/matrices.hpp"
 #include "profiler/record.hpp"
 #include "runtime/device.hpp"
 
@@ -37,20 +40,21 @@ struct Family {
   std::string peer;                 ///< The vendor's library that is timed beside it.
   std::vector<Argument> arguments;  ///< In the order of the CSV's columns.
 
-  /// What a record's C++ needs before it.
-  std::string (*config_preamble)(int architecture);
-  /// The problem of a run without flags.
-  Lists (*demonstration)(const Session&);
-  Roofline (*roofline)(const Session&);
-  /// Adds the user's config, given as text, to the manifest, and gives its name there.
-  std::string (*append)(const std::string& config);
   /// A record for each kernel that would run, or one that says why none can. It allocates nothing.
   std::vector<Record> (*plan)(const Session&, const Problem&);
   /// Compiles in parallel what `run` needs, and says what it did.
   std::string (*compile)(const Session&, std::span<const Problem>);
   void (*run)(const Session&, const Problem&, const Sink&);
+
+  // Only the GEMMs have these.
+  /// What a record's C++ needs before it.
+  std::string (*config_preamble)(int architecture) = nullptr;
+  /// The problem of a run without flags.
+  Lists (*demonstration)(const Session&) = nullptr;
+  /// Adds the user's config, given as text, to the manifest, and gives its name there.
+  std::string (*append)(const std::string& config) = nullptr;
   /// Stores the problem's fastest kernel for later calls.
-  Tuned (*tune)(const Session&, const Problem&);
+  Tuned (*tune)(const Session&, const Problem&) = nullptr;
 };
 
 /// Takes cutlass_profiler's spellings. Throws for an operation that Estoc lacks.
@@ -59,6 +63,7 @@ const Family& family_named(std::string_view name);
 const Family& gemm_family();
 const Family& sparse_gemm_family();
 const Family& grouped_gemm_family();
+std::span<const Family> solver_families();
 std::vector<const Family*> families();
 
 /// Whether the flags for kernels' names allow this one. It is `leading` if the planner prefers no
@@ -68,5 +73,72 @@ bool is_named(const Options& options, const Problem& problem, const std::string&
 
 /// Whether the record has the values that the problem's filters ask for.
 bool passes_filters(const Options& options, const Problem& problem, const Record& record);
+
+inline constexpr const char* no_kernel_passes =
+    "no kernel passes the filters; --mode=enumerate lists the kernels, and --mode=dry_run their "
+    "columns";
+
+Roofline roofline_of(const runtime::DeviceInfo& gpu);
+
+/// A record's `peak` for float32 or float64.
+double wide_peak(DataType type, Precision precision = Precision::full);
+
+/// Throws if kernels are to run, and the host lacks the memory for operands of that size.
+void require_room(const Options& options, double bytes);
+
+std::string compiled_text(const Precompiled& done);
+
+/// Writes those that have elements, if `--save-workspace` asks for this record's.
+void save_operands(const Options& options, const Record& record,
+                   std::initializer_list<std::pair<const char*, const Matrices*>> operands,
+                   const std::string& ending = "");
+
+/// Values by the names of arguments.
+using Columns = std::map<std::string, std::string>;
+
+Record make_record(const Session& session, const auto& problem, const std::string& operation,
+                   Columns columns) {
+  Record record;
+  record.problem = problem.label();
+  record.operation = operation;
+  record.bytes = problem.bytes();
+  record.flops = problem.flops();
+  for (const Argument& argument : session.options.family->arguments)
+    record.arguments.push_back(columns[argument.name()]);
+  return record;
+}
+
+/// A field is a problem with `entries`, each of which is a record and the tuning for its kernel.
+std::vector<Record> records_of(auto fields) {
+  std::vector<Record> records;
+  for (auto& field : fields) {
+    for (auto& entry : field.entries) records.push_back(std::move(entry.record));
+  }
+  return records;
+}
+
+/// Runs a field's entries on one `Runner`, which holds the operands. Returns false if the sink did.
+template <class Runner>
+bool run_entries(const Session& session, const auto& problem, const auto& entries,
+                 const Sink& sink) {
+  std::optional<Runner> runner;
+  for (auto [record, tuning] : entries) {
+    try {
+      if (!record.is_refused()) {
+        if (session.options.announces_kernels) {
+          std::printf("Profiling kernel: %s\n", record.operation.c_str());
+          std::fflush(stdout);
+        }
+        if (!runner) runner.emplace(session, problem);
+        runner->run(tuning, record);
+      }
+    } catch (const std::exception& error) {
+      record.disposition = Disposition::failed;
+      record.remark = error.what();
+    }
+    if (!sink(std::move(record))) return false;
+  }
+  return true;
+}
 
 }  // namespace estoc::profiler

@@ -29,12 +29,9 @@ std::string type_name(std::string_view subject, std::string_view word) {
   std::string name = lower(word);
   for (int tag = 0; tag < data_type_count; ++tag) {
     const auto type = static_cast<DataType>(tag);
-    const std::string known = to_string(type);
+    std::string known = to_string(type);
     const bool alias = known == "f" + name ? name[0] == 'e' : known == replace_all(name, "fp", "f");
-    if (name != name_of(type) && !alias) continue;
-    if (is_complex(type))
-      fail(subject, " has the type '", word, "'; the profiler takes no complex numbers");
-    return known;
+    if (name == name_of(type) || alias) return known;
   }
   if (std::ranges::count(split(only_in_cutlass, ' '), name) > 0) return name;
   fail(subject, " has the type '", word, "'; it must be one such as f16, bf16, f32, fe4m3 or s8");
@@ -58,6 +55,20 @@ DataType type_named(std::string_view name) {
   const auto* found = std::ranges::find(type_names, name);
   if (found == type_names.end()) fail("Estoc has no type ", name);
   return static_cast<DataType>(found - type_names.begin());
+}
+
+std::vector<Format> formats_of(const FormatPattern& pattern, Format otherwise,
+                               std::span<const DataType> all) {
+  std::vector types(all.begin(), all.end());
+  if (pattern.type != "*")
+    types = {pattern.type.empty() ? otherwise.type : type_named(pattern.type)};
+  std::vector<Format> formats;
+  for (const DataType type : types) {
+    if (pattern.layout == "*") formats.push_back({type, false});
+    formats.push_back(
+        {type, pattern.layout.empty() ? otherwise.row_major : pattern.layout != "column"});
+  }
+  return formats;
 }
 
 }  // namespace estoc::profiler

@@ -1,8 +1,10 @@
 // An operand's type and layout, in cutlass_profiler's spellings such as `f16:column`.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "estoc/core/data_type.hpp"
 
@@ -30,5 +32,9 @@ FormatPattern parse_format(std::string_view subject, std::string_view text);
 
 /// Throws for a type that only CUTLASS has.
 DataType type_named(std::string_view name);
+
+/// The choices that a pattern leaves, where `*` stands for `all` types.
+std::vector<Format> formats_of(const FormatPattern& pattern, Format otherwise,
+                               std::span<const DataType> all);
 
 }  // namespace estoc::profiler

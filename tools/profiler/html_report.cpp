@@ -138,7 +138,7 @@ std::string intensity_chart(std::span<const Record* const> leaders) {
 
 std::string roofline_chart(const Results& results, std::span<const Timed> winners) {
   Roofline roof = results.roofline;
-  double peak = 1;
+  double peak = 0;
   for (const Timed& winner : winners) peak = std::max(peak, winner.record.peak);
   roof.flops_per_second *= peak;
   std::vector<Dot> dots;
@@ -246,11 +246,12 @@ std::string html_report(const Results& results) {
     page += all.size() == 1 ? kernels_chart(results, all[0]) : speed_chart(results, winners);
   }
   if (!winners.empty() && results.roofline.is_known()) page += roofline_chart(results, winners);
-  page += text("<h2>", winners.empty() ? "Problems" : "Best kernels",
-               "</h2><p>★ marks the planner's choice.", cut_short(all.size(), most_rows), "</p>",
-               table(results, leaders, true),
-               "<h2>Every kernel</h2><p>Open a problem for its kernels, and C++ for the first.",
-               cut_short(all.size(), most_details), "</p>");
+  page +=
+      text("<h2>", winners.empty() ? "Problems" : "Best kernels",
+           "</h2><p>★ marks the planner's choice.", cut_short(all.size(), most_rows), "</p>",
+           table(results, leaders, true), "<h2>Every kernel</h2><p>Open a problem for its kernels",
+           results.family->config_preamble != nullptr ? ", and C++ for the first." : ".",
+           cut_short(all.size(), most_details), "</p>");
   for (const Contest& contest : std::span(all).first(std::min(all.size(), most_details))) {
     page += details(results, contest, all.size() == 1);
   }

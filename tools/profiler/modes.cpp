@@ -180,7 +180,7 @@ ExitStatus run_mode(const Session& session, std::span<const Problem> problems) {
   for (const Problem& problem : problems) {
     for (const auto& [name, value] : problem) results.given.insert(name);
   }
-  if (!device.simulated) results.roofline = options.family->roofline(session);
+  if (!device.simulated) results.roofline = roofline_of(device);
   const bool has_results = options.mode != Mode::tune && options.mode != Mode::precompile;
   if (has_results) check_outputs(options, results);
   if (!has_results && wants_outputs(options)) note("tuning and precompiling write no report");

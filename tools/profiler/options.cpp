@@ -86,8 +86,9 @@ bool names_provider(Text flag, Text list, std::string_view wanted) {
   bool found = false;
   for (Text item : split(list, ',')) {
     const std::string provider = choose(flag, replace_all(item, "reference_", ""),
-                                        "estoc cutlass cublas cudnn host device none *");
-    found |= provider == "*" || replace_all(provider, "cutlass", "estoc") == wanted;
+                                        "estoc cutlass cublas cusolver cudnn host device none *");
+    found |= provider == "*" ||
+             replace_all(replace_all(provider, "cusolver", "cublas"), "cutlass", "estoc") == wanted;
   }
   return found;
 }
@@ -123,7 +124,8 @@ const std::vector<Flag>& flags() {
   constexpr int most = 1000000;
   static const std::vector<Flag> table{
       {"", "", "What to do"},
-      {"operation function", "KIND", "The kind of problem: gemm or grouped_gemm",
+      {"operation function", "KIND",
+       "gemm, spgemm, grouped_gemm, cholesky, lu, geqrf, trsm or solve",
        [](O& o, Text, Text value) { o.family = &family_named(value); }},
       {"mode", "MODE", "profile, dry_run, enumerate, trace, tune or precompile",
        chooses(&O::mode, "profile dry_run enumerate trace tune precompile")},
@@ -181,7 +183,8 @@ const std::vector<Flag>& flags() {
 
       {"", "", "Timing"},
       {"profiling-enabled", "", "Whether to time; true", sets(&O::profiling)},
-      {"providers", "LIST", "What to time: estoc (or cutlass), cublas; both", set_providers},
+      {"providers", "LIST", "What to time: estoc (or cutlass), cublas (or cusolver); both",
+       set_providers},
       {"profiling-iterations", "N", "Timed launches; 100. With 0, the next two decide",
        sets(&O::iterations, most)},
       {"profiling-duration", "MS", "How long to time each kernel; 10",
@@ -256,6 +259,16 @@ const Flag* find_flag(Text name) {
   fail("there is no flag --", name, hint.empty() ? "; --help lists them" : hint);
 }
 
+void refuse_gemm_flags(const Options& options) {
+  for (const auto& [given, flag] :
+       {std::pair(options.mode == Mode::tune, "--tune"),
+        std::pair(!options.configs.empty(), "--config"),
+        std::pair(!options.config_path.empty(), "--config-output"),
+        std::pair(options.tolerance.epsilon.has_value(), "--epsilon")}) {
+    if (given) fail(flag, " is only for GEMMs, and not for --operation=", options.family->name);
+  }
+}
+
 /// The flags and their values. A value follows `=`, or is the next word.
 Pairs pair_up(std::span<const std::string> words) {
   Pairs pairs;
@@ -312,6 +325,7 @@ Options parse_options(std::span<const std::string> words) {
       refuse_unknown(name, *options.family);
     }
   }
+  if (options.family->tune == nullptr) refuse_gemm_flags(options);
   if (options.mode != Mode::precompile && !(options.cache_path + options.target).empty()) {
     fail("--precompile-folder and --precompile-for need --precompile");
   }

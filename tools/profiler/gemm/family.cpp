@@ -13,17 +13,6 @@ Lists demonstration(const Session& session) {
   return {{"m", side}, {"n", side}, {"k", side}};
 }
 
-Roofline roofline(const Session& session) {
-  // Dense 16-bit flops of one multiprocessor in a cycle. GeForce models sum in fp32 at half that.
-  const std::map<int, double> per_cycle{{80, 2048}, {86, 1024},  {89, 1024},
-                                        {90, 4096}, {100, 8192}, {120, 1024}};
-  const runtime::DeviceInfo& gpu = session.device.info();
-  if (!per_cycle.contains(gpu.architecture)) return {};
-  const double share = !gpu.name.contains("GeForce") ? 1 : 0.5;
-  return {share * per_cycle.at(gpu.architecture) * gpu.sm_count * gpu.clock_hertz,
-          gpu.dram_bytes_per_second};
-}
-
 std::string append(const std::string& fields) {
   const GemmConfig config = parse_gemm_config(fields);
   std::string name = ConfiguredGemm(config).name();
@@ -45,11 +34,7 @@ std::string config_preamble(int architecture) {
 }
 
 std::vector<Record> plan(const Session& session, const Problem& problem) {
-  std::vector<Record> records;
-  for (GemmField& field : gemm_fields(session, problem)) {
-    for (GemmEntry& entry : field.entries) records.push_back(std::move(entry.record));
-  }
-  return records;
+  return records_of(gemm_fields(session, problem));
 }
 
 std::string compile(const Session& session, std::span<const Problem> problems) {
@@ -62,9 +47,7 @@ std::string compile(const Session& session, std::span<const Problem> problems) {
       }
     }
   }
-  const Precompiled done = precompile(calls, {session.options.cache_path, session.options.target});
-  return text("'", done.folder, "' holds the ", done.kernels, " kernels that are needed; ",
-              done.compiled, " had to be compiled.\n");
+  return compiled_text(precompile(calls, {session.options.cache_path, session.options.target}));
 }
 
 void run(const Session& session, const Problem& problem, const Sink& sink) {
@@ -97,13 +80,12 @@ Family family_of(std::string name, std::string description, std::vector<Argument
           gemm_manifest(),
           "cuBLAS",
           std::move(arguments),
-          config_preamble,
-          demonstration,
-          roofline,
-          append,
           plan,
           compile,
           run,
+          config_preamble,
+          demonstration,
+          append,
           tune_problem};
 }
 

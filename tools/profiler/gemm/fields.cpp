@@ -1,8 +1,6 @@
 // Asks the library for a problem's candidates, and describes each in cutlass_profiler's columns.
 #include "profiler/gemm/fields.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <set>
 
@@ -14,8 +12,6 @@
 
 namespace estoc::profiler {
 namespace {
-
-using Columns = std::map<std::string, std::string>;
 
 const OperationDescription& description_of(const Session& session, const std::string& name) {
   static std::map<std::pair<std::string, int>, OperationDescription> known;
@@ -31,9 +27,8 @@ const GemmConfig* config_of(const std::string& name) {
 
 /// How many times the flops of dense 16-bit operands an instruction does on the problem's.
 double density(const GemmProblem& gemm) {
-  if (gemm.a.type == DataType::f64) return 1.0 / 16;
-  // Six products of parts, or three, or one at half the rate.
-  if (gemm.a.type == DataType::f32) return 1.0 / std::array{6, 3, 2}.at(int(gemm.precision));
+  if (gemm.a.type == DataType::f64 || gemm.a.type == DataType::f32)
+    return wide_peak(gemm.a.type, gemm.precision);
   return (bits_of(gemm.multiplied_type()) == 8 ? 2 : 1) * (gemm.sparse != Sparse::none ? 2 : 1);
 }
 
@@ -98,14 +93,8 @@ Record record_of(const Session& session, const GemmProblem& gemm, const std::str
                         {"block_k", gemm.block_k > 0 ? text(gemm.block_k) : ""},
                         {"precision", text(precision_names[int(gemm.precision)])},
                         {"sparse", text(sparse_names[int(gemm.sparse)])}});
-  Record record;
-  record.problem = gemm.label();
-  record.operation = operation;
-  record.bytes = gemm.bytes();
-  record.flops = gemm.flops();
+  Record record = make_record(session, gemm, operation, std::move(columns));
   record.peak = density(gemm);
-  for (const Argument& argument : session.options.family->arguments)
-    record.arguments.push_back(columns[argument.name()]);
   return record;
 }
 
@@ -180,9 +169,7 @@ class Selection {
     for (const Candidate& candidate : all.runners_up) consider(candidate, false);
     for (const Exclusion& exclusion : all.excluded) ask_by_name(exclusion.operation);
     if (!taken_.empty()) return;
-    fail(reason_.empty() ? "no kernel passes the filters; --mode=enumerate lists the kernels, and "
-                           "--mode=dry_run their columns"
-                         : reason_);
+    fail(reason_.empty() ? no_kernel_passes : reason_);
   }
 
  private:
@@ -248,11 +235,7 @@ void require_runnable(const Session& session, const GemmProblem& gemm) {
   gemm.check_formats();
   if (session.options.family == &sparse_gemm_family() && gemm.sparse == Sparse::none)
     fail("--sparse is none; for a sparse GEMM it must be a or b");
-  if (!session.options.runs_kernels()) return;
-  const double room = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4;
-  if (gemm.stored_bytes() <= room) return;
-  fail("the operands take ", significant(gemm.stored_bytes() / 1e9, 3),
-       " GB; they must fit in a quarter of the host's memory, ", significant(room / 1e9, 3), " GB");
+  require_room(session.options, gemm.stored_bytes());
 }
 
 /// Drops what cutlass_profiler's scripts say without meaning to filter.

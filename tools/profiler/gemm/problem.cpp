@@ -19,16 +19,11 @@ FormatPattern pattern_of(const Problem& problem, const std::string& operand) {
 
 std::vector<Format> formats_of(const FormatPattern& pattern, Format otherwise) {
   using enum DataType;
-  std::vector types{f16, bf16, f32, e4m3, e5m2, i8, u8, i4, e2m1, i32};
-  if (pattern.type != "*")
-    types = {pattern.type.empty() ? otherwise.type : type_named(pattern.type)};
-  std::vector<Format> formats;
-  for (const DataType type : types) {
-    if (pattern.layout == "*") formats.push_back({type, false});
-    formats.push_back(
-        {type, pattern.layout.empty() ? otherwise.row_major : pattern.layout != "column"});
-  }
-  return formats;
+  if (!pattern.type.empty() && pattern.type != "*" && is_complex(type_named(pattern.type)))
+    fail("an operand has the type ", pattern.type,
+         "; the profiler's GEMM takes no complex numbers");
+  return profiler::formats_of(pattern, otherwise,
+                              std::array{f16, bf16, f32, e4m3, e5m2, i8, u8, i4, e2m1, i32});
 }
 
 /// Sets an enumeration from the word that names its value, if the problem has one.

@@ -1,9 +1,7 @@
 // Runs, verifies and times a problem's kernels on one set of operands, beside cuBLAS.
-#include <cstdio>
 #include <deque>
 
 #include "profiler/cublas.hpp"
-#include "profiler/files.hpp"
 #include "profiler/gemm/fields.hpp"
 #include "profiler/gemm/reference.hpp"
 #include "profiler/measure.hpp"
@@ -53,10 +51,7 @@ class Runner {
     const runtime::TimedLaunch launch = is_list() ? listed(tuning) : planned(tuning, record);
     run_once(launch, &HostOperands::d);
     verify(record);
-    if (options_.saving == Saving::always ||
-        (options_.saving == Saving::incorrect && record.is_wrong())) {
-      save(record);
-    }
+    save(record);
     if (record.is_wrong() || !is_timed(session_)) return;
     const bool with_peer = cublas_ != nullptr && options_.times_peer;
     measure(session_, copies_, launch, with_peer ? peer() : nullptr, record);
@@ -165,23 +160,19 @@ class Runner {
   }
 
   void save(const Record& record) const {
-    try {
-      for (std::size_t at = 0; at < products_.size(); ++at) {
-        const HostOperands& host = products_[at].host;
-        for (const auto& [name, matrices] :
-             {std::pair("A", &host.a.values), std::pair("B", &host.b.values),
-              std::pair("B2", &host.second_b.values), std::pair("A_scale", &host.a.scales),
-              std::pair("B_scale", &host.b.scales), std::pair("B2_scale", &host.second_b.scales),
-              std::pair("C", &host.c), std::pair("bias", &host.bias),
-              std::pair("D", &products_[at].found)}) {
-          if (matrices->size() == 0) continue;
-          write_whole(
-              text(record.operation, "_estoc_", name, is_list() ? text("_", at) : "", ".mat"),
-              matrices->to_csv());
-        }
-      }
-    } catch (const Error& error) {
-      note(error.what());
+    for (std::size_t at = 0; at < products_.size(); ++at) {
+      const HostOperands& host = products_[at].host;
+      save_operands(options_, record,
+                    {{"A", &host.a.values},
+                     {"B", &host.b.values},
+                     {"B2", &host.second_b.values},
+                     {"A_scale", &host.a.scales},
+                     {"B_scale", &host.b.scales},
+                     {"B2_scale", &host.second_b.scales},
+                     {"C", &host.c},
+                     {"bias", &host.bias},
+                     {"D", &products_[at].found}},
+                    is_list() ? text("_", at) : "");
     }
   }
 
@@ -197,24 +188,7 @@ class Runner {
 }  // namespace
 
 bool run_gemm(const Session& session, const GemmField& field, const Sink& sink) {
-  std::optional<Runner> runner;
-  for (auto [record, tuning] : field.entries) {
-    try {
-      if (!record.is_refused()) {
-        if (session.options.announces_kernels) {
-          std::printf("Profiling kernel: %s\n", record.operation.c_str());
-          std::fflush(stdout);
-        }
-        if (!runner) runner.emplace(session, field.gemm);
-        runner->run(tuning, record);
-      }
-    } catch (const std::exception& error) {
-      record.disposition = Disposition::failed;
-      record.remark = error.what();
-    }
-    if (!sink(std::move(record))) return false;
-  }
-  return true;
+  return run_entries<Runner>(session, field.gemm, field.entries, sink);
 }
 
 }  // namespace estoc::profiler

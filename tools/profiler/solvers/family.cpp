@@ -1,0 +1,217 @@
+// The solvers as the rest of the profiler sees them: their flags, and each problem's kernels.
+#include "ops/linalg/planner.hpp"
+#include "profiler/solvers/problem.hpp"
+#include "profiler/text.hpp"
+#include "runtime/cuda_device.hpp"
+#include "runtime/disk_cache.hpp"
+#include "runtime/dry_device.hpp"
+#include "runtime/gpu_text.hpp"
+#include "runtime/kernel_image.hpp"
+#include "runtime/parallel.hpp"
+
+namespace estoc::profiler {
+namespace {
+
+using enum linalg::Solver;
+
+/// In the order of `solver_families`.
+constexpr std::array solvers{cholesky, lu_factor, geqrf, solve_triangular, solve};
+constexpr std::array types{DataType::f32, DataType::f64, DataType::c64, DataType::c128};
+
+int64_t number_of(const Problem& problem, const std::string& name, int64_t otherwise) {
+  return problem.contains(name) ? integer_of(name, problem.at(name), 1) : otherwise;
+}
+
+SolverProblem untyped_problem(const Session& session, const Problem& problem) {
+  const auto says = [&](const char* name, const char* word) {
+    return problem.contains(name) && problem.at(name) == word;
+  };
+  SolverProblem made{.solver = solvers.at(session.options.family - solver_families().data()),
+                     .batch_count = number_of(problem, "batch_count", 1),
+                     .upper = says("fill_mode", "upper"),
+                     .left = !says("side_mode", "right"),
+                     .unit_diagonal = says("diag_type", "unit")};
+  made.columns = number_of(problem, "n", number_of(problem, "m", made.columns));
+  made.rows = number_of(problem, "m", made.columns);
+  if (made.solver == solve) made.sides = number_of(problem, "nrhs", 1);
+  if (made.solver == solve_triangular) {
+    made.sides =
+        made.left ? std::exchange(made.columns, made.rows) : std::exchange(made.rows, made.columns);
+  }
+  return made;
+}
+
+Record record_of(const Session& session, const SolverProblem& problem, const std::string& operation,
+                 Columns columns) {
+  const bool sized_by_b = problem.solver == solve_triangular;
+  columns.merge(Columns{{"m", text(sized_by_b && !problem.left ? problem.sides : problem.rows)},
+                        {"n", text(sized_by_b && problem.left ? problem.sides : problem.columns)},
+                        {"nrhs", text(problem.sides)},
+                        {"batch_count", text(problem.batch_count)},
+                        {"A", to_string(problem.format)},
+                        {"fill_mode", problem.upper ? "upper" : "lower"},
+                        {"side_mode", problem.left ? "left" : "right"},
+                        {"diag_type", problem.unit_diagonal ? "unit" : "nonunit"}});
+  Record record = make_record(session, problem, operation, std::move(columns));
+  record.peak = wide_peak(real_type(problem.format.type));
+  return record;
+}
+
+/// Adds the candidates that the flags allow, the planner's choice first.
+void select(const Session& session, const Problem& flags, SolverField& field) {
+  const Options& options = session.options;
+  const SolverProblem& problem = field.problem;
+  const linalg::Tuning user{.max_shared_bytes = int(std::min<int64_t>(
+                                number_of(flags, "max_shared_bytes", 0), INT32_MAX)),
+                            .max_sms = options.max_sms,
+                            .architecture = options.architecture};
+  Explanation all = linalg::explain(problem.call(user, problem.shapes()), options.target);
+  require_room(options, problem.stored_bytes());
+  all.runners_up.insert(all.runners_up.begin(),
+                        all.chosen.value_or(Candidate{
+                            .operation = "blocks", .description = all.description, .config = ""}));
+  for (const Candidate& candidate : all.runners_up) {
+    if (!is_named(options, flags, candidate.operation, field.entries.empty())) continue;
+    const bool planned = &candidate == all.runners_up.data();
+    linalg::Tuning tuning = user;
+    Columns columns{
+        {"max_shared_bytes", user.max_shared_bytes > 0 ? flags.at("max_shared_bytes") : ""}};
+    if (const Operation* operation = linalg::manifest().find(candidate.operation)) {
+      const std::array tile = operation->describe().tile;
+      columns.merge(Columns{{"cta_m", text(tile[0])}, {"cta_n", text(tile[1])}});
+      if (!planned) tuning.operation = operation->name();
+    }
+    Record record = record_of(session, problem, candidate.operation, std::move(columns));
+    record.plan = candidate.description;
+    record.planned = planned;
+    if (passes_filters(options, flags, record))
+      field.entries.push_back({std::move(record), tuning});
+  }
+  if (field.entries.empty()) fail(no_kernel_passes);
+}
+
+/// One for each format that the wildcards leave.
+std::vector<SolverField> fields_of(const Session& session, const Problem& flags) {
+  const SolverProblem untyped = untyped_problem(session, flags);
+  std::vector<SolverField> fields;
+  std::optional<SolverField> failure;
+  const auto attempt = [&](const SolverProblem& problem, const Columns& columns,
+                           const auto& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      Record record = record_of(session, problem, "", columns);
+      record.disposition = Disposition::not_supported;
+      record.remark = error.what();
+      if (!failure) failure = {problem, {{record, {}}}};
+    }
+  };
+  const std::string given = flags.contains("A") ? flags.at("A") : "";
+  std::vector<Format> formats;
+  attempt(untyped, {{"A", given}}, [&] {
+    formats = formats_of(given.empty() ? FormatPattern{} : parse_format("A", given), untyped.format,
+                         types);
+  });
+  for (const Format format : formats) {
+    SolverField field{untyped, {}};
+    field.problem.format = format;
+    attempt(field.problem, {}, [&] {
+      select(session, flags, field);
+      fields.push_back(field);
+    });
+  }
+  if (fields.empty() && failure) fields.push_back(*failure);
+  return fields;
+}
+
+std::vector<Record> plan(const Session& session, const Problem& problem) {
+  return records_of(fields_of(session, problem));
+}
+
+std::string compile(const Session& session, std::span<const Problem> problems) {
+  const Options& options = session.options;
+  runtime::DryDevice dry(options.target.empty() ? session.device.info()
+                                                : runtime::parse_gpu(options.target));
+  for (const Problem& flags : problems) {
+    for (const auto& [problem, entries] : fields_of(session, flags)) {
+      for (const auto& [record, tuning] : entries) {
+        if (record.is_refused()) continue;
+        SolverViews views = problem.shapes();
+        for (ArrayView* view : views.all()) view->data = runtime::DryDevice::stand_in();
+        ops::plan_solver(dry, ops::SolverArrays(problem.call(tuning, views)));
+      }
+    }
+  }
+  const runtime::DeviceInfo& device = dry.info();
+  if (!device.simulated && device.architecture == hopper) dry.kernel(runtime::probe_source());
+  const auto target = device.simulated ? runtime::Target::simulator : runtime::Target::gpu;
+  const std::string& folder = options.cache_path;
+  std::atomic<int> compiled = 0;
+  runtime::in_parallel(dry.kernels().size(), 0, [&](std::size_t index) {
+    compiled +=
+        int{runtime::keep_kernel(dry.kernels()[index], target, device.architecture, folder)};
+  });
+  return compiled_text({int(dry.kernels().size()), compiled,
+                        folder.empty() ? runtime::cache_folder().string() : folder});
+}
+
+void run(const Session& session, const Problem& problem, const Sink& sink) {
+  for (const SolverField& field : fields_of(session, problem)) {
+    if (!run_solver(session, field, sink)) return;
+  }
+}
+
+using enum Argument::Kind;
+using enum Argument::Role;
+
+Family family_of(std::string name, std::string description, std::string peer,
+                 std::vector<Argument> arguments) {
+  arguments.insert(
+      arguments.end(),
+      {{"batch_count batch", integer, problem, "The number of matrices; 1"},
+       {"A", tensor, problem,
+        "TYPE:LAYOUT of every matrix: f32, f64, cf32 or cf64. * sweeps either; f32:column"},
+       {"max_shared_bytes", integer, setting, "Cut into blocks what needs more shared memory"},
+       {"cta_m threadblock-shape::m", integer, filter,
+        "Only kernels whose panel has this many rows"},
+       {"cta_n threadblock-shape::n", integer, filter,
+        "Only kernels whose panel has this many columns"}});
+  return {.name = std::move(name),
+          .description = std::move(description),
+          .manifest = linalg::manifest(),
+          .peer = std::move(peer),
+          .arguments = std::move(arguments),
+          .plan = plan,
+          .compile = compile,
+          .run = run};
+}
+
+}  // namespace
+
+std::span<const Family> solver_families() {
+  static const auto all = [] {
+    const Argument order{"n problem-size::n", integer, size, "Rows and columns of A; 1024"};
+    const Argument rows{"m problem-size::m", integer, problem, "Rows of A; n"};
+    const Argument columns{"n problem-size::n", integer, size, "Columns of A; m, or 1024"};
+    const Argument fill{"fill_mode", word, problem, "The triangle: lower or upper; lower",
+                        "lower upper"};
+    return std::array{
+        family_of("cholesky", "A = L * L^H", "cuSOLVER", {order, fill}),
+        family_of("lu", "A = P * L * U, with partial pivoting", "cuSOLVER", {rows, columns}),
+        family_of("geqrf", "A = Q * R, with Q as reflectors", "cuSOLVER", {rows, columns}),
+        family_of(
+            "trsm", "A * X = B or X * A = B, for a triangular A", "cuBLAS",
+            {{rows.names, integer, problem, "Rows of B; n"},
+             {columns.names, integer, size, "Columns of B; m, or 1024"},
+             {"side_mode", word, problem, "Where A stands: left or right; left", "left right"},
+             fill,
+             {"diag_type", word, problem, "A's diagonal: nonunit or unit; nonunit",
+              "nonunit unit"}}),
+        family_of("solve", "A * X = B, by LU", "cuSOLVER",
+                  {order, {"nrhs", integer, problem, "Columns of B; 1"}})};
+  }();
+  static_assert(std::tuple_size_v<decltype(all)> == solvers.size());
+  return all;
+}
+
+}  // namespace estoc::profiler

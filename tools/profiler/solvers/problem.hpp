@@ -1,0 +1,103 @@
+// A factorisation or a solve as the flags give it, and its operands.
+#pragma once
+
+#include <complex>
+
+#include "estoc/linalg.hpp"
+#include "profiler/family.hpp"
+#include "profiler/matrices.hpp"
+
+namespace estoc::profiler {
+
+/// Each has three axes. One that the solver does not use has no element.
+template <class Array>
+struct SolverOperands {
+  Array a;
+  Array b;
+  Array out;   ///< The factors, or the solution.
+  Array line;  ///< A row of pivots, or of `tau`.
+  Array info;
+
+  auto all() { return std::array{&a, &b, &out, &line, &info}; }
+};
+
+using SolverViews = SolverOperands<ArrayView>;
+
+struct SolverProblem {
+  linalg::Solver solver;
+  Format format = {DataType::f32, false};  ///< Of every matrix.
+  int64_t rows = 1024;                     ///< Of A.
+  int64_t columns = 1024;
+  int64_t sides = 0;  ///< The right-hand sides, which only a solve has.
+  int64_t batch_count = 1;
+  bool upper = false;
+  bool left = true;
+  bool unit_diagonal = false;
+
+  [[nodiscard]] bool reads_triangle() const {
+    return solver == linalg::Solver::cholesky || solver == linalg::Solver::solve_triangular;
+  }
+  [[nodiscard]] int64_t diagonal() const { return std::min(rows, columns); }
+
+  /// The least that it must read and write.
+  [[nodiscard]] double bytes() const;
+  [[nodiscard]] double stored_bytes() const;
+  [[nodiscard]] double flops() const;
+  [[nodiscard]] std::string label() const;
+
+  /// Views that have no data.
+  [[nodiscard]] SolverViews shapes() const;
+  [[nodiscard]] linalg::Call call(const linalg::Tuning& tuning, const SolverViews& views) const;
+};
+
+using Number = std::complex<double>;
+
+/// A dense batch on the host, of a solver's type or of int32. It starts as NaN, or -1.
+class Numbers {
+ public:
+  Numbers(const ArrayView& shape, bool row_major);
+
+  [[nodiscard]] Number at(int64_t batch, int64_t row, int64_t column) const;
+  void set(int64_t batch, int64_t row, int64_t column, Number value);
+
+  ArrayView shape;
+  /// A complex number's parts are neighbours along the contiguous axis.
+  Matrices parts;
+
+ private:
+  [[nodiscard]] int64_t index_of(int64_t batch, int64_t row, int64_t column) const;
+};
+
+using SolverNumbers = SolverOperands<Numbers>;
+
+/// Fills A and B so that no matrix fails, whatever the distribution.
+SolverNumbers make_operands(const SolverProblem& problem, const Distribution& distribution,
+                            std::uint64_t seed);
+
+/// LAPACK's threshold for its residual ratios.
+inline constexpr double most_ratio = 30;
+
+struct Residual {
+  double ratio = 0;     ///< The greatest of any matrix.
+  std::string mistake;  ///< Empty if the results are right.
+};
+
+/// A vendor's library gives no `info` here, and may leave anything beside a Cholesky factor.
+Residual check_residuals(const SolverProblem& problem, const SolverNumbers& numbers,
+                         bool of_vendor = false);
+
+/// A problem with the kernels that take part, or else one record that says why none can.
+struct SolverField {
+  struct Entry {
+    Record record;
+    linalg::Tuning tuning;
+  };
+
+  SolverProblem problem;
+  std::vector<Entry> entries;
+};
+
+/// Returns false if the sink did.
+bool run_solver(const Session& session, const SolverField& field, const Sink& sink);
+
+}  // namespace estoc::profiler
