@@ -95,7 +95,7 @@ def test_a_named_kernel_is_the_one_that_is_precompiled_and_run(tmp_path):
         ("--A=b1", "Estoc has no type b1"),
         ("--n=0", "--n is '0'"),
         ("--n=1000000", "a quarter of the host's memory"),
-        ("--n=9000000000000000000", "no memory is that large"),
+        ("--n=9000000000000000000 --mode=dry_run", "the most is 1 TB"),
         ("--nrhs=2", "--nrhs is a flag of --operation=solve, and not of cholesky"),
         ("--fill_mode=both", "--fill_mode is 'both'"),
         ("--n=8 --kernels=blocks", "no kernel passes the filters"),

@@ -65,8 +65,8 @@ void select(const Session& session, const Problem& flags, SolverField& field) {
                                 number_of(flags, "max_shared_bytes", 0), INT32_MAX)),
                             .max_sms = options.max_sms,
                             .architecture = options.architecture};
-  Explanation all = linalg::explain(problem.call(user, problem.shapes()), options.target);
   require_room(options, problem.stored_bytes());
+  Explanation all = linalg::explain(problem.call(user, problem.shapes()), options.target);
   all.runners_up.insert(all.runners_up.begin(),
                         all.chosen.value_or(Candidate{
                             .operation = "blocks", .description = all.description, .config = ""}));

@@ -73,8 +73,9 @@ std::string SolverProblem::label() const {
 }
 
 SolverViews SolverProblem::shapes() const {
-  if (stored_bytes() > 0x1p60)
-    fail("the operands take ", significant(stored_bytes(), 3), " bytes; no memory is that large");
+  // Even planning such a matrix would take minutes.
+  if (stored_bytes() > 1e12)
+    fail("the operands take ", significant(stored_bytes() / 1e12, 3), " TB; the most is 1 TB");
   const ArrayView a = dense_shape(format, batch_count, rows, columns);
   const ArrayView b = dense_shape(format, batch_count, left ? rows : sides, left ? sides : rows);
   const int64_t length = solver == geqrf || solver == lu_factor ? diagonal() : 0;

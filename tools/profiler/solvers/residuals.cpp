@@ -83,7 +83,7 @@ class Test {
            problem.unit_diagonal, !problem.left},
         norm_(a_.norm()) {}
 
-  /// What is wrong with `info` or the pivots, if anything.
+  /// What is wrong with `info`, the pivots or a Cholesky factor's diagonal, if anything.
   [[nodiscard]] std::string bad_report() const {
     const auto whole = [&](const Numbers& from, int64_t at) {
       return int64_t(from.at(batch_, 0, at).real());
@@ -95,6 +95,12 @@ class Test {
       if (pivot <= row || pivot > problem_.rows)
         return text("pivot ", row + 1, " is ", pivot, "; it should be from ", row + 1, " to ",
                     problem_.rows);
+    }
+    for (int64_t row = 0; problem_.solver == cholesky && !of_vendor_ && row < problem_.rows;
+         ++row) {
+      const Number root = numbers_.out.at(batch_, row, row);
+      if (root.imag() != 0 || root.real() <= 0)
+        return text("element ", row + 1, " of the diagonal is not a positive real number");
     }
     return "";
   }
