@@ -88,6 +88,7 @@ class Runner {
 
   void run(const linalg::Tuning& tuning, Record& record) {
     std::vector<linalg::Call> calls;
+    calls.reserve(operands_.copies.size());
     for (const SolverViews& views : operands_.copies) calls.push_back(problem_.call(tuning, views));
     const linalg::Plan plan(calls[0]);
     const auto workspace = allocate(session_.device, plan.workspace_bytes());
