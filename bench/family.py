@@ -29,6 +29,8 @@ class Workload:
     """The number of calls after which the inputs repeat."""
     is_right: Callable[[str], bool]
     """Runs the contender of that name once, and checks its result."""
+    profiled: frozenset[str] = frozenset()
+    """The peers that are timed by a profile of their own kernels, and not in a graph."""
 
 
 class Case(Protocol):
@@ -54,12 +56,14 @@ class Family:
     name: str
     bar: float
     """The geometric mean of the speed-ups that Estoc must reach."""
-    peak_tflops: float
+    peak_tflops: float | Callable[[Any], float]
+    """One for all cases, or a function of the case."""
     parse: Callable[[str], Case]
     draw: Callable[[Random], str]
     """Names a random case that is typical of the family."""
 
     def floor_microseconds(self, case: Case) -> float:
         moving = case.bytes_moved / BYTES_PER_MICROSECOND
-        computing = case.operations / (self.peak_tflops * 1e6)
+        peak = self.peak_tflops(case) if callable(self.peak_tflops) else self.peak_tflops
+        computing = case.operations / (peak * 1e6)
         return LAUNCH_MICROSECONDS + max(moving, computing)

@@ -29,7 +29,7 @@ class Result:
 
 
 def heading(family: Family) -> str:
-    return f"\n{family.name:<31} Estoc µs TFLOP/s  peer µs speed-up floor µs  fastest peer"
+    return f"\n{family.name:<33} Estoc µs TFLOP/s  peer µs speed-up floor µs  fastest peer"
 
 
 def row(result: Result) -> str:
@@ -40,7 +40,7 @@ def row(result: Result) -> str:
         if name not in (ESTOC, peer)
     )
     return (
-        f"{result.case:<31}{ours:9.2f}{result.operations / ours / 1e6:8.0f}"
+        f"{result.case:<33}{ours:9.2f}{result.operations / ours / 1e6:8.0f}"
         f"{result.microseconds[peer]:9.2f}{result.speed_up:8.2f}x"
         f"{result.floor_microseconds:9.1f}  {peer}{slower_peers}"
     )

@@ -20,8 +20,10 @@ import grouped_cases
 import narrow_cases
 import report
 import scientific_cases
+import solver_cases
 import tiny_cases
 from family import Family
+from growth import print_growth
 from host import host_microseconds
 from timing import time_contenders
 
@@ -33,6 +35,7 @@ MODULES = (
     scientific_cases,
     blas_cases,
     tiny_cases,
+    solver_cases,
 )
 FAMILIES = {family.name: family for module in MODULES for family in module.FAMILIES}
 
@@ -49,6 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--unlisted", type=int, metavar="N", help="N random cases a family, in place of the list")
     add("--seed", type=int, default=0, help="of the random cases and of the inputs")
     add("--host", action="store_true", help="also the host's time for a Python call")
+    add("--growth", action="store_true", help="only how large solvers grow, up to n = 20,000")
     add("--json", type=Path, metavar="FILE", help="also write every figure to FILE")
     return parser.parse_args()
 
@@ -123,6 +127,10 @@ def main() -> str | None:
     arguments = parse_arguments()
     if not torch.cuda.is_available():
         return "The benchmark needs an NVIDIA GPU, and PyTorch finds none."
+    if arguments.growth:
+        with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
+            print_growth(measure, arguments.filter)
+        return None
     families = (FAMILIES[name] for name in arguments.family)
     cases = {family: names for family in families if (names := chosen_cases(family, arguments))}
     if not cases and not arguments.host:

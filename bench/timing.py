@@ -1,7 +1,8 @@
 """Times contenders against each other, in bursts that are replayed from CUDA graphs."""
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from statistics import median
 
 import torch
@@ -11,6 +12,10 @@ from family import Contender, Workload
 BURST_MICROSECONDS = 5000
 ROUNDS = 9
 L2_MULTIPLE = 3
+PROFILES = 3
+
+# PyTorch's copies, fills and triangles, around the kernels of the library that it calls.
+NOT_THE_PEERS = re.compile(r"\bat::|^Mem(cpy|set)")
 
 
 def rotation_length(set_bytes: int) -> int:
@@ -71,13 +76,45 @@ def burst_length(call_microseconds: float, period: int) -> int:
     return calls - calls % period if calls >= period else calls
 
 
+def covered(intervals: Iterable[tuple[float, float]]) -> float:
+    """Gives the length of their union, so that kernels on two streams do not count twice."""
+    total, reached = 0.0, -math.inf
+    for start, end in sorted(intervals):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
+
+
+def profile(contender: Contender, call: int) -> float:
+    """Gives the microseconds in which a peer's own kernels run, without the gaps between them."""
+    torch.cuda.synchronize()
+    activities = [torch.profiler.ProfilerActivity.CUDA]
+    with torch.profiler.profile(activities=activities, acc_events=True) as trace:
+        contender(call)
+        torch.cuda.synchronize()
+    microseconds = covered(
+        (event.time_range.start, event.time_range.end)
+        for event in trace.events()
+        if event.device_type.name == "CUDA" and not NOT_THE_PEERS.search(event.name)
+    )
+    if microseconds == 0:
+        raise RuntimeError("the profile holds none of the peer's kernels; is CUPTI usable here?")
+    return microseconds
+
+
 def time_contenders(workload: Workload) -> dict[str, float]:
     """Gives each contender's microseconds for one call. The current stream must allow capture."""
+    everyone = workload.contenders.items()
+    captured = {name: run for name, run in everyone if name not in workload.profiled}
     # The probes outlive the race: a graph that is destroyed may take cuBLAS's workspace with it.
-    probes = {name: Burst(run, workload.period) for name, run in workload.contenders.items()}
+    probes = {name: Burst(run, workload.period) for name, run in captured.items()}
     estimates = race(probes, rounds=1)
     bursts = {
         name: Burst(run, burst_length(estimates[name], workload.period))
-        for name, run in workload.contenders.items()
+        for name, run in captured.items()
     }
-    return race(bursts, ROUNDS)
+    return race(bursts, ROUNDS) | {
+        name: median(profile(run, call) for call in range(PROFILES))
+        for name, run in everyone
+        if name in workload.profiled
+    }
