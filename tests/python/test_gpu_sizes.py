@@ -9,16 +9,10 @@ import torch
 
 import estoc
 from exact import assert_exact, integers
+from gpu import filled
 from operands import needs_gpu
 
 pytestmark = [needs_gpu, pytest.mark.usefixtures("seeded_gpu")]
-
-
-def filled(*shape, value=math.nan, dtype=torch.bfloat16):
-    """Makes a tensor, or skips the test on a GPU that has too little memory."""
-    if 3 * math.prod(shape) * dtype.itemsize > torch.cuda.get_device_properties().total_memory:
-        pytest.skip("needs more GPU memory")
-    return torch.full(shape, value, dtype=dtype, device="cuda")
 
 
 def count_numbers(tensor):

@@ -7,6 +7,7 @@ import torch
 
 import estoc
 from exact import assert_exact, integers
+from gpu import capture, hold_up_the_stream
 from operands import needs_gpu
 from subprocesses import run_python
 
@@ -24,17 +25,6 @@ each_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 def operands(shape):
     m, n, k = shape
     return integers(m, k), integers(n, k).T
-
-
-def hold_up_the_stream():
-    torch.cuda._sleep(20_000_000)
-
-
-def capture(function, stream=None):
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
-        result = function()
-    return graph, result
 
 
 @each_shape
