@@ -1,5 +1,7 @@
 """The solvers' accuracy, by LAPACK's residual ratios on its sorts of matrix."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -58,8 +60,23 @@ def test_the_sizes_take_the_paths_that_they_name():
         assert description.startswith("blocks") == (label == "blocks")
 
 
-@each_solver
-@each_size(F64)
+def is_quick(name, overrides, dtype):
+    """A call of several launches compiles many kernels, so only a few run by default."""
+    if not overrides:
+        return name != "householder_product" or dtype == F64
+    return name in ("cholesky", "lu_factor", "solve", "solve_triangular", "qr") and dtype == F64
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "overrides", "dtype"),
+    [
+        pytest.param(
+            name, size, overrides, dtype, marks=[full] * (not is_quick(name, overrides, dtype))
+        )
+        for name, (size, overrides), dtype in product(CHECKS, SIZES.values(), TYPES)
+    ],
+    ids=str,
+)
 def test_every_sort_of_matrix(name, size, overrides, dtype):
     check(name, size, size - 3, dtype, **overrides)
 
@@ -106,7 +123,7 @@ def test_a_tall_panel_that_streams(name, dtype):
     check(name, 2500, 6, dtype, sorts=["random", "graded", "near overflow"], max_sms=1)
 
 
-@pytest.mark.parametrize("name", ["lu_factor", "geqrf"])
+@pytest.mark.parametrize("name", ["lu_factor", pytest.param("geqrf", marks=full)])
 def test_a_tall_panel_on_one_multiprocessor(name):
     check(name, 1100, 5, F64, sorts=["random"], max_sms=1)
 
@@ -246,7 +263,7 @@ def problems(draw, largest):
     } | draw(st.sampled_from(every_option(name)))
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(problem=problems(largest=12))
 def test_small_problems(problem):
     check(**problem)

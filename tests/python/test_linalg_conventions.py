@@ -34,8 +34,8 @@ full = pytest.mark.full
 NAMES = [*CHECKS, "cholesky_ex", "lu_factor_ex", "solve_ex", "inv_ex"]
 each_function = pytest.mark.parametrize("name", NAMES)
 
-# Of a batch that takes the same kernels as the tests of accuracy.
-SHAPE = (9, 13, 10)
+# Of batches that take the same kernels as the tests of accuracy.
+SHAPE, LARGER = (9, 13, 10), (9, 37, 34)
 
 
 def arguments(name, dtype, shape=SHAPE, sides=3):
@@ -89,13 +89,12 @@ def test_new_results_are_those_of_pytorch(kind, name):
     assert_agree([kind.values(each) for each in results], in_pytorch(name, *inputs, **options))
 
 
-@each_function
 @pytest.mark.parametrize(
-    ("shape", "dtype", "overrides"),
+    ("name", "shape", "dtype", "overrides"),
     [
-        (SHAPE, C128, {}),
-        pytest.param((9, 37, 34), F64, BLOCKED, marks=full),
-        pytest.param((9, 37, 34), C128, BLOCKED, marks=full),
+        pytest.param(name, *case, marks=[full] * (bool(case[2]) or name == "householder_product"))
+        for name in NAMES
+        for case in [(SHAPE, C128, {}), (LARGER, F64, BLOCKED), (LARGER, C128, BLOCKED)]
     ],
     ids=str,
 )
@@ -205,7 +204,11 @@ LAYOUTS = {
 @pytest.mark.parametrize(
     ("name", "layout"),
     [
-        pytest.param(name, layout, marks=[full] * (place % len(LAYOUTS) != index))
+        pytest.param(
+            name,
+            layout,
+            marks=[full] * (place % len(LAYOUTS) != index or name == "householder_product"),
+        )
         for place, name in enumerate(CHECKS)
         for index, layout in enumerate(LAYOUTS)
     ],
@@ -230,7 +233,7 @@ def test_zero_strides():
     "name",
     ["cholesky", "cholesky_solve", "lu_factor", "lu_solve", "geqrf", "solve_triangular", "solve"],
 )
-@pytest.mark.parametrize(("shape", "overrides"), [(SHAPE, {}), ((9, 37, 34), BLOCKED)], ids=str)
+@pytest.mark.parametrize(("shape", "overrides"), [(SHAPE, {}), (LARGER, BLOCKED)], ids=str)
 def test_in_place(name, shape, overrides):
     inputs, options = arguments(name, F64, shape)
     expected = in_pytorch(name, *inputs, **options)
