@@ -253,7 +253,8 @@ def test_in_place(name, shape, overrides):
             name,
             shape,
             overrides,
-            marks=[full] * bool(overrides or name not in ("cholesky", "lu_solve", "lstsq")),
+            marks=[full]
+            * bool(overrides or name not in ("cholesky", "lu_solve", "householder_product")),
         )
         for name in CHECKS
         for shape, overrides in [((2, 5, 4), {}), ((2, 37, 34), BLOCKED)]

@@ -145,6 +145,10 @@ class Composer {
       steps_.copy(a_.rows(0, factors_.rows()), factors_, Part::upper);
     if (x_.is_empty() && !work_.residuals) return;
     if (task == Task::qr) {
+      if (line_.view.conjugated) {  // The kernels read `tau` as memory holds it.
+        const Stack given = std::exchange(line_, steps_.scratch(line_, 1, line_.columns()));
+        steps_.copy(given, line_);
+      }
       steps_.copy({}, x_, Part::whole, true);
       return add_reflection(steps_, a_, line_, x_, Reflection::of_identity);
     }
