@@ -2,7 +2,6 @@
 #include "linalg.hpp"
 
 #include <algorithm>
-#include <format>
 
 #include "call.hpp"
 #include "estoc/linalg.hpp"
@@ -130,11 +129,10 @@ std::vector<Function>& functions() {
 
 std::string parameters_of(const Function& function) {
   std::string text;
-  for (const Input& input : function.inputs) text += std::format("{}, ", input.name);
+  for (const Input& input : function.inputs) text += std::string(input.name) + ", ";
   const auto spell = [&](std::span<const Option> options) {
     for (const auto& [name, setting, fallback] : options)
-      text +=
-          fallback != nullptr ? std::format("{}={}, ", name, fallback) : std::format("{}, ", name);
+      text += name + (fallback != nullptr ? std::string("=") + fallback : "") + ", ";
   };
   const std::span options(function.options);
   spell(options.first(int(function.takes_option_by_position)));
@@ -303,9 +301,9 @@ class SolverCall {
     }
     const nb::tuple all = to_tuple(out);
     if (all.size() != function_.fields.size()) {
-      out.refuse(
-          std::format("has length {}", all.size()),
-          std::format("it must hold {} arrays, or None for any of them", function_.fields.size()));
+      out.refuse("has length " + std::to_string(all.size()),
+                 "it must hold " + std::to_string(function_.fields.size()) +
+                     " arrays, or None for any of them");
     }
     for (std::size_t index = 0; index < all.size(); ++index) {
       if (!all[index].is_none()) results_.at(index) = all[index];
@@ -364,6 +362,7 @@ void define_result(nb::module_& module, Function& function) {
   }
   name += "Result";
   std::vector<PyStructSequence_Field> fields;
+  fields.reserve(function.fields.size() + 1);
   for (const char* field : function.fields) fields.push_back({field, nullptr});
   fields.push_back({});
   // Before Python 3.12, a type keeps the pointer to its name.
@@ -380,7 +379,8 @@ void define_result(nb::module_& module, Function& function) {
 void define_solvers(nb::module_ module) {
   for (Function& function : functions()) {
     if (!function.fields.empty()) define_result(module, function);
-    const std::string signature = std::format("def {}({})", function.name, parameters_of(function));
+    const std::string signature =
+        std::string("def ") + function.name + "(" + parameters_of(function) + ")";
     const std::string help = std::string(function.summary) + shared_help;
     module.def(
         function.name,
