@@ -77,7 +77,7 @@ SolverCase random_case(uint64_t seed, int64_t largest) {
   made.sides = random.one_in(3) ? 1 : size();
   made.batch = random.pick({1, 2, 5});
   const auto maybe = [&](std::initializer_list<Solver> takers) {
-    return random.one_in(2) && std::ranges::contains(takers, made.solver);
+    return random.one_in(2) && std::ranges::count(takers, made.solver) > 0;
   };
   made.options = linalg::Options{.upper = maybe({cholesky, cholesky_solve, solve_triangular}),
                                  .left = !maybe({lu_solve, solve_triangular, Solver::solve}),
@@ -120,7 +120,7 @@ TEST_P(FullTeams, FactorAllTheRowsThatTheyHold) {
       const Explanation all = linalg::explain(call);
       if (operation.panel_registers(type, solver == geqrf) > operation.most_registers() ||
           (type != f32 &&
-           !std::ranges::contains(all.runners_up, operation.name(), &Candidate::operation)))
+           std::ranges::count(all.runners_up, operation.name(), &Candidate::operation) == 0))
         continue;
       EXPECT_TRUE(solves(given));
       break;

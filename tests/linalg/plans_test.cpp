@@ -78,6 +78,11 @@ TEST(SolverPlans, CutAMatrixDownToTheOperationThatIsNamed) {
   EXPECT_GT(explain(studied(Solver::cholesky, f32, 1, 9, 9, 0, options)).pieces, 1);
 }
 
+TEST(SolverPlans, RefuseAMatrixThatNoGpuHolds) {
+  EXPECT_THAT([] { studied(Solver::cholesky, f32, 1, 1'000'000, 1'000'000); },
+              ThrowsMessage<Error>(HasSubstr("its shorter side may be 2^18 at most")));
+}
+
 class FullSolverAssembly : public ::testing::TestWithParam<std::tuple<Solver, DataType>> {};
 
 // A spill in a panel costs several times what a lost block would.

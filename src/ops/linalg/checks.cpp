@@ -13,6 +13,7 @@ using linalg::Solver;
 using runtime::shape_text;
 
 constexpr int64_t most_lines = 1 << 30;
+constexpr int64_t longest_diagonal = 1 << 18;  ///< Such a matrix has 275 GB or more.
 
 struct Signature {
   std::vector<SolverBuffer> inputs;
@@ -41,6 +42,8 @@ const Signature& signature_of(Solver solver) {
   return all[int(solver)];
 }
 
+bool is_among(const auto& all, auto one) { return std::ranges::count(all, one) > 0; }
+
 std::string joined(std::span<const char* const> names) {
   std::string all;
   for (const char* name : names) all += runtime::text(all.empty() ? "" : ", ", name);
@@ -51,7 +54,7 @@ void check_options(const SolverArrays& arrays) {
   using enum Solver;
   const linalg::Options& options = *arrays.options;
   const auto only = [&](bool is_set, const char* setting, std::initializer_list<Solver> takers) {
-    if (!is_set || std::ranges::contains(takers, arrays.solver)) return;
+    if (!is_set || is_among(takers, arrays.solver)) return;
     std::vector<const char*> names;
     for (const Solver taker : takers) names.push_back(name_of(taker));
     refuse(arrays.call, setting, "; that is only for ", joined(names));
@@ -74,14 +77,13 @@ void check_options(const SolverArrays& arrays) {
 void check_matrix(const SolverArrays& arrays) {
   using enum DataType;
   const auto& [name, a] = arrays.slots[matrix_buffer];
-  if (!std::ranges::contains(std::array{f32, f64, c64, c128}, a->type)) {
+  if (!is_among(std::array{f32, f64, c64, c128}, a->type)) {
     refuse(arrays.call, name, " is ", name_of(a->type),
            "; it must be float32, float64, complex64 or complex128");
   }
-  const bool square =
-      !std::ranges::contains(std::array{Solver::lu_factor, Solver::geqrf,
-                                        Solver::householder_product, Solver::qr, Solver::lstsq},
-                             arrays.solver);
+  const bool square = !is_among(std::array{Solver::lu_factor, Solver::geqrf,
+                                           Solver::householder_product, Solver::qr, Solver::lstsq},
+                                arrays.solver);
   if (a->rank < 2 || (square && extent_from_end(*a, 1) != extent_from_end(*a, 2))) {
     refuse(arrays.call, name, " is ", shape_text(*a), "; it must be a ", square ? "square " : "",
            "matrix, or a batch of them");
@@ -166,6 +168,10 @@ void check_size(const SolverArrays& arrays, const ArrayView& batch) {
   for (int axis = 0; axis < batch.rank; ++axis) matrices *= double(batch.extents[axis]);
   if (matrices > most_lines)
     refuse(arrays.call, "the batch is ", shape_text(batch), "; it may have 2^30 matrices");
+  const Named& a = arrays.slots[matrix_buffer];
+  if (std::min(extent_from_end(*a.view, 1), extent_from_end(*a.view, 2)) > longest_diagonal)
+    refuse(arrays.call, a.name, " is ", shape_text(*a.view),
+           "; its shorter side may be 2^18 at most");
   for (const SolverBuffer buffer : arrays.inputs) {
     const auto& [name, view] = arrays.slots[buffer];
     if (std::max(extent_from_end(*view, 1), extent_from_end(*view, 2)) <= most_lines) continue;
@@ -197,6 +203,8 @@ SolverArrays::SolverArrays(Solver solver, const linalg::Options& options, const 
   take(out, results, names.last(results.size()), "results");
 }
 
+bool SolverArrays::is_result(int buffer) const { return is_among(results, buffer); }
+
 bool SolverArrays::has_vectors() const {
   const ArrayView* b = (*this)[sides_buffer];
   const ArrayView& a = *(*this)[matrix_buffer];
@@ -209,7 +217,7 @@ ArrayViews solver_results(const SolverArrays& arrays) {
   check_options(arrays);
   for (const SolverBuffer buffer : arrays.inputs) check_layout(arrays.call, arrays.slots[buffer]);
   check_matrix(arrays);
-  if (std::ranges::contains(arrays.inputs, line_buffer)) check_line(arrays);
+  if (arrays[line_buffer] != nullptr && !arrays.is_result(line_buffer)) check_line(arrays);
   const ArrayView& a = *arrays[matrix_buffer];
   const ArrayView* b = arrays[sides_buffer];
   const ArrayView own = batch_of(a, 2);
@@ -278,7 +286,7 @@ void check_solver_memory(const SolverArrays& arrays) {
     if (arrays[result] == nullptr) continue;
     for (int other = 0; other < solver_buffers; ++other) {
       if (other == result || arrays[other] == nullptr) continue;
-      if (other > result && std::ranges::contains(arrays.results, other)) continue;
+      if (other > result && arrays.is_result(other)) continue;
       const bool is_overwritten = may_overwrite && result == first &&
                                   other == (first == factors_buffer ? matrix_buffer : sides_buffer);
       if (is_overwritten && arrays[result]->data == arrays[other]->data &&

@@ -28,6 +28,8 @@ struct SolverArrays {
   /// Null if the call has none.
   const ArrayView* operator[](int buffer) const { return slots[buffer].view; }
 
+  [[nodiscard]] bool is_result(int buffer) const;
+
   /// Whether `b` is one vector for each matrix.
   [[nodiscard]] bool has_vectors() const;
 

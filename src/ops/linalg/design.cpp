@@ -338,7 +338,9 @@ PanelDesign panel_design(Task task, const Stack& a, const SolverLimits& limits) 
       const int blocks = int(std::min<int64_t>(needed, limits.sm_count));
       const int teams = int(std::min<int64_t>(a.count(), limits.sm_count / blocks));
       const double streamed = (double(needed) / blocks - 1) * rows;
-      const double column = 2 * column_effort(task, price, team, threads * rows, false).chain +
+      const double length = panel * column_effort(task, price, team, 1, false).issue;
+      const double column = (column_effort(task, price, team, threads * rows, false).chain + 300) *
+                                (1 + length / rates.instructions) +
                             500 + 600 * whole(blocks, 32) +
                             3 * streamed * std::max(700.0, threads * panel * price.words * 4 / 13);
       const double cycles = whole(double(a.count()), teams) * column +

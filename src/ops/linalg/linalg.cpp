@@ -61,7 +61,7 @@ void launch(const runtime::Plan& plan, const SolverArrays& arrays, void* workspa
   for (int buffer = 0; buffer < ops::solver_buffers; ++buffer) {
     buffers[buffer] =
         arrays[buffer] != nullptr ? *arrays[buffer] : TensorView<float, 1>{nullptr, {0}, {1}};
-    buffers[buffer].writable = std::ranges::contains(arrays.results, buffer);
+    buffers[buffer].writable = arrays.is_result(buffer);
   }
   buffers[ops::workspace_buffer] = plan.workspace_at(workspace);
   plan.run(buffers, ops::solver_scalars(), stream);
@@ -125,12 +125,12 @@ void run_from_host(runtime::Device& device, SolverArrays arrays) {
     if (arrays[buffer] == nullptr) continue;
     const auto& twin =
         twins.try_emplace(buffer, device, *arrays[buffer], arrays.options->stream).first->second;
-    if (std::ranges::contains(arrays.inputs, buffer)) twin.upload();
+    if (!arrays.is_result(buffer)) twin.upload();
     arrays.slots[buffer].view = &twin.view();
   }
   run_with_workspace(make_plan(device, arrays), arrays, {}, [&] {
     for (const auto& [buffer, twin] : twins) {
-      if (std::ranges::contains(arrays.results, buffer)) twin.download();
+      if (arrays.is_result(buffer)) twin.download();
     }
   });
 }
@@ -206,8 +206,7 @@ void Plan::operator()(const ArrayViews& in, const ArrayViews& out, void* workspa
     const ops::Named& own = given.slots[buffer];
     ops::check_as_planned(given.call, own, state.arrays.slots[buffer], state.place);
     if (own.view == nullptr) continue;
-    if (std::ranges::contains(given.results, buffer) && !own.view->writable)
-      ops::check_output(given.call, own);
+    if (given.is_result(buffer) && !own.view->writable) ops::check_output(given.call, own);
     if (state.plan.workspace_bytes > 0)
       ops::check_apart(given.call, {"the workspace", &scratch}, own);
   }

@@ -43,11 +43,12 @@ struct Claim {
   /// True in one of a team's lanes in this warp. The first word nearly always decides.
   template <class Team>
   ESTOC_DEVICE bool wins() const {
-    bool leads = true;
-    ESTOC_UNROLL
-    for (int word = 0; word < count; ++word) {
-      leads &= words[word] == Team::greatest(leads ? words[word] : 0);
-      if (word + 1 < count && __popc(__ballot_sync(~0U, leads)) == 32 / Team::lanes) break;
+    bool leads = words[0] == Team::greatest(words[0]);
+    // Unrolled, the rare turns would be predicated, and ptxas would keep a register for each.
+    ESTOC_NO_UNROLL
+    for (int word = 1; __popc(__ballot_sync(~0U, leads)) != 32 / Team::lanes; ++word) {
+      const uint32_t own = word == 1 ? words[1] : words[count - 1];
+      leads &= own == Team::greatest(leads ? own : 0);
     }
     return leads;
   }
@@ -98,9 +99,11 @@ ESTOC_DEVICE int lu_panel(Team& team, auto& rows, int count, bool pivoting, cons
   for (int k = 0; k < Team::panel; ++k) {
     if (k >= count) break;
     auto best = Claim<T>::of(0, team.lane());
+    bool is_first = true;
     rows.read([&](const auto& row) {
       const auto own = Claim<T>::of(pivoting ? magnitude(row[k]) : 0, ~row.position);
-      if (row.position >= k && own.beats(best)) best = own;
+      if (row.position >= k && (is_first || own.beats(best))) best = own;
+      is_first = false;
     });
     if (best.template wins<Team>()) {
       auto& note = team.note(k);
