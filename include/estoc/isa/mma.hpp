@@ -27,7 +27,7 @@ ESTOC_DEVICE void mma(Sum* d, Vector<uint32_t, 4> a, Vector<uint32_t, 2> b) {
 #undef ESTOC_MMA
 }
 
-/// The same for `double`, with a K of 4, 8 or 16. For each 4, a thread has one element of B, and
+/// The same for `double`, with a K of 8 or 16. For each 4, a thread has one element of B, and
 /// one for each of its two rows.
 template <int K>
 ESTOC_DEVICE void mma(double* d, const double* a, const double* b) {
@@ -43,8 +43,6 @@ ESTOC_DEVICE void mma(double* d, const double* a, const double* b) {
                    : "+d"(d[index % 2 * 2]), "+d"(d[index % 2 * 2 + 1])
                    : "d"(a[index]), "d"(b[index / 2]));
     }
-  } else if constexpr (K == 4) {
-    ESTOC_MMA(4, "{%4, %5}, {%6}", "d"(b[0]));
   } else if constexpr (K == 8) {
     ESTOC_MMA(8, "{%4, %5, %6, %7}, {%8, %9}", "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
   } else {

@@ -32,7 +32,8 @@ std::array<MaybeStack, solver_buffers> stacks_of(const SolverArrays& arrays) {
     rank = std::max(rank, view.rank);
   }
   for (MaybeStack& stack : stacks) {
-    while (stack && stack->view.rank < rank) stack->view = runtime::insert_axis(stack->view, 0);
+    if (!stack) continue;
+    for (ArrayView& view = stack->view; view.rank < rank;) view = runtime::insert_axis(view, 0);
   }
   return stacks;
 }

@@ -7,6 +7,7 @@
 #include "estoc/kernel/gemm/output_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/kernel/gemm/tile_result.hpp"
+#include "estoc/tile/complex_atom.hpp"
 
 namespace estoc {
 

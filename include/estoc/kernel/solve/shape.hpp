@@ -42,6 +42,14 @@ ESTOC_HOST_DEVICE constexpr int power_of_two_above(int count) {
   return (below | below >> 8) + 1;
 }
 
+/// A shape that suits matrices of that size, with up to 1024 rows.
+template <class T>
+ESTOC_HOST_DEVICE constexpr TeamShape team_for(int rows, int columns) {
+  const int panel = lesser(power_of_two_above(greater(columns, 4)), sizeof(T) > 8 ? 8 : 16);
+  const int threads = power_of_two_above(greater(rows, panel)) / 2;
+  return {threads, 2, panel, {columns > panel ? lesser(threads, 8) : 0, sizeof(T) > 8 ? 1 : 2}};
+}
+
 /// The elements from one row of a matrix in shared memory to the next. They make an odd number of
 /// 16 bytes, so threads that each read a row meet in no bank.
 ESTOC_HOST_DEVICE constexpr int pitch_for(int columns, int element_bytes) {

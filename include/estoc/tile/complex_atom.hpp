@@ -1,26 +1,10 @@
-// Atoms for elements of 64 bits and more.
+// An atom for complex numbers.
 #pragma once
 
 #include "estoc/core/complex.hpp"
 #include "estoc/tile/mma.hpp"
 
 namespace estoc {
-
-/// `mma.sync` on doubles, over a K of 4, 8 or 16. `MmaAtom<double>` is the one with 8.
-template <int K>
-struct DoubleAtom {
-  using A = double;
-  using B = double;
-  using Sum = double;
-
-  static constexpr ThreadMap a_map =
-      ThreadMap{}.spread(1, 4).spread(0, 8).repeated(0, 2).repeated(1, K / 4);
-  static constexpr ThreadMap b_map = ThreadMap{}.spread(0, 4).spread(1, 8).repeated(0, K / 4);
-
-  ESTOC_DEVICE static void multiply(double* sums, const double* a, const double* b) {
-    isa::mma<K>(sums, a, b);
-  }
-};
 
 /// A complex product from four of a real atom's.
 template <class Real, bool ConjugateA, bool ConjugateB>
