@@ -77,7 +77,7 @@ void add_lu_columns(SolverSteps& steps, const Stack& a, const Reports& reports, 
   const Stack own = a.columns(0, end).from(begin, begin);
   if (const auto moved = add_leaf(steps, Task::lu, own, reports.from(begin), pivoting)) {
     if (pivoting && reports.line)
-      steps.swap(a, *reports.line, begin, end, false, begin, *moved ? end : begin);
+      steps.swap_rows(a, *reports.line, begin, end, false, begin, *moved ? end : begin);
     return;
   }
   const int64_t half = first_half(end - begin);

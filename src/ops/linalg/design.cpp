@@ -20,6 +20,7 @@ using solve::TeamShape;
 constexpr struct {
   double instructions = 6000;  ///< Code of this length takes twice as long to fetch and run.
   double chain = 1.6;          ///< Warps that share a scheduler also delay one another.
+  double sectors = 1.2;        ///< Memory is slower for teams that each move only 32 bytes at once.
   double overlap = 2.5;        ///< The higher, the better the limits hide one another.
 } rates;
 
@@ -144,7 +145,8 @@ class TileModel {
         offer(one, factoring(one.team));
       });
       if (!fastest) return {};
-      design = *std::exchange(fastest, std::nullopt);
+      design = *fastest;
+      fastest.reset();
     }
     const Effort before = factors(task_) ? factoring(design.team) : Effort{};
     if (!has_x(task_)) offer(design, before);
@@ -268,8 +270,8 @@ class TileModel {
     effort = effort + Effort{150.0 * team.warps() + 12 * accesses, 6 * accesses,
                              1500 + bytes / 50 + 12 * accesses / team.warps()};
     const runtime::DeviceInfo& device = *limits_.device;
-    const double memory =
-        bytes * device.sm_count * device.clock_hertz / device.dram_bytes_per_second;
+    const double memory = bytes * device.sm_count * device.clock_hertz /
+                          device.dram_bytes_per_second * (team.threads < 4 ? rates.sectors : 1);
     const double units = whole(whole(double(design.jobs), in_warp), limits_.sm_count);
     const double resident = std::min<double>(units, double(blocks) * design.teams / in_warp);
     const auto blend = [](double a, double b) { return soft_max(rates.overlap, {a, b}); };

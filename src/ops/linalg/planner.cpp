@@ -188,12 +188,12 @@ class Composer {
   void lu_solve(bool transposed) {
     if (!transposed) {
       steps_.copy(work_.b, x_, Part::whole, !work_.b);
-      steps_.swap(x_, line_, 0, a_.rows());
+      steps_.swap_rows(x_, line_, 0, a_.rows());
     }
     triangle(a_, Part::lower, transposed ? sides() : x_,
              transposed ? Diagonal::stored : Diagonal::unit);
     triangle(a_, Part::upper, x_, transposed ? Diagonal::unit : Diagonal::stored);
-    if (transposed) steps_.swap(x_, line_, 0, a_.rows(), true);
+    if (transposed) steps_.swap_rows(x_, line_, 0, a_.rows(), true);
   }
 
   void least_squares() {

@@ -201,8 +201,8 @@ void SolverSteps::panel(solve::Task task, const Stack& a, const Reports& reports
   builder.used = before;
 }
 
-void SolverSteps::swap(const Stack& a, const Stack& pivots, int64_t first, int64_t end, bool undo,
-                       int64_t skipped, int64_t resumed) {
+void SolverSteps::swap_rows(const Stack& a, const Stack& pivots, int64_t first, int64_t end,
+                            bool undo, int64_t skipped, int64_t resumed) {
   const int64_t columns = a.columns() - (resumed - skipped);
   if (a.is_empty() || columns == 0) return;
   const int width = vector_width(a);

@@ -28,8 +28,8 @@ class SolverSteps {
 
   /// Exchanges rows by pivots `first` to `end`, in all columns but those from `skipped` to
   /// `resumed`.
-  void swap(const Stack& a, const Stack& pivots, int64_t first, int64_t end, bool undo = false,
-            int64_t skipped = 0, int64_t resumed = 0);
+  void swap_rows(const Stack& a, const Stack& pivots, int64_t first, int64_t end, bool undo = false,
+                 int64_t skipped = 0, int64_t resumed = 0);
 
   /// With nothing to copy from, it writes zeros. Outside the part, it always does.
   void copy(const MaybeStack& from, const Stack& to, solve::Part part = solve::Part::whole,
