@@ -146,10 +146,9 @@ class Estimate {
       time *= narrow_rates.promoting * alone *
               (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
     }
-    if (config_.promotion > 0) {
-      time += narrow_rates.promotion * (has_block_scales(config_) ? 2 : 1) /
-              std::max(config_.consumers - 1, 1);
-    }
+    if (config_.promotion > 0 && config_.consumers > 1 && depth_ > 1)
+      time +=
+          narrow_rates.promotion * (has_block_scales(config_) ? 2 : 1.0 / (config_.consumers - 1));
     if (config_.packing.sparse()) return time * narrow_rates.sparse / 2;
     if (!has_packed_a(config_)) return time;
     return soft_max(narrow_rates.overlap, {time, narrow_rates.decoding * alone * config_.tile.m *

@@ -61,7 +61,7 @@ Effort column_effort(Task task, const Prices& price, const TeamShape& team, doub
   const double update = team.rows * (team.panel / 2.0 + 4) * price.product;
   const double search = team.threads < 32 ? std::log2(team.threads) : 1;
   const double merge = team.threads > 32 ? 4 + (reflects(task) ? team.warps() : 0) : 0;
-  Effort own{16 + 14 * price.scalar + update + rest, 2 + 2 * rest, 110 * price.scalar};
+  Effort own{14 + 6 * price.scalar + update + rest, 2 + 2 * rest, 110 * price.scalar};
   if (reflects(task)) {
     const double sums = products ? team.panel : team.panel * 0.7;
     const double shuffles = (sums + search) * price.words;
@@ -187,7 +187,8 @@ class TileModel {
     const TeamShape& team = design.team;
     for (int run = 1; run * bytes_ <= 16; run *= 2) {
       TileDesign one = design;
-      one.registers = std::max(one.registers, (team.panel * (run + 1) + 6) * bytes_ / 4 + 34);
+      one.registers = std::max(
+          one.registers, (team.panel * (run + (reflects(task_) ? 2 : 1)) + 10) * bytes_ / 4 + 34);
       if (one.registers > design.operation->most_registers()) return;
       for (int lanes = 1; lanes <= team.lanes() && lanes * run < 2 * columns; lanes *= 2)
         action(one, Strip{lanes, run});

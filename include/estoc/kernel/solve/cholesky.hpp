@@ -7,34 +7,47 @@
 namespace estoc::solve {
 
 /// Factors a panel's first `count` columns. Gives the first that is not positive, from 1, or else
-/// 0. A column is passed on before it is scaled, so its square root holds up nothing.
+/// 0. Columns stay divided by their diagonal elements until the end, so no square root holds them
+/// up.
 template <class Team>
 ESTOC_DEVICE int cholesky_panel(const Team& team, HeldRows<Team>& rows, int count) {
   using T = typename Team::Element;
-  int failed = 0;
-  ESTOC_UNROLL
-  for (int k = 0; k < Team::panel; ++k) {
-    if (k >= count) break;
-    auto& passed = team.note(k, 0).values;
+  constexpr int panel = Team::panel;
+  constexpr int places = lesser(Team::shape.rows, ceil_div(panel, Team::lanes));
+  const auto pass = [&](Line<T, panel>& line, const auto& element) {
     ESTOC_UNROLL
-    for (int place = 0; place < rows.count && place * Team::lanes < Team::panel; ++place) {
-      if (team.row(place) < Team::panel) passed[team.row(place)] = rows.held[place][k];
+    for (int place = 0; place < places; ++place) {
+      if (team.row(place) < panel) line[team.row(place)] = element(place);
     }
     team.sync_enlisted();
-    const auto column = passed;
+    return line;
+  };
+  Real<T> diagonals[places] = {};
+  int failed = 0;
+  ESTOC_UNROLL
+  for (int k = 0; k < panel; ++k) {
+    if (k >= count) break;
+    const auto column =
+        pass(team.note(k, 0).values, [&](int place) { return rows.held[place][k]; });
     const Real<T> diagonal = real_part(column[k]);
     if (failed == 0 && !(diagonal > 0)) failed = k + 1;
+    if (team.row(k / Team::lanes) == k) diagonals[k / Team::lanes] = diagonal;
     const Divider<Real<T>> divide(diagonal);
-    const Real<T> root = square_root(diagonal);
     rows.update([&](auto& row) {
-      const T factor = divide(row[k]);
-      row[k] = row.position == k ? T(root) : factor * root;
+      row[k] = divide(is_real<T> || row.position != k ? row[k] : T(diagonal));
       ESTOC_UNROLL
-      for (int j = 0; j < Team::panel; ++j) {
-        if (j > k) row[j] = plus_product(row[j], -factor, conjugate(column[j]));
+      for (int j = 0; j < panel; ++j) {
+        if (j > k) row[j] = plus_product(row[j], -row[k], conjugate(column[j]));
       }
     });
   }
+  const auto roots = pass(team.note(0, 0).more, [&](int place) {
+    return T(team.row(place) < count ? square_root(diagonals[place]) : 0);
+  });
+  rows.update([&](auto& row) {
+    ESTOC_UNROLL
+    for (int k = 0; k < panel; ++k) row[k] = row[k] * real_part(roots[k]);
+  });
   return failed;
 }
 

@@ -77,19 +77,25 @@ struct StripPart {
   /// Takes `row_of(row) @ top` from each row in the range. Several go at once, as each sum is a
   /// chain.
   ESTOC_DEVICE void subtract(int begin, int end, const auto& row_of) const {
-    constexpr int at_once = sizeof(Panel) > 64 || sizeof(Run) == 16 && is_same<T, float> ? 1 : 2;
+    constexpr int at_once = !is_real<T>                                           ? 1
+                            : Team::warps > 1 && sizeof(T) == 8 && Shape.run == 1 ? 4
+                                                                                  : 2;
     ESTOC_NO_UNROLL
     for (int first = begin + first_row(); inside && first < end; first += at_once * down) {
       Run sums[at_once];
+      Panel factors[at_once];
       ESTOC_UNROLL
       for (int place = 0; place < at_once; ++place) {
         const int row = first + place * down < end ? first + place * down : first;
-        const Panel factors = row_of(row);
+        factors[place] = row_of(row);
         sums[place] = run(row);
+      }
+      ESTOC_UNROLL
+      for (int k = 0; k < Team::panel; ++k) {
         ESTOC_UNROLL
-        for (int at = 0; at < Team::panel * Shape.run; ++at) {
-          T& sum = sums[place][at % Shape.run];
-          sum = plus_product(sum, -factors[at / Shape.run], top[at / Shape.run][at % Shape.run]);
+        for (int at = 0; at < at_once * Shape.run; ++at) {
+          T& sum = sums[at / Shape.run][at % Shape.run];
+          sum = plus_product(sum, -factors[at / Shape.run][k], top[k][at % Shape.run]);
         }
       }
       ESTOC_UNROLL
