@@ -64,8 +64,8 @@ struct Options {
   Tuning tuning = {};
 };
 
-/// Batch axes broadcast. A factorisation may overwrite `a`, and a square solve `b`, if the first
-/// result is the very same view. No other result may overlap anything.
+/// Batch axes broadcast. `cholesky`, `lu_factor` and `geqrf` may overwrite `a`, and a square solve
+/// `b`, if the first result is the very same view. No other result may overlap anything.
 struct Call {
   Solver solver;
   ArrayViews in;

@@ -38,6 +38,11 @@ TEST(Solvers, StreamTheRowsThatRegistersCannotHold) {
   EXPECT_TRUE(solves({geqrf, c64, 2700, 4, 0, 2, options}));
 }
 
+TEST(Solvers, KeepAWarpOfSmallTeamsTogetherOverSlabs) {
+  EXPECT_TRUE(solves({qr, f64, 8, 8, 0, 256}));
+  EXPECT_TRUE(solves({lstsq, f32, 7, 5, 21, 3, {.tuning = {"linalg_t4_r2_p4"}}}));
+}
+
 struct Taken {
   Solver solver;
   bool is_square;
@@ -75,7 +80,9 @@ SolverCase random_case(uint64_t seed, int64_t largest) {
   if (!is_square)
     made.columns = solver == householder_product ? random.between(0, made.rows) : size();
   made.sides = random.one_in(3) ? 1 : size();
-  made.batch = random.pick({1, 2, 5});
+  made.batch = std::max({made.rows, made.columns, made.sides}) > 24
+                   ? random.pick({1, 2, 5})
+                   : random.pick({1, 5, 300, 1100});
   const auto maybe = [&](std::initializer_list<Solver> takers) {
     return random.one_in(2) && std::ranges::count(takers, made.solver) > 0;
   };

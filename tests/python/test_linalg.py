@@ -274,3 +274,28 @@ def test_small_problems(problem):
 @given(problem=problems(largest=70), overrides=st.sampled_from([{}, BLOCKED]))
 def test_problems_in_one_launch_or_in_blocks(problem, overrides):
     check(**problem, **overrides)
+
+
+@pytest.mark.parametrize("rows", [1025, 1026, 2049])
+def test_a_block_whose_rows_all_become_pivots(rows):
+    a = np.ones((rows, 3), F32)
+    a[-1, 0], a[-2, 1], a[5, 2] = 9, 7, 4
+    lu, pivots = linalg.lu_factor(a, **BLOCKED)
+    assert pivots.tolist() == [rows, rows - 1, 6]
+    assert_lu(a, lu, pivots)
+
+
+@pytest.mark.parametrize(("rows", "size"), [(1000, 1e36), (40000, 1e35)])
+def test_qr_overflows_only_where_a_norm_does(rows, size):
+    a = (np.random.default_rng(0).uniform(0.5, 1, (rows, 2)) * size).astype(F32)
+    expected = np.linalg.qr(a.astype(F64), mode="r")
+    np.testing.assert_allclose(linalg.qr(a, mode="r").R, expected, rtol=1e-5)
+
+
+def test_a_quotient_may_be_as_large_as_the_type():
+    a, b = np.array([[0.75]], F32), np.array([[2.5e38]], F32)
+    assert linalg.solve_triangular(a, b, upper=True) == b / a
+
+
+def test_an_infinite_diagonal_is_not_positive_definite():
+    assert linalg.cholesky_ex(np.diag([1, np.inf]).astype(F32)).info == 2

@@ -317,7 +317,10 @@ PIVOTS = np.arange(1, 5, dtype="int32")
         (lambda: linalg.solve(A, B, left=False), "b's columns must equal a's rows"),
         (lambda: linalg.solve(np.stack([A] * 2), np.stack([B] * 3)), "must broadcast"),
         (lambda: linalg.solve(A, torch.tensor(B)), "B is a PyTorch tensor but A is a NumPy array"),
-        (lambda: linalg.lu_solve(A, PIVOTS.astype("int64"), B), "pivots must be int32"),
+        (
+            lambda: linalg.lu_solve(A, PIVOTS.astype("int64"), B),
+            "pivots is int64; it must be int32",
+        ),
         (lambda: linalg.lu_solve(A, PIVOTS[:3], B), "there must be a pivot for each row"),
         (lambda: linalg.householder_product(TALL.T, A[0]), "at least as many rows as columns"),
         (lambda: linalg.inv(torch.eye(2, requires_grad=True)), "A requires grad"),

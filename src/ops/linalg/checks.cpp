@@ -102,6 +102,8 @@ void require(const SolverArrays& arrays, SolverBuffer buffer, bool holds, const 
 void require_type(const SolverArrays& arrays, SolverBuffer buffer, DataType type) {
   const auto& [name, view] = arrays.slots[buffer];
   if (view->type == type) return;
+  if (type == DataType::i32)
+    refuse(arrays.call, name, " is ", name_of(view->type), "; it must be int32");
   const Named& a = arrays.slots[matrix_buffer];
   refuse(arrays.call, name, " is ", name_of(view->type), " but ", a.name, " is ",
          name_of(a.view->type), "; ", name, " must be ", name_of(type));

@@ -130,7 +130,8 @@ class TileModel {
         ((shape.panel > 4 && shape.panel >= 2 * columns_) ||
          (shape.rows > 1 && (!holds_rows || shape.threads * (shape.rows - 1) >= rows_))))
       return {};
-    TileDesign design{&operation, shape, {}, 1, 0, memory(shape, 0), matrices_, 0, 0};
+    const int64_t groups = ceil_div<int64_t>(matrices_, 32 / shape.lanes());
+    TileDesign design{&operation, shape, {}, 1, 0, memory(shape, 0), groups, 0, 0};
     if (design.memory.end > limits_.shared_bytes) return {};
     design.registers = factors(task_) ? operation.panel_registers(type_, reflects(task_)) : 0;
     if (design.registers > operation.most_registers()) return {};
@@ -154,7 +155,7 @@ class TileModel {
          slab = slab > 4 ? int64_t(std::bit_floor(uint64_t(slab - 1))) : 0) {
       design.slab = int(slab);
       design.memory = memory(shape, design.slab);
-      design.jobs = matrices_ * ceil_div(sides_, slab);
+      design.jobs = groups * ceil_div(sides_, slab);
       if (design.memory.end > limits_.shared_bytes) continue;
       for_each_strip(design, design.slab, [&](TileDesign one, Strip strip) {
         one.strip = strip;
@@ -257,7 +258,7 @@ class TileModel {
                                     in_warp, 4 * in_warp);
     if (design.teams * design.memory.end > limits_.shared_bytes) design.teams = in_warp;
     const int shared_bytes = design.teams * design.memory.end;
-    if (shared_bytes > limits_.shared_bytes || design.jobs >= int64_t{1} << 31) return false;
+    if (shared_bytes > limits_.shared_bytes || design.jobs > int64_t{1} << 30) return false;
     const int threads = design.teams * team.threads;
     const int blocks =
         std::min({sm_shared_bytes(limits_.architecture) / (shared_bytes + reserved_shared_bytes),
@@ -273,7 +274,7 @@ class TileModel {
     const runtime::DeviceInfo& device = *limits_.device;
     const double memory = bytes * device.sm_count * device.clock_hertz /
                           device.dram_bytes_per_second * (team.threads < 4 ? rates.sectors : 1);
-    const double units = whole(whole(double(design.jobs), in_warp), limits_.sm_count);
+    const double units = whole(double(design.jobs), limits_.sm_count);
     const double resident = std::min<double>(units, double(blocks) * design.teams / in_warp);
     const auto blend = [](double a, double b) { return soft_max(rates.overlap, {a, b}); };
     const double busiest = blend(blend(effort.issue / 4, effort.shared), memory);

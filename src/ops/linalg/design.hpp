@@ -26,7 +26,7 @@ struct TileDesign {
   int teams;
   int slab;
   solve::TileMemory memory;
-  int64_t jobs;
+  int64_t jobs;  ///< Each is for one team, or for a warp of small ones.
   int registers;
   double microseconds;
 };

@@ -145,8 +145,8 @@ void SolverSteps::tiles(const TileWork& work, const TileDesign& design) {
   params.x_rows = rows(work.x);
   params.x_columns = work.x ? int(work.x->columns()) : 0;
   params.slab = design.slab;
-  params.slabs = Divisor(design.jobs / batching.count);
-  params.jobs = uint32_t(design.jobs);
+  params.slabs = Divisor(design.slab > 0 ? ceil_div(params.x_columns, design.slab) : 1);
+  params.matrices = uint32_t(batching.count);
   const solve::TileConfig config{work.task,
                                  design.team,
                                  design.strip,
@@ -160,11 +160,12 @@ void SolverSteps::tiles(const TileWork& work, const TileDesign& design) {
                                  work.written,
                                  work.diagonal,
                                  work.pivoting};
-  builder.emit(tile_source(work.a.view.type, config, design.registers),
-               {.blocks = unsigned(ceil_div<int64_t>(design.jobs, design.teams)),
-                .threads = unsigned(design.teams * design.team.threads),
-                .shared_bytes = unsigned(design.teams * design.memory.end)},
-               builder.parameter(params));
+  builder.emit(
+      tile_source(work.a.view.type, config, design.registers),
+      {.blocks = unsigned(ceil_div<int64_t>(design.jobs, design.teams * design.team.lanes() / 32)),
+       .threads = unsigned(design.teams * design.team.threads),
+       .shared_bytes = unsigned(design.teams * design.memory.end)},
+      builder.parameter(params));
 }
 
 void SolverSteps::prepare_panels() {

@@ -6,9 +6,9 @@
 
 namespace estoc::solve {
 
-/// Factors a panel's first `count` columns. Gives the first that is not positive, from 1, or else
-/// 0. Columns stay divided by their diagonal elements until the end, so no square root holds them
-/// up.
+/// Factors a panel's first `count` columns. Gives the first that is not positive and finite, from
+/// 1, or else 0. Columns stay divided by their diagonal elements until the end, so no square root
+/// holds them up.
 template <class Team>
 ESTOC_DEVICE int cholesky_panel(const Team& team, HeldRows<Team>& rows, int count) {
   using T = typename Team::Element;
@@ -30,7 +30,7 @@ ESTOC_DEVICE int cholesky_panel(const Team& team, HeldRows<Team>& rows, int coun
     const auto column =
         pass(team.note(k, 0).values, [&](int place) { return rows.held[place][k]; });
     const Real<T> diagonal = real_part(column[k]);
-    if (failed == 0 && !(diagonal > 0)) failed = k + 1;
+    if (failed == 0 && !(diagonal > 0 && isfinite(diagonal))) failed = k + 1;
     if (team.row(k / Team::lanes) == k) diagonals[k / Team::lanes] = diagonal;
     const Divider<Real<T>> divide(diagonal);
     rows.update([&](auto& row) {

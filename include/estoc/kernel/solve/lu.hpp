@@ -40,13 +40,14 @@ struct Claim {
            (count > 2 && lead(*this) == lead(other) && words[count - 1] > other.words[count - 1]);
   }
 
-  /// True in one of a team's lanes in this warp. The first word nearly always decides.
+  /// Whether no other among a team's lanes in this warp beats it. The first word nearly always
+  /// decides.
   template <class Team>
   ESTOC_DEVICE bool wins() const {
     bool leads = words[0] == Team::greatest(words[0]);
     // Unrolled, the rare turns would be predicated, and ptxas would keep a register for each.
     ESTOC_NO_UNROLL
-    for (int word = 1; __popc(__ballot_sync(~0U, leads)) != 32 / Team::lanes; ++word) {
+    for (int word = 1; word < 3 && __popc(__ballot_sync(~0U, leads)) != 32 / Team::lanes; ++word) {
       const uint32_t own = word == 1 ? words[1] : words[count - 1];
       leads &= own == Team::greatest(leads ? own : 0);
     }
@@ -68,7 +69,7 @@ struct PivotShare {
   template <class Team, class Memo>
   ESTOC_DEVICE static const Memo& combine(const Team& team, const Memo* notes, int count,
                                           int /*column*/, int /*first*/) {
-    auto own = Claim<T>::of(0, team.lane());
+    Claim<T> own{};  // Even a warp with no rows left beats this. Several such warps may tie.
     if (team.lane() < count) own = Claim<T>::read(notes[team.lane()].key);
     return notes[31 - __clz(__ballot_sync(~0U, own.template wins<Team>()))];
   }

@@ -117,9 +117,10 @@ ESTOC_DEVICE void factor_panels(const PanelParams& params) {
         if (records) index.template in<int>(findings.line)(0, k) = findings.first + position + 1;
       });
     } else {
-      failed = qr_panel<false>(team, rows, params.columns, [&](int k, T tau, const auto&) {
-        if (records) index.template in<T>(findings.line)(0, k) = tau;
-      });
+      failed =
+          qr_panel<false>(team, rows, params.rows, params.columns, [&](int k, T tau, const auto&) {
+            if (records) index.template in<T>(findings.line)(0, k) = tau;
+          });
     }
     rows.put_back(team);
     if (records) index.report(findings, failed);

@@ -111,7 +111,7 @@ struct TileParams {
   int x_columns;
   int slab;
   Divisor slabs;
-  uint32_t jobs;
+  uint32_t matrices;
 };
 
 /// Where the blocks of a team leave notes for one another. A plan clears it once, and each exchange

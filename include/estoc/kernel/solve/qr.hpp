@@ -97,9 +97,11 @@ ESTOC_DEVICE void sum_lanes(Line<T, Team::panel>& values, int count, Line<T, Tea
 /// reflector, and with `Products` its inner products with the earlier ones. Gives the first column
 /// with a zero on the diagonal, from 1, or else 0.
 template <bool Products, class Team>
-ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int count, const auto& record) {
+ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const auto& record) {
   using T = typename Team::Element;
   constexpr int panel = Team::panel;
+  // A scaled column's norm is then under 1, so its inner products overflow only where norms do.
+  const uint32_t headroom = (35 - __clz(height)) / 2 + !is_real<T>;
   int failed = 0;
   ESTOC_UNROLL
   for (int k = 0; k < panel; ++k) {
@@ -107,7 +109,8 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int count, const auto& record)
     const int first = Products ? 0 : k;
     Scale<T> scale;
     rows.read([&](const auto& row) {
-      if (row.position >= k) scale.bits = greater(scale.bits, Scale<T>::of(row[k]).bits);
+      if (row.position >= k)
+        scale.bits = greater(scale.bits, Scale<T>::above(row[k], headroom).bits);
     });
     scale.bits = team.greatest(scale.bits);
     Line<T, panel> sums{};
@@ -172,16 +175,21 @@ ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a
   };
   ESTOC_UNROLL
   for (auto& run : part.top) run = {};
-  ESTOC_NO_UNROLL
-  for (int row = first + part.first_row(); row < a.rows; row += part.down) {
-    const auto v = row_of(row);
+  const auto add_row = [&](int row, const Line<T, panel>& v) {
     const auto run = part.run(row);
     ESTOC_UNROLL
     for (int at = 0; at < panel * Shape.run; ++at) {
       T& sum = part.top[at / Shape.run][at % Shape.run];
       sum = plus_product(sum, conjugate(v[at / Shape.run]), run[at % Shape.run]);
     }
-  }
+  };
+  int row = first + part.first_row();
+  ESTOC_NO_UNROLL
+  for (; row < lesser(first + panel, a.rows); row += part.down) add_row(row, row_of(row));
+  // Narrow rows go several at a time, or their loads' latency would be all that there is.
+  constexpr int at_once = greater<int>(1, 64 / sizeof(Line<T, panel>));
+#pragma unroll at_once
+  for (; row < a.rows; row += part.down) add_row(row, a.template line<panel>(row, first));
   ESTOC_UNROLL
   for (int bit = Shape.lanes; bit < Team::lanes; bit *= 2) {
     ESTOC_UNROLL
@@ -209,7 +217,7 @@ ESTOC_DEVICE int geqrf(Team& team, const SharedMatrix<T>& a, T* tau,
   constexpr bool products = Triangles || Team::shape.strip.lanes > 0;
   int info = 0;
   const auto factor = [&](auto& rows, int first) {
-    const int failed = qr_panel<products>(team, rows, lesser(a.rows, a.columns) - first,
+    const int failed = qr_panel<products>(team, rows, a.rows, lesser(a.rows, a.columns) - first,
                                           [&](int k, T own, Line<T, panel> row) {
                                             if (team.rank() != 0) return;
                                             tau[first + k] = own;

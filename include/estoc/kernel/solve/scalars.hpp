@@ -72,11 +72,11 @@ struct Scale {
 
   uint32_t bits = least;
 
-  /// The one that is nearest below the greater part of `x`.
-  ESTOC_DEVICE static Scale of(T x) {
+  /// One above the greater part of `x`, by `places` of at least 1, unless that is near overflow.
+  ESTOC_DEVICE static Scale above(T x, uint32_t places = 1) {
     const uint32_t exponent =
         greater(high_word(real_part(x)) & infinite, high_word(imag_part(x)) & infinite);
-    return {lesser(greater(exponent, least), infinite - 2 * least)};
+    return {lesser(exponent + places * least, infinite - 2 * least)};
   }
 
   ESTOC_DEVICE Real<T> value() const {
@@ -119,12 +119,13 @@ ESTOC_DEVICE T square_root(T x) {
 }
 
 /// Divides many numbers by one, of any size. A real quotient that is representable comes out exact,
-/// so equal rows cancel to zero. Zero and infinity as divisors give NaN.
+/// so equal rows cancel to zero. What would be infinite is NaN, and so is all that is divided by
+/// infinity.
 template <class T>
 class Divider {
  public:
   ESTOC_DEVICE explicit Divider(T by)
-      : scale_(Scale<T>::of(by).inverse()), by_(by * scale_), inverse_(reciprocal(by_)) {}
+      : scale_(Scale<T>::above(by).inverse()), by_(by * scale_), inverse_(reciprocal(by_)) {}
 
   template <class Number>
   ESTOC_DEVICE Number operator()(Number x) const {

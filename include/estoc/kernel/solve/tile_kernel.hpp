@@ -18,11 +18,11 @@ class TileJob {
   using LineElement = Either<has_pivots, int, T>;
 
  public:
-  ESTOC_DEVICE TileJob(const TileParams& params, uint32_t memory, Divisor::Result job)
+  ESTOC_DEVICE TileJob(const TileParams& params, uint32_t memory, uint32_t matrix, int slab)
       : params_(params),
         team_(isa::shared_at<typename Own::Board>(memory)),
-        index_(params.batch, job.quotient),
-        first_column_(int(job.remainder) * params.slab),
+        index_(params.batch, matrix),
+        first_column_(slab * params.slab),
         line_(&isa::shared_at<LineElement>(memory + params.memory.line)),
         a_(Own::matrix(&isa::shared_at<T>(memory + params.memory.a), params.rows, params.columns)),
         triangles_(Own::matrix(&isa::shared_at<T>(memory + params.memory.triangles),
@@ -138,21 +138,26 @@ class TileJob {
   SharedMatrix<T> x_;
 };
 
-/// A team past the last job repeats it and stores nothing, unless its whole warp is past it.
+/// The teams of a warp take the same slab of neighbouring matrices, so they make the same calls.
+/// One past the last matrix repeats it and stores nothing, unless its whole warp is past it.
 template <class T, TileConfig Config>
 ESTOC_DEVICE void solve_tiles(const TileParams& params) {
+  constexpr int in_warp = 32 / Config.team.lanes();
   const uint32_t team = Config.teams > 1 ? threadIdx.x / Config.team.threads : 0;
-  const uint32_t job = blockIdx.x * Config.teams + team;
-  const uint32_t own = lesser(job, params.jobs - 1);
+  const uint32_t job = blockIdx.x * (Config.teams / in_warp) + team / in_warp;
+  const auto [group, slab] =
+      has_x(Config.task) ? params.slabs.divide(job) : Divisor::Result{job, 0};
+  const uint32_t matrix = group * in_warp + team % in_warp;
+  const bool is_past = matrix >= params.matrices;
   TileJob<T, Config> work(params, isa::dynamic_shared() + team * params.memory.end,
-                          has_x(Config.task) ? params.slabs.divide(own) : Divisor::Result{own, 0});
+                          is_past ? params.matrices - 1 : matrix, int(slab));
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
-  if (Config.teams > 1 && __all_sync(~0U, job != own)) return;
+  if (Config.teams > 1 && __all_sync(~0U, is_past)) return;
   work.load();
   const int info = work.factor();
   work.solve();
-  if (job == own) work.store(info);
+  if (!is_past) work.store(info);
 }
 
 }  // namespace estoc::solve
