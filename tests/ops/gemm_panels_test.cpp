@@ -3,8 +3,10 @@
 
 #include <bit>
 
+#include "estoc/explain.hpp"
 #include "runtime/with_fake_driver.hpp"
 #include "support/gemm_case.hpp"
+#include "support/numbers.hpp"
 
 namespace estoc::testing {
 namespace {
@@ -28,6 +30,30 @@ TEST(Panels, KeepToTheLimitAndGiveTheProduct) {
   gemm(call);
   test.out.fetch();
   EXPECT_TRUE(test.verify());
+}
+
+TEST(Panels, CutTheKOfATriangle) {
+  constexpr int64_t n = 40;
+  Random random(1);
+  Numbers a = Numbers(f32, {1, 1, n, 800}).filled(random);
+  Numbers b = Numbers(f32, {1, 1, 800, n}).filled(random);
+  Numbers c = Numbers(f32, {1, 1, n, n}).filled(random);
+  Numbers out(f32, {1, 1, n, n});
+  GemmCall call{a.view(),
+                b.view(),
+                out.view(),
+                {.alpha = 2,
+                 .beta = 3,
+                 .c = c.view(),
+                 .max_split_bytes = 12UL * n * 320,
+                 .tuning = {.operation = "gemm_128x128x64_2x1_cooperative"}}};
+  for (const bool lower : {true, false}) {
+    call.options.triangle = Triangle{lower};
+    EXPECT_EQ(explain(call).pieces, 3U);
+    EXPECT_LE(plan_gemm(call).workspace_bytes(), call.options.max_split_bytes);
+    gemm(call);
+  }
+  EXPECT_TRUE(is_product(out, a, b, &c, 2, 3));
 }
 
 TEST(Panels, ShrinkUntilTheAllocatorServesThem) {

@@ -107,7 +107,17 @@ std::vector<GemmProblem> halves(const GemmProblem& problem) {
     return problem.is_loose(axis - 2) && whole.extent(axis) > least_side ? whole.extent(axis) : 0;
   };
   const int axis = std::ranges::max({0, 1, 2, 3}, {}, length);
-  if (length(axis) == 0) return {};
+  if (length(axis) == 0) {
+    if (!problem.triangle || problem.fusion || problem.k() < 2 * least_side ||
+        problem.encodings[0].structure || problem.encodings[1].structure)
+      return {};
+    // A triangle keeps its sides, so the second half of K is added to the first.
+    const int64_t middle = problem.k() / 2 / least_side * least_side;
+    GemmProblem second = whole.slice(whole.k_axis(), middle, problem.k()).problem;
+    second.c = second.d;
+    second.continues = true;
+    return {whole.slice(whole.k_axis(), 0, middle).problem, second};
+  }
   const int64_t middle = round_up<int64_t>(whole.extent(axis) / 2, axis < 2 ? 1 : least_side / 2);
   return {whole.slice(axis, 0, middle).problem,
           whole.slice(axis, middle, whole.extent(axis)).problem};

@@ -82,6 +82,7 @@ struct GemmProblem {
   std::size_t max_split_bytes = ~std::size_t{0};
   std::optional<Triangle> triangle = {};
   bool second_way = false;  ///< It adds the second product of `Triangle::both_ways` to the first.
+  bool continues = false;   ///< It adds a further part of K to what `d` holds.
 
   [[nodiscard]] int batch_axes() const { return d.view.rank - 2; }
   [[nodiscard]] bool has_row_groups() const { return routing && routing->axis == Groups::rows; }
@@ -101,7 +102,7 @@ struct GemmProblem {
 
   /// False if `c` is what an earlier launch has summed.
   [[nodiscard]] bool takes_beta() const {
-    return c && c->buffer != workspace_buffer && !second_way;
+    return c && c->buffer != workspace_buffer && !second_way && !continues;
   }
 
   [[nodiscard]] bool takes_tf32() const {
