@@ -1,4 +1,4 @@
-// Counts a team's instructions, its cycles of shared memory and its longest chain of latencies.
+// Tries each team, strip and slab on a launch's work, and predicts their times.
 #include "ops/linalg/design.hpp"
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 
 #include "ops/gemm/candidates.hpp"
 #include "ops/gemm/cost.hpp"
+#include "ops/linalg/effort.hpp"
 #include "ops/operands.hpp"
 
 namespace estoc::ops {
@@ -23,89 +24,6 @@ constexpr struct {
   double sectors = 1.2;        ///< Memory is slower for teams that each move only 32 bytes at once.
   double overlap = 2.5;        ///< The higher, the better the limits hide one another.
 } rates;
-
-/// In cycles, of a team or of a warp of small teams.
-struct Effort {
-  double issue = 0;   ///< Of one of a multiprocessor's four schedulers.
-  double shared = 0;  ///< Of its shared memory.
-  double chain = 0;
-
-  Effort operator+(const Effort& more) const {
-    return {issue + more.issue, shared + more.shared, chain + more.chain};
-  }
-  Effort operator*(double times) const { return {issue * times, shared * times, chain * times}; }
-};
-
-/// The slots that arithmetic in a type takes.
-struct Prices {
-  explicit Prices(DataType type)
-      : words(bytes_of(type) / 4.0),
-        scalar(bytes_of(real_type(type)) / 4.0),
-        product(scalar * (is_complex(type) ? 4 : 1)) {}
-
-  /// Instructions of 16 bytes.
-  [[nodiscard]] double lines(double elements) const { return std::ceil(elements * words / 4); }
-
-  double words;
-  double scalar;
-  double product;
-};
-
-double whole(double value, double unit) { return std::ceil(value / unit); }
-
-/// One column of a panel with that many rows.
-Effort column_effort(Task task, const Prices& price, const TeamShape& team, double rows,
-                     bool products) {
-  const double busy = whole(rows, 32.0 * team.rows);
-  const double rest = price.lines(team.panel / 2.0 + 1);
-  const double update = team.rows * (team.panel / 2.0 + 4) * price.product;
-  const double search = team.threads < 32 ? std::log2(team.threads) : 1;
-  const double merge = team.threads > 32 ? 4 + (reflects(task) ? team.warps() : 0) : 0;
-  Effort own{14 + 6 * price.scalar + update + rest, 2 + 2 * rest, 110 * price.scalar};
-  if (reflects(task)) {
-    const double sums = products ? team.panel : team.panel * 0.7;
-    const double shuffles = (sums + search) * price.words;
-    own = {40 + 25 * price.scalar + update + team.rows * (14 + sums * price.product) +
-               3 * shuffles + 2 * sums * price.product + merge * 12,
-           search + shuffles + 5 * price.lines(sums) + merge * 3,
-           200 + 100 * price.scalar + 55 * search + 10 * merge};
-  } else if (task != Task::cholesky) {
-    own = {24 + 6 * price.scalar + 2 * search + update + team.rows * (12 + rest) + rest + merge * 5,
-           2 + search + (2 + team.rows) * rest + merge * 2,
-           110 + 50 * price.scalar + 30 * search + 35 * merge};
-  }
-  return {own.issue * busy, own.shared * busy,
-          own.chain + std::max({own.issue, own.issue * busy / 4, own.shared * busy})};
-}
-
-enum class Sweep : unsigned char { subtract, eliminate, reflect };
-
-/// One panel with that many rows, applied to that many columns.
-Effort sweep_effort(Sweep sweep, const Prices& price, const TeamShape& team, const Strip& strip,
-                    double rows, double columns) {
-  const double down = double(team.lanes()) / strip.lanes;
-  const double strips = whole(columns, strip.lanes * strip.run);
-  const double panel = team.panel;
-  const double run = strip.run * price.words;
-  const double line = price.lines(panel);
-  // Lanes that read one row share the access.
-  const Effort row{panel * strip.run * price.product + line + 7,
-                   line * (strip.lanes > 1 ? 2 : 4) + 2 * run, 25};
-  Effort own = row * whole(rows, down) + Effort{2 * panel + 20, panel * run, 60};
-  if (sweep != Sweep::subtract) {
-    own = own + Effort{(panel / 2 + 4) * strip.run * price.product + line / 2 + 9, line + run,
-                       20 * price.scalar} *
-                    panel;
-  }
-  if (sweep == Sweep::reflect) {
-    own =
-        own + row * whole(rows, down) + Effort{2 * panel * run, panel * run, 25} * std::log2(down);
-  }
-  const Effort all = own * strips;
-  return {
-      all.issue, all.shared,
-      std::max({(own.chain + own.issue) * whole(strips, team.warps()), all.issue / 4, all.shared})};
-}
 
 class TileModel {
  public:

@@ -1,15 +1,14 @@
 // The solvers' entry points: each checks its operands, finds or makes a plan, and runs it.
 #include "estoc/linalg.hpp"
 
-#include <list>
+#include <map>
 
 #include "ops/gemm/shapes.hpp"
+#include "ops/linalg/failures.hpp"
 #include "ops/linalg/planner.hpp"
-#include "ops/linalg/sources.hpp"
 #include "ops/linalg/steps.hpp"
 #include "ops/plan_cache.hpp"
 #include "runtime/dry_device.hpp"
-#include "runtime/gpu_text.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/simulated_device.hpp"
 #include "runtime/staging.hpp"
@@ -29,7 +28,6 @@ namespace {
 
 using ops::refuse;
 using ops::SolverArrays;
-using runtime::text;
 
 /// Makes every check that reads no element, and gives the operands' place.
 int check(const SolverArrays& arrays) {
@@ -67,44 +65,6 @@ void launch(const runtime::Plan& plan, const SolverArrays& arrays, void* workspa
   plan.run(buffers, ops::solver_scalars(), stream);
 }
 
-/// Where a dense batch has its element `index`, such as "[2, 0]".
-std::string index_text(const ArrayView& batch, int64_t index) {
-  std::string all;
-  for (int axis = batch.rank - 1; axis >= 0; --axis) {
-    all = text(axis > 0 ? ", " : "[", index % batch.extents[axis], all.empty() ? "]" : all);
-    index /= batch.extents[axis];
-  }
-  return all;
-}
-
-/// Reads `info` back, and names the first matrix that failed.
-void raise_failures(runtime::Device& device, const SolverArrays& arrays, void* workspace) {
-  ArrayView dense = ops::solver_results(arrays).back();
-  dense.data = workspace;
-  const ArrayView& info = arrays[ops::info_buffer] != nullptr ? *arrays[ops::info_buffer] : dense;
-  if (runtime::is_empty(info)) return;
-  const auto [low, high] = runtime::bounds(info);
-  std::vector<int> span((high - low) / 4 + 1);
-  device.copy(span.data(), std::bit_cast<const void*>(low), span.size() * 4,
-              arrays.options->stream);
-  if (std::ranges::all_of(span, std::logical_not{})) return;
-  for (int64_t index = 0, count = runtime::make_row_major(dense) / 4; index < count; ++index) {
-    int64_t at = (std::bit_cast<int64_t>(info.data) - low) / 4;
-    for (int axis = 0; axis < info.rank; ++axis)
-      at += index / dense.strides[axis] % info.extents[axis] * info.strides[axis];
-    const int column = span[at];
-    if (column == 0) continue;
-    const std::string name = text(arrays.call, ": a", index_text(info, index));
-    if (arrays.solver == Solver::cholesky)
-      throw MatrixFailure(
-          text(name, " is not positive definite; its leading minor of order ", column, " is not"));
-    const bool is_qr = arrays.solver == Solver::lstsq;
-    throw MatrixFailure(text(name, is_qr ? " does not have full rank" : " is singular",
-                             "; element ", column, " of ", is_qr ? "R" : "U",
-                             "'s diagonal, counting from 1, is zero"));
-  }
-}
-
 /// `finish` runs before any failure is raised.
 void run_with_workspace(const runtime::Plan& plan, const SolverArrays& arrays,
                         const WorkspaceAllocator& allocator, const auto& finish) {
@@ -116,7 +76,7 @@ void run_with_workspace(const runtime::Plan& plan, const SolverArrays& arrays,
   ops::check_workspace(arrays.call, workspace, plan.workspace_bytes);
   launch(plan, arrays, workspace, stream);
   finish();
-  if (arrays.options->check_errors) raise_failures(*plan.device, arrays, workspace);
+  if (arrays.options->check_errors) ops::raise_failures(*plan.device, arrays, workspace);
 }
 
 void run_from_host(runtime::Device& device, SolverArrays arrays) {
@@ -145,17 +105,6 @@ ops::PlanKey key_of(const SolverArrays& arrays) {
   key.add_text(tuning.operation);
   key.add(arrays.call, arrays.slots);
   return key;
-}
-
-Candidate public_candidate(const ops::TileDesign& design) {
-  return {
-      .operation = design.operation->name(),
-      .predicted_microseconds = design.microseconds,
-      .description = design.operation->name() +
-                     (design.slab > 0 ? text(", ", design.slab, " columns at a time, in strips of ",
-                                             design.strip.lanes, " by ", design.strip.run)
-                                      : ""),
-      .config = "solve::" + ops::team_source(design.team)};
 }
 
 }  // namespace
@@ -218,39 +167,5 @@ void Plan::operator()(const ArrayViews& in, const ArrayViews& out, void* workspa
 std::size_t Plan::workspace_bytes() const { return state_->plan.workspace_bytes; }
 
 std::string Plan::description() const { return state_->plan.description; }
-
-Explanation explain(const Call& call, std::string_view gpu) {
-  Call own = call;
-  std::vector<ops::Named> placed;
-  const SolverArrays arrays(own);
-  ops::check_solver(arrays);
-  for (const ops::Named& one : SolverArrays(call).slots) {
-    if (one.view != nullptr && (one.view->data != nullptr || one.view->place >= 0))
-      placed.push_back(one);
-  }
-  const int place = ops::common_place(arrays.call, placed);
-  for (ArrayViews* views : {&own.in, &own.out}) {
-    for (ArrayView& view : *views) {
-      if (view.data == nullptr) view.data = runtime::DryDevice::stand_in();
-    }
-  }
-  runtime::DryDevice dry(gpu.empty() ? runtime::device_at(place).info() : runtime::parse_gpu(gpu));
-  const auto [plan, designs] = ops::plan_solver(dry, arrays);
-  Explanation result;
-  result.device = dry.info().name;
-  result.source = call.options.tuning.operation.empty() ? "cost model" : "override";
-  result.reason = designs.empty()
-                      ? "It does not go in one launch, so each block takes its own operation."
-                      : "One launch takes it, in shared memory.";
-  for (const ops::TileDesign& design : designs) {
-    if (result.chosen) result.runners_up.push_back(public_candidate(design));
-    if (!result.chosen) result.chosen = public_candidate(design);
-  }
-  for (const runtime::KernelSource& kernel : dry.kernels()) result.kernels.push_back(kernel.name);
-  result.pieces = plan.launches.size();
-  result.workspace_bytes = plan.workspace_bytes;
-  result.description = plan.description;
-  return result;
-}
 
 }  // namespace estoc::linalg
