@@ -27,7 +27,6 @@ class NarrowMmaStep {
   static constexpr Packing format = config.packing;
   static constexpr SharedTile b_tile = GemmResources(shown).b;
   static constexpr int slice_k = 256 / bits_of(config.a.type);
-  static constexpr int run_slices = needs.piece_k / slice_k;
   static constexpr bool widens =
       bits_of(config.a.type) == 8 && !sums_integers(config) && compiled_architecture < 89;
   using Stage = NarrowStage<config>;
@@ -37,31 +36,22 @@ class NarrowMmaStep {
 
  public:
   using Sums = GemmSums<config>;
-  static constexpr int slices = config.tile.k / needs.piece_k;
+  static constexpr int pieces = config.tile.k / slice_k;
+  static constexpr int slices = config.promotion > 0 ? 1 : pieces;
 
   /// As `MmaStep::start`.
   template <int Piece = 0, class Beside>
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, const Beside& beside) {
-    Operands operands[run_slices];
-    ESTOC_UNROLL
-    for (int slice = 0; slice < run_slices; ++slice)
-      operands[slice].read(stage, Piece * run_slices + slice);
-    ESTOC_UNROLL
-    for (int index = 0; index < Sums::patches; ++index) {
-      const int slab = index / Sums::slab_patches;
-      const int patch = index % Sums::slab_patches;
-      if constexpr (config.promotion > 0) {
-        isa::SumOf<config.a.type> partial[4] = {};
-        ESTOC_UNROLL
-        for (const Operands& each : operands) multiply(partial, each.a[slab], each.b[patch]);
-        Stage::promote(&sums[4 * index], partial,
-                       Stage(stage).weights(Piece * needs.piece_k, slab, patch));
-      } else {
-        multiply(totals_.patch(sums, index), operands[0].a[slab], operands[0].b[patch]);
-      }
+    if constexpr (config.promotion > 0) {
+      // Unrolled, ptxas starts later pieces early, and spills their partial sums.
+      beside.template operator()<0>();
+      ESTOC_NO_UNROLL
+      for (int piece = 0; piece < pieces; ++piece) add_piece(sums, stage, piece);
+    } else {
+      add_piece(sums, stage, Piece);
+      beside.template operator()<Piece>();
+      if constexpr (Piece + 1 < slices) start<Piece + 1>(sums, stage, beside);
     }
-    beside.template operator()<Piece>();
-    if constexpr (Piece + 1 < slices) start<Piece + 1>(sums, stage, beside);
   }
 
   ESTOC_DEVICE void finish(Sums& sums) { totals_.finish(sums); }
@@ -97,6 +87,24 @@ class NarrowMmaStep {
       }
     }
   };
+
+  ESTOC_DEVICE void add_piece(Sums& sums, uint32_t stage, int piece) {
+    Operands operands;
+    operands.read(stage, piece);
+    ESTOC_UNROLL
+    for (int index = 0; index < Sums::patches; ++index) {
+      const int slab = index / Sums::slab_patches;
+      const int patch = index % Sums::slab_patches;
+      if constexpr (config.promotion > 0) {
+        isa::SumOf<config.a.type> partial[4] = {};
+        multiply(partial, operands.a[slab], operands.b[patch]);
+        Stage::promote(&sums[4 * index], partial,
+                       Stage(stage).weights(piece * slice_k, slab, patch));
+      } else {
+        multiply(totals_.patch(sums, index), operands.a[slab], operands.b[patch]);
+      }
+    }
+  }
 
   template <class Sum>
   ESTOC_DEVICE static void multiply(Sum* to, Vector<uint32_t, 4> a, Vector<uint32_t, 2> b) {

@@ -76,8 +76,10 @@ ESTOC_HOST_DEVICE constexpr Verdict all_threads_rules(const GemmConfig& config) 
   const GemmResources needs(config);
   ESTOC_REFUSE_IF(lesser(m, n) * k * bytes < 16 * needs.threads,
                   "Each operand's tile must have at least 16 bytes for each thread to copy.");
-  const int operand_registers =
-      (m / down + n / across) / 2 * greater(bytes / 8, 1) + (is_narrow(config) ? 24 : 0);
+  const int operand_registers = (m / down + n / across) / 2 * greater(bytes / 8, 1) +
+                                (config.promotion > 0 || config.packing.sparse() ? 40
+                                 : is_narrow(config)                             ? 24
+                                                                                 : 0);
   ESTOC_REFUSE_IF(needs.sum_registers + operand_registers + 32 > needs.launch_registers,
                   "The tile's sums do not fit in the warps' registers.");
   return {};

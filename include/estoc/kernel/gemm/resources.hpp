@@ -29,8 +29,8 @@ struct GemmResources {
   SharedTile b;  ///< N by K.
   int a_bytes = 0;
   int stage_bytes = 0;
-  int piece_k = 0;           ///< What a narrow Step multiplies at once.
-  int promoted_columns = 0;  ///< The same across, for wgmma.
+  int piece_k = 0;           ///< What Hopper's narrow Step multiplies at once.
+  int promoted_columns = 0;  ///< The same across.
   int step_registers = 0;    ///< What that holds beside the sums.
   // A stage's side has the records of packed weights, and then A's scales and B's.
   int scaled_runs = 0;
@@ -105,10 +105,8 @@ struct GemmResources {
     b_scales = a_scales + scale_bytes(m, config.a.scale_lines);
     side_bytes = round_up(b_scales + scale_bytes(n, config.b.scale_lines), 16);
 
-    const int slice_k = 256 / bits_of(config.a.type);
-    if (config.loop == Loop::all_threads) {
-      piece_k = config.promotion > 0 ? lesser(config.promotion, 64) : slice_k;
-    } else if (config.promotion > 0) {
+    if (config.loop == Loop::all_threads) return;
+    if (config.promotion > 0) {
       piece_k = config.promotion;
       promoted_columns = n > 128 ? n / 2 : n;
       step_registers = promoted_columns / 2 + (has_packed_a(config) ? 10 : 0);
