@@ -36,7 +36,7 @@ def test_library_exports_what_the_headers_declare():
     functions, members = public_cpp_names()
     found = set()
     for name in names - c_names:
-        match = re.match(r"(\w+ (?:name )?for )?estoc::(?:sim::|expr::)?((?:\w+::)*)~?(\w+)", name)
+        match = re.match(r"(\w+ (?:name )?for )?estoc::(?:sim::|expr::|linalg::)?((?:\w+::)*)~?(\w+)", name)
         assert match, name
         is_class, scope, last = match.groups()
         path = (*scope.split("::")[:-1], last)
@@ -51,7 +51,7 @@ def test_python_module_exports_only_its_entry():
 
 
 def test_blas_shim_exports_only_fortrans_names():
-    routines = ["gemm", "symm", "syrk", "syr2k", "trmm"]
+    routines = ["gemm", "symm", "syrk", "syr2k", "trmm", "trsm"]
     wanted = {f"{prefix}{name}_" for prefix in "sdcz" for name in routines}
     wanted |= {f"{prefix}{name}_" for prefix in "cz" for name in ["hemm", "herk", "her2k"]}
     assert exports(BUILD / "lib/libestoc_blas.so") == wanted
