@@ -36,7 +36,9 @@ def test_library_exports_what_the_headers_declare():
     functions, members = public_cpp_names()
     found = set()
     for name in names - c_names:
-        match = re.match(r"(\w+ (?:name )?for )?estoc::(?:sim::|expr::|linalg::)?((?:\w+::)*)~?(\w+)", name)
+        match = re.match(
+            r"(\w+ (?:name )?for )?estoc::(?:sim::|expr::|linalg::)?((?:\w+::)*)~?(\w+)", name
+        )
         assert match, name
         is_class, scope, last = match.groups()
         path = (*scope.split("::")[:-1], last)
