@@ -51,7 +51,7 @@ void relocate(runtime::Device& device, const Scattered& operand, const ArrayView
   const ArrayView& first = operand.planes[0];
   const auto planes = int(operand.planes.size());
   ArrayView part = in_order_of(first, copy);
-  if (planes == 2) part.type = copy.type == DataType::c64 ? DataType::f32 : DataType::f64;
+  if (planes == 2) part.type = real_type(copy.type);
   for (int64_t& stride : part.strides) stride *= planes;
   RelocateParams params{.from = {}, .to = {}, .extents = {}, .elements = 1};
   for (int plane = 0; plane < planes; ++plane) {

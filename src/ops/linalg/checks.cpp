@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ops/gemm/shapes.hpp"
+#include "runtime/fields.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -44,12 +45,6 @@ const Signature& signature_of(Solver solver) {
 
 bool is_among(const auto& all, auto one) { return std::ranges::count(all, one) > 0; }
 
-std::string joined(std::span<const char* const> names) {
-  std::string all;
-  for (const char* name : names) all += runtime::text(all.empty() ? "" : ", ", name);
-  return all;
-}
-
 void check_options(const SolverArrays& arrays) {
   using enum Solver;
   const linalg::Options& options = *arrays.options;
@@ -57,7 +52,7 @@ void check_options(const SolverArrays& arrays) {
     if (!is_set || is_among(takers, arrays.solver)) return;
     std::vector<const char*> names;
     for (const Solver taker : takers) names.push_back(name_of(taker));
-    refuse(arrays.call, setting, "; that is only for ", joined(names));
+    refuse(arrays.call, setting, "; that is only for ", runtime::joined(names, ", "));
   };
   only(options.upper, "upper is set", {cholesky, cholesky_solve, solve_triangular});
   only(!options.left, "left is false", {lu_solve, solve_triangular, solve});
@@ -195,7 +190,8 @@ SolverArrays::SolverArrays(Solver solver, const linalg::Options& options, const 
                         std::span<const char* const> own, const char* kind) {
     const std::size_t least = buffers.size() - (buffers.back() == info_buffer ? 1 : 0);
     if (given != nullptr && (given->size() < least || given->size() > buffers.size()))
-      refuse(call, "the number of ", kind, " is ", given->size(), "; they are ", joined(own));
+      refuse(call, "the number of ", kind, " is ", given->size(), "; they are ",
+             runtime::joined(own, ", "));
     for (std::size_t index = 0; index < buffers.size(); ++index) {
       const bool is_given = given != nullptr && index < given->size();
       slots[buffers[index]] = {own[index], is_given ? &(*given)[index] : nullptr};
