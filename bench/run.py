@@ -13,6 +13,7 @@ from random import Random
 import torch
 
 import blas_cases
+import conv_cases
 import estoc
 import fused_cases
 import gemm_families
@@ -36,6 +37,7 @@ MODULES = (
     blas_cases,
     tiny_cases,
     solver_cases,
+    conv_cases,
 )
 FAMILIES = {family.name: family for module in MODULES for family in module.FAMILIES}
 

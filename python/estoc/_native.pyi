@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias, TypeVar, final, overload
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, final, overload
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from typing_extensions import Unpack
+
+from estoc.manifest import Operation
 
 _Array: TypeAlias = NDArray[Any] | torch.Tensor
 _Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
@@ -199,6 +202,46 @@ def symm(
 ) -> _Same: ...
 
 hemm = symm
+
+class _ConvOptions(TypedDict, total=False):
+    stride: int | Sequence[int]
+    padding: int | Sequence[int] | Literal["same", "valid"]
+    dilation: int | Sequence[int]
+    groups: int
+    epilogue: Callable[..., object] | None
+    args: Sequence[_Array | _Real]
+    out: _Array | Sequence[_Array] | None
+    out_dtype: _DataType | None
+    precision: _Precision
+    operation: Operation | str | None
+    swap: bool | None
+    in_place: bool | None
+    split_k: int | None
+    max_sms: int | None
+    architecture: int | None
+
+def conv(
+    x: _Array | Scaled,
+    w: _Array | Scaled,
+    bias: _Array | None = None,
+    **options: Unpack[_ConvOptions],
+) -> Any: ...
+def conv_grad_input(
+    x_shape: Sequence[int],
+    w: _Array,
+    dy: _Array,
+    bias: _Array | None = None,
+    **options: Unpack[_ConvOptions],
+) -> Any: ...
+def conv_grad_weight(
+    x: _Array, w_shape: Sequence[int], dy: _Array, **options: Unpack[_ConvOptions]
+) -> Any: ...
+def explain_conv(
+    name: Literal["conv", "conv_grad_input", "conv_grad_weight"],
+    *arguments: Any,
+    gpu: int | str | None = None,
+    **keywords: Any,
+) -> Explanation: ...
 
 class PerGroup: ...
 

@@ -25,7 +25,7 @@ class ArrayKind {
   /// The framework's own name or object for the type.
   [[nodiscard]] virtual nb::object data_type(DataType type) const = 0;
 
-  /// Makes an uninitialised array as the dense row-major `view` describes, and sets `view.data`.
+  /// Makes an uninitialised array as the dense `view` describes, and sets `view.data`.
   [[nodiscard]] virtual nb::object allocate(ArrayView& view) const = 0;
 
   /// Sets every element to zero, on the current stream.

@@ -36,7 +36,7 @@ BlasCall to_call(const Call& call, const RoutineArguments& own, const GemmArgume
 }
 
 ArrayView result_of(Call& call, const BlasCall& made, const GemmArguments& given) {
-  const std::optional<DataType> type = wanted_type(call, given);
+  const std::optional<DataType> type = wanted_type(call, given.out_dtype);
   return given.out.is_none() ? blas_result(made, type) : call.given_result("out", given.out, type);
 }
 

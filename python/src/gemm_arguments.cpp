@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "estoc/gemm_manifest.hpp"
+#include "planning.hpp"
 
 namespace estoc::python {
 namespace {
@@ -100,9 +101,7 @@ GemmCall to_gemm_call(const char* operation, nb::handle positional, nb::handle n
   call.options.tuning = take_tuning(keywords);
   if (const auto name = keywords.take("operation")) {
     // The manifest's copy of the name outlives the call.
-    const bool is_object = nb::isinstance<Operation>(name->value);
-    call.options.tuning.operation =
-        gemm_manifest().at(is_object ? text_of(name->value) : to_text(*name)).name();
+    call.options.tuning.operation = gemm_manifest().at(to_operation_name(*name)).name();
   }
   keywords.finish();
   return call;

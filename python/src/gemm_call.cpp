@@ -6,30 +6,6 @@
 namespace estoc::python {
 namespace {
 
-/// The epilogue, traced once for all of a call's products, and its `args` followed by what it
-/// captured.
-struct Function {
-  Function(Call& call, const GemmArguments& given, std::size_t products) {
-    if (!given.args.is_none()) {
-      for (const nb::handle entry : to_tuple(call.argument("args", given.args)))
-        entries.push_back(nb::borrow(entry));
-    }
-    named = entries.size();
-    traced.several = products > 1;
-    if (given.epilogue.is_none()) return;
-    traced = trace(call.argument("epilogue", given.epilogue), products, named);
-    entries.insert(entries.end(), traced.captured.begin(), traced.captured.end());
-  }
-
-  Traced traced;
-  std::vector<nb::object> entries;
-  std::size_t named = 0;
-};
-
-std::string indexed(const char* name, std::size_t index) {
-  return std::string(name) + "[" + std::to_string(index) + "]";
-}
-
 std::size_t product_count(const Call& call, nb::handle b) {
   const std::size_t count = is_sequence(b) ? nb::len(b) : 1;
   if (is_sequence(b) &&
@@ -41,42 +17,9 @@ std::size_t product_count(const Call& call, nb::handle b) {
   return count;
 }
 
-/// The part of a list, or of an array's first axis, for one of `count` products.
-nb::object member_of(const Argument& all, std::size_t index, std::size_t count) {
-  const bool is_list = is_sequence(all.value);
-  if (!is_list && rank_of(all.value) == 0)
-    all.refuse(all.found_type(), "it must be a list, with an item for each matrix of a");
-  const std::size_t length =
-      is_list ? nb::len(all.value) : nb::cast<std::size_t>(all.value.attr("shape")[0]);
-  if (length != count) {
-    all.refuse("has " + std::to_string(length) + " items but a has " + std::to_string(count),
-               "there must be one for each");
-  }
-  return all.value[nb::int_(index)];
-}
-
-EpilogueArgument to_argument(Call& call, Argument entry,
-                             std::optional<std::pair<std::size_t, std::size_t>> member) {
-  const PerGroup* parts = nullptr;
-  nb::try_cast(entry.value, parts, false);
-  if (parts != nullptr) entry.value = parts->value;
-  if (parts != nullptr && member) {
-    const nb::object own = member_of(entry, member->first, member->second);
-    call.hold(own);
-    entry.value = own;
-    parts = nullptr;
-  }
-  entry.may_be_bool = true;
-  if (parts != nullptr) return per_group(call.view(entry));
-  if (const auto number = host_number(entry)) return *number;
-  if (find_kind(entry.value) == nullptr)
-    entry.refuse(entry.found_type(), "it must be a number or an array");
-  return call.view(entry);
-}
-
-/// All but the results. `member` is the product's index in a list, and the list's length.
-GemmCall to_call(Call& call, const GemmArguments& given, const Function& function,
-                 std::optional<std::pair<std::size_t, std::size_t>> member = {}) {
+/// All but the results.
+GemmCall to_call(Call& call, const GemmArguments& given, const Fusion& fusion,
+                 std::optional<Member> member = {}) {
   GemmCall made{member ? call.factor("a", given.a) : call.first_factor(), {}, {}};
   if (const std::size_t products = product_count(call, given.b); is_sequence(given.b)) {
     for (std::size_t index = 0; index < products; ++index) {
@@ -92,13 +35,8 @@ GemmCall to_call(Call& call, const GemmArguments& given, const Function& functio
   if (given.beta.is_valid()) options.beta = to_scalar(call.argument("beta", given.beta));
   options.precision = to_precision(call.argument("precision", given.precision));
   if (!given.c.is_none()) options.c = call.view("c", given.c);
-  options.epilogue = function.traced.epilogue;
-  for (std::size_t index = 0; index < function.entries.size(); ++index) {
-    const std::string name =
-        indexed("args", index) + (index < function.named ? "" : ", which the epilogue captured,");
-    options.args.push_back(
-        to_argument(call, call.argument(name.c_str(), function.entries[index]), member));
-  }
+  options.epilogue = fusion.epilogue();
+  options.args = fusion.arguments(member);
   if (!given.ends.is_none()) made.grouping = {call.view("ends", given.ends)};
   for (const auto& [name, indices, field] : {std::tuple{"gather", given.gather, &Grouping::gather},
                                              {"scatter", given.scatter, &Grouping::scatter}}) {
@@ -110,32 +48,10 @@ GemmCall to_call(Call& call, const GemmArguments& given, const Function& functio
   return made;
 }
 
-void take_given_results(Call& call, GemmCall& made, const GemmArguments& given,
-                        const Traced& traced) {
-  const std::optional<DataType> type = wanted_type(call, given);
-  const auto take = [&](const char* name, nb::handle array) {
-    const std::size_t index = made.out.size();
-    const bool typed = index < traced.typed.size() && traced.typed[index];
-    made.out.push_back(call.given_result(name, array, typed ? std::nullopt : type));
-  };
-  if (!traced.several) return take("out", given.out);
-  for (const nb::handle array : to_tuple(call.argument("out", given.out))) {
-    take(indexed("out", made.out.size()).c_str(), array);
-  }
-}
-
 /// Sets the call's `out`, and gives what Python gets.
-nb::object set_results(Call& call, GemmCall& made, const GemmArguments& given,
-                       const Traced& traced) {
-  if (!given.out.is_none()) {
-    take_given_results(call, made, given, traced);
-    return traced.several ? nb::tuple(given.out) : nb::borrow(given.out);
-  }
-  made.out = gemm_results(made, wanted_type(call, given));
-  if (!traced.several) return call.new_result(made.out[0]);
-  nb::list all;
-  for (ArrayView& view : made.out) all.append(call.new_result(view));
-  return nb::tuple(all);
+nb::object set_results(GemmCall& made, const GemmArguments& given, const Fusion& fusion) {
+  return fusion.set_results(made.out, given.out, given.out_dtype,
+                            [&](auto type) { return gemm_results(made, type); });
 }
 
 }  // namespace
@@ -164,17 +80,12 @@ Scalar to_scalar(const Argument& scalar) {
   return {number.real, number.imag};
 }
 
-std::optional<DataType> wanted_type(const Call& call, const GemmArguments& given) {
-  if (given.out_dtype.is_none()) return {};
-  return to_data_type(call.argument("out_dtype", given.out_dtype));
-}
-
 nb::object call_gemm(const char* operation, const GemmArguments& given, const GemmTuning& tuning) {
   Call call(operation, "a", given.a, Call::first_is_factor);
-  const Function function(call, given, product_count(call, given.b));
-  GemmCall made = to_call(call, given, function);
+  const Fusion fusion(call, given.epilogue, given.args, product_count(call, given.b));
+  GemmCall made = to_call(call, given, fusion);
   made.options.tuning = tuning;
-  nb::object result = set_results(call, made, given, function.traced);
+  nb::object result = set_results(made, given, fusion);
   call.run(made.options, [&] { gemm(made); });
   return result;
 }
@@ -187,13 +98,13 @@ nb::object call_gemm_list(const GemmArguments& given) {
     Argument{operation, "ends", given.ends}.refuse("is given but a is a list",
                                                    "lists of matrices take no ends");
   const auto own = [&](const char* name, nb::handle list, std::size_t index) {
-    return list.is_none() ? nb::none() : member_of({operation, name, list}, index, count);
+    return list.is_none() ? nb::none() : part_for({operation, name, list}, {index, count});
   };
   // Two b operands come as a list of pairs, or as a pair of lists.
   const bool two_lists = nb::isinstance<nb::tuple>(given.b) && nb::len(given.b) == 2 &&
                          nb::isinstance<nb::list>(given.b[0]);
   const auto b_of = [&](std::size_t index) -> nb::object {
-    if (!two_lists) return member_of({operation, "b", given.b}, index, count);
+    if (!two_lists) return part_for({operation, "b", given.b}, {index, count});
     return nb::make_tuple(own("b[0]", nb::object(given.b[0]), index),
                           own("b[1]", nb::object(given.b[1]), index));
   };
@@ -202,7 +113,7 @@ nb::object call_gemm_list(const GemmArguments& given) {
     return nb::list();
   }
   Call call(operation, "a[0]", all[0], Call::first_is_factor);
-  const Function function(call, given, product_count(call, b_of(0)));
+  const Fusion fusion(call, given.epilogue, given.args, product_count(call, b_of(0)));
   std::vector<GemmCall> calls;
   nb::list results;
   for (std::size_t index = 0; index < count; ++index) {
@@ -214,8 +125,8 @@ nb::object call_gemm_list(const GemmArguments& given) {
     member.a = all[index];
     std::tie(member.b, member.c, member.out) = std::tuple_cat(parts);
     try {
-      GemmCall& made = calls.emplace_back(to_call(call, member, function, std::pair{index, count}));
-      results.append(set_results(call, made, member, function.traced));
+      GemmCall& made = calls.emplace_back(to_call(call, member, fusion, Member{index, count}));
+      results.append(set_results(made, member, fusion));
     } catch (const Error& error) {
       throw Error(std::string(error.what()) + " (in product " + std::to_string(index) +
                   " of the list)");
@@ -227,20 +138,19 @@ nb::object call_gemm_list(const GemmArguments& given) {
 
 GemmCall study_gemm(const char* operation, const GemmArguments& given) {
   Call call(operation, "a", given.a, Call::first_is_factor);
-  const Function function(call, given, product_count(call, given.b));
-  GemmCall made = to_call(call, given, function);
+  const Fusion fusion(call, given.epilogue, given.args, product_count(call, given.b));
+  GemmCall made = to_call(call, given, fusion);
+  const std::optional<DataType> type = wanted_type(call, given.out_dtype);
   if (!given.out.is_none()) {
-    take_given_results(call, made, given, function.traced);
+    made.out = fusion.given_results(given.out, type);
     return made;
   }
-  const std::optional<DataType> type = wanted_type(call, given);
   try {
     made.out = gemm_results(made, type);
   } catch (const Error&) {
     ArrayView stand_in;
     stand_in.type = type.value_or(made.a.type);
-    made.out.assign(given.epilogue.is_none() ? made.b.size() : function.traced.typed.size(),
-                    stand_in);
+    made.out.assign(fusion.result_count(), stand_in);
   }
   return made;
 }

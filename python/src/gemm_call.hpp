@@ -1,9 +1,8 @@
 // From Python's arrays and keywords to the library's `GemmCall`, and the running of it.
 #pragma once
 
-#include "call.hpp"
 #include "estoc/gemm.hpp"
-#include "expr.hpp"
+#include "fusion.hpp"
 
 namespace estoc::python {
 
@@ -28,9 +27,6 @@ Precision to_precision(const Argument& precision);
 
 /// Converts a Python or NumPy number, real or complex.
 Scalar to_scalar(const Argument& scalar);
-
-/// What `out_dtype` names, if it is given.
-std::optional<DataType> wanted_type(const Call& call, const GemmArguments& given);
 
 /// Runs a GEMM, or with `ends` a grouped one, and returns its result or a tuple of them.
 nb::object call_gemm(const char* operation, const GemmArguments& given,

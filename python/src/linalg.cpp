@@ -203,8 +203,7 @@ int to_choice(const Argument& word, std::initializer_list<const char*> choices, 
 linalg::Tuning to_tuning(const Given& given) {
   linalg::Tuning tuning;
   if (const auto named = given.optional("operation", given.operation)) {
-    const bool is_object = nb::isinstance<Operation>(named->value);
-    const std::string name = is_object ? text_of(named->value) : to_text(*named);
+    const std::string name = to_operation_name(*named);
     const Operation* const found = linalg::manifest().find(name);
     if (found == nullptr) named->refuse("is '" + name + "'", "it must be in the solvers' manifest");
     tuning.operation = found->name();  // The manifest's copy outlives the call.

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "estoc/conv.hpp"
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/linalg.hpp"
 #include "gemm_arguments.hpp"
@@ -14,8 +15,8 @@ namespace {
 
 constexpr const char* operations_help = R"(Return the operations that meet every argument given.
 
-kind is 'gemm' or 'linalg'. In name and layouts, * stands for any text. A side of 0 in tile stands
-for any.)";
+kind is 'gemm', 'conv' or 'linalg'. In name and layouts, * stands for any text. A side of 0 in tile
+stands for any.)";
 
 constexpr const char* append_help =
     R"(Add the library's GEMM kernel with another config, and return it.
@@ -57,17 +58,17 @@ std::vector<const Operation*> list_operations(nb::handle name, const nb::kwargs&
 
 const Operation& find_operation(nb::handle given) {
   const std::string name = to_text({"find", "name", given});
-  for (const Manifest* manifest : manifests()) {
-    if (const Operation* found = manifest->find(name)) return *found;
-  }
+  if (const Operation* found = operation_named(name)) return *found;
   return gemm_manifest().at(name);  // It words the refusal.
 }
 
-constexpr const char* solvers_only =
-    "It serves estoc.linalg, whose functions take it as their operation.";
-
-bool serves_solvers(const Operation& operation) {
-  return linalg::manifest().find(operation.name()) == &operation;
+/// Says which functions it serves, if they are not the GEMM's.
+const char* other_use(const Operation& operation) {
+  if (linalg::manifest().find(operation.name()) == &operation)
+    return "It serves estoc.linalg, whose functions take it as their operation.";
+  if (conv_manifest().find(operation.name()) == &operation)
+    return "It serves estoc.conv and its gradients, which take it as their operation.";
+  return nullptr;
 }
 
 const Operation& append_config(nb::handle name, const nb::kwargs& named) {
@@ -99,7 +100,7 @@ const Operation& append_config(nb::handle name, const nb::kwargs& named) {
 
 nb::object refusal_of(const Operation& operation, const nb::args& problem, nb::handle gpu,
                       const nb::kwargs& keywords) {
-  if (serves_solvers(operation)) return nb::str(solvers_only);
+  if (const char* use = other_use(operation)) return nb::str(use);
   const GemmCall call = to_gemm_call("refusal", problem, keywords);
   const std::string reason =
       gemm_manifest().at(operation.name()).refusal(call, to_gpu({"refusal", "gpu", gpu}));
@@ -109,8 +110,8 @@ nb::object refusal_of(const Operation& operation, const nb::args& problem, nb::h
 nb::object run(const Operation& operation, nb::handle a, nb::handle b, nb::handle c,
                nb::handle alpha, nb::handle beta, nb::handle out, nb::handle out_dtype,
                const nb::kwargs& named) {
-  if (serves_solvers(operation))
-    throw Error("run: " + operation.name() + " computes no product. " + solvers_only);
+  if (const char* use = other_use(operation))
+    throw Error("run: " + operation.name() + " computes no product. " + use);
   Keywords keywords("run", named);
   GemmTuning tuning = take_tuning(keywords);
   GemmArguments given{a, b, c, alpha, beta.is_none() ? nb::handle() : beta, out, out_dtype};
@@ -152,6 +153,17 @@ void define_description(nb::module_& module) {
 }
 
 }  // namespace
+
+const Operation* operation_named(std::string_view name) {
+  for (const Manifest* manifest : manifests()) {
+    if (const Operation* found = manifest->find(name)) return found;
+  }
+  return nullptr;
+}
+
+std::string to_operation_name(const Argument& operation) {
+  return nb::isinstance<Operation>(operation.value) ? text_of(operation.value) : to_text(operation);
+}
 
 void define_manifest(nb::module_ module) {
   define_description(module);

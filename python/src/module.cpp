@@ -1,5 +1,6 @@
 // The compiled module: each operation's Python signature, and its call of the library.
 #include "blas.hpp"
+#include "conv.hpp"
 #include "factors.hpp"
 #include "layout.hpp"
 #include "linalg.hpp"
@@ -84,6 +85,7 @@ void define_names(nb::module_& module) {
              any("scatter") = nb::none(), nb::sig(grouped_signature), grouped_help);
 
   define_routines(module);
+  define_convolution(module);
   define_factors(module);
   define_expressions(module);
   define_tuning(module);

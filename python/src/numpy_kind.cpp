@@ -1,5 +1,8 @@
 // NumPy's arrays, read through their attributes: neither DLPack nor the buffer protocol gives
 // ml_dtypes' bfloat16.
+#include <algorithm>
+#include <numeric>
+
 #include "array_kind.hpp"
 
 namespace estoc::python {
@@ -58,7 +61,22 @@ class NumpyKind final : public ArrayKind {
   }
 
   [[nodiscard]] nb::object allocate(ArrayView& view) const override {
-    nb::object array = empty_(tuple_of(view.extents, view.rank), data_type(view.type));
+    // `empty` makes the axes in the order of their strides, and `transpose` puts them in the
+    // view's.
+    std::array<int64_t, ArrayView::max_rank> order{};
+    const std::span axes = std::span(order).first(view.rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    if (!is_empty(view))
+      std::ranges::stable_sort(axes, std::greater(),
+                               [&](int64_t axis) { return view.strides[axis]; });
+    auto extents = order;
+    auto places = order;
+    for (int place = 0; place < view.rank; ++place) {
+      extents[place] = view.extents[order[place]];
+      places[order[place]] = place;
+    }
+    nb::object array = empty_(tuple_of(extents, view.rank), data_type(view.type));
+    if (!std::ranges::is_sorted(axes)) array = array.attr("transpose")(tuple_of(places, view.rank));
     view.data = data_of(array);
     return array;
   }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <list>
 #include <map>
 
 #include "ops/gemm/arrays.hpp"
 #include "runtime/dry_device.hpp"
+#include "runtime/gpu_text.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/simulated_device.hpp"
 #include "runtime/staging.hpp"
@@ -77,6 +79,33 @@ class Calls {
     int place;
     runtime::Plan plan;
   };
+
+  struct Rehearsal {
+    std::string device;
+    std::vector<std::string> kernels;
+    runtime::Plan plan;  ///< It cannot run.
+  };
+
+  /// Calls `plan(device, arrays)` on a device that only notes its kernels. `gpu` is as for
+  /// `explain`. A view with no data stands for aligned memory.
+  static Rehearsal rehearse(Arrays arrays, std::string_view gpu, const auto& plan) {
+    Kind::check(arrays);
+    std::vector<Named> placed;
+    std::list<ArrayView> stand_ins;
+    for (Named& slot : arrays.slots) {
+      if (slot.view == nullptr) continue;
+      if (slot.view->data != nullptr || slot.view->place >= 0) placed.push_back(slot);
+      if (slot.view->data != nullptr) continue;
+      stand_ins.emplace_back(*slot.view).data = runtime::DryDevice::stand_in();
+      slot.view = &stand_ins.back();
+    }
+    const int place = common_place(arrays.call, placed);
+    runtime::DryDevice dry(gpu.empty() ? runtime::device_at(place).info()
+                                       : runtime::parse_gpu(gpu));
+    Rehearsal found{dry.info().name, {}, plan(dry, arrays)};
+    for (const runtime::KernelSource& kernel : dry.kernels()) found.kernels.push_back(kernel.name);
+    return found;
+  }
 
  private:
   /// Makes every check that reads no element, and gives the operands' place.

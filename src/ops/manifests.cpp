@@ -1,9 +1,12 @@
 // The kinds of operation. Each new kind adds its manifest here.
+#include "estoc/conv.hpp"
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/linalg.hpp"
 
 namespace estoc {
 
-std::vector<const Manifest*> manifests() { return {&gemm_manifest(), &linalg::manifest()}; }
+std::vector<const Manifest*> manifests() {
+  return {&gemm_manifest(), &linalg::manifest(), &conv_manifest()};
+}
 
 }  // namespace estoc

@@ -134,6 +134,10 @@ class CudaDevice final : public Device {
 
   void encode(TensorMap& map, const TensorMapSpec& spec) const override {
     const ContextScope scope(context_);
+    if (spec.windows.steps[0] != 0) {
+      return check_driver("cuTensorMapEncodeIm2col",
+                          encode_with(ESTOC_DRIVER(cuTensorMapEncodeIm2col), map, spec));
+    }
     check_driver("cuTensorMapEncodeTiled",
                  encode_with(ESTOC_DRIVER(cuTensorMapEncodeTiled), map, spec));
   }

@@ -134,7 +134,10 @@ class SimulatedDevice final : public Device {
                                   .extents = std::to_array(spec.extents),
                                   .stride_bytes = std::to_array(spec.stride_bytes),
                                   .box = std::to_array(spec.box),
-                                  .swizzle_bytes = spec.swizzle_bytes};
+                                  .swizzle_bytes = spec.swizzle_bytes,
+                                  .lower = std::to_array(spec.windows.lower),
+                                  .upper = std::to_array(spec.windows.upper),
+                                  .steps = std::to_array(spec.windows.steps)};
     translating_faults("a tensor map", [&] { sim::encode_tensor_map(map_bytes(map), tensor); });
   }
 

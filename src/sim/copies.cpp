@@ -77,6 +77,14 @@ class GlobalSide {
     if (coordinates_.empty()) size_ = decoder.source();
   }
 
+  /// An im2col load's offsets come after its barrier.
+  void take_offsets(Decoder& decoder) {
+    if (!decoder.take("im2col")) return;
+    offsets_ = decoder.sources();
+    if (offsets_.size() + 2 != coordinates_.size())
+      fail(Kind::malformed, "wrong number of offsets");
+  }
+
   [[nodiscard]] Word shared_alignment() const { return coordinates_.empty() ? chunk_bytes : 128; }
 
   Box box(Warp& warp, unsigned lane, Access access) const {
@@ -95,12 +103,18 @@ class GlobalSide {
         fail(Kind::misuse, "a store cannot start at the negative coordinate ", corner.back());
       }
     }
-    return box_at(warp.grid.memory.at(address, TensorMapBytes::extent, Access::read), corner);
+    std::vector<std::int64_t> offsets(offsets_.size());
+    std::ranges::transform(offsets_, offsets.begin(), [&](Slot slot) {
+      return static_cast<std::uint16_t>(warp.read(slot)[lane]);
+    });
+    return box_at(warp.grid.memory.at(address, TensorMapBytes::extent, Access::read), corner,
+                  offsets);
   }
 
  private:
   Address address_;
   std::vector<Slot> coordinates_;
+  std::vector<Slot> offsets_;
   Slot size_ = 0;
 };
 
@@ -122,6 +136,7 @@ Action bulk_load(Decoder& decoder, Space space) {
   GlobalSide source(decoder);
   source.take_size(decoder);
   const Address barrier_address = decoder.address();
+  source.take_offsets(decoder);
   const auto mask =
       decoder.take("multicast::cluster") ? std::optional(decoder.source()) : std::nullopt;
   return [=](Warp& warp) {

@@ -116,6 +116,11 @@ struct TiledTensor {
   std::array<std::uint64_t, max_rank> stride_bytes{};  ///< Entry 0 is not used.
   std::array<std::uint32_t, max_rank> box{};
   int swizzle_bytes = 0;  ///< 0, 32, 64 or 128.
+  // With steps, it is an im2col map, as `cuTensorMapEncodeIm2col` takes it. `box` then has the
+  // channels and the pixels of a load, and these have an entry for each spatial axis.
+  std::array<int, 3> lower{};
+  std::array<int, 3> upper{};
+  std::array<std::uint32_t, 3> steps{};
 };
 
 /// An encoded tensor map, in the simulator's own format. It must be aligned to 64 bytes.

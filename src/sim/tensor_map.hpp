@@ -24,7 +24,9 @@ struct Box {
   [[nodiscard]] Word bytes() const { return row_bytes * rows.size(); }
 };
 
-/// The box that starts at `corner` in the tensor that the 128 bytes at `map` describe.
-Box box_at(const std::byte* map, std::span<const std::int64_t> corner);
+/// The box that starts at `corner` in the tensor that the 128 bytes at `map` describe. Only an
+/// im2col load has `offsets`.
+Box box_at(const std::byte* map, std::span<const std::int64_t> corner,
+           std::span<const std::int64_t> offsets = {});
 
 }  // namespace estoc::sim

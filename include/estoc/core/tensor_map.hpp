@@ -13,7 +13,7 @@ struct alignas(64) TensorMap {
 /// A map whose lines are multiples of 16 bytes long. A store would run past the end of any other.
 struct StoreMap : TensorMap {};
 
-/// A tiled tensor map. Axis 0 is contiguous. Loads outside the extents give zeros.
+/// A tensor map. Axis 0 is contiguous. Loads outside the extents give zeros.
 struct TensorMapSpec {
   static constexpr int max_rank = 5;
 
@@ -25,6 +25,15 @@ struct TensorMapSpec {
   uint32_t box[max_rank];
   int swizzle_bytes;   ///< 0, 32, 64 or 128.
   int l2_fetch_bytes;  ///< How much L2 fetches on a miss: 0 (its default), 64, 128 or 256.
+
+  /// For im2col, the axes are channels, positions and images, and `box` is channels by windows.
+  /// Along each spatial axis, windows start `steps` apart, from `lower` up to `upper` past the last
+  /// position.
+  struct Windows {
+    int lower[3];
+    int upper[3];
+    uint32_t steps[3];  ///< Zeros for a tiled map.
+  } windows = {};
 };
 
 }  // namespace estoc

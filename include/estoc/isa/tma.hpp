@@ -40,6 +40,34 @@ ESTOC_DEVICE void tma_multicast(uint32_t to, const TensorMap& map, Coord<4, int>
       : "memory");
 }
 
+/// A load through an im2col map: some channels of each of a run of windows, at one `tap`. `corner`
+/// is the first window's image and position. Of three spatial axes, it takes the last `Axes`.
+template <int Axes, bool Multicast>
+ESTOC_DEVICE void tma_load_windows(uint32_t to, const TensorMap& map, int channel,
+                                   Coord<4, int> corner, Coord<4, int> tap, uint32_t barrier,
+                                   uint16_t blocks, uint64_t policy) {
+#define ESTOC_WINDOWS(rank, form, positions, taps, mask)                                         \
+  asm volatile("cp.async.bulk.tensor." rank                                                      \
+               ".shared::cluster.global.im2col"                                                  \
+               ".mbarrier::complete_tx::bytes" form ".L2::cache_hint [%0], [%1, {%2, " positions \
+               ", %6}], [%7], {" taps "}" mask ", %12;" ::"r"(to),                               \
+               "l"(&map), "r"(channel), "r"(corner[3]), "r"(corner[2]), "r"(corner[1]),          \
+               "r"(corner[0]), "r"(barrier), "h"(uint16_t(tap[3])), "h"(uint16_t(tap[2])),       \
+               "h"(uint16_t(tap[1])), "h"(blocks), "l"(policy)                                   \
+               : "memory")
+#define ESTOC_EACH_RANK(form, mask)                                             \
+  if constexpr (Axes == 1) ESTOC_WINDOWS("3d", form, "%3", "%8", mask);         \
+  if constexpr (Axes == 2) ESTOC_WINDOWS("4d", form, "%3, %4", "%8, %9", mask); \
+  if constexpr (Axes == 3) ESTOC_WINDOWS("5d", form, "%3, %4, %5", "%8, %9, %10", mask)
+  if constexpr (Multicast) {
+    ESTOC_EACH_RANK(".multicast::cluster", ", %11");
+  } else {
+    ESTOC_EACH_RANK("", "");
+  }
+#undef ESTOC_EACH_RANK
+#undef ESTOC_WINDOWS
+}
+
 /// These two move contiguous bytes. The addresses and the size are multiples of 16.
 ESTOC_DEVICE void bulk_load(uint32_t to, const void* from, uint32_t bytes, uint32_t barrier,
                             uint64_t policy) {

@@ -38,9 +38,10 @@ ESTOC_DEVICE void pin(SparseOperand& a) {
 }
 
 /// Describes a matrix whose swizzled lines have 32, 64 or 128 bytes. Adding `bytes >> 4` moves it.
+/// Lines of 16 bytes have no swizzle; `leading_bytes` then lie between their blocks of 8 along K.
 ESTOC_HOST_DEVICE constexpr uint64_t wgmma_descriptor(uint32_t address, uint32_t leading_bytes,
                                                       uint32_t stride_bytes, int line_bytes) {
-  const uint32_t swizzle = line_bytes == 128 ? 1 : line_bytes == 64 ? 2 : 3;
+  const uint32_t swizzle = line_bytes == 128 ? 1 : line_bytes == 64 ? 2 : line_bytes == 32 ? 3 : 0;
   return uint64_t{(address & 0x3ffff) >> 4 | (leading_bytes >> 4) << 16} |
          uint64_t{stride_bytes >> 4 | swizzle << 30} << 32;
 }

@@ -79,7 +79,7 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
   for (const int side : {0, 1}) {
     const InputTraits& input = traits.inputs[side];
     bytes += double(input.matrices) * double(side == 0 ? m : n) * double(k) * input.bytes() *
-             (input.direct ? 1 : 3) * (side == 1 && traits.paired ? 2 : 1);
+             (input.direct ? 1 : 3) / input.repeats * (side == 1 && traits.paired ? 2 : 1);
   }
   const double rate = dram_efficiency * device.dram_bytes_per_second;
   return 1e6 * (soft_max(overlap, {busiest / device.clock_hertz, (bytes + partial_bytes) / rate}) +

@@ -62,6 +62,11 @@ const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOpti
                                                    : "trmm";
 }
 
+const Epilogue::State* identity_epilogue() {
+  static const auto& only = *new Epilogue([](const auto& y) { return y; });
+  return only.state();
+}
+
 const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<const Factor> b,
                                    const GemmOptions& options, bool grouped) {
   const std::size_t products = b.size();
@@ -90,15 +95,15 @@ const Epilogue::State* epilogue_of(const char* call, const Factor& a, std::span<
   const bool has_scales = options.precision == Precision::fast && a.type == DataType::f32 &&
                           !has_triangle && !is_thin(a, b[0]);
   if (products == 1 && !grouped && ((!narrow && !has_scales) || is_wide(a.type))) return nullptr;
-  static const auto& one = *new Epilogue([](const auto& y) { return y; });
   static const auto& two =
       *new Epilogue([](const auto& y, const auto& z) { return expr::results(y, z); });
-  return (products == 2 ? two : one).state();
+  return products == 2 ? two.state() : identity_epilogue();
 }
 
-GemmArrays::GemmArrays(const Factor& a, std::span<const Factor> b, std::span<const ArrayView> out,
-                       const GemmOptions& options, const Grouping* grouping, bool listed)
-    : call(call_name(a, b, options, grouping != nullptr || listed)),
+GemmArrays::GemmArrays(const char* call, const Factor& a, std::span<const Factor> b,
+                       std::span<const ArrayView> out, const GemmOptions& options,
+                       const Grouping* grouping)
+    : call(call),
       options(&options),
       epilogue(epilogue_of(call, a, b, options, grouping != nullptr)),
       results(epilogue != nullptr ? static_cast<int>(epilogue->results.size()) : 1),

@@ -36,11 +36,20 @@ inline constexpr std::array<int, 3> factor_buffers{a_buffer, b_buffer, second_bu
 /// no epilogue, there may come `WideParams`' alpha and beta, a word at a time.
 enum GemmScalar : unsigned char { alpha_scalar, beta_scalar, fixed_scalars };
 
+/// The name of the function, for messages.
+const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOptions& options,
+                      bool grouped);
+
 /// It points into what it was made from. Only the numbers of operands have been checked.
 class GemmArrays {
  public:
   GemmArrays(const Factor& a, std::span<const Factor> b, std::span<const ArrayView> out,
-             const GemmOptions& options, const Grouping* grouping = nullptr, bool listed = false);
+             const GemmOptions& options, const Grouping* grouping = nullptr, bool listed = false)
+      : GemmArrays(call_name(a, b, options, grouping != nullptr || listed), a, b, out, options,
+                   grouping) {}
+  GemmArrays(const char* call, const Factor& a, std::span<const Factor> b,
+             std::span<const ArrayView> out, const GemmOptions& options,
+             const Grouping* grouping = nullptr);
   explicit GemmArrays(const GemmCall& given, bool listed = false)
       : GemmArrays(given.a, given.b, given.out, given.options,
                    given.grouping ? &*given.grouping : nullptr, listed) {}
@@ -89,9 +98,8 @@ inline const ArrayView* given(const std::optional<ArrayView>& view) {
   return view ? &*view : nullptr;
 }
 
-/// The name of the function, for messages.
-const char* call_name(const Factor& a, std::span<const Factor> b, const GemmOptions& options,
-                      bool grouped);
+/// The epilogue that gives the product as it is.
+const Epilogue::State* identity_epilogue();
 
 /// What a call computes of its products: its epilogue, or without one the products themselves. Null
 /// for a plain GEMM. Refuses an epilogue that does not take that many products and the arguments.

@@ -67,7 +67,7 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
   if (config.skewed) return extras.skews;
-  if (traits.fused || traits.is_scientific()) return true;
+  if (traits.fused || traits.is_scientific() || traits.windows) return true;
   if (!extras.plain) return false;
   const bool aligned = traits.inputs[0].direct && traits.inputs[1].direct &&
                        std::ranges::min(traits.store) == Store::aligned;
@@ -94,6 +94,13 @@ const char* misfit(const GemmConfig& config, const GemmTraits& traits) {
   if (traits.triangle == (config.swap ? 1 : -1)) {
     return "The operands are swapped for an upper triangle, and not for a lower one.";
   }
+  if (const auto& windows = traits.windows) {
+    if (config.loop != windows->loop) return "The convolution is laid out for the other loop.";
+    // A step that ran on into the next group's channels would pass on their NaNs.
+    if (windows->grouped && config.loop == Loop::producer_consumer && !windows->form.along_k &&
+        windows->channels % config.tile.k != 0)
+      return "The tile's K must divide the channels of a group.";
+  }
   if (!traits.fused) return nullptr;
   if (traits.packed_side() >= 0 && !has_packed_a(config)) {
     return "Packed weights must be the kernel's A, so the operands are swapped if b is packed, and "
@@ -109,11 +116,6 @@ const char* misfit(const GemmConfig& config, const GemmTraits& traits) {
   return bytes > GemmResources(config).warp_buffer_bytes()
              ? "The tile has no room for the epilogue's reductions."
              : nullptr;
-}
-
-void check_tuning(const GemmTuning& tuning) {
-  if (tuning.split_k < 0) refuse("gemm", "split_k is ", tuning.split_k, "; it may not be negative");
-  if (tuning.max_sms < 0) refuse("gemm", "max_sms is ", tuning.max_sms, "; it may not be negative");
 }
 
 /// Gives the reason if it adds none.
@@ -138,6 +140,11 @@ std::string add_custom(std::vector<GemmCandidate>& candidates, const CustomGemm&
 }
 
 }  // namespace
+
+void check_tuning(const char* call, const GemmTuning& tuning) {
+  if (tuning.split_k < 0) refuse(call, "split_k is ", tuning.split_k, "; it may not be negative");
+  if (tuning.max_sms < 0) refuse(call, "max_sms is ", tuning.max_sms, "; it may not be negative");
+}
 
 int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device) {
   const int wanted =
@@ -207,7 +214,7 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
   const std::vector<const Operation*> operations =
       named ? std::vector<const Operation*>{&gemm_manifest().at(tuning.operation)}
             : gemm_manifest().operations();
-  check_tuning(tuning);
+  check_tuning("gemm", tuning);
   tuning.architecture = planned_architecture(tuning, device);
   GemmSurvey survey;
   for (std::size_t index = 0; index < operations.size(); ++index) {
@@ -219,7 +226,7 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
     } else if (configured == nullptr) {
       reason = add_custom(survey.candidates, static_cast<const CustomGemm&>(*operation), piece,
                           device, tuning);
-    } else if (!named && tuning.architecture == hopper &&
+    } else if (!named && !traits.windows && tuning.architecture == hopper &&
                bytes_of(traits.inputs[0].format.type) <= 2 &&
                configured->config().loop == Loop::all_threads) {
       reason = "Hopper takes the all_threads loop only by name, or for 32 bits and more.";

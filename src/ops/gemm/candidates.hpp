@@ -24,6 +24,8 @@ inline std::vector<GemmCandidate> gemm_candidates(const GemmTraits& traits,
   return survey_gemm(traits, nullptr, device, tuning).candidates;
 }
 
+void check_tuning(const char* call, const GemmTuning& tuning);
+
 /// The architecture to plan for. The GPU must be able to run its kernels.
 int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device);
 

@@ -16,10 +16,6 @@ void check_result(const GemmArrays& arrays, const CallShape& product, int index,
   const auto* result = arrays.epilogue != nullptr ? &arrays.epilogue->results[index] : nullptr;
   ArrayView wanted = product.result(name, result, out->type);
   check_layout(arrays.call, named);
-  if (out->type != wanted.type) {
-    refuse(arrays.call, name, " is ", name_of(out->type), " but the epilogue's result is ",
-           name_of(wanted.type), "; they must agree");
-  }
   const bool folds = result != nullptr && result->fold != Fold::none;
   // Scattered rows may go to arrays of any one height.
   if (arrays[scatter_buffer] != nullptr && out->rank > 0 &&
@@ -31,12 +27,8 @@ void check_result(const GemmArrays& arrays, const CallShape& product, int index,
              "; scattered rows must be fewer than 2^31");
     }
   }
-  if (!runtime::same_shape(*out, wanted)) {
-    const char* what = folds ? "the reduction" : "a @ b";
-    refuse(arrays.call, name, " is ", shape_text(*out), " but ", what, " is ", shape_text(wanted),
-           "; ", name, " must have the ", folds ? "reduction" : "product", "'s shape");
-  }
-  check_output(arrays.call, named);
+  check_result_array(arrays.call, named, wanted, folds ? "the reduction" : "a @ b",
+                     folds ? "the reduction's shape" : "the product's shape");
 }
 
 /// With `per_group`, the first axis is the group, and the others broadcast to one matrix.
@@ -81,6 +73,28 @@ IndexView host_indices(const ArrayView& view) {
 
 }  // namespace
 
+void check_result_array(const char* call, const Named& out, const ArrayView& wanted,
+                        const char* what, const char* shape) {
+  const auto& [name, view] = out;
+  check_layout(call, out);
+  if (view->type != wanted.type) {
+    refuse(call, name, " is ", name_of(view->type), " but the epilogue's result is ",
+           name_of(wanted.type), "; they must agree");
+  }
+  if (!runtime::same_shape(*view, wanted)) {
+    refuse(call, name, " is ", shape_text(*view), " but ", what, " is ", shape_text(wanted), "; ",
+           name, " must have ", shape);
+  }
+  check_output(call, out);
+}
+
+void check_argument(const char* call, const Named& argument) {
+  check_layout(call, argument);
+  if (is_argument_type(argument.view->type)) return;
+  refuse(call, argument.name, " is ", name_of(argument.view->type),
+         ", which float32 does not hold exactly; it must be ", argument_types_text(false));
+}
+
 void check_gemm(const GemmArrays& arrays) {
   const CallShape product(arrays);
   if (arrays.options->triangle &&
@@ -100,11 +114,7 @@ void check_gemm(const GemmArrays& arrays) {
   for (int index = 0; index < std::ssize(arrays.options->args); ++index) {
     const Named& argument = arrays.slots[arrays.argument_buffer(index)];
     if (argument.view == nullptr) continue;
-    check_layout(arrays.call, argument);
-    if (!is_argument_type(argument.view->type)) {
-      refuse(arrays.call, argument.name, " is ", name_of(argument.view->type),
-             ", which float32 does not hold exactly; it must be ", argument_types_text(false));
-    }
+    check_argument(arrays.call, argument);
     check_broadcast(product, argument, arrays.options->args[index].per_group);
   }
 }

@@ -17,4 +17,12 @@ void check_routing(const GemmArrays& arrays);
 /// Checks that no call of a list writes what another touches.
 void check_independent(std::span<const GemmArrays> calls);
 
+/// `out` may be written, and has the type and the shape of `wanted`. Messages call those `what` and
+/// `shape`.
+void check_result_array(const char* call, const Named& out, const ArrayView& wanted,
+                        const char* what, const char* shape);
+
+/// An epilogue can read it.
+void check_argument(const char* call, const Named& argument);
+
 }  // namespace estoc::ops

@@ -111,7 +111,7 @@ class Estimate {
       if (excess > 1 && tiles > 1) straddling = std::max(straddling, 0.5);
     }
     const double bytes = count * double(input.matrices) * double(extent) * double(traits_.size.k) *
-                         input.bytes() / million;
+                         input.bytes() / input.repeats / million;
     return {rows * config_.tile.k * input.bytes() / full_line_bytes,
             straddling,
             clipped,

@@ -77,10 +77,11 @@ std::string function_source(const GemmProblem& problem, const Fusion& fusion, in
   return all + ");\n  }\n};\n";
 }
 
-EpilogueSource fused_source(const GemmProblem& problem, const Fusion& fusion, bool swap) {
+EpilogueSource fused_source(const GemmProblem& problem, const Fusion& fusion, bool swap,
+                            bool pairs) {
   constexpr std::array spreads{"scalar", "uniform", "by_row", "by_column", "elements", "pairs"};
   // A group starts at any row, so pairs along its rows are not aligned.
-  const bool can_pair = !swap || !problem.has_row_groups();
+  const bool can_pair = pairs && (!swap || !problem.has_row_groups());
   bool needs_formats = fusion.epilogue->needs_formats;
   const auto type_of = [&](const Operand& operand) {
     needs_formats = needs_formats || bytes_of(operand.view.type) == 1;
@@ -121,10 +122,10 @@ std::size_t set_linear(PlanBuilder& builder, LinearParams& params, const GemmPro
 
 }  // namespace
 
-EpilogueSource epilogue_source(const GemmProblem& problem, bool swap) {
+EpilogueSource epilogue_source(const GemmProblem& problem, bool swap, bool pairs) {
   if (is_wide(problem.d.view.type)) return {"WideParams"};
-  if (problem.fusion) return fused_source(problem, *problem.fusion, swap);
-  return problem.c ? adding(problem.c->view.type, has_whole_pairs(*problem.c, swap))
+  if (problem.fusion) return fused_source(problem, *problem.fusion, swap, pairs);
+  return problem.c ? adding(problem.c->view.type, pairs && has_whole_pairs(*problem.c, swap))
                    : EpilogueSource{};
 }
 

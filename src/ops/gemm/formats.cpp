@@ -99,10 +99,13 @@ ScaleBlock::ScaleBlock(const Factor& factor, bool is_a, bool gathered) {
 }
 
 FactorFormats::FactorFormats(const char* call, const Factor& a, const Factor& b,
-                             const Factor* second, bool gathered)
-    : call_(call), a_(element_type(is_coded(a) ? b : a)), b_(element_type(is_coded(b) ? a : b)) {
-  const char* b_name = second != nullptr ? "b[0]" : "b";
-  check_factor(call, "a", a, true);
+                             const Factor* second, bool gathered, std::array<const char*, 2> names)
+    : call_(call),
+      names_(names),
+      a_(element_type(is_coded(a) ? b : a)),
+      b_(element_type(is_coded(b) ? a : b)) {
+  const char* b_name = second != nullptr ? "b[0]" : names[1];
+  check_factor(call, names[0], a, true);
   check_factor(call, b_name, b, false);
   if (second != nullptr) check_second(call, b, *second);
   if (a.packed && b.packed) refuse(call, "a and b are both packed or sparse; only one may be");
@@ -111,8 +114,8 @@ FactorFormats::FactorFormats(const char* call, const Factor& a, const Factor& b,
            " is packed weights, which multiply only float16 or bfloat16");
   }
   if (a_ != b_ && !isa::tensor_cores_multiply(a_, b_)) {
-    refuse(call, "a is ", name_of(a_), " but b is ", name_of(b_),
-           "; a and b must have the same type",
+    refuse(call, names[0], " is ", name_of(a_), " but ", names[1], " is ", name_of(b_), "; ",
+           names[0], " and ", names[1], " must have the same type",
            bits_of(a_) == 8 || bits_of(b_) == 8 ? ", or be two of float8 or two 8-bit integers. "
                                                   "Weights for 16-bit activations must be packed"
                                                 : "");
@@ -128,12 +131,13 @@ FactorFormats::FactorFormats(const char* call, const Factor& a, const Factor& b,
 void FactorFormats::check_result(const char* name, DataType type) const {
   if (type == result || (type == DataType::f32 && !is_wide(a_))) return;
   if (bytes_of(a_) > 1) {
-    refuse(call_, name, " is ", name_of(type), " but a and b are ", name_of(a_), "; ", name,
-           " must be ", name_of(a_), bytes_of(a_) == 2 ? " or float32" : " too");
+    refuse(call_, name, " is ", name_of(type), " but ", names_[0], " and ", names_[1], " are ",
+           name_of(a_), "; ", name, " must be ", name_of(a_),
+           bytes_of(a_) == 2 ? " or float32" : " too");
   }
   if (bytes_of(type) == 2 || is_fp8(type)) return;
-  refuse(call_, name, " is ", name_of(type), " but a is ", name_of(a_), " and b is ", name_of(b_),
-         "; ", name,
+  refuse(call_, name, " is ", name_of(type), " but ", names_[0], " is ", name_of(a_), " and ",
+         names_[1], " is ", name_of(b_), "; ", name,
          " must be float16, bfloat16, float32 or either float8, or for int8 with no scale, int32");
 }
 

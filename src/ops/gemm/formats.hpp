@@ -24,7 +24,7 @@ class FactorFormats {
  public:
   /// Checks each factor, and that they can be multiplied. `second` may be null.
   FactorFormats(const char* call, const Factor& a, const Factor& b, const Factor* second,
-                bool gathered);
+                bool gathered, std::array<const char*, 2> names = {"a", "b"});
 
   /// Both refuse a type that these factors do not take.
   void check_result(const char* name, DataType type) const;
@@ -34,6 +34,7 @@ class FactorFormats {
 
  private:
   const char* call_;
+  std::array<const char*, 2> names_;
   DataType a_;
   DataType b_;
 };

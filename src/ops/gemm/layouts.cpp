@@ -7,6 +7,7 @@
 
 #include "ops/gemm/narrow.hpp"
 #include "ops/gemm/scientific.hpp"
+#include "ops/gemm/unfolding.hpp"
 #include "runtime/views.hpp"
 
 namespace estoc::ops {
@@ -162,6 +163,7 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
                     .store = {best_store(problem.d), best_store(transposed(problem.d))},
                     .c_bytes = problem.c ? bytes_of(problem.c->view.type) : 0,
                     .paired = problem.second.has_value()};
+  if (problem.unfolding) add_window_traits(traits, problem, *problem.unfolding);
   if (problem.fusion) {
     add_fusion(traits, *problem.fusion);
     add_narrow_traits(traits, problem);

@@ -214,15 +214,25 @@ GemmConfig specialise(GemmConfig config, const GemmTraits& given, bool swap, boo
   config.groups = traits.groups;
   config.gathers = traits.gathers;
   config.scatters = traits.scatters;
+  if (traits.windows) config.windows = traits.windows->form;
   if (traits.is_narrow()) specialise_narrow(config, traits);
   if (traits.is_scientific()) specialise_scientific(config, traits);
   config.d.store = store_for(config, traits);
   return config;
 }
 
+int64_t channel_room(const GemmConfig& config, int64_t channels) {
+  const int bytes = bytes_of(config.a.type);
+  return round_up<int64_t>(channels, config.loop == Loop::all_threads ? 16 / bytes
+                                     : config.windows.along_k         ? full_line_bytes / bytes
+                                                                      : config.tile.k);
+}
+
 GemmSize kernel_size(const GemmTraits& traits, const GemmConfig& config) {
   GemmSize size = traits.seen_by(config.loop).size;
   if (config.swap) std::swap(size.m, size.n);
+  if (traits.windows && !config.windows.along_k)
+    size.k = traits.windows->taps * channel_room(config, traits.windows->channels);
   if (config.skewed) {
     const int64_t classes = traits.kernel_a(config.swap).skew_classes;
     size = {size.batches * classes, ceil_div(size.m, classes), size.n,

@@ -34,6 +34,7 @@ struct InputTraits {
   Other other = Other::given;
   bool lower = true;        ///< As in `SpreadParams`.
   bool conjugated = false;  ///< And it is read where it is, so the main loop must conjugate it.
+  double repeats = 1;  ///< For windows: how often the matrix has each element that memory holds.
 
   /// What memory holds for each element.
   [[nodiscard]] double bytes() const {
@@ -51,6 +52,14 @@ struct FusedTraits {
 
   /// Only `FusedTile` reduces, or does without a D, and it needs a tile's whole sums.
   [[nodiscard]] bool needs_tiles() const { return !stages || !folds.empty(); }
+};
+
+struct WindowTraits {
+  GemmConfig::Windows form;
+  Loop loop;
+  int64_t taps;
+  int64_t channels;  ///< Of a group.
+  bool grouped;
 };
 
 /// All that the choice of a kernel depends on, in the caller's orientation.
@@ -71,6 +80,7 @@ struct GemmTraits {
   Spacing spacing = {};  ///< Of the inputs' copies. `size.k` counts its zeros.
   int parts = 1;         ///< Into which Hopper's loop would split the inputs.
   int triangle = 0;      ///< As in `FinishParams`.
+  std::optional<WindowTraits> windows = {};
 
   /// For each element, those of the matrices that are stored.
   [[nodiscard]] int result_bytes() const {
@@ -114,6 +124,9 @@ bool can_skew(const GemmTraits& traits, bool swap);
 
 /// Fills in the fields that follow from the operands.
 GemmConfig specialise(GemmConfig config, const GemmTraits& given, bool swap, bool skewed = false);
+
+/// What the channels of one tap take of a line of windows.
+int64_t channel_room(const GemmConfig& config, int64_t channels);
 
 /// The size as that kernel sees it.
 GemmSize kernel_size(const GemmTraits& traits, const GemmConfig& config);

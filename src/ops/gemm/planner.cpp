@@ -63,14 +63,20 @@ void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChoose
   if (needs_panels(piece, traits, config)) return add_panels(builder, piece, choose);
   if (config.parts > 1)
     builder.plan.split_bytes = std::max(builder.plan.split_bytes, split_bytes(traits));
+  add_candidate(builder, piece, traits, chosen);
+}
+
+}  // namespace
+
+void add_candidate(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits& traits,
+                   const GemmCandidate& chosen) {
+  const auto& [operation, config, grid, microseconds] = chosen;
   ProductLaunch product = prepare_product(builder, piece, traits, config, grid);
   builder.emit(gemm_source(config, product.epilogue),
                product_shape(config, grid.clusters, grid.parts), std::move(product.parameter));
   product.add_later();
   builder.plan.description += product.notes;
 }
-
-}  // namespace
 
 std::string candidate_text(const GemmCandidate& candidate) {
   const int parts = candidate.grid.parts;

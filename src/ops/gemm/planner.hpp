@@ -15,6 +15,10 @@ using PieceChooser = std::function<GemmCandidate(const GemmProblem& piece, const
 /// The operation's name, the orientation and the split.
 std::string candidate_text(const GemmCandidate& candidate);
 
+/// Adds the launches of a candidate that has a config.
+void add_candidate(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits& traits,
+                   const GemmCandidate& chosen);
+
 /// Adds a problem's launches. Its scratch is free again afterwards.
 void add_problem(PlanBuilder& builder, GemmProblem problem, const PieceChooser& choose,
                  const LaunchLimits& limits = {});

@@ -63,17 +63,6 @@ class Alignment {
   }
 
  private:
-  /// The first matrix of floats, or else the first of any type.
-  static void stage_a_result(GemmProblem& problem, Fusion& fusion) {
-    const auto first = std::ranges::min_element(fusion.results, {}, [](const Outcome& result) {
-      const DataType type = result.out.view.type;
-      return std::pair{result.fold != Fold::none, bytes_of(type) != 2 && type != DataType::f32};
-    });
-    if (first->fold != Fold::none) return;
-    fusion.staged = int(first - fusion.results.begin());
-    problem.d = first->out;
-  }
-
   void encode(GemmProblem& problem, Fusion& fusion, int side) const {
     const std::optional<Factor> given = arrays_.factor(side);
     if (!given) return;
@@ -263,6 +252,16 @@ void merge_batches(GemmProblem& problem) {
 }
 
 }  // namespace
+
+void stage_a_result(GemmProblem& problem, Fusion& fusion) {
+  const auto first = std::ranges::min_element(fusion.results, {}, [](const Outcome& result) {
+    const DataType type = result.out.view.type;
+    return std::pair{result.fold != Fold::none, bytes_of(type) != 2 && type != DataType::f32};
+  });
+  if (first->fold != Fold::none) return;
+  fusion.staged = int(first - fusion.results.begin());
+  problem.d = first->out;
+}
 
 bool GemmProblem::is_empty() const {
   return m() == 0 || n() == 0 ||

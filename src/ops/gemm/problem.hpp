@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "estoc/kernel/gemm/config.hpp"
+#include "estoc/kernel/gemm/params.hpp"
 #include "ops/gemm/arrays.hpp"
 
 namespace estoc::ops {
@@ -62,6 +63,31 @@ struct Routing {
   int64_t gathered_rows;  ///< Those that `a` has.
 };
 
+/// How a filter moves along one axis. At place `p`, tap `t` reads `first + p * stride + t *
+/// dilation`.
+struct Sweep {
+  int64_t size = 1;  ///< Of the image.
+  int64_t places = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t first = 0;
+};
+
+/// A factor that is the windows of a convolution. Its own view has only the matrix's extents. Under
+/// Hopper's loop, if taps run along K, the other factor's outer batch axis counts taps, and its K
+/// channels.
+struct Unfolding {
+  GemmConfig::Windows form;
+  Loop loop;
+  Operand images;  ///< Images, groups, channels, and three spatial axes.
+  std::array<Sweep, 3> sweeps;
+  int parts = 1;  ///< Into which both factors have been split.
+  int first_tap = 0;
+  Coord<4, int> tap_steps = {};
+  std::optional<NestedRows> nested = {};
+};
+
 /// Which two of a problem's axes are an operand's last.
 enum class Role : unsigned char { m_by_k, n_by_k, m_by_n };
 
@@ -83,6 +109,7 @@ struct GemmProblem {
   std::optional<Triangle> triangle = {};
   bool second_way = false;  ///< It adds the second product of `Triangle::both_ways` to the first.
   bool continues = false;   ///< It adds a further part of K to what `d` holds.
+  std::optional<Unfolding> unfolding = {};
 
   [[nodiscard]] int batch_axes() const { return d.view.rank - 2; }
   [[nodiscard]] bool has_row_groups() const { return routing && routing->axis == Groups::rows; }
@@ -113,6 +140,9 @@ struct GemmProblem {
   /// Each operand but the routing's, starting with `d`.
   std::vector<std::pair<Operand*, Role>> operands();
 };
+
+/// Makes `d` the first matrix of floats among the results, or else the first of any type.
+void stage_a_result(GemmProblem& problem, Fusion& fusion);
 
 /// Merges batch axes where strides allow, also into M or N. In a list, the call's buffers and
 /// scalars start at those numbers.

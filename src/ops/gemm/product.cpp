@@ -7,32 +7,10 @@
 #include "ops/gemm/narrow.hpp"
 #include "ops/gemm/padding.hpp"
 #include "ops/gemm/scientific.hpp"
+#include "ops/gemm/unfolding.hpp"
 
 namespace estoc::ops {
 namespace {
-
-/// The parameter of a kernel whose epilogue takes that many bytes.
-template <class Params>
-runtime::Parameter cut_to_size(PlanBuilder& builder, const Params& params, std::size_t bytes) {
-  const std::size_t before =
-      reinterpret_cast<const char*>(&params.epilogue) - reinterpret_cast<const char*>(&params);
-  return builder.parameter(params, round_up(before + bytes, alignof(Params)));
-}
-
-/// `problem.d` is in the kernel's orientation.
-void add_combine(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
-                 bool swap) {
-  if (needs_finish(problem)) return add_finish(builder, problem, partials, swap);
-  auto params = combine_params(tensor(partials).as<const void>(), tensor(problem.d),
-                               best_store(problem.d), AnyEpilogue{});
-  constexpr unsigned threads = decltype(params)::threads;
-  builder.bind(params.partials.data, partials);
-  builder.bind(params.d.view.data, problem.d);
-  const std::size_t bytes = set_epilogue(builder, params.epilogue, problem, {}, swap);
-  builder.emit(combine_source(problem.d.view.type, swap, epilogue_source(problem, swap)),
-               {.blocks = ceil_div(params.pairs, threads), .threads = threads},
-               cut_to_size(builder, params, bytes));
-}
 
 /// All that the product's kernel reads and writes.
 class ProductParameter {
@@ -59,15 +37,22 @@ class ProductParameter {
     return {in_two_kernels() && !is_wide(config_.d.type)
                 ? EpilogueSource{}
                 : epilogue_source(ready_.operands, config_.swap),
-            config_.loop == Loop::all_threads ? build<CopySourceParams>(first_cluster)
-            : config_.skewed                  ? build<SkewedSourceParams>(first_cluster)
-            : is_composite(config_)           ? build<CompositeSourceParams>(first_cluster)
-                                              : build<DenseSourceParams>(first_cluster),
-            ready_.notes, [own = *this] { own.add_later(); }};
+            parameter(first_cluster), ready_.notes, [own = *this] { own.add_later(); }};
   }
 
  private:
   [[nodiscard]] bool in_two_kernels() const { return config_.split == Split::workspace; }
+
+  [[nodiscard]] runtime::Parameter parameter(int64_t first_cluster) const {
+    if (config_.loop == Loop::all_threads) {
+      return piece_.unfolding ? build<CopyWindowsParams>(first_cluster)
+                              : build<CopySourceParams>(first_cluster);
+    }
+    return piece_.unfolding        ? build<WindowSourceParams>(first_cluster)
+           : config_.skewed        ? build<SkewedSourceParams>(first_cluster)
+           : is_composite(config_) ? build<CompositeSourceParams>(first_cluster)
+                                   : build<DenseSourceParams>(first_cluster);
+  }
 
   void add_later() const {
     if (in_two_kernels()) add_combine(builder_, ready_.operands, d_, config_.swap);
@@ -88,7 +73,11 @@ class ProductParameter {
                     operands.second ? tensor(*operands.second) : TensorView<void, 4>{});
     params.schedule.first_cluster = uint32_t(first_cluster);
     if constexpr (is_same<SourceParams, SkewedSourceParams>) set_classes(params.source, encode);
-    if constexpr (is_same<SourceParams, CopySourceParams>) {
+    if constexpr (requires { params.source.windows; }) {
+      set_windows(builder_, params.source, operands, config_);
+      params.output.d.nested = operands.unfolding->nested.value_or(NestedRows{});
+    }
+    if constexpr (std::is_base_of_v<CopySourceParams, SourceParams>) {
       builder_.bind(params.source.a.data, operands.a);
       builder_.bind(params.source.b.data, operands.b);
       if (operands.second) builder_.bind(params.source.second.data, *operands.second);
@@ -176,6 +165,20 @@ runtime::LaunchShape product_shape(const GemmConfig& config, int64_t clusters, i
   const auto cluster = unsigned(cluster_blocks(config, parts));
   return {unsigned(clusters) * cluster, unsigned(needs.threads), cluster,
           unsigned(needs.shared_bytes)};
+}
+
+void add_combine(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
+                 bool swap) {
+  if (needs_finish(problem)) return add_finish(builder, problem, partials, swap);
+  auto params = combine_params(tensor(partials).as<const void>(), tensor(problem.d),
+                               best_store(problem.d), AnyEpilogue{});
+  constexpr unsigned threads = decltype(params)::threads;
+  builder.bind(params.partials.data, partials);
+  builder.bind(params.d.view.data, problem.d);
+  const std::size_t bytes = set_epilogue(builder, params.epilogue, problem, {}, swap);
+  builder.emit(combine_source(problem.d.view.type, swap, epilogue_source(problem, swap)),
+               {.blocks = ceil_div(params.pairs, threads), .threads = threads},
+               cut_to_size(builder, params, bytes));
 }
 
 void add_without_product(PlanBuilder& builder, GemmProblem piece) {

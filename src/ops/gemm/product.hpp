@@ -23,6 +23,11 @@ ProductLaunch prepare_product(PlanBuilder& builder, const GemmProblem& piece,
 
 runtime::LaunchShape product_shape(const GemmConfig& config, int64_t clusters, int parts);
 
+/// Sums `partials`, as `CombineParams` has them, into `problem.d`, which is in the kernel's
+/// orientation.
+void add_combine(PlanBuilder& builder, const GemmProblem& problem, const Operand& partials,
+                 bool swap);
+
 /// The one launch of a plain GEMM whose K is zero.
 void add_without_product(PlanBuilder& builder, GemmProblem piece);
 

@@ -33,6 +33,7 @@ void add_scientific_traits(GemmTraits& traits, const GemmProblem& problem) {
     if (problem.takes_tf32()) input.format.type = DataType::tf32;
   }
   if (problem.triangle) traits.triangle = problem.triangle->lower ? 1 : -1;
+  if (problem.unfolding) return;
   if (problem.takes_tf32() || problem.max_split_bytes == 0 || problem.k() > most_split_k) return;
   if (type == DataType::f32 && problem.precision == Precision::fast && problem.fusion) {
     traits.parts = 2;

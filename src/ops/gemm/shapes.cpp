@@ -165,15 +165,7 @@ ArrayViews gemm_results(const GemmCall& call, std::optional<DataType> out_type) 
                                grouped ? &groups->ends : nullptr,
                                grouped ? ops::given(groups->gather) : nullptr,
                                grouped ? ops::given(groups->scatter) : nullptr);
-  // Integers would round away what an epilogue or a `c` of floats makes of the sums.
-  const bool has_floats = call.options.epilogue.state() != nullptr ||
-                          (call.options.c && call.options.c->type != DataType::i32);
-  if (!out_type && has_floats && product.view.type == DataType::i32) out_type = DataType::f32;
-  if (epilogue == nullptr) return product.result("out", nullptr, out_type);
-  ArrayViews all;
-  for (const auto& result : epilogue->results)
-    all.push_back(product.result("out", &result, out_type));
-  return all;
+  return ops::describe_results(product, epilogue, call.options, out_type);
 }
 
 }  // namespace estoc

@@ -31,6 +31,20 @@ struct CallShape {
   int64_t total = 0;  ///< What the groups share out: the rows of the product, or its K.
 };
 
+/// A dense array for each of a call's results. `shape` is a `CallShape`, or a convolution's.
+ArrayViews describe_results(const auto& shape, const Epilogue::State* epilogue,
+                            const GemmOptions& options, std::optional<DataType> out_type) {
+  // Integers would round away what an epilogue or a `c` of floats makes of the sums.
+  const bool has_floats =
+      options.epilogue.state() != nullptr || (options.c && options.c->type != DataType::i32);
+  if (!out_type && has_floats && shape.view.type == DataType::i32) out_type = DataType::f32;
+  if (epilogue == nullptr) return shape.result("out", nullptr, out_type);
+  ArrayViews all;
+  for (const auto& result : epilogue->results)
+    all.push_back(shape.result("out", &result, out_type));
+  return all;
+}
+
 /// Axes count from the last, which is 1. One that the view lacks has extent 1.
 inline int64_t extent_from_end(const ArrayView& view, int axis) {
   return axis <= view.rank ? view.extents[view.rank - axis] : 1;

@@ -32,7 +32,7 @@ std::string spelled(GemmConfig::Input input) {
 }
 
 std::string composite_fields(const GemmConfig& config) {
-  if (!is_composite(config)) return "";
+  if (!is_composite(config)) return config.scatters ? ", .scatters = true" : "";
   return text(", .paired = ", spelled(config.paired), ", .groups = Groups::",
               std::array{"none", "rows", "k"}[static_cast<int>(config.groups)],
               ", .gathers = ", spelled(config.gathers), ", .scatters = ", spelled(config.scatters));
@@ -55,6 +55,11 @@ std::string scientific_fields(const GemmConfig& config) {
               config.conjugates_b ? ", .conjugates_b = true" : "");
 }
 
+std::string window_fields(const GemmConfig& config) {
+  if (config.windows.axes == 0) return "";
+  return text(", .windows = {", config.windows.axes, ", ", spelled(config.windows.along_k), "}");
+}
+
 /// The parts that only some kernels need.
 std::string further_headers(const GemmConfig& config) {
   const auto header = [](bool wanted, const char* name) {
@@ -62,6 +67,8 @@ std::string further_headers(const GemmConfig& config) {
   };
   return text(header(is_narrow(config),
                      config.loop == Loop::all_threads ? "narrow_mma_step" : "narrow_wgmma_step"),
+              header(config.windows.axes > 0,
+                     config.loop == Loop::all_threads ? "windows" : "window_source"),
               header(config.parts > 1, "parts_step"), header(is_wide(config.d.type), "wide"),
               config.a.type == DataType::tf32 ? formats_header : "");
 }
@@ -76,7 +83,7 @@ std::string spelled(const GemmConfig& config) {
               ", .skewed = ", spelled(config.skewed), ", .a = ", spelled(config.a),
               ", .b = ", spelled(config.b), ", .d = {", type_source(config.d.type), ", ",
               spelled(config.d.store), "}", composite_fields(config), narrow_fields(config),
-              scientific_fields(config), "}");
+              scientific_fields(config), window_fields(config), "}");
 }
 
 /// Only an epilogue that loads can tell whether the operands are swapped.
@@ -99,13 +106,15 @@ EpilogueSource adding(DataType c_type, bool whole) {
 std::string config_source(const GemmConfig& config) { return text("GemmConfig", spelled(config)); }
 
 runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilogue, int members) {
-  config.swap = config.swap && !only_scales(epilogue);
+  const bool windows = config.windows.axes > 0;
+  config.swap = config.swap && (windows || !only_scales(epilogue));
   if (config.split == Split::cluster) config.d.store = Store::elements;
-  const char* source = config.loop == Loop::all_threads ? "Copy"
-                       : config.skewed                  ? "Skewed"
-                       : is_composite(config)           ? "Composite"
-                                                        : "Dense";
-  const std::string params = text("GemmParams<", epilogue.type, ", ", source, "SourceParams>");
+  const char* source = config.loop == Loop::all_threads ? (windows ? "CopyWindows" : "CopySource")
+                       : windows                        ? "WindowSource"
+                       : config.skewed                  ? "SkewedSource"
+                       : is_composite(config)           ? "CompositeSource"
+                                                        : "DenseSource";
+  const std::string params = text("GemmParams<", epilogue.type, ", ", source, "Params>");
   return kernel({text("estoc_gemm_", config.tile.m, "x", config.tile.n),
                  text(spelled(config.loop), "_kernel.hpp"),
                  text(GemmResources(config).threads, ", ", config.blocks_per_sm),

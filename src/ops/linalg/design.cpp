@@ -115,9 +115,9 @@ class TileModel {
   }
 
   [[nodiscard]] Effort factoring(const TeamShape& team) const {
-    const Sweep sweep = task_ == Task::cholesky ? Sweep::subtract
-                        : reflects(task_)       ? Sweep::reflect
-                                                : Sweep::eliminate;
+    const StripPass sweep = task_ == Task::cholesky ? StripPass::subtract
+                            : reflects(task_)       ? StripPass::reflect
+                                                    : StripPass::eliminate;
     const int diagonal = std::min(rows_, columns_);
     const double lines = team.rows * team.warps() * price_.lines(team.panel);
     Effort all;
@@ -130,9 +130,9 @@ class TileModel {
       if (factors_by_lu(task_))
         all = all + Effort{2 * lines + 10, 6 * lines, 90} * (whole(columns_, team.panel) - 1);
       if (rest <= 0) continue;
-      const double below = sweep == Sweep::reflect ? rows : rows - team.panel;
+      const double below = sweep == StripPass::reflect ? rows : rows - team.panel;
       Effort own = sweep_effort(sweep, price_, team, team.strip, below, rest);
-      if (sweep == Sweep::subtract) {
+      if (sweep == StripPass::subtract) {
         // Each strip starts at the diagonal, and the first is the longest.
         const double share =
             1 - (rest - std::min(rest, team.strip.lanes * team.strip.run)) / (2 * below);
@@ -146,15 +146,15 @@ class TileModel {
   [[nodiscard]] Effort solving(const TileDesign& design) const {
     const int panel = design.team.panel;
     const int padded = round_up(std::min(rows_, columns_), panel);
-    const auto pass = [&](Sweep sweep, double rows) {
+    const auto pass = [&](StripPass sweep, double rows) {
       return sweep_effort(sweep, price_, design.team, design.strip, rows, design.slab) *
              (double(padded) / panel);
     };
     const int triangles = task_ == Task::qr                              ? 0
                           : task_ == Task::triangular || reflects(task_) ? 1
                                                                          : 2;
-    return pass(Sweep::eliminate, (padded - panel) / 2.0) * triangles +
-           (reflects(task_) ? pass(Sweep::reflect, rows_ - (padded - panel) / 2.0) : Effort{});
+    return pass(StripPass::eliminate, (padded - panel) / 2.0) * triangles +
+           (reflects(task_) ? pass(StripPass::reflect, rows_ - (padded - panel) / 2.0) : Effort{});
   }
 
   /// The length of what is unrolled: a panel's columns, and the substitutions.

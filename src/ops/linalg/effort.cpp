@@ -33,7 +33,7 @@ Effort column_effort(Task task, const Prices& price, const TeamShape& team, doub
           own.chain + std::max({own.issue, own.issue * busy / 4, own.shared * busy})};
 }
 
-Effort sweep_effort(Sweep sweep, const Prices& price, const TeamShape& team, const Strip& strip,
+Effort sweep_effort(StripPass sweep, const Prices& price, const TeamShape& team, const Strip& strip,
                     double rows, double columns) {
   const double down = double(team.lanes()) / strip.lanes;
   const double strips = whole(columns, strip.lanes * strip.run);
@@ -44,12 +44,12 @@ Effort sweep_effort(Sweep sweep, const Prices& price, const TeamShape& team, con
   const Effort row{panel * strip.run * price.product + line + 7,
                    line * (strip.lanes > 1 ? 2 : 4) + 2 * run, 25};
   Effort own = row * whole(rows, down) + Effort{2 * panel + 20, panel * run, 60};
-  if (sweep != Sweep::subtract) {
+  if (sweep != StripPass::subtract) {
     own = own + Effort{(panel / 2 + 4) * strip.run * price.product + line / 2 + 9, line + run,
                        20 * price.scalar} *
                     panel;
   }
-  if (sweep == Sweep::reflect) {
+  if (sweep == StripPass::reflect) {
     own =
         own + row * whole(rows, down) + Effort{2 * panel * run, panel * run, 25} * std::log2(down);
   }

@@ -41,10 +41,10 @@ inline double whole(double value, double unit) { return std::ceil(value / unit);
 Effort column_effort(solve::Task task, const Prices& price, const solve::TeamShape& team,
                      double rows, bool products);
 
-enum class Sweep : unsigned char { subtract, eliminate, reflect };
+enum class StripPass : unsigned char { subtract, eliminate, reflect };
 
 /// One panel with that many rows, applied to that many columns.
-Effort sweep_effort(Sweep sweep, const Prices& price, const solve::TeamShape& team,
+Effort sweep_effort(StripPass sweep, const Prices& price, const solve::TeamShape& team,
                     const solve::Strip& strip, double rows, double columns);
 
 }  // namespace estoc::ops

@@ -55,6 +55,11 @@ struct GemmConfig {
     int scale_lines =
         0;  ///< With block scales, the lines that share one: 1, or for B a multiple of 8.
   };
+  /// One operand is the windows of a convolution: see `windows.hpp`.
+  struct Windows {
+    int axes = 0;          ///< Spatial ones, or 0 if both operands are matrices.
+    bool along_k = false;  ///< The places are K, and it is the caller's `b`. Otherwise it is `a`.
+  };
   struct Output {
     DataType type = DataType::bf16;
     Store store = Store::aligned;
@@ -95,7 +100,13 @@ struct GemmConfig {
   Trim trim = Trim::none;
   bool conjugates_a = false;
   bool conjugates_b = false;
+  Windows windows = {};
 };
+
+/// The axis of D whose operand is windows: 2 for A, 3 for B, or 0.
+ESTOC_HOST_DEVICE constexpr int window_axis(const GemmConfig& config) {
+  return config.windows.axes == 0 ? 0 : config.windows.along_k != config.swap ? 3 : 2;
+}
 
 /// The same with the tile of the result, which is also that of each `b`.
 ESTOC_HOST_DEVICE constexpr GemmConfig result_config(GemmConfig config) {

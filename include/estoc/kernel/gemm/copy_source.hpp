@@ -45,6 +45,10 @@ class CopiedInput {
   PredicatedTileIterator<const T, map, 1, unit> from_;
 };
 
+// A convolution's kernel includes `windows.hpp` too.
+template <GemmConfig config>
+class CopiedWindows;
+
 /// It starts at the work's first step. A stage holds each A's tile, then each B's.
 template <GemmConfig config>
 class CopySource {
@@ -53,10 +57,13 @@ class CopySource {
   static constexpr bool copies_second = config.paired && !config.swap;
 
   static constexpr int gathered_axis = gathered_axis_of(config);
-  using Gathered = GatheredInput<shown, gathered_axis, needs.threads>;
+  template <int Axis>
+  using Input =
+      Either<Axis == gathered_axis, GatheredInput<shown, Axis, needs.threads>,
+             Either<Axis == window_axis(config), CopiedWindows<config>, CopiedInput<shown, Axis>>>;
 
  public:
-  ESTOC_DEVICE CopySource(const CopySourceParams& params, const Work& work)
+  ESTOC_DEVICE CopySource(const auto& params, const Work& work)
       : a_(params_of<2>(params), work),
         b_(params_of<3>(params), work),
         second_(params.second, work),
@@ -98,9 +105,11 @@ class CopySource {
   using Packed = Either<has_packed_a(config), PackedInput<shown>, NoInput>;
 
   template <int Axis>
-  ESTOC_DEVICE static const auto& params_of(const CopySourceParams& params) {
+  ESTOC_DEVICE static const auto& params_of(const auto& params) {
     if constexpr (Axis == gathered_axis) {
       return params.gather;
+    } else if constexpr (Axis == window_axis(config)) {
+      return params.windows;
     } else {
       return Axis == 2 ? params.a : params.b;
     }
@@ -112,9 +121,8 @@ class CopySource {
     if constexpr (copies_second) action(second_);
   }
 
-  Either<has_packed_a(config), NoInput, Either<gathered_axis == 2, Gathered, CopiedInput<shown, 2>>>
-      a_;
-  Either<gathered_axis == 3, Gathered, CopiedInput<shown, 3>> b_;
+  Either<has_packed_a(config), NoInput, Input<2>> a_;
+  Input<3> b_;
   Either<copies_second, CopiedInput<shown, 3>, NoInput> second_;
   Packed packed_[2];
   Either<has_block_scales(config), ScaleInputs<config, needs.threads>, NoInput> scales_;

@@ -182,10 +182,10 @@ template <class Encode>
                                        TensorView<void, 4> view, InputMaps& maps, Encode encode) {
   const bool ragged = grid.ragged == (is_a ? 0 : 1);
   if ((ragged && config.gathers) || (is_a && has_packed_a(config))) return {};
-  const GemmResources needs(result_config(config));
+  if (window_axis(config) == (is_a ? 2 : 3)) return {{}, int(view.extents[2]), 1, false};
   const GemmConfig::Input format = is_a ? config.a : config.b;
   if (slides_along_k(config)) view = slid_along_k(view, format.type);
-  const int share = is_a ? needs.a.lines / config.cluster.n : needs.b.lines / config.cluster.m;
+  const int share = shared_lines(result_config(config), is_a);
   const TensorView<void, 4> lines = format.k_major ? view : view.transposed();
   // Skewed rows have a map for each class already, and a group starts at any row, so their boxes
   // are whole. So are those of parts, in which stale bytes could pass for a mark.
@@ -213,8 +213,9 @@ template <class Params, class Encode>
 void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& grid,
                      const TensorView<void, 4>& a, const TensorView<void, 4>& b,
                      const ResultView& d, Encode encode, const TensorView<void, 4>& second = {}) {
-  if constexpr (is_same<decltype(params.source), CopySourceParams>) {
-    params.source = {a.as<const void>(), b.as<const void>(), second.as<const void>(), {}, {}};
+  if constexpr (!requires { params.source.a_maps; }) {
+    static_cast<CopySourceParams&>(params.source) = {
+        a.as<const void>(), b.as<const void>(), second.as<const void>(), {}, {}};
   } else {
     params.source.a = input_params(config, grid, true, a, params.source.a_maps, encode);
     params.source.b = input_params(config, grid, false, b, params.source.b_maps, encode);

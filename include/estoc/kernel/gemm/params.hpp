@@ -171,6 +171,27 @@ struct CompositeSourceParams : DenseSourceParams {
   NarrowParams narrow;
 };
 
+/// Axes are the image's number, then three spatial ones, of which the first may be unused.
+struct WindowParams {
+  TensorView<const void, 4>
+      images;  ///< Channels are contiguous, and start at multiples of 16 bytes.
+  int64_t group_stride;
+  int channels;      ///< Of a group.
+  Divisor room;      ///< What those take of a line, with the zeros after them.
+  int batch_places;  ///< Where the outer batch axis counts images, the places in one; or else 0.
+  Divisor places[3];
+  Divisor taps[3];
+  Coord<4, int> first;
+  Coord<4, int> stride;
+  Coord<4, int> dilation;
+};
+
+struct WindowSourceParams : DenseSourceParams {
+  WindowParams windows;
+  int first_tap;  ///< These two give a tap's number in the filter's map.
+  Coord<4, int> tap_steps;
+};
+
 /// A is M by K and B is N by K, after two batch axes. Their lines start at multiples of 16 bytes.
 struct CopySourceParams {
   TensorView<const void, 4> a;
@@ -180,6 +201,27 @@ struct CopySourceParams {
   NarrowParams narrow;
 };
 
+struct CopyWindowsParams : CopySourceParams {
+  WindowParams windows;
+};
+
+/// Where the rows of a convolution's result go, if they are not evenly spaced.
+struct NestedRows {
+  Divisor places[3];
+  Coord<4, int> steps = {};
+
+  ESTOC_HOST_DEVICE int operator()(uint32_t row) const {
+    int moved = 0;
+    ESTOC_UNROLL
+    for (int axis = 3; axis > 0; --axis) {
+      const auto [rest, own] = places[axis - 1].divide(row);
+      moved += int(own) * steps[axis];
+      row = rest;
+    }
+    return moved + int(row) * steps[0];
+  }
+};
+
 /// D, in the kernel's orientation.
 struct ResultView {
   TensorView<void, 4> view;
@@ -187,6 +229,7 @@ struct ResultView {
   bool aligned =
       false;  ///< As for `Store::aligned`, for kernels that store straight from registers.
   IndexView scatter = {};
+  NestedRows nested = {};
 
   /// How many elements of D lie at `at` and to its right. It may be negative.
   ESTOC_HOST_DEVICE int columns_from(Coord<4, int> at) const {

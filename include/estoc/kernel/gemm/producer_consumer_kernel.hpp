@@ -17,6 +17,8 @@ template <GemmConfig config>
 class NarrowWgmmaStep;
 template <GemmConfig config>
 class PartsStep;
+template <GemmConfig config>
+class WindowSource;
 
 /// `params` must be the kernel's `__grid_constant__` parameter, where TMA can read its maps.
 template <GemmConfig config, class Params>
@@ -25,8 +27,9 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
   if constexpr (accepted<config>) {
     using Output = Either<config.split == Split::cluster, ClusterOutput<config, Params>,
                           TileOutput<config, Params>>;
-    using Source = Either<is_composite(config), CompositeSource<config>,
-                          Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
+    using Matrices = Either<is_composite(config), CompositeSource<config>,
+                            Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
+    using Source = Either<window_axis(config) != 0, WindowSource<config>, Matrices>;
     using Step = Either<is_narrow(config), NarrowWgmmaStep<config>,
                         Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
     producer_consumer_loop<config, ScheduleOf<config>, Source, Step, Output>(params);

@@ -111,7 +111,8 @@ ESTOC_HOST_DEVICE constexpr Verdict composite_rules(const GemmConfig& config) {
       config.groups == Groups::rows &&
           (!rows.k_major || (config.swap && config.d.store < Store::elements)),
       "Groups of rows need K contiguous in a, and if swapped, Store::elements or columns.");
-  ESTOC_REFUSE_IF((config.gathers || config.scatters) && config.groups != Groups::rows,
+  ESTOC_REFUSE_IF((config.gathers || (config.scatters && config.windows.axes == 0)) &&
+                      config.groups != Groups::rows,
                   "Only groups of rows can be gathered or scattered.");
   ESTOC_REFUSE_IF(
       config.gathers && has_producer &&
@@ -165,6 +166,18 @@ ESTOC_HOST_DEVICE constexpr Verdict scientific_rules(const GemmConfig& config) {
   return {};
 }
 
+template <int Broken>
+ESTOC_HOST_DEVICE constexpr Verdict window_rules(const GemmConfig& config) {
+  const int side = window_axis(config) == 2 ? config.tile.m : config.tile.n;
+  ESTOC_REFUSE_IF(
+      config.loop == Loop::producer_consumer && config.windows.along_k && side % 64 != 0,
+      "A weight gradient needs a tile with a multiple of 64 taps and channels.");
+  ESTOC_REFUSE_IF(config.scatters && (config.swap || config.split == Split::cluster ||
+                                      config.split == Split::workspace),
+                  "Rows that are not evenly spaced take no swap, and no split of K but stream.");
+  return {};
+}
+
 template <int Broken = 0>
 ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   const auto is_handled = [](DataType type) {
@@ -192,6 +205,7 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   if (verdict.rule == 0) verdict = composite_rules<Broken>(config);
   if (verdict.rule == 0) verdict = scientific_rules<Broken>(config);
   if (verdict.rule == 0 && is_narrow(config)) verdict = narrow_rules<Broken>(config);
+  if (verdict.rule == 0 && config.windows.axes > 0) verdict = window_rules<Broken>(config);
   if (verdict.rule == 0 && config.paired) verdict = loop_rules(result_config(config));
   if (verdict.rule != 0) return verdict;
   const GemmResources needs(config);

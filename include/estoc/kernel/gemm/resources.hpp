@@ -169,6 +169,12 @@ ESTOC_HOST_DEVICE constexpr int cluster_side(const GemmConfig& config, int axis)
   return axis == 0 ? tile.m * config.cluster.m : tile.n * config.cluster.n;
 }
 
+/// The lines of A's tile, or of B's, that each block of a cluster loads.
+ESTOC_HOST_DEVICE constexpr int shared_lines(const GemmConfig& config, bool of_a) {
+  const GemmResources needs(config);
+  return of_a ? needs.a.lines / config.cluster.n : needs.b.lines / config.cluster.m;
+}
+
 /// How many of a row's tiles reach the lower triangle of D.
 ESTOC_HOST_DEVICE constexpr uint32_t triangle_tiles(const GemmConfig& config, uint32_t row,
                                                     uint32_t columns) {

@@ -30,7 +30,10 @@ struct TileResult {
   }
 
   /// The caller's row to which one of the product's goes, or -1 if it is dropped.
-  ESTOC_DEVICE int destination(int row) const { return row < group_end ? d.scatter.row(row) : -1; }
+  ESTOC_DEVICE int destination(int row) const {
+    if constexpr (config.windows.axes > 0) return row < extent(2) ? d.nested(row) : -1;
+    return row < group_end ? d.scatter.row(row) : -1;
+  }
 
   /// Where an element inside D goes, or null if it is dropped.
   template <class T>

@@ -8,8 +8,29 @@
 
 namespace estoc {
 
-/// Loads one operand's tile by TMA. `Axis` is 2 for A and 3 for B: the axis of D that its rows
-/// follow. The blocks that need the same tile each load a share of its lines, and multicast it.
+/// The blocks that need the same tile each load a share of its lines, and multicast it. `Axis` is 2
+/// for A and 3 for B: the axis of D that its rows follow.
+template <GemmConfig config, int Axis>
+struct MulticastShare {
+  static constexpr int peers = Axis == 2 ? config.cluster.n : config.cluster.m;
+  static constexpr int lines = shared_lines(config, Axis == 2);
+
+  int first_line = 0;
+  uint16_t blocks = 0;
+
+  ESTOC_DEVICE MulticastShare() {
+    if constexpr (peers > 1) {
+      constexpr int spacing = Axis == 2 ? config.cluster.m : 1;
+      const uint32_t rank = isa::rank_in_cluster();
+      const uint32_t peer = rank / spacing % peers;
+      first_line = peer * lines;
+      ESTOC_UNROLL
+      for (int other = 0; other < peers; ++other) blocks |= 1 << (rank + (other - peer) * spacing);
+    }
+  }
+};
+
+/// Loads one operand's tile by TMA.
 ///
 /// TMA fills rows past the operand's end with zeros, but far more slowly than it loads real ones.
 /// So they are left out, and what the stage holds there reaches only sums that are never stored.
@@ -22,8 +43,8 @@ class TmaInput {
   static constexpr int panels = tile.panels();
   static constexpr int panel_length = tile.panel_length();
   static constexpr int panel_bytes = tile.panel_bytes();
-  static constexpr int peers = is_a ? config.cluster.n : config.cluster.m;
-  static constexpr int share = tile.lines / peers;
+  static constexpr int peers = MulticastShare<config, Axis>::peers;
+  static constexpr int share = MulticastShare<config, Axis>::lines;
 
  public:
   static constexpr int tile_bytes = tile.bytes();
@@ -35,25 +56,17 @@ class TmaInput {
         policy_(isa::l2_policy(params.read_once)),
         sharers_(params.sharers),
         turn_(uint32_t(work.origin[5 - Axis]) / ((is_a ? config.tile.n : config.tile.m) * peers)) {
-    if constexpr (peers > 1) {
-      constexpr int spacing = is_a ? config.cluster.m : 1;
-      const uint32_t rank = isa::rank_in_cluster();
-      const uint32_t peer = rank / spacing % peers;
-      first_line_ = peer * share;
-      ESTOC_UNROLL
-      for (int other = 0; other < peers; ++other) blocks_ |= 1 << (rank + (other - peer) * spacing);
-    }
     const int row = work.origin[Axis];
     const int rows = greater(params.rows - row, 0);
     if constexpr (k_major) {
       bytes_ = lesser(rows, share * peers) * full_line_bytes * panels;
-      panels_ = rows > first_line_ ? panels : 0;
-      if (rows < first_line_ + share) map_ = &maps.edge;
+      panels_ = rows > share_.first_line ? panels : 0;
+      if (rows < share_.first_line + share) map_ = &maps.edge;
     } else {
       panels_ = lesser(ceil_div(rows, panel_length), panels);
       bytes_ = panels_ * panel_bytes;
     }
-    corner_ = {k_major ? k_origin : row, (k_major ? row : k_origin) + first_line_,
+    corner_ = {k_major ? k_origin : row, (k_major ? row : k_origin) + share_.first_line,
                work.origin[1] * params.batch_scale[1], work.origin[0] * params.batch_scale[0]};
   }
 
@@ -77,24 +90,37 @@ class TmaInput {
     ESTOC_UNROLL
     for (int panel = 0; panel < panels; ++panel) {
       if (panel >= panels_) break;
-      const uint32_t to = stage.address + panel * panel_bytes + first_line_ * full_line_bytes;
+      const uint32_t to = stage.address + panel * panel_bytes + share_.first_line * full_line_bytes;
       if constexpr (peers > 1) {
-        isa::tma_multicast(to, *map_, box(step, panel), stage.barrier, blocks_, policy_);
+        isa::tma_multicast(to, *map_, box(step, panel), stage.barrier, share_.blocks, policy_);
       } else {
         isa::tma_load(to, *map_, box(step, panel), stage.barrier, policy_);
       }
     }
   }
 
+  /// The same rows from `k` on, in the matrix at that outer batch index.
+  ESTOC_DEVICE TmaInput moved(int outer, int k) const {
+    TmaInput other = *this;
+    other.corner_[k_major ? 0 : 1] += k;
+    other.corner_[3] = outer;
+    return other;
+  }
+
   /// Clusters that read the same tile divide its steps among them.
-  ESTOC_DEVICE void prefetch(int first_step, int end_step) const {
+  ESTOC_DEVICE void deal(int first_step, int end_step, const auto& action) const {
     ESTOC_NO_UNROLL
-    for (int step = first_step + turn_ % sharers_; step < end_step; step += sharers_) {
-      ESTOC_NO_UNROLL
-      for (int panel = 0; panel < panels_; ++panel) {
-        isa::tma_prefetch(*map_, box(step, panel), policy_);
-      }
-    }
+    for (int step = first_step + turn_ % sharers_; step < end_step; step += sharers_) action(step);
+  }
+
+  ESTOC_DEVICE void prefetch(int step) const {
+    ESTOC_NO_UNROLL
+    for (int panel = 0; panel < panels_; ++panel)
+      isa::tma_prefetch(*map_, box(step, panel), policy_);
+  }
+
+  ESTOC_DEVICE void prefetch(int first_step, int end_step) const {
+    deal(first_step, end_step, [&](int step) { prefetch(step); });
   }
 
  private:
@@ -109,8 +135,7 @@ class TmaInput {
   uint64_t policy_;
   uint32_t sharers_;
   uint32_t turn_;
-  int first_line_ = 0;
-  uint16_t blocks_ = 0;
+  MulticastShare<config, Axis> share_;
   int panels_;
   uint32_t bytes_;
   Coord<4, int> corner_;

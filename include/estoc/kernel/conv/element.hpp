@@ -1,0 +1,56 @@
+// One element of a convolution's result: its sum by the definition, and its place as an epilogue
+// sees it.
+#pragma once
+
+#include "estoc/kernel/conv/params.hpp"
+#include "estoc/kernel/gemm/epilogue.hpp"
+
+namespace estoc::convolution {
+
+/// `channel` counts through all groups.
+template <class Sum, class Image, class Weight>
+ESTOC_DEVICE Sum window_sum(const Geometry& geometry, Point at, uint32_t channel) {
+  const TensorView<const Image, 6> images = geometry.images.as<const Image>();
+  const TensorView<const Weight, 6> filter = geometry.filter.as<const Weight>();
+  const auto [group, own] = geometry.written_channels.divide(channel);
+  const auto for_taps = [&](int axis, const auto& action) {
+    ESTOC_NO_UNROLL
+    for (int tap = 0; tap < filter.extents[axis + 3]; ++tap) {
+      const int reach = geometry.first[axis] + tap * int(geometry.dilation[axis].value);
+      int position = reach + at[axis + 1] * int(geometry.stride[axis].value);
+      if (geometry.transposed) {
+        const auto [place, rest] = geometry.stride[axis].divide(greater(at[axis + 1] - reach, 0));
+        position = at[axis + 1] >= reach && rest == 0 ? int(place) : -1;
+      }
+      if (position >= 0 && position < images.extents[axis + 3]) action(tap, position);
+    }
+  };
+  Sum sum = 0;
+  for_taps(0, [&](int tap_z, int z) {
+    for_taps(1, [&](int tap_y, int y) {
+      for_taps(2, [&](int tap_x, int x) {
+        ESTOC_NO_UNROLL
+        for (int read = 0; read < filter.extents[2]; ++read) {
+          sum += Sum(convert<float>(images(at[0], group, read, z, y, x))) *
+                 Sum(convert<float>(filter(group, own, read, tap_z, tap_y, tap_x)));
+        }
+      });
+    });
+  });
+  return sum;
+}
+
+/// An epilogue's axes are the image, the first two of position as one, the last, and the channel.
+/// `length` of the lanes lie inside the result.
+ESTOC_DEVICE OutputFragment<3> fragment_of(const Geometry& geometry, Point at, int channel,
+                                           int length, Vector<float, 2> sums) {
+  return {
+      sums, {at[0], at[1] * int(geometry.places.extents[4]) + at[2], at[3], channel}, length, 0};
+}
+
+/// The host has checked that channels are evenly spaced through all groups.
+ESTOC_DEVICE int64_t offset_in(const TensorView<void, 6>& places, Point at, int channel) {
+  return places.offset(Coord<6, int>{at[0], 0, channel, at[1], at[2], at[3]});
+}
+
+}  // namespace estoc::convolution

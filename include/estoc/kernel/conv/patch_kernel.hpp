@@ -1,0 +1,205 @@
+// The patch kernel for a convolution or its input gradient. A slice's weights stay in shared
+// memory.
+#pragma once
+
+#include "estoc/kernel/conv/patch_loop.hpp"
+
+namespace estoc::convolution {
+
+/// Gives lane `i` of each four the `i`th words of those four lanes.
+ESTOC_DEVICE void transpose_in_fours(Vector<uint32_t, 4>& words) {
+  ESTOC_UNROLL
+  for (int bit = 1; bit < 4; bit *= 2) {
+    const bool upper = (isa::lane() & bit) != 0;
+    ESTOC_UNROLL
+    for (int low = 0; low < 4; ++low) {
+      if ((low & bit) != 0) continue;
+      const uint32_t taken = isa::exchange(upper ? words[low] : words[low + bit], bit);
+      words[low] = upper ? taken : words[low];
+      words[low + bit] = upper ? words[low + bit] : taken;
+    }
+  }
+}
+
+/// A team's sums for some cells and some jobs, and their way out.
+template <PatchConfig config, class Params>
+struct PatchTask {
+  using Block = PatchBlock<config, Params>;
+  using Result = TypeOf<config.result>;
+  static constexpr int slab_pitch = 16 * config.team_warps();
+  static constexpr int bands = config.runs * config.bands;
+
+  const Block& block;
+  Point tile;
+  uint32_t first_job;
+  uint32_t first_cell;  ///< This warp's.
+  float sums[config.runs][config.slabs][4 * config.bands] = {};
+
+  ESTOC_DEVICE void multiply(uint32_t weights, uint32_t patch) {
+    constexpr uint32_t unit_bytes = 128 * config.bands;
+    const PatchLayout& layout = block.params.layout;
+    uint32_t corners[config.slabs];
+    ESTOC_UNROLL
+    for (int slab = 0; slab < config.slabs; ++slab)
+      corners[slab] = patch + block.cell_offset(first_cell + slab * slab_pitch + isa::lane() % 16);
+    const uint32_t half = isa::lane() < 16 ? 0x4410 : 0x4432;
+    const auto first_unit = [&](int run, int step) {
+      return (first_job + run) * layout.job_units + 2 * step;
+    };
+    Block::template multiply<false>(
+        sums, layout.job_units / 2,
+        [&](int run, int step) {
+          const uint32_t both =
+              reinterpret_cast<const uint32_t*>(layout.offsets)[first_unit(run, step) / 2];
+          return [&, offset = __byte_perm(both, 0, half)](int slab) {
+            return corners[slab] + 16 * offset;
+          };
+        },
+        [&](int run, int step) { return weights + first_unit(run, step) * unit_bytes; }, unit_bytes,
+        128);
+  }
+
+  /// A weight of zero makes NaN of an infinity or a NaN that a column does not need. So each NaN is
+  /// summed again, by the definition.
+  ESTOC_DEVICE void mend() {
+    using T = TypeOf<config.type>;
+    constexpr int count = bands * config.slabs * 4;
+    const auto sum = [&](int index) -> float& {
+      return sums[index / (4 * config.bands) / config.slabs]
+                 [index / (4 * config.bands) % config.slabs][index % (4 * config.bands)];
+    };
+    float totals[4] = {};
+    ESTOC_UNROLL
+    for (int index = 0; index < count; ++index) totals[index % 4] += sum(index);
+    if (!isnan((totals[0] + totals[1]) + (totals[2] + totals[3]))) return;
+    ESTOC_NO_UNROLL
+    for (int own = 0; own < count; ++own) {
+      float value = 0;
+      ESTOC_UNROLL
+      for (int index = 0; index < count; ++index) value = index == own ? sum(index) : value;
+      const int slabs = own / (4 * config.bands);
+      const PatchColumn column =
+          block.column(first_column(own / 4 % config.bands * config.runs + slabs / config.slabs) +
+                       isa::lane() % 4 * 2 + own % 2);
+      const Point at = moved(corner(slabs % config.slabs * 2 + own / 2 % 2), column);
+      if (!isnan(value) || !exists(at, column)) continue;
+      value = window_sum<float, T, T>(block.params.geometry, at, block.channel(column));
+      ESTOC_UNROLL
+      for (int index = 0; index < count; ++index) sum(index) = index == own ? value : sum(index);
+    }
+    __syncwarp();
+  }
+
+  ESTOC_DEVICE void store() const {
+    constexpr int together = config.columns == Columns::vectors ? 4 : 1;
+    ESTOC_UNROLL
+    for (int line = 0; line < 2 * config.slabs; ++line) {
+      const Point first = corner(line);
+      Result* const cell = static_cast<Result*>(places().data) + offset_in(places(), first, 0);
+      const auto put = [&](PatchColumn column, const auto& value) {
+        Result* to = cell + offset_in(places(), moved({}, column), block.channel(column));
+        if (exists(moved(first, column), column))
+          *reinterpret_cast<decltype(copy_of(value))*>(to) = value;
+      };
+      ESTOC_UNROLL
+      for (int band = 0; band < bands; band += together) {
+        if constexpr (config.columns == Columns::vectors) {
+          Vector<uint32_t, 4> words{};
+          ESTOC_UNROLL
+          for (int own = 0; own < 4; ++own) {
+            if (band + own < bands) words[own] = bits_as<uint32_t>(finish(first, line, band + own));
+          }
+          transpose_in_fours(words);
+          const int own = band + isa::lane() % 4;
+          if (own < bands) put(block.column(first_column(own)), words);
+        } else {
+          const auto pair = finish(first, line, band);
+          ESTOC_UNROLL
+          for (int lane = 0; lane < 2; ++lane)
+            put(block.column(first_column(band) + isa::lane() % 4 * 2 + lane), pair[lane]);
+        }
+      }
+    }
+  }
+
+ private:
+  template <class T>
+  ESTOC_DEVICE static T copy_of(T value) {
+    return value;
+  }
+
+  ESTOC_DEVICE const TensorView<void, 6>& places() const { return block.params.geometry.places; }
+
+  /// Bands count through the jobs first, as those have neighbouring channels.
+  ESTOC_DEVICE int first_column(int band) const {
+    return 8 * ((first_job + band % config.runs) * config.bands + band / config.runs);
+  }
+
+  /// Of the cell in one of this thread's rows.
+  ESTOC_DEVICE Point corner(int line) const {
+    return block.cell_corner(tile,
+                             first_cell + line / 2 * slab_pitch + line % 2 * 8 + isa::lane() / 4);
+  }
+
+  ESTOC_DEVICE static Point moved(Point at, PatchColumn column) {
+    ESTOC_UNROLL
+    for (int axis = 3 - config.axes; axis < 3; ++axis) at[axis + 1] += column.place[axis];
+    return at;
+  }
+
+  ESTOC_DEVICE bool exists(Point at, PatchColumn column) const {
+    return int{Block::contains(places(), at)} & int{block.channel(column) >= 0};
+  }
+
+  /// Takes this thread's two sums in a row of a band through the epilogue.
+  ESTOC_DEVICE Vector<Result, 2> finish(Point first, int line, int band) const {
+    const float* own = &sums[band % config.runs][line / 2][band / config.runs * 4 + line % 2 * 2];
+    const auto call = [&](int lane, int length, Vector<float, 2> values) {
+      const PatchColumn column = block.column(first_column(band) + isa::lane() % 4 * 2 + lane);
+      const Point at = moved(first, column);
+      return apply(block.params.epilogue,
+                   fragment_of(block.params.geometry, at, block.channel(column),
+                               exists(at, column) ? length : 0, values));
+    };
+    if constexpr (config.columns == Columns::singles) {
+      return convert<Result>(
+          Vector<float, 2>{call(0, 1, {own[0], 0})[0], call(1, 1, {own[1], 0})[0]});
+    } else {
+      return convert<Result>(call(0, 2, {own[0], own[1]}));
+    }
+  }
+};
+
+template <PatchConfig config, class Params>
+ESTOC_DEVICE void convolve_patches(const Params& params) {
+  const PatchBlock<config, Params> block(params);
+  const uint32_t weights = block.shared + patch_header_bytes;
+  const uint32_t weight_bytes = params.layout.jobs * params.layout.job_units * 128 * config.bands;
+  const char* given =
+      static_cast<const char*>(params.weights) + uint64_t{block.slice} * weight_bytes;
+  isa::wait_for_previous_kernel();
+  bool loaded = false;
+  block.for_each_tile(
+      weights + weight_bytes,
+      [&](uint32_t /*stage*/, Point /*tile*/) {
+        ESTOC_NO_UNROLL
+        for (uint32_t at = 16 * threadIdx.x; !loaded && at < weight_bytes; at += 16 * blockDim.x)
+          isa::copy_async<16>(weights + at, given + at);
+        loaded = true;
+      },
+      [&](uint32_t patch, Point tile) {
+        ESTOC_NO_UNROLL
+        for (uint32_t index = block.team; index < params.tasks;
+             index += blockDim.x / (32 * config.team_warps())) {
+          const auto [jobs, slabs] = params.slab_groups.divide(index);
+          PatchTask<config, Params> task{
+              block, tile, jobs * config.runs,
+              16 * (slabs * config.slabs * config.team_warps() + block.member)};
+          task.multiply(weights, patch);
+          task.mend();
+          task.store();
+        }
+      });
+}
+
+}  // namespace estoc::convolution

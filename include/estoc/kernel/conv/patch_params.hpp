@@ -1,0 +1,116 @@
+// What the patch kernels are told. They suit filters that read few channels: a block holds a patch
+// of the images in shared memory, and the tensor cores gather their windows from it.
+//
+// A unit is 16 bytes of a row of the patch. A cell is a small box of the result, and all cells read
+// their units at the same offsets from their own corners. A block keeps to one slice of the
+// channels, in which a cell's results are the columns. A job is a run of columns, with the list of
+// units that they need. So a job is a matrix product, of cells by units by columns, whose weights
+// are zero wherever a column does not need an element: one in another group, say, or in a
+// neighbour's window.
+#pragma once
+
+#include "estoc/kernel/conv/params.hpp"
+
+namespace estoc::convolution {
+
+/// How neighbouring columns lie in the result.
+enum class Columns : unsigned char {
+  singles,
+  pairs,    ///< Two are channels of one position.
+  vectors,  ///< So are eight, and they form an aligned vector of 16 bytes.
+};
+
+struct PatchConfig {
+  DataType type;
+  DataType result;
+  int axes;   ///< Spatial ones.
+  int runs;   ///< Jobs that a team works on at once.
+  int bands;  ///< Of 8 columns, in a job.
+  int slabs;  ///< Of 16 rows, for a warp. Rows are cells; for a weight gradient, units' elements.
+  int depth;  ///< With wgmma, the steps of 16 between waits; or else 0. A team is then a warpgroup.
+  Columns columns;
+
+  ESTOC_HOST_DEVICE constexpr int team_warps() const { return depth > 0 ? 4 : 1; }
+};
+
+struct alignas(4) PatchColumn {
+  uint8_t place[3];  ///< In its cell.
+  uint8_t channel;   ///< In its slice; or `none`.
+
+  static constexpr int none = 255;
+};
+
+/// The same for every block. Sizes and offsets in shared memory count units.
+struct PatchLayout {
+  static constexpr int most_columns = 256;
+  static constexpr int most_jobs = 32;
+  static constexpr int most_units = 1024;
+
+  Point cell;          ///< In places of the result.
+  Point advance;       ///< In positions of the images, from one cell to the next.
+  Point lead;          ///< In those too, from the patch's corner to its first cell's.
+  Divisor channels;    ///< That a row holds for each position.
+  Divisor cell_units;  ///< In a row.
+  Divisor pitches[4];  ///< From one image to the next, and so on down to cells in a row.
+  Divisor slices;
+  int read_step;  ///< The channels from one slice to the next.
+  int written_step;
+  int jobs;
+  int job_units;  ///< With those that only fill the last step.
+  uint16_t lengths[most_jobs];
+  PatchColumn columns[most_columns];
+  alignas(8) uint16_t offsets[most_units];
+};
+
+/// A row of the images is read in runs of units: a position's channels, or a cell's whole advance.
+struct PatchSource {
+  Divisor run_units;
+  int cell_runs;
+  int64_t run_stride;
+  int row_runs;
+  int elements;        ///< Those that exist from the first run's start on: in its row, or in its
+                       ///< position.
+  int run_shrink;      ///< How many fewer those are for each further run.
+  Divisor extents[3];  ///< Of the patch: the last counts cells.
+  uint32_t units;
+};
+
+template <class Epilogue>
+struct PatchParams {
+  Geometry geometry;
+  PatchLayout layout;
+  PatchSource source;
+  Point tile;  ///< In cells.
+  Divisor tile_cells[3];
+  Divisor tiles[3];
+  uint32_t all_tiles;
+  uint32_t cells;       ///< Of a tile, with those that only fill the last slab or step.
+  Divisor slab_groups;  ///< That share a job's rows.
+  Divisor bands;        ///< Of all jobs.
+  uint32_t tasks;
+  uint32_t stage_bytes;
+  uint32_t patch_bytes;
+  const void*
+      weights;  ///< For each slice, job, unit and column: the eight for that unit's elements.
+  PartialWeights partials;
+  Epilogue epilogue;
+};
+
+struct PatchWeightsParams {
+  static constexpr int threads = 256;
+
+  Geometry geometry;
+  PatchLayout layout;
+  Divisor job_columns;
+  Divisor job_units;
+  Divisor jobs;
+  uint32_t elements;
+  void* weights;
+};
+
+/// Shared memory starts with a unit of zeros and the columns. Then come any weights, and two
+/// stages.
+inline constexpr uint32_t patch_columns_offset = 16;
+inline constexpr uint32_t patch_header_bytes = 128 + sizeof(PatchLayout::columns);
+
+}  // namespace estoc::convolution

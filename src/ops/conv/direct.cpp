@@ -1,0 +1,100 @@
+// Builds what the parameters of the plain kernel and of the patch kernels share.
+#include "ops/conv/direct.hpp"
+
+#include <ranges>
+
+#include "ops/gemm/product.hpp"
+
+namespace estoc::ops {
+namespace {
+
+template <class T>
+TensorView<T, 6> six_axes(const ArrayView& view) {
+  TensorView<T, 6> made{view.data, {}, {}};
+  std::copy_n(view.extents.begin(), 6, &made.extents[0]);
+  std::copy_n(view.strides.begin(), 6, &made.strides[0]);
+  return made;
+}
+
+/// A weight gradient as one matrix with a row for each filter, if the epilogue's arrays allow that.
+std::optional<Form> weights_form(const Convolution& convolution) {
+  if (convolution.folds()) return {};
+  for (const std::vector<int>& columns : {std::vector{3, 4, 5, 2}, std::vector{2, 3, 4, 5}}) {
+    const Form form{{{}, {}, {0, 1}, columns}};
+    if (as_matrices(convolution, form)) return form;
+  }
+  return {};
+}
+
+}  // namespace
+
+void set_geometry(PlanBuilder& builder, convolution::Geometry& geometry,
+                  const Convolution& convolution) {
+  geometry.images = six_axes<const void>(convolution.images().view);
+  geometry.filter = six_axes<const void>(convolution.filter());
+  geometry.places = six_axes<void>(convolution.places());
+  for (int axis = 0; axis < 3; ++axis) {
+    const Sweep& sweep = convolution.sweeps[axis];
+    geometry.first[axis] = int(sweep.first);
+    geometry.stride[axis] = Divisor(sweep.stride);
+    geometry.dilation[axis] = Divisor(sweep.dilation);
+  }
+  geometry.read_channels = Divisor(std::max<int64_t>(convolution.read(), 1));
+  geometry.written_channels = Divisor(convolution.written());
+  geometry.transposed = convolution.pass == ConvPass::grad_input;
+  const GemmProblem& arrays = convolution.arrays;
+  builder.bind(geometry.images.data, convolution.images());
+  builder.bind(geometry.places.data, convolution.sums_weights() ? arrays.a : arrays.d);
+  if (!convolution.sums_weights()) builder.bind(geometry.filter.data, arrays.b);
+}
+
+std::optional<GemmProblem> direct_epilogue(const Convolution& convolution) {
+  if (convolution.folds()) return {};
+  return as_matrices(convolution, {{{0}, {3, 4}, {5}, {1, 2}}}, true);
+}
+
+void with_direct_result(ConvBuilder& builder, const Convolution& convolution, bool in_phases,
+                        const ConvMethod& method) {
+  const auto reaches = [](const Convolution& some) {
+    return some.sums_weights() ? weights_form(some).has_value() : direct_epilogue(some).has_value();
+  };
+  if (in_phases ? std::ranges::all_of(phases_of(convolution), reaches) : reaches(convolution))
+    return method(convolution);
+  builder.through_workspace(convolution, 1, method);
+}
+
+WeightParts::WeightParts(ConvBuilder& builder, const Convolution& convolution, int64_t parts)
+    : builder_(builder),
+      convolution_(convolution),
+      form_(weights_form(convolution).value()),
+      problem_(as_matrices(convolution, form_).value()) {
+  ArrayView shape = problem_.d.view;
+  shape.type = DataType::f32;
+  shape.extents[0] = parts;
+  memory_ = builder.reserve(shape, 2);
+}
+
+void WeightParts::set(convolution::PartialWeights& field) const {
+  const ArrayView& filter = convolution_.filter();
+  field = {.first = {}, .part_stride = memory_.view.strides[0]};
+  for (const int index : {2, 3}) {
+    int64_t stride = memory_.view.strides[index];
+    for (const int axis : form_[index] | std::views::reverse) {
+      field.first.strides[axis] = stride;
+      stride *= filter.extents[axis];
+    }
+  }
+  builder_.bind(field.first.data, memory_);
+}
+
+void WeightParts::add_sum() const { add_combine(builder_, problem_, memory_, false); }
+
+double WeightParts::microseconds(const ConvBuilder& builder, const Convolution& convolution,
+                                 double parts) {
+  constexpr double start = 2;
+  constexpr double each_part = 0.035;
+  return start + each_part * parts +
+         builder.moving(4 * parts * double(count_elements(convolution.filter())));
+}
+
+}  // namespace estoc::ops

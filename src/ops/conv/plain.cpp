@@ -1,0 +1,140 @@
+// Chooses the plain kernel's runs, and builds its parameters.
+#include "ops/conv/direct.hpp"
+#include "ops/conv/methods.hpp"
+#include "ops/conv/operations.hpp"
+#include "ops/conv/sources.hpp"
+#include "ops/gemm/cost.hpp"
+#include "ops/gemm/epilogue.hpp"
+
+namespace estoc::ops {
+namespace {
+
+using convolution::PlainConfig;
+using Params = convolution::PlainParams<AnyEpilogue>;
+
+constexpr int longest_strip = 24;
+constexpr int threads_to_fill = 1024;  ///< Of a multiprocessor.
+
+/// In a warp's instructions, of which a multiprocessor issues `each_cycle`; and in µs.
+constexpr struct {
+  double load = 5;
+  double pass = 40;
+  double result = 12;
+  double each_cycle = 3;
+  double latency = 0.35;  ///< Of one pass.
+  double start = 2.5;
+} rates;
+
+PlainConfig plain_config(const Convolution& convolution) {
+  const GemmProblem& arrays = convolution.arrays;
+  const bool weights = convolution.sums_weights();
+  PlainConfig config{convolution.images().view.type,
+                     (weights ? arrays.a : arrays.b).view.type,
+                     weights ? DataType::f32 : arrays.d.view.type,
+                     arrays.fusion && arrays.fusion->whole,
+                     1,
+                     weights ? 1 : 0,
+                     1,
+                     1};
+  const Sweep& sweep = convolution.sweeps[2];
+  if (convolution.pass == ConvPass::grad_input || runtime::is_empty(convolution.filter()))
+    return config;
+  for (const int64_t taps : {sweep.taps, int64_t{1}}) {
+    for (const int run : {8, 4}) {
+      if ((run - 1) * sweep.stride + (taps - 1) * sweep.dilation >= longest_strip) continue;
+      config.run = run;
+      config.taps = int(taps);
+      config.stride = int(sweep.stride);
+      config.dilation = taps > 1 ? int(sweep.dilation) : 1;
+      return config;
+    }
+  }
+  return config;
+}
+
+/// The time of `threads` that each take so many `passes` over a strip.
+double predict(const ConvBuilder& builder, const Convolution& convolution,
+               const PlainConfig& config, double threads, double passes) {
+  const int taps = std::max(config.taps, 1);
+  const int strip = (config.run - 1) * config.stride + (taps - 1) * config.dilation + 1;
+  const double each =
+      passes *
+          (rates.pass + rates.load * (strip + (convolution.sums_weights() ? config.run : taps)) +
+           config.run * taps) +
+      rates.pass + rates.result * config.run;
+  const runtime::DeviceInfo& device = builder.device();
+  const double issuing =
+      1e6 * threads / 32 * each / rates.each_cycle / device.sm_count / device.clock_hertz;
+  const double bytes =
+      double(count_elements(convolution.images().view)) * bytes_of(config.images) +
+      double(count_elements(convolution.places())) * bytes_of(convolution.places().type);
+  return rates.start + soft_max(3, {issuing, builder.moving(bytes), passes * rates.latency});
+}
+
+void add_launch(ConvBuilder& builder, const Convolution& convolution) {
+  const PlainConfig config = plain_config(convolution);
+  const ArrayView& places = convolution.places();
+  const int64_t channels = convolution.groups() * convolution.written();
+  Params params{};
+  int64_t runs = places.extents[0];
+  int64_t passes = convolution.read();
+  for (int axis = 0; axis < 3; ++axis) {
+    params.runs[axis] = Divisor(ceil_div<int64_t>(std::max<int64_t>(places.extents[axis + 3], 1),
+                                                  axis == 2 ? config.run : 1));
+    const int64_t taps =
+        convolution.filter().extents[axis + 3] / (axis == 2 ? std::max(config.taps, 1) : 1);
+    params.taps[axis] = Divisor(std::max<int64_t>(taps, 1));
+    runs *= params.runs[axis].value;
+    passes *= taps;
+  }
+  const auto emit = [&](const EpilogueSource* epilogue, std::size_t bytes, double microseconds) {
+    set_geometry(builder, params.geometry, convolution);
+    builder.emit(plain_source(config, epilogue),
+                 {.blocks = unsigned(ceil_div<int64_t>(params.items, Params::threads)),
+                  .threads = Params::threads},
+                 cut_to_size(builder, params, bytes));
+    builder.offer({{.operation = plain_operation,
+                    .predicted_microseconds = microseconds,
+                    .description = plain_operation,
+                    .config = "convolution::" + config_source(config)}});
+  };
+  if (convolution.sums_weights()) {
+    params.inner = Divisor(passes * channels);
+    params.outer = Divisor(channels);
+    const int64_t wanted =
+        ceil_div<int64_t>(int64_t{builder.device().sm_count} * threads_to_fill, params.inner.value);
+    params.all_runs = uint32_t(runs);
+    params.part_runs = uint32_t(std::max<int64_t>(ceil_div(runs, wanted), 8));
+    const int64_t count = std::max<int64_t>(ceil_div<int64_t>(runs, params.part_runs), 1);
+    params.items = count * params.inner.value;
+    const WeightParts parts(builder, convolution, count);
+    parts.set(params.partials);
+    emit(nullptr, sizeof(LinearParams),
+         predict(builder, convolution, config, double(params.items), params.part_runs) +
+             WeightParts::microseconds(builder, convolution, double(count)));
+    return parts.add_sum();
+  }
+  const bool channels_last =
+      std::abs(places.strides[2]) < std::abs(places.strides[5]) || places.extents[5] == 1;
+  // A thread's number, once the inner channels are taken out, must stay under 2^31.
+  const bool inner = channels_last || runs * channels >> 31 != 0;
+  params.inner = Divisor(inner ? channels : 1);
+  params.outer = Divisor(inner ? 1 : channels);
+  params.items = runs * channels;
+  const GemmProblem problem = direct_epilogue(convolution).value();
+  const EpilogueSource epilogue = epilogue_source(problem, false, false);
+  emit(&epilogue, set_epilogue(builder, params.epilogue, problem, {}, false),
+       predict(builder, convolution, config, double(params.items), double(passes)));
+}
+
+}  // namespace
+
+void add_plain(ConvBuilder& builder, const Convolution& convolution) {
+  const bool in_phases = count_phases(convolution) <= most_phases;
+  with_direct_result(builder, convolution, in_phases, [&](const Convolution& own) {
+    for (const Convolution& phase : in_phases ? phases_of(own) : std::vector{own})
+      add_launch(builder, phase);
+  });
+}
+
+}  // namespace estoc::ops

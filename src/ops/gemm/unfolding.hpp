@@ -1,0 +1,20 @@
+// What a GEMM's planner and kernels are told of a factor that is the windows of a convolution.
+#pragma once
+
+#include "ops/gemm/builder.hpp"
+#include "ops/gemm/operations.hpp"
+
+namespace estoc::ops {
+
+/// Whether TMA's im2col mode can express the last `axes` of these.
+bool tma_can_sweep(int axes, const std::array<Sweep, 3>& sweeps);
+
+void add_window_traits(GemmTraits& traits, const GemmProblem& problem, const Unfolding& unfolding);
+
+/// `problem` is in the kernel's orientation, and has an unfolding.
+void set_windows(PlanBuilder& builder, CopyWindowsParams& params, const GemmProblem& problem,
+                 const GemmConfig& config);
+void set_windows(PlanBuilder& builder, WindowSourceParams& params, const GemmProblem& problem,
+                 const GemmConfig& config);
+
+}  // namespace estoc::ops
