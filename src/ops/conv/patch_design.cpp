@@ -1,6 +1,8 @@
 // Tries teams and tiles on each way to cut a cell into jobs, and predicts their times.
 #include "ops/conv/patch_design.hpp"
 
+#include <bit>
+
 #include "ops/conv/direct.hpp"
 #include "ops/gemm/all_threads_cost.hpp"
 #include "ops/gemm/cost.hpp"
@@ -17,10 +19,11 @@ constexpr int working_registers = 52;
 
 /// Instructions are a warp's, and cycles a multiprocessor's.
 constexpr struct {
-  double unit = 50;         ///< Instructions, to start a copy.
-  double line = 35;         ///< For each of a thread's rows of results.
-  double band = 9;          ///< For each band of those, where four leave as a vector.
-  double single_band = 40;  ///< Where they do not.
+  double item = 70;         ///< Instructions, to start a thread's copies.
+  double unit = 9;          ///< For each of those.
+  double line = 10;         ///< For each of a thread's rows of results.
+  double band = 7;          ///< For each band of those, where four leave as a vector.
+  double single_band = 22;  ///< Where they do not.
   double issue = 3.2;       ///< Instructions in a cycle.
   double overlap = 2;
   double few_warps =
@@ -167,6 +170,28 @@ class Designer {
     }
   }
 
+  /// Gives false if a spot's code has no room.
+  bool place_fields() {
+    int next = convolution::Spot::channel_bits;
+    uint64_t guards = uint64_t{1} << next;
+    for (int axis = 0; axis < 4; ++axis) {
+      design_.shifts[axis] = ++next;
+      next +=
+          int(std::bit_width(unsigned(design_.tile[axis] * (axis > 0 ? jobs_.cell[axis - 1] : 1))));
+      guards |= uint64_t{1} << next;
+    }
+    design_.guards = uint32_t(guards);
+    return next < 32;
+  }
+
+  /// A thread takes as many rows as leave each thread one turn.
+  void deal_rows() {
+    const int rows = design_.extents[2];
+    const int across = int(design_.extents.product()) / rows * jobs_.cell_units;
+    design_.thread_rows = ceil_div(rows, std::clamp(32 * design_.warps / across, 1, rows));
+    design_.items = across * ceil_div(rows, design_.thread_rows);
+  }
+
   /// Gives false if shared memory has no room.
   bool lay_out() {
     PatchDesign& design = design_;
@@ -176,6 +201,8 @@ class Designer {
                              jobs_.high[axis - 1] - jobs_.low[axis - 1] + 1;
     }
     if (design.extents.product() * jobs_.cell_units > 1 << 14) return false;
+    if (!place_fields()) return false;
+    deal_rows();
     // With odd pitches, eight neighbouring cells are in different banks, also where they pass to a
     // new row.
     design.pitches[3] = jobs_.cell_units | 1;
@@ -193,11 +220,9 @@ class Designer {
     design.patch_bytes = round_up(16 * design.extents[0] * design.pitches[0], 128);
     const bool weights = convolution_.sums_weights();
     const int planes =
-        weights
-            ? 16 * design.job_count() * design.config.bands * (design.cells + 1) + 4 * design.cells
-            : 0;
+        weights ? 16 * design.job_count() * design.config.bands * (design.cells + 1) : 0;
     design.stage_bytes = round_up(design.patch_bytes + planes, 128);
-    design.shared_bytes = int(convolution::patch_header_bytes) +
+    design.shared_bytes = convolution::patch_header_bytes(int(jobs_.columns.size()), design.cells) +
                           (weights ? 0 : design.weight_bytes()) + 2 * design.stage_bytes;
     design.tiles = ceil_div(grid_, design.tile).product();
     design.ranks =
@@ -232,7 +257,8 @@ class Designer {
                   : 2048 / products_each(config.type, builder_.device().architecture));
     const double band = config.columns == Columns::vectors ? rates.band : rates.single_band;
     const double issuing =
-        (units / 32 * rates.unit + lines * (rates.line + band * config.runs * config.bands) +
+        ((design.items * rates.item + units * rates.unit) / 32 + design.warps * 2 * rates.item +
+         lines * (rates.line + band * config.runs * config.bands) +
          steps * (4 + 2 * config.slabs + (by_wgmma ? config.slabs : products + config.bands))) /
         rates.issue;
     const int64_t blocks = design.slices * design.ranks;

@@ -32,6 +32,10 @@ struct PatchDesign {
   convolution::Point tile = {};
   convolution::Point extents = {};  ///< Of the patch. The last counts cells.
   convolution::Point pitches = {};
+  convolution::Point shifts = {};
+  uint32_t guards = 0;
+  int thread_rows = 1;
+  int items = 0;
   int patch_bytes = 0;
   int stage_bytes = 0;
   int shared_bytes = 0;

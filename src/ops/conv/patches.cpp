@@ -64,25 +64,21 @@ PatchLayout layout_of(const PatchDesign& design) {
 convolution::PatchSource source_of(const PatchDesign& design, const ArrayView& images) {
   const PatchJobs& jobs = *design.jobs;
   const int width = int(images.extents[5]);
-  const int run = 8 * jobs.cell_units;
-  const Divisor extents[] = {Divisor(design.extents[1]), Divisor(design.extents[2]),
-                             Divisor(design.extents[3])};
-  convolution::PatchSource source{Divisor(jobs.cell_units),
-                                  1,
-                                  run,
-                                  ceil_div(width, jobs.advance[2]),
-                                  width * jobs.slice.held,
-                                  run,
-                                  {extents[0], extents[1], extents[2]},
-                                  uint32_t(design.extents.product() * jobs.cell_units)};
-  if (jobs.slice.held % 8 != 0) return source;
-  source.run_units = Divisor(jobs.slice.held / 8);
-  source.cell_runs = jobs.advance[2];
-  source.run_stride = images.strides[5];
-  source.row_runs = width;
-  source.elements = int(images.extents[1] * images.extents[2]);
-  source.run_shrink = 0;
-  return source;
+  const bool merged = jobs.slice.held % 8 != 0;
+  const int run = merged ? 8 * jobs.cell_units : jobs.slice.held;
+  return {.run_units = Divisor(run / 8),
+          .cell_runs = merged ? 1 : jobs.advance[2],
+          .lead_cells = -jobs.low[2],
+          .run_stride = merged ? run : images.strides[5],
+          .row_runs = merged ? ceil_div(width, jobs.advance[2]) : width,
+          .elements = merged ? width * jobs.slice.held : int(images.extents[1] * images.extents[2]),
+          .run_shrink = merged ? run : 0,
+          .rows = design.extents[2],
+          .thread_rows = design.thread_rows,
+          .extents = {Divisor(design.extents[1]),
+                      Divisor(ceil_div(design.extents[2], design.thread_rows)),
+                      Divisor(design.extents[3])},
+          .items = uint32_t(design.items)};
 }
 
 Operand add_weights(ConvBuilder& builder, const Convolution& convolution,
@@ -126,6 +122,8 @@ void add_design(ConvBuilder& builder, Convolution convolution, const PatchDesign
   params.layout = layout_of(design);
   params.source = source_of(design, convolution.images().view);
   params.tile = design.tile;
+  params.shifts = design.shifts;
+  params.guards = design.guards;
   for (int axis = 1; axis < 4; ++axis) {
     params.tile_cells[axis - 1] = Divisor(design.tile[axis]);
     params.tiles[axis - 1] =

@@ -16,6 +16,12 @@ runtime::KernelSource conv_kernel(KernelText parts) {
   return kernel(parts);
 }
 
+EpilogueSource without_alpha(const EpilogueSource* epilogue) {
+  return epilogue == nullptr || epilogue->type == EpilogueSource{}.type
+             ? EpilogueSource{"Unchanged"}
+             : *epilogue;
+}
+
 }  // namespace
 
 std::string config_source(const convolution::PlainConfig& config) {
@@ -44,7 +50,7 @@ runtime::KernelSource patch_weights_source() {
 
 runtime::KernelSource plain_source(const convolution::PlainConfig& config,
                                    const EpilogueSource* epilogue) {
-  const EpilogueSource own = epilogue != nullptr ? *epilogue : EpilogueSource{};
+  const EpilogueSource own = without_alpha(epilogue);
   return conv_kernel({"plain", "plain.hpp", text(convolution::PlainParams<LinearParams>::threads),
                       text("PlainParams<", own.type, ">"),
                       text(epilogue != nullptr ? "convolve_plainly<" : "sum_weights_plainly<",
@@ -54,7 +60,7 @@ runtime::KernelSource plain_source(const convolution::PlainConfig& config,
 
 runtime::KernelSource patch_source(const convolution::PatchConfig& config, int most_threads,
                                    const EpilogueSource* epilogue) {
-  const EpilogueSource own = epilogue != nullptr ? *epilogue : EpilogueSource{};
+  const EpilogueSource own = without_alpha(epilogue);
   return conv_kernel({"patch", epilogue != nullptr ? "patch_kernel.hpp" : "patch_gradient.hpp",
                       text(most_threads, ", 1"), text("PatchParams<", own.type, ">"),
                       text(epilogue != nullptr ? "convolve_patches<" : "sum_patch_weights<",

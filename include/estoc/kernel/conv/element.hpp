@@ -40,6 +40,11 @@ ESTOC_DEVICE Sum window_sum(const Geometry& geometry, Point at, uint32_t channel
   return sum;
 }
 
+/// In place of `Scale`, as a convolution has no alpha.
+struct Unchanged : LinearParams {
+  ESTOC_DEVICE auto operator()(const OutputFragment<3>& fragment) const { return fragment.values; }
+};
+
 /// An epilogue's axes are the image, the first two of position as one, the last, and the channel.
 /// `length` of the lanes lie inside the result.
 ESTOC_DEVICE OutputFragment<3> fragment_of(const Geometry& geometry, Point at, int channel,

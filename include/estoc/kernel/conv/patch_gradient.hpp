@@ -7,32 +7,21 @@
 
 namespace estoc::convolution {
 
-/// After its patch, a stage has a plane of `dy` for each band, with a unit for each cell; and then
-/// each cell's address. A cell outside the result reads zeros, as its window may hold NaN.
-template <PatchConfig config, class Params>
-ESTOC_DEVICE void load_gradients(const PatchBlock<config, Params>& block, uint32_t stage,
-                                 Point tile) {
-  const Params& params = block.params;
-  const TensorView<void, 6>& dy = params.geometry.places;
+/// After its patch, a stage has a plane of `dy` for each band, with a unit for each cell.
+ESTOC_DEVICE void load_gradients(const auto& block, uint32_t stage, const auto& tile) {
+  const auto& params = block.params;
+  const uint16_t* first = static_cast<const uint16_t*>(params.geometry.places.data) + tile.offset;
   const uint32_t bands = params.bands.value;
-  const uint32_t planes = stage + params.patch_bytes;
+  const auto [cells, band] = params.bands.divide(threadIdx.x);
+  const uint32_t step = params.bands.divide(blockDim.x).quotient;
+  const Spot column = block.column(8 * band);
+  const uint32_t plane = stage + params.patch_bytes + 16 * band * (params.cells + 1);
+  if (threadIdx.x >= step * bands) return;
 #pragma unroll 2
-  for (uint32_t index = threadIdx.x; index < params.cells * bands; index += blockDim.x) {
-    const auto [cell, band] = params.bands.divide(index);
-    const PatchColumn column = block.column(8 * band);
-    const Point at =
-        block.cell_corner(tile, cell) + Point{0, column.place[0], column.place[1], column.place[2]};
-    const bool inside = int{block.contains(dy, at)} & int{block.channel(column) >= 0};
-    isa::copy_async<16>(planes + 16 * (band * (params.cells + 1) + cell),
-                        static_cast<const uint16_t*>(dy.data) +
-                            (inside ? offset_in(dy, at, block.channel(column)) : 0),
-                        inside ? 16 : 0);
-  }
-  ESTOC_NO_UNROLL
-  for (uint32_t cell = threadIdx.x; cell < params.cells; cell += blockDim.x) {
-    isa::shared_at<int>(planes + 16 * bands * (params.cells + 1) + 4 * cell) =
-        block.contains(dy, block.cell_corner(tile, cell)) ? int(stage + block.cell_offset(cell))
-                                                          : -(1 << 30);
+  for (uint32_t index = cells; index < params.cells; index += step) {
+    const Spot cell = block.cell(index);
+    isa::copy_async<16>(plane + 16 * index, first + column.offset + cell.offset,
+                        tile.has(cell.code + column.code) ? 16 : 0);
   }
 }
 
@@ -62,19 +51,20 @@ ESTOC_DEVICE void sum_patch_weights(const Params& params) {
   float sums[1][config.slabs][4 * config.bands] = {};
   isa::wait_for_previous_kernel();
   block.for_each_tile(
-      block.shared + patch_header_bytes,
-      [&](uint32_t stage, Point tile) { load_gradients(block, stage, tile); },
-      [&](uint32_t stage, Point /*tile*/) {
+      block.after_header,
+      [&](uint32_t stage, const auto& tile) { load_gradients(block, stage, tile); },
+      [&](uint32_t stage, const auto& tile) {
         const uint32_t planes = stage + params.patch_bytes;
         const uint32_t first_cell = 16 * share * steps;
-        const uint32_t addresses =
-            planes + params.bands.value * plane_bytes + 4 * (first_cell + lane % 8 + lane / 16 * 8);
         Block::template multiply<true>(
             sums, steps,
             [&](int /*run*/, int step) {
-              return [&, corner = isa::shared_at<int>(addresses + 64 * step)](int slab) {
-                return uint32_t(greater(corner + offsets[slab], int(block.shared)));
-              };
+              // A cell outside the result reads zeros, as its window may hold NaN.
+              const Spot cell = block.cell(first_cell + lane % 8 + lane / 16 * 8 + 16 * step);
+              return
+                  [&, corner = tile.has(cell.code) ? int(stage + cell.own) : -(1 << 30)](int slab) {
+                    return uint32_t(greater(corner + offsets[slab], int(block.shared)));
+                  };
             },
             [&](int /*run*/, int step) {
               return planes + job * config.bands * plane_bytes + 16 * first_cell + 256 * step;
@@ -84,13 +74,15 @@ ESTOC_DEVICE void sum_patch_weights(const Params& params) {
 
   // Each place of a cell has its own part.
   const int cell_places = layout.cell.product();
-  ESTOC_UNROLL
+  // Unrolled, this would take seconds to compile. So each row's sums move up to be the first in
+  // turn.
+  ESTOC_NO_UNROLL
   for (int line = 0; line < 2 * config.slabs; ++line) {
     const Terminal read = Terminal::read(geometry, layout, block.slice, job,
                                          first_unit(line / 2) + line % 2, lane / 4);
     ESTOC_UNROLL
     for (int band = 0; band < config.bands; ++band) {
-      const PatchColumn column = block.column(8 * (job * config.bands + band));
+      const PatchColumn column = block.column(8 * (job * config.bands + band)).column();
       Terminal written = Terminal::written(geometry, layout, block.slice, column);
       const int part = (block.rank * shares + share) * cell_places +
                        (column.place[0] * layout.cell[2] + column.place[1]) * layout.cell[3] +
@@ -101,8 +93,13 @@ ESTOC_DEVICE void sum_patch_weights(const Params& params) {
             geometry.written_channels.divide(block.channel(column) + lane % 4 * 2 + own);
         with_weight(geometry, read, written, [&](Coord<6, int> at) {
           (&params.partials.first[at])[part * params.partials.part_stride] =
-              sums[0][line / 2][4 * band + line % 2 * 2 + own];
+              sums[0][0][4 * band + own];
         });
+        ESTOC_UNROLL
+        for (int later = 1; later < 2 * config.slabs; ++later) {
+          sums[0][(later - 1) / 2][4 * band + (later - 1) % 2 * 2 + own] =
+              sums[0][later / 2][4 * band + later % 2 * 2 + own];
+        }
       }
     }
   }

@@ -30,7 +30,7 @@ struct PatchTask {
   static constexpr int bands = config.runs * config.bands;
 
   const Block& block;
-  Point tile;
+  const typename Block::Tile& tile;
   uint32_t first_job;
   uint32_t first_cell;  ///< This warp's.
   float sums[config.runs][config.slabs][4 * config.bands] = {};
@@ -41,7 +41,7 @@ struct PatchTask {
     uint32_t corners[config.slabs];
     ESTOC_UNROLL
     for (int slab = 0; slab < config.slabs; ++slab)
-      corners[slab] = patch + block.cell_offset(first_cell + slab * slab_pitch + isa::lane() % 16);
+      corners[slab] = patch + block.cell(first_cell + slab * slab_pitch + isa::lane() % 16).own;
     const uint32_t half = isa::lane() < 16 ? 0x4410 : 0x4432;
     const auto first_unit = [&](int run, int step) {
       return (first_job + run) * layout.job_units + 2 * step;
@@ -68,22 +68,26 @@ struct PatchTask {
       return sums[index / (4 * config.bands) / config.slabs]
                  [index / (4 * config.bands) % config.slabs][index % (4 * config.bands)];
     };
-    float totals[4] = {};
+    float totals[2] = {};
     ESTOC_UNROLL
-    for (int index = 0; index < count; ++index) totals[index % 4] += sum(index);
-    if (!isnan((totals[0] + totals[1]) + (totals[2] + totals[3]))) return;
+    for (int index = 0; index < count; index += 2)
+      totals[index / 2 % 2] += sum(index) * sum(index + 1);
+    if (!__any_sync(~0U, isnan(totals[0] + totals[1]))) return;
     ESTOC_NO_UNROLL
     for (int own = 0; own < count; ++own) {
       float value = 0;
       ESTOC_UNROLL
       for (int index = 0; index < count; ++index) value = index == own ? sum(index) : value;
       const int slabs = own / (4 * config.bands);
-      const PatchColumn column =
+      const Spot spot =
           block.column(first_column(own / 4 % config.bands * config.runs + slabs / config.slabs) +
                        isa::lane() % 4 * 2 + own % 2);
-      const Point at = moved(corner(slabs % config.slabs * 2 + own / 2 % 2), column);
-      if (!isnan(value) || !exists(at, column)) continue;
-      value = window_sum<float, T, T>(block.params.geometry, at, block.channel(column));
+      const uint32_t cell = cell_of(slabs % config.slabs * 2 + own / 2 % 2);
+      if (isnan(value) && tile.has(block.cell(cell).code + spot.code)) {
+        value =
+            window_sum<float, T, T>(block.params.geometry, block.place(tile, cell, spot.column()),
+                                    block.channel(spot.column()));
+      }
       ESTOC_UNROLL
       for (int index = 0; index < count; ++index) sum(index) = index == own ? value : sum(index);
     }
@@ -94,12 +98,12 @@ struct PatchTask {
     constexpr int together = config.columns == Columns::vectors ? 4 : 1;
     ESTOC_UNROLL
     for (int line = 0; line < 2 * config.slabs; ++line) {
-      const Point first = corner(line);
-      Result* const cell = static_cast<Result*>(places().data) + offset_in(places(), first, 0);
-      const auto put = [&](PatchColumn column, const auto& value) {
-        Result* to = cell + offset_in(places(), moved({}, column), block.channel(column));
-        if (exists(moved(first, column), column))
-          *reinterpret_cast<decltype(copy_of(value))*>(to) = value;
+      const Spot cell = block.cell(cell_of(line));
+      Result* const first =
+          static_cast<Result*>(block.params.geometry.places.data) + tile.offset + cell.offset;
+      const auto put = [&]<class Value>(int column, Value value) {
+        const Spot spot = block.column(column);
+        if (tile.has(cell.code + spot.code)) *reinterpret_cast<Value*>(first + spot.offset) = value;
       };
       ESTOC_UNROLL
       for (int band = 0; band < bands; band += together) {
@@ -107,59 +111,42 @@ struct PatchTask {
           Vector<uint32_t, 4> words{};
           ESTOC_UNROLL
           for (int own = 0; own < 4; ++own) {
-            if (band + own < bands) words[own] = bits_as<uint32_t>(finish(first, line, band + own));
+            if (band + own < bands) words[own] = bits_as<uint32_t>(finish(cell, line, band + own));
           }
           transpose_in_fours(words);
           const int own = band + isa::lane() % 4;
-          if (own < bands) put(block.column(first_column(own)), words);
+          if (band + 3 < bands || own < bands) put(first_column(own), words);
         } else {
-          const auto pair = finish(first, line, band);
+          const auto pair = finish(cell, line, band);
           ESTOC_UNROLL
           for (int lane = 0; lane < 2; ++lane)
-            put(block.column(first_column(band) + isa::lane() % 4 * 2 + lane), pair[lane]);
+            put(first_column(band) + isa::lane() % 4 * 2 + lane, pair[lane]);
         }
       }
     }
   }
 
  private:
-  template <class T>
-  ESTOC_DEVICE static T copy_of(T value) {
-    return value;
-  }
-
-  ESTOC_DEVICE const TensorView<void, 6>& places() const { return block.params.geometry.places; }
-
   /// Bands count through the jobs first, as those have neighbouring channels.
   ESTOC_DEVICE int first_column(int band) const {
     return 8 * ((first_job + band % config.runs) * config.bands + band / config.runs);
   }
 
-  /// Of the cell in one of this thread's rows.
-  ESTOC_DEVICE Point corner(int line) const {
-    return block.cell_corner(tile,
-                             first_cell + line / 2 * slab_pitch + line % 2 * 8 + isa::lane() / 4);
-  }
-
-  ESTOC_DEVICE static Point moved(Point at, PatchColumn column) {
-    ESTOC_UNROLL
-    for (int axis = 3 - config.axes; axis < 3; ++axis) at[axis + 1] += column.place[axis];
-    return at;
-  }
-
-  ESTOC_DEVICE bool exists(Point at, PatchColumn column) const {
-    return int{Block::contains(places(), at)} & int{block.channel(column) >= 0};
+  /// That in one of this thread's rows.
+  ESTOC_DEVICE uint32_t cell_of(int line) const {
+    return first_cell + line / 2 * slab_pitch + line % 2 * 8 + isa::lane() / 4;
   }
 
   /// Takes this thread's two sums in a row of a band through the epilogue.
-  ESTOC_DEVICE Vector<Result, 2> finish(Point first, int line, int band) const {
+  ESTOC_DEVICE Vector<Result, 2> finish(const Spot& cell, int line, int band) const {
     const float* own = &sums[band % config.runs][line / 2][band / config.runs * 4 + line % 2 * 2];
     const auto call = [&](int lane, int length, Vector<float, 2> values) {
-      const PatchColumn column = block.column(first_column(band) + isa::lane() % 4 * 2 + lane);
-      const Point at = moved(first, column);
-      return apply(block.params.epilogue,
-                   fragment_of(block.params.geometry, at, block.channel(column),
-                               exists(at, column) ? length : 0, values));
+      const Spot spot = block.column(first_column(band) + isa::lane() % 4 * 2 + lane);
+      return apply(
+          block.params.epilogue,
+          fragment_of(block.params.geometry, block.place(tile, cell_of(line), spot.column()),
+                      block.channel(spot.column()), tile.has(cell.code + spot.code) ? length : 0,
+                      values));
     };
     if constexpr (config.columns == Columns::singles) {
       return convert<Result>(
@@ -173,21 +160,17 @@ struct PatchTask {
 template <PatchConfig config, class Params>
 ESTOC_DEVICE void convolve_patches(const Params& params) {
   const PatchBlock<config, Params> block(params);
-  const uint32_t weights = block.shared + patch_header_bytes;
+  const uint32_t weights = block.after_header;
   const uint32_t weight_bytes = params.layout.jobs * params.layout.job_units * 128 * config.bands;
   const char* given =
       static_cast<const char*>(params.weights) + uint64_t{block.slice} * weight_bytes;
   isa::wait_for_previous_kernel();
-  bool loaded = false;
+  ESTOC_NO_UNROLL
+  for (uint32_t at = 16 * threadIdx.x; at < weight_bytes; at += 16 * blockDim.x)
+    isa::copy_async<16>(weights + at, given + at);
   block.for_each_tile(
-      weights + weight_bytes,
-      [&](uint32_t /*stage*/, Point /*tile*/) {
-        ESTOC_NO_UNROLL
-        for (uint32_t at = 16 * threadIdx.x; !loaded && at < weight_bytes; at += 16 * blockDim.x)
-          isa::copy_async<16>(weights + at, given + at);
-        loaded = true;
-      },
-      [&](uint32_t patch, Point tile) {
+      weights + weight_bytes, [](uint32_t /*stage*/, const auto& /*tile*/) {},
+      [&](uint32_t patch, const auto& tile) {
         ESTOC_NO_UNROLL
         for (uint32_t index = block.team; index < params.tasks;
              index += blockDim.x / (32 * config.team_warps())) {

@@ -22,76 +22,85 @@ class PatchBlock {
   const uint32_t team = isa::warp() / config.team_warps();
   const uint32_t member = isa::warp() % config.team_warps();
 
+  const int columns = params.layout.jobs * 8 * config.bands;
+  const uint32_t after_header = shared + patch_header_bytes(columns, params.cells);
+
+  /// A box of cells.
+  struct Tile {
+    Point origin;  ///< Its first cell.
+    int64_t offset;
+    uint32_t limits;
+    uint32_t guards;
+
+    ESTOC_DEVICE bool has(uint32_t code) const { return ((limits - code) & guards) == guards; }
+  };
+
+  /// The spots may be read after the block's next barrier.
   ESTOC_DEVICE explicit PatchBlock(const Params& given) : params(given) {
     if (threadIdx.x == 0) isa::shared_at<Vector<uint32_t, 4>>(shared) = {};
+    const PatchLayout& layout = params.layout;
     ESTOC_NO_UNROLL
-    for (int index = threadIdx.x; index < params.layout.jobs * 8 * config.bands;
-         index += blockDim.x)
-      column(index) = params.layout.columns[index];
+    for (int index = threadIdx.x; index < columns; index += blockDim.x) {
+      const PatchColumn own = layout.columns[index];
+      Spot spot = spot_at({0, own.place[0], own.place[1], own.place[2]}, own.channel);
+      spot.own = bits_as<uint32_t>(own);
+      isa::shared_at<Spot>(shared + sizeof(Spot) * (1 + index)) = spot;
+    }
+    ESTOC_NO_UNROLL
+    for (uint32_t index = threadIdx.x; index < params.cells; index += blockDim.x) {
+      Point at = unflattened<config.axes>(index, params.tile_cells);
+      uint32_t units = 0;
+      each_axis([&](int axis) {
+        units += at[axis] * (axis < 3 ? layout.advance[axis] : 1) * layout.pitches[axis].value;
+      });
+      // A cell that only fills a slab lies outside the tile, and reads what the first one does.
+      const bool fills = at[0] >= params.tile[0];
+      at[0] = lesser(at[0], params.tile[0]);
+      Spot spot = spot_at(at * layout.cell, 0);
+      spot.own = fills ? 0 : 16 * units;
+      isa::shared_at<Spot>(shared + sizeof(Spot) * (1 + columns + index)) = spot;
+    }
   }
 
-  ESTOC_DEVICE PatchColumn& column(int index) const {
-    return isa::shared_at<PatchColumn>(shared + patch_columns_offset + sizeof(PatchColumn) * index);
+  ESTOC_DEVICE const Spot& column(int index) const {
+    return isa::shared_at<Spot>(shared + sizeof(Spot) * (1 + index));
   }
 
-  /// The channel of a column, or -1.
+  ESTOC_DEVICE const Spot& cell(int index) const { return column(columns + index); }
+
   ESTOC_DEVICE int channel(PatchColumn own) const {
-    const auto& extents = params.geometry.places.extents;
-    const int found = slice * params.layout.written_step + own.channel;
-    return own.channel != PatchColumn::none && found < int(extents[1]) * int(extents[2]) ? found
-                                                                                         : -1;
+    return slice * params.layout.written_step + own.channel;
   }
 
-  /// Where a cell's corner lies in a patch, in bytes. Those that only fill a slab get the first's.
-  ESTOC_DEVICE uint32_t cell_offset(uint32_t cell) const {
-    const Point at = unflattened<config.axes>(cell, params.tile_cells);
-    uint32_t units = at[3] * params.layout.pitches[3].value;
+  /// The place of a column of one of a tile's cells.
+  ESTOC_DEVICE Point place(const Tile& tile, uint32_t cell, PatchColumn own) const {
+    const Point at = tile.origin + unflattened<config.axes>(cell, params.tile_cells);
+    Point found{};
     each_axis([&](int axis) {
-      if (axis < 3)
-        units += at[axis] * params.layout.advance[axis] * params.layout.pitches[axis].value;
+      found[axis] = axis == 0 ? at[0] : at[axis] * params.layout.cell[axis] + own.place[axis - 1];
     });
-    return at[0] < params.tile[0] ? 16 * units : 0;
+    return found;
   }
 
-  /// A cell's first place. That of one which only fills a slab lies past the last image.
-  ESTOC_DEVICE Point cell_corner(Point tile, uint32_t cell) const {
-    const Point own = unflattened<config.axes>(cell, params.tile_cells);
-    Point at{};
-    each_axis([&](int axis) { at[axis] = (tile[axis] + own[axis]) * params.layout.cell[axis]; });
-    if (own[0] >= params.tile[0]) at[0] = 1 << 30;
-    return at;
-  }
-
-  ESTOC_DEVICE static bool contains(const auto& images, Point at) {
-    bool inside = true;
-    each_axis([&](int axis) {
-      inside &= uint32_t(at[axis]) < uint32_t(images.extents[axis == 0 ? 0 : axis + 2]);
-    });
-    return inside;
-  }
-
-  /// Calls `load(stage, tile)` for each of this block's tiles, and `use` once that has landed. A
-  /// tile is given by its first cell.
+  /// Calls `load(stage, tile)` for each of this block's tiles, and `use` once that has landed.
   ESTOC_DEVICE void for_each_tile(uint32_t stages, const auto& load, const auto& use) const {
     const int ranks = int(params.layout.slices.divide(gridDim.x).quotient);
-    const auto origin = [&](int tile) {
-      return unflattened<config.axes>(tile, params.tiles) * params.tile;
-    };
     uint32_t turn = 0;
     ESTOC_NO_UNROLL
     for (int tile = int(rank) - ranks; tile < int(params.all_tiles); tile += ranks) {
-      isa::wait_for_copies<0>();
+      if (tile >= 0) isa::wait_for_copies<0>();
       if constexpr (config.depth > 0) isa::fence_async_proxy();
       __syncthreads();
       if (tile + ranks < int(params.all_tiles)) {
-        load_patch(stages + turn, origin(tile + ranks));
-        load(stages + turn, origin(tile + ranks));
+        const Tile next = tile_at(tile + ranks);
+        load_patch(stages + turn, next.origin);
+        load(stages + turn, next);
       } else {
         isa::allow_next_kernel();
       }
       isa::commit_copies();
       turn ^= params.stage_bytes;
-      if (tile >= 0) use(stages + turn, origin(tile));
+      if (tile >= 0) use(stages + turn, tile_at(tile));
     }
   }
 
@@ -137,34 +146,73 @@ class PatchBlock {
     for (int axis = 4 - config.axes; axis < 4; ++axis) action(axis);
   }
 
+  ESTOC_DEVICE Spot spot_at(Point at, int channel) const {
+    Spot spot{offset_in(params.geometry.places, at, channel), uint32_t(channel), {}};
+    each_axis([&](int axis) { spot.code |= uint32_t(at[axis]) << params.shifts[axis]; });
+    return spot;
+  }
+
+  ESTOC_DEVICE Tile tile_at(int number) const {
+    const PatchLayout& layout = params.layout;
+    const TensorView<void, 6>& places = params.geometry.places;
+    const Point origin = unflattened<config.axes>(number, params.tiles) * params.tile;
+    const int first = slice * layout.written_step;
+    Point at{};
+    uint32_t limits =
+        params.guards +
+        lesser(layout.written_step, int(places.extents[1] * places.extents[2]) - first) - 1;
+    each_axis([&](int axis) {
+      at[axis] = origin[axis] * layout.cell[axis];
+      const int left = int(places.extents[axis == 0 ? 0 : axis + 2]) - at[axis];
+      limits += uint32_t(lesser(left, params.tile[axis] * layout.cell[axis]) - 1)
+                << params.shifts[axis];
+    });
+    return {origin, offset_in(places, at, first), limits, params.guards};
+  }
+
   ESTOC_DEVICE void load_patch(uint32_t stage, Point tile) const {
     const PatchLayout& layout = params.layout;
     const PatchSource& source = params.source;
     const TensorView<const uint16_t, 6> images =
         params.geometry.images.template as<const uint16_t>();
     Point corner = tile * layout.advance - layout.lead;
-    corner[3] = corner[3] / layout.advance[3] * source.cell_runs;
+    corner[3] = (tile[3] - source.lead_cells) * source.cell_runs;
     const int skipped = slice * layout.read_step;
-#pragma unroll 2
-    for (uint32_t index = threadIdx.x; index < source.units; index += blockDim.x) {
+    ESTOC_NO_UNROLL
+    for (uint32_t index = threadIdx.x; index < source.items; index += blockDim.x) {
       const auto [cell, unit] = layout.cell_units.divide(index);
       const auto [run, in_run] = source.run_units.divide(unit);
       Point at = unflattened<config.axes>(cell, source.extents);
+      at[2] *= source.thread_rows;
+      const int rows = config.axes > 1 ? lesser(source.thread_rows, source.rows - at[2]) : 1;
       uint32_t to = unit;
       each_axis([&](int axis) { to += at[axis] * layout.pitches[axis].value; });
       at[3] = at[3] * source.cell_runs + int(run);
-      int64_t offset = skipped + 8 * in_run;
+      // Not a pointer: NVVM 13.0 never finishes with one that steps through these loops.
+      int64_t from = skipped + 8 * in_run;
       bool inside = true;
       each_axis([&](int axis) {
         const int own = axis == 0 ? 0 : axis + 2;
         at[axis] += corner[axis];
-        inside &= uint32_t(at[axis]) < uint32_t(axis == 3 ? source.row_runs : images.extents[own]);
-        offset += at[axis] * (axis == 3 ? source.run_stride : images.strides[own]);
+        inside &= axis == 2 ||
+                  uint32_t(at[axis]) < uint32_t(axis == 3 ? source.row_runs : images.extents[own]);
+        from += at[axis] * (axis == 3 ? source.run_stride : images.strides[own]);
       });
       const int left = source.elements - skipped - 8 * int(in_run) - at[3] * source.run_shrink;
-      inside &= left > 0;
-      isa::copy_async<16>(stage + 16 * to, images.data + (inside ? offset : 0),
-                          inside ? 2 * lesser(left, 8) : 0);
+      const uint32_t height = inside && left > 0 ? uint32_t(images.extents[4]) : 0;
+      const auto copy_rows = [&](uint32_t bytes) {
+#pragma unroll 2
+        for (int row = 0; row < rows;
+             ++row, from += images.strides[4], to += layout.pitches[2].value)
+          isa::copy_async<16>(stage + 16 * to, images.data + from,
+                              uint32_t(at[2] + row) < height ? bytes : 0);
+      };
+      // A copy of all or nothing is one instruction.
+      if (left >= 8 || height == 0) {
+        copy_rows(16);
+      } else {
+        copy_rows(2 * left);
+      }
     }
   }
 

@@ -66,13 +66,18 @@ struct PatchLayout {
 struct PatchSource {
   Divisor run_units;
   int cell_runs;
+  int lead_cells;
   int64_t run_stride;
   int row_runs;
-  int elements;        ///< Those that exist from the first run's start on: in its row, or in its
-                       ///< position.
-  int run_shrink;      ///< How many fewer those are for each further run.
-  Divisor extents[3];  ///< Of the patch: the last counts cells.
-  uint32_t units;
+  int elements;    ///< Those that exist from the first run's start on: in its row, or in its
+                   ///< position.
+  int run_shrink;  ///< How many fewer those are for each further run.
+  // A thread takes one unit from each of a few rows.
+  int rows;
+  int thread_rows;
+  Divisor extents[3];  ///< Of the patch. The second counts such runs of rows, and the last counts
+                       ///< cells.
+  uint32_t items;
 };
 
 template <class Epilogue>
@@ -80,7 +85,9 @@ struct PatchParams {
   Geometry geometry;
   PatchLayout layout;
   PatchSource source;
-  Point tile;  ///< In cells.
+  Point tile;    ///< In cells.
+  Point shifts;  ///< Of each axis's field in a `Spot`'s code.
+  uint32_t guards;
   Divisor tile_cells[3];
   Divisor tiles[3];
   uint32_t all_tiles;
@@ -108,9 +115,28 @@ struct PatchWeightsParams {
   void* weights;
 };
 
-/// Shared memory starts with a unit of zeros and the columns. Then come any weights, and two
-/// stages.
-inline constexpr uint32_t patch_columns_offset = 16;
-inline constexpr uint32_t patch_header_bytes = 128 + sizeof(PatchLayout::columns);
+/// A cell of a tile, or a column of a cell. The sum of one of each is an element of the result.
+///
+/// The code has a field for the channel, in its low bits, and one for each axis of the place. Above
+/// each field is a guard bit. So one subtraction from a tile's limits tells whether an element lies
+/// inside the result.
+struct alignas(16) Spot {
+  static constexpr int channel_bits = 8;
+
+  int64_t offset;
+  uint32_t code;
+  uint32_t own;  ///< For a cell, the bytes from the patch's corner to its own. For a column, see
+                 ///< `column`.
+
+  ESTOC_HOST_DEVICE PatchColumn column() const {
+    return {{uint8_t(own), uint8_t(own >> 8), uint8_t(own >> 16)}, uint8_t(own >> 24)};
+  }
+};
+
+/// Shared memory starts with a unit of zeros, and the spots of the columns and of the cells. Then
+/// come any weights, and two stages.
+ESTOC_HOST_DEVICE constexpr int patch_header_bytes(int columns, int cells) {
+  return round_up<int>(sizeof(Spot) * (1 + columns + cells), 128);
+}
 
 }  // namespace estoc::convolution

@@ -46,8 +46,8 @@ ESTOC_DEVICE void with_weight(const Geometry& geometry, const Terminal& read,
                    int(read.channel.remainder)};
   ESTOC_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
-    const int position = (geometry.transposed ? written : read).place[axis];
-    const int place = (geometry.transposed ? read : written).place[axis];
+    const int position = geometry.transposed ? written.place[axis] : read.place[axis];
+    const int place = written.place[axis] + read.place[axis] - position;
     const int reach = position - geometry.first[axis] - place * int(geometry.stride[axis].value);
     const auto [tap, rest] = geometry.dilation[axis].divide(greater(reach, 0));
     joined &= reach >= 0 && rest == 0 && tap < uint32_t(geometry.filter.extents[axis + 3]);
