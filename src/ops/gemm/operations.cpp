@@ -64,6 +64,8 @@ std::vector<BuiltIn> list_built_ins() {
   for (const int n : {128, 64, 16}) {
     for (const Split split : {Split::none, cluster}) add({.tile = {256, n}, .split = split}, fused);
   }
+  // Weight gradients, whose K is long, and whose tiles are whole panels of windows.
+  for (const int n : {256, 192}) add({.tile = {128, n}, .split = workspace}, fused);
   // The parts of float32.
   for (const int n : {128, 64}) add({.tile = {128, n}, .cluster = {2, 1}}, fused);
 

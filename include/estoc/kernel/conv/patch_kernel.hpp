@@ -114,6 +114,7 @@ struct PatchTask {
             if (band + own < bands) words[own] = bits_as<uint32_t>(finish(cell, line, band + own));
           }
           transpose_in_fours(words);
+          __syncwarp();  // The epilogue may have read what another lane now overwrites.
           const int own = band + isa::lane() % 4;
           if (band + 3 < bands || own < bands) put(first_column(own), words);
         } else {
