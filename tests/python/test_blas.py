@@ -136,6 +136,14 @@ def test_a_k_long_enough_to_split_float32(routine, dtype):
     check_routine(NUMPY, routine, dtype, *sides, **scalars_for(routine, dtype))
 
 
+@pytest.mark.parametrize(("routine", "dtype"), [("syrk", torch.float32), ("herk", torch.complex64)])
+def test_an_update_splits_its_operand_once(routine, dtype):
+    a = torch.empty(4096, 4096, dtype=dtype)
+    explanation = estoc.explain(a, routine=routine, gpu=90)
+    assert "split" in explanation.description
+    assert explanation.workspace_bytes == 1.5 * a.nbytes
+
+
 @each_device
 def test_a_lazily_negated_complex_tensor_is_refused(tensors):
     a = tensors.array(random((4, 4), C64))

@@ -84,6 +84,27 @@ TEST_F(Copies, FiveAxesMayHaveStridesInAnyOrder) {
                });
 }
 
+TEST_F(Copies, WindowsRunAlongRowsAndThenThroughImages) {
+  // Two images of 3 by 5 pixels. Windows start at columns -1, 1 and 3 of rows -1, 0 and 1.
+  encode_tensor_map(
+      parameters.map,
+      {in.data(), 4, 4, {4, 5, 3, 2}, {0, 16, 80, 240}, {4, 16}, 0, {-1, -1}, {-1, -1}, {2, 1}});
+  const std::string copy =
+      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+      "[%shared], [%map, {0, 1, 0, 0}], [%r9], {%h0, %h1};";
+  expect_words("mov.b16 %h0, 2; mov.b16 %h1, 0;" + expecting(256) + copy + wait + dump(256), 64,
+               [](unsigned word) {
+                 const unsigned window = 4 + word / 4;
+                 const unsigned column = window % 3 * 2 + 1;
+                 const unsigned row = window / 3 % 3 - 1;
+                 const bool inside = column < 5 && row < 3 && window < 18;
+                 return inside ? 1 + window / 9 * 60 + row * 20 + column * 4 + word % 4 : 0;
+               });
+  EXPECT_TRUE(
+      faults("mov.b16 %h0, 256; mov.b16 %h1, 0;" + expecting(256) + copy, misuse, "offset 256"));
+  EXPECT_TRUE(faults(expecting(256) + load("0, 0, 0, 0", 0, "4d"), misuse, "its map is not"));
+}
+
 TEST_F(Copies, MulticastSignalsEachBlockThatItWrites) {
   launch.grid = launch.cluster = {2};
   map_matrix(in.data(), 32, 1);
@@ -202,6 +223,9 @@ TEST_F(Copies, EncodingRefusesWhatTheDriverRefuses) {
   EXPECT_TRUE(refuses({in.data(), 4, 1, {4}, {}, {3}}, "row of 12"));
   EXPECT_TRUE(refuses({in.data(), 4, 1, {4}, {}, {16}, 32}, "wider than its swizzle"));
   EXPECT_TRUE(refuses({in.data(), 4, 1, {4}, {}, {4}, 16}, "swizzle of 16"));
+  EXPECT_TRUE(refuses({in.data(), 4, 3, {4, 4, 1}, {0, 16, 64}, {4, 4}, 0, {}, {}, {9}}, "step 9"));
+  EXPECT_TRUE(
+      refuses({in.data(), 4, 3, {4, 4, 1}, {0, 16, 64}, {4, 4}, 0, {}, {-4}, {1}}, "is empty"));
   EXPECT_TRUE(throws([&] { replace_tensor_map_address(parameters.map, in.data()); }, misuse,
                      "not been encoded"));
 }

@@ -165,7 +165,8 @@ void GemmArrays::add_form(PlanKey& key) const {
            int(options->precision), int64_t(options->max_split_bytes), structure(factors[0]),
            structure(factors[1]),
            options->triangle
-               ? int{triangle.lower} + 2 * int{triangle.hermitian} + 4 * int{triangle.both_ways}
+               ? int{triangle.lower} + 2 * int{triangle.hermitian} + 4 * int{triangle.both_ways} +
+                     8 * int{slots[a_buffer].view->data == slots[b_buffer].view->data}
                : -1});
   if (epilogue == nullptr) return;
   key.add_text(epilogue->signature);

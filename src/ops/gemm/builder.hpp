@@ -27,6 +27,12 @@ class PlanBuilder {
     }
   }
 
+  /// Whether they are the same elements of buffers that start at one address.
+  [[nodiscard]] bool are_one(const Operand& a, const Operand& b) const {
+    return bases_.at(a.buffer) == bases_.at(b.buffer) && a.view.data == b.view.data &&
+           runtime::same_layout(a.view, b.view);
+  }
+
   /// Makes a pointer or a map in the next parameter follow `data`, which lies in `buffer`.
   template <class Field>
   void bind(const Field& field, int buffer, const void* data) {

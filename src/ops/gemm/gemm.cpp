@@ -186,6 +186,8 @@ GemmArrays with_arrays(const GemmPlan::State& state, const Factor& a, const Fact
            "an operand is packed, scaled or structured, or was when the plan was made; run it on a "
            "GemmCall");
   }
+  if (state.call.options.triangle && state.call.a.data == state.call.b[0].data && a.data != b.data)
+    refuse(given.call, "a and b differ, but the plan was made for one array as both");
   given.slots[ops::a_buffer].view = &a;
   given.slots[ops::b_buffer].view = &b;
   given.slots[ops::c_buffer].view = c;

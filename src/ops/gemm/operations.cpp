@@ -188,7 +188,8 @@ GemmTraits GemmTraits::seen_by(Loop loop) const {
              .matrices = input.matrices,
              .direct = false,
              .other = input.other,
-             .lower = input.lower};
+             .lower = input.lower,
+             .conjugated = input.conjugated};
   }
   return seen;
 }

@@ -33,7 +33,7 @@ struct InputTraits {
   Packing packing = {};
   Other other = Other::given;
   bool lower = true;        ///< As in `SpreadParams`.
-  bool conjugated = false;  ///< And it is read where it is, so the main loop must conjugate it.
+  bool conjugated = false;  ///< The main loop conjugates it.
   double repeats = 1;  ///< For windows: how often the matrix has each element that memory holds.
 
   /// What memory holds for each element.

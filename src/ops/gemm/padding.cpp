@@ -106,9 +106,13 @@ KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
     return {};
   };
   std::array<std::optional<Copy>, 2> copies;
+  const bool shared =
+      config.parts > 1 && problem.triangle && builder.are_one(operands.a, operands.b);
   if (!b.direct) copies[1] = copy(1 - side_of_a, operands.b, config.b.k_major);
   if (config.skewed) {
     copies[0] = skew(builder, ready, a.skew_classes, config);
+  } else if (shared) {
+    operands.a = operands.b;
   } else if (!a.direct) {
     copies[0] = copy(side_of_a, operands.a, config.a.k_major);
   }

@@ -28,8 +28,7 @@ void add_scientific_traits(GemmTraits& traits, const GemmProblem& problem) {
                .other = other_triangle(structure->kind),
                .lower = structure->lower == (side == 0)};
     }
-    input.conjugated =
-        is_complex(type) && input.direct && (side == 0 ? problem.a : problem.b).view.conjugated;
+    input.conjugated = is_complex(type) && (side == 0 ? problem.a : problem.b).view.conjugated;
     if (problem.takes_tf32()) input.format.type = DataType::tf32;
   }
   if (problem.triangle) traits.triangle = problem.triangle->lower ? 1 : -1;

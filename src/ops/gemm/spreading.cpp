@@ -72,7 +72,6 @@ void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const
   SpreadParams params{.from = tensor(from).as<const void>(),
                       .to = tensor(to),
                       .across_lines = across,
-                      .conjugates = from.view.conjugated,
                       .lower = own.lower,
                       .reach = trimmed ? cluster_side(config, is_a ? 0 : 1) + step_k(config)
                                        : std::numeric_limits<int>::max(),

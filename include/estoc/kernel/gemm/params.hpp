@@ -355,9 +355,8 @@ struct SpreadParams {
   TensorView<const void, 4> from;
   TensorView<void, 4> to;
   bool across_lines;  ///< `near` counts lines and `far` runs; or else the other way round.
-  bool conjugates;
-  bool lower;  ///< The stored triangle has K up to the line's number.
-  int reach;   ///< How far into the other triangle the copy is read.
+  bool lower;         ///< The stored triangle has K up to the line's number.
+  int reach;          ///< How far into the other triangle the copy is read.
   Divisor near;
   Divisor far;
   Divisor inner_batch;

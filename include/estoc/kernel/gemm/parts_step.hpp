@@ -137,9 +137,12 @@ class PartsStep {
     return Imaginary ? k ^ line / 2 : k;
   }
 
+  /// Two imaginary halves change the sign, and so does each that is conjugated.
   template <bool Imaginary>
   ESTOC_DEVICE static constexpr bool subtracts(int k) {
-    return complex && !Imaginary && k >= line / 2;
+    const bool of_a = complex && k >= line / 2;
+    const bool of_b = complex && partner<Imaginary>(k) >= line / 2;
+    return (of_a && of_b) != ((of_a && config.conjugates_a) != (of_b && config.conjugates_b));
   }
 
   uint32_t share_;

@@ -74,10 +74,6 @@ struct Run {
             index >= first && index < end ? element(params, matrix, line, k + index) : T{};
       }
     }
-    if constexpr (is_complex(data_type_of<T>)) {
-      ESTOC_UNROLL
-      for (T& value : values) value.imag = params.conjugates ? -value.imag : value.imag;
-    }
   }
 
  private:
