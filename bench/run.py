@@ -12,6 +12,7 @@ from random import Random
 
 import torch
 
+import attention_cases
 import blas_cases
 import conv_cases
 import estoc
@@ -38,6 +39,7 @@ MODULES = (
     tiny_cases,
     solver_cases,
     conv_cases,
+    attention_cases,
 )
 FAMILIES = {family.name: family for module in MODULES for family in module.FAMILIES}
 

@@ -493,10 +493,58 @@ estoc_status estoc_quantize(const estoc_tensor* x, const int64_t* block, const e
                             const estoc_tensor* scale, estoc_scaling* scaling,
                             const estoc_run_options* options);
 
+// Attention. Tensors are batch by heads by length by head size.
+
+typedef struct estoc_attention_call {
+  size_t size;
+  const estoc_tensor* q;
+  const estoc_tensor* k;
+  const estoc_tensor* v;
+  const estoc_tensor* out;
+  const estoc_tensor* lse;         ///< Null, or a second result: float32, with no head size.
+  const estoc_tensor* kv_lengths;  ///< Null, or an int32 or an int64 for each sequence.
+  const double* scale;             ///< Null: one over the root of `q`'s head size.
+  int64_t causal;                  ///< With 1, each query sees one key fewer than the next.
+  estoc_stream stream;
+  estoc_allocator allocator;  ///< Null: a stream-ordered pool of the library's.
+  void* allocator_context;
+
+  // Overrides of the planner's choices. They change the speed, and the order of the sums.
+  const char* operation;  ///< A name from `estoc_attention_manifest`.
+  int32_t splits;
+  int32_t packed_heads;
+  int32_t max_sms;
+  int32_t architecture;
+} estoc_attention_call;
+
+estoc_status estoc_attention(const estoc_attention_call* call);
+
+/// Checks the inputs, and describes dense results with null `data`, in tensors whose `size` must be
+/// set. `type` is that of `out`, or zero for `q`'s. `lse` may be null.
+estoc_status estoc_attention_result(const estoc_attention_call* call, int32_t type,
+                                    estoc_tensor* out, estoc_tensor* lse);
+
+/// An attention whose kernels are chosen and loaded. Its functions are as for `estoc_gemm_plan`.
+typedef struct estoc_attention_plan estoc_attention_plan;
+
+estoc_status estoc_attention_plan_create(const estoc_attention_call* call,
+                                         estoc_attention_plan** plan);
+
+/// The call has the planned mask and layouts, and its own tensors, scale and stream.
+estoc_status estoc_attention_plan_run(const estoc_attention_plan* plan,
+                                      const estoc_attention_call* call, void* workspace);
+
+estoc_status estoc_attention_plan_workspace_bytes(const estoc_attention_plan* plan, size_t* bytes);
+estoc_status estoc_attention_plan_description(const estoc_attention_plan* plan, const char** text);
+void estoc_attention_plan_destroy(estoc_attention_plan* plan);
+
 // The manifest. Its handles and names last as long as the process.
 
 typedef struct estoc_manifest estoc_manifest;
 typedef struct estoc_operation estoc_operation;
+
+/// The tilings of attention.
+estoc_status estoc_attention_manifest(const estoc_manifest** manifest);
 
 /// The operations among which every GEMM of this process chooses.
 estoc_status estoc_gemm_manifest(const estoc_manifest** manifest);
@@ -569,6 +617,9 @@ typedef struct estoc_candidate {
   const char* description;
   const char* config;  ///< As C++, or "" for a custom operation.
 } estoc_candidate;
+
+estoc_status estoc_attention_explain(const estoc_attention_call* call, const char* gpu,
+                                     estoc_explanation** explanation);
 
 estoc_status estoc_gemm_explain(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                                 const estoc_tensor* out, const estoc_gemm_options* options,

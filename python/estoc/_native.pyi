@@ -319,4 +319,49 @@ def precompile(
     threads: int | None = None,
 ) -> Precompiled: ...
 def compilation_count() -> int: ...
+@overload
+def attention(
+    q: _Same,
+    k: _Same,
+    v: _Same,
+    *,
+    causal: bool = False,
+    scale: _Real | None = None,
+    kv_lengths: _Same | None = None,
+    return_lse: Literal[False] = False,
+    out: _Same | None = None,
+    out_dtype: _DataType | None = None,
+    **overrides: Any,
+) -> _Same: ...
+@overload
+def attention(
+    q: _Same,
+    k: _Same,
+    v: _Same,
+    *,
+    causal: bool = False,
+    scale: _Real | None = None,
+    kv_lengths: _Same | None = None,
+    return_lse: Literal[True],
+    out: _Same | tuple[_Same | None, _Same | None] | None = None,
+    out_dtype: _DataType | None = None,
+    **overrides: Any,
+) -> tuple[_Same, _Same]: ...
+@overload
+def attention(
+    q: _Same,
+    k: _Same,
+    v: _Same,
+    *,
+    causal: bool = False,
+    scale: _Real | None = None,
+    kv_lengths: _Same | None = None,
+    return_lse: bool,
+    out: _Same | tuple[_Same | None, _Same | None] | None = None,
+    out_dtype: _DataType | None = None,
+    **overrides: Any,
+) -> _Same | tuple[_Same, _Same]: ...
+def explain_attention(
+    q: _Array, k: _Array, v: _Array, *, gpu: int | str | None = None, **keywords: Any
+) -> Explanation: ...
 def gpu_description(ordinal: int | None = None) -> str: ...

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "estoc/attention.hpp"
 #include "estoc/conv.hpp"
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/linalg.hpp"
@@ -15,8 +16,8 @@ namespace {
 
 constexpr const char* operations_help = R"(Return the operations that meet every argument given.
 
-kind is 'gemm', 'conv' or 'linalg'. In name and layouts, * stands for any text. A side of 0 in tile
-stands for any.)";
+kind is 'gemm', 'conv', 'attention' or 'linalg'. In name and layouts, * stands for any text. A side
+of 0 in tile stands for any.)";
 
 constexpr const char* append_help =
     R"(Add the library's GEMM kernel with another config, and return it.
@@ -68,6 +69,8 @@ const char* other_use(const Operation& operation) {
     return "It serves estoc.linalg, whose functions take it as their operation.";
   if (conv_manifest().find(operation.name()) == &operation)
     return "It serves estoc.conv and its gradients, which take it as their operation.";
+  if (attention_manifest().find(operation.name()) == &operation)
+    return "It serves estoc.attention, which takes it as its operation.";
   return nullptr;
 }
 

@@ -1,4 +1,5 @@
 // The compiled module: each operation's Python signature, and its call of the library.
+#include "attention.hpp"
 #include "blas.hpp"
 #include "conv.hpp"
 #include "factors.hpp"
@@ -84,6 +85,7 @@ void define_names(nb::module_& module) {
              any("epilogue") = nb::none(), any("args") = nb::none(), any("gather") = nb::none(),
              any("scatter") = nb::none(), nb::sig(grouped_signature), grouped_help);
 
+  define_attention(module);
   define_routines(module);
   define_convolution(module);
   define_factors(module);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "c_api/status.hpp"
+#include "estoc/attention.hpp"
 #include "estoc/gemm.hpp"
 #include "estoc/linalg.hpp"
 #include "estoc/weights.hpp"
@@ -93,6 +94,8 @@ GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tenso
 linalg::Call to_call(const estoc_linalg_call* call, const estoc_linalg_options* options);
 
 inline const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+AttentionCall to_call(const estoc_attention_call* call);
 
 /// A copy for the caller to free.
 char* copy_of(const std::string& text);

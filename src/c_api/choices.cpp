@@ -59,6 +59,12 @@ estoc_status estoc_gpu_description(int32_t ordinal, char** text) {
   });
 }
 
+estoc_status estoc_attention_explain(const estoc_attention_call* call, const char* gpu,
+                                     estoc_explanation** explanation) {
+  return answering(__func__, explanation, "explanation",
+                   [&] { return new estoc_explanation(explain(to_call(call), or_empty(gpu))); });
+}
+
 estoc_status estoc_gemm_explain(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                                 const estoc_tensor* out, const estoc_gemm_options* options,
                                 const char* gpu, estoc_explanation** explanation) {

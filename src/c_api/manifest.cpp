@@ -34,6 +34,10 @@ OperationFilter to_filter(const estoc_filter& filter) {
 
 }  // namespace
 
+estoc_status estoc_attention_manifest(const estoc_manifest** manifest) {
+  return answering(__func__, manifest, "manifest", [] { return to_handle(attention_manifest()); });
+}
+
 estoc_status estoc_gemm_manifest(const estoc_manifest** manifest) {
   return answering(__func__, manifest, "manifest", [] { return to_handle(gemm_manifest()); });
 }

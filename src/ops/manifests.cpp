@@ -1,4 +1,5 @@
 // The kinds of operation. Each new kind adds its manifest here.
+#include "estoc/attention.hpp"
 #include "estoc/conv.hpp"
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/linalg.hpp"
@@ -6,7 +7,7 @@
 namespace estoc {
 
 std::vector<const Manifest*> manifests() {
-  return {&gemm_manifest(), &linalg::manifest(), &conv_manifest()};
+  return {&gemm_manifest(), &linalg::manifest(), &conv_manifest(), &attention_manifest()};
 }
 
 }  // namespace estoc

@@ -4,6 +4,7 @@
 #include "ops/gemm/rehearsal.hpp"
 #include "ops/gemm/sources.hpp"
 #include "runtime/compiler.hpp"
+#include "support/assembly.hpp"
 #include "support/gemm_planning.hpp"
 
 namespace estoc::testing {
@@ -11,16 +12,6 @@ namespace {
 
 using enum DataType;
 using ops::adding;
-
-::testing::AssertionResult assembles_cleanly(const runtime::KernelSource& source,
-                                             int architecture = hopper) {
-  const std::string log = runtime::compile(source, runtime::Target::gpu, architecture).log;
-  const auto says = [&](const char* text) { return log.contains(text); };
-  return ::testing::AssertionResult(
-             says(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") &&
-             !says("C75") && !says("warning"))
-         << source.code << log;
-}
 
 struct Form {
   const char* name;

@@ -10,6 +10,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ESTOC_BUILD_DIR", ROOT / "build"))
 PROGRAM = BUILD / "bin/estoc-profiler"
+ATTENTION = "--operation=attention"
 SMALL = ("--m=40", "--n=24", "--k=72")
 GROUPED = "--operation=GroupedGemm"
 SPARSE = "--operation=SparseGemm"
@@ -39,7 +40,7 @@ def rows(*words, **keywords):
     run(*words, "--output=rows", **keywords)
     kind = "grouped_gemm" if GROUPED in words else "spgemm" if SPARSE in words else "gemm"
     kind = next((name for name in SOLVERS if f"--operation={name}" in words), kind)
-    return read_csv(f"rows.{kind}.csv")
+    return read_csv(f"rows.{'attention' if ATTENTION in words else kind}.csv")
 
 
 def saved(operand):

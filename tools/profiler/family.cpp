@@ -7,11 +7,18 @@
 
 #include "profiler/files.hpp"
 #include "profiler/text.hpp"
+#include "runtime/cuda_device.hpp"
+#include "runtime/disk_cache.hpp"
+#include "runtime/dry_device.hpp"
+#include "runtime/gpu_text.hpp"
+#include "runtime/kernel_image.hpp"
+#include "runtime/parallel.hpp"
 
 namespace estoc::profiler {
 
 std::vector<const Family*> families() {
-  std::vector all{&gemm_family(), &sparse_gemm_family(), &grouped_gemm_family()};
+  std::vector all{&gemm_family(), &sparse_gemm_family(), &grouped_gemm_family(),
+                  &attention_family()};
   for (const Family& family : solver_families()) all.push_back(&family);
   return all;
 }
@@ -76,6 +83,25 @@ void require_room(const Options& options, double bytes) {
 std::string compiled_text(const Precompiled& done) {
   return text("'", done.folder, "' holds the ", done.kernels, " kernels that are needed; ",
               done.compiled, " had to be compiled.\n");
+}
+
+std::string compile_planned(const Session& session,
+                            const std::function<void(runtime::Device&)>& plan) {
+  const Options& options = session.options;
+  runtime::DryDevice dry(options.target.empty() ? session.device.info()
+                                                : runtime::parse_gpu(options.target));
+  plan(dry);
+  const runtime::DeviceInfo& device = dry.info();
+  if (!device.simulated && device.architecture == hopper) dry.kernel(runtime::probe_source());
+  const auto target = device.simulated ? runtime::Target::simulator : runtime::Target::gpu;
+  const std::string& folder = options.cache_path;
+  std::atomic<int> compiled = 0;
+  runtime::in_parallel(dry.kernels().size(), 0, [&](std::size_t index) {
+    compiled +=
+        int{runtime::keep_kernel(dry.kernels()[index], target, device.architecture, folder)};
+  });
+  return compiled_text({int(dry.kernels().size()), compiled,
+                        folder.empty() ? runtime::cache_folder().string() : folder});
 }
 
 void save_operands(const Options& options, const Record& record,

@@ -55,11 +55,14 @@ struct Family {
   std::string (*append)(const std::string& config) = nullptr;
   /// Stores the problem's fastest kernel for later calls.
   Tuned (*tune)(const Session&, const Problem&) = nullptr;
+
+  bool takes_epsilon = tune != nullptr;  ///< Its check compares single elements.
 };
 
 /// Takes cutlass_profiler's spellings. Throws for an operation that Estoc lacks.
 const Family& family_named(std::string_view name);
 
+const Family& attention_family();
 const Family& gemm_family();
 const Family& sparse_gemm_family();
 const Family& grouped_gemm_family();
@@ -87,6 +90,10 @@ double wide_peak(DataType type, Precision precision = Precision::full);
 void require_room(const Options& options, double bytes);
 
 std::string compiled_text(const Precompiled& done);
+
+/// Compiles the kernels that `plan` asks of the device that it is given, and says what it did.
+std::string compile_planned(const Session& session,
+                            const std::function<void(runtime::Device&)>& plan);
 
 /// Writes those that have elements, if `--save-workspace` asks for this record's.
 void save_operands(const Options& options, const Record& record,

@@ -125,7 +125,7 @@ const std::vector<Flag>& flags() {
   static const std::vector<Flag> table{
       {"", "", "What to do"},
       {"operation function", "KIND",
-       "gemm, spgemm, grouped_gemm, cholesky, lu, geqrf, trsm or solve",
+       "gemm, spgemm, grouped_gemm, attention, cholesky, lu, geqrf, trsm or solve",
        [](O& o, Text, Text value) { o.family = &family_named(value); }},
       {"mode", "MODE", "profile, dry_run, enumerate, trace, tune or precompile",
        chooses(&O::mode, "profile dry_run enumerate trace tune precompile")},
@@ -264,7 +264,7 @@ void refuse_gemm_flags(const Options& options) {
        {std::pair(options.mode == Mode::tune, "--tune"),
         std::pair(!options.configs.empty(), "--config"),
         std::pair(!options.config_path.empty(), "--config-output"),
-        std::pair(options.tolerance.epsilon.has_value(), "--epsilon")}) {
+        std::pair(options.tolerance.epsilon && !options.family->takes_epsilon, "--epsilon")}) {
     if (given) fail(flag, " is only for GEMMs, and not for --operation=", options.family->name);
   }
 }

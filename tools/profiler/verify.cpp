@@ -53,6 +53,10 @@ std::vector<Position> suspects(const Matrices& found, const Matrices* peer) {
 
 }  // namespace
 
+std::string verified_text(int64_t compared, int64_t elements) {
+  return text("verified: ", compared, " of ", elements, " elements compared with double precision");
+}
+
 Reference::Reference(const Matrices& result, Formula formula, int64_t sample_size,
                      std::uint64_t seed, std::span<const Position> landmarks)
     : formula_(std::move(formula)) {

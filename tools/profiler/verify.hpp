@@ -14,6 +14,9 @@ struct Verdict {
   std::string mistake;   ///< Empty if the result is right.
 };
 
+/// A record's remark on a right result.
+std::string verified_text(int64_t compared, int64_t elements);
+
 /// Computes a sample once, for all the kernels that run a problem.
 class Reference {
  public:

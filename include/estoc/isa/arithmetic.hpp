@@ -23,6 +23,8 @@ ESTOC_ROUGH(rough_reciprocal, float, "rcp.approx.ftz.f32", "f")
 ESTOC_ROUGH(rough_reciprocal, double, "rcp.approx.ftz.f64", "d")
 ESTOC_ROUGH(rough_inverse_root, float, "rsqrt.approx.ftz.f32", "f")
 ESTOC_ROUGH(rough_inverse_root, double, "rsqrt.approx.ftz.f64", "d")
+ESTOC_ROUGH(rough_exp2, float, "ex2.approx.ftz.f32", "f")
+ESTOC_ROUGH(rough_log2, float, "lg2.approx.ftz.f32", "f")
 #undef ESTOC_ROUGH
 
 /// If either is NaN, it gives one fixed NaN. -0 is less than +0.

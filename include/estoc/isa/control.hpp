@@ -8,8 +8,14 @@ namespace estoc::isa {
 
 ESTOC_DEVICE uint32_t lane() { return threadIdx.x % 32; }
 
-/// The shuffle tells the compiler that the value is uniform, so it can use uniform registers.
-ESTOC_DEVICE uint32_t warp() { return __shfl_sync(~0U, threadIdx.x / 32, 0); }
+/// That lane's value. The whole warp calls it. The compiler then knows that the value is uniform,
+/// so it can use uniform registers.
+template <class T>
+ESTOC_DEVICE T from_lane(T value, uint32_t lane = 0) {
+  return __shfl_sync(~0U, value, lane);
+}
+
+ESTOC_DEVICE uint32_t warp() { return from_lane(threadIdx.x / 32); }
 
 /// The value of the lane whose number differs from this one's in `bits`. The whole warp calls it.
 template <class T>
@@ -21,6 +27,9 @@ ESTOC_DEVICE T exchange(T value, int bits) {
   memcpy(static_cast<void*>(&value), words, sizeof(T));
   return value;
 }
+
+/// Whether it holds in any lane. The whole warp calls it.
+ESTOC_DEVICE bool any_lane(bool holds) { return __any_sync(~0U, holds) != 0; }
 
 /// True in one lane of the warp, the same each time.
 ESTOC_DEVICE bool elect() {

@@ -111,28 +111,41 @@ ESTOC_HOST_DEVICE constexpr int thread_bits(const ThreadMap& map, int axis) {
   return bits;
 }
 
-/// Folds `tile` along `Axis` as far as each warp holds it.
+/// Folds `tile` along `Axis` as far as each thread holds it. A loop can gather such shares, and
+/// call `reduce_lanes` once at its end.
 template <int Axis, class T, ThreadMap map, class Combine>
-ESTOC_DEVICE auto reduce_in_warps(const Fragment<T, map>& tile, const Combine& combine) {
+ESTOC_DEVICE auto reduce_in_threads(const Fragment<T, map>& tile, const Combine& combine) {
   static_assert(Axis == 0 || Axis == 1, "A tile's axes are 0 and 1.");
+  constexpr BroadcastTable<map, map.reduced(Axis)> table;
+  constexpr Places<map.values> offsets;
+  Fragment<T, map.reduced(Axis)> shares;
+  ESTOC_UNROLL
+  for (int index = 0; index < tile.size; ++index) {
+    T& share = shares[table.numbers[index]];
+    share = offsets[index][Axis] == 0 ? tile[index] : combine(share, tile[index]);
+  }
+  return shares;
+}
+
+/// Folds the shares that a warp's lanes have of a tile of `map`.
+template <int Axis, ThreadMap map, class Shares, class Combine>
+ESTOC_DEVICE Shares reduce_lanes(Shares totals, const Combine& combine) {
   static_assert(map.threads.size() % 32 == 0, "A reduction needs a map of whole warps.");
   constexpr int bits = thread_bits(map, Axis);
   static_assert(bits >= 0, "A reduction needs a power of two of threads along its axis.");
-  constexpr BroadcastTable<map, map.reduced(Axis)> table;
-  constexpr Places<map.values> offsets;
-  Fragment<T, map.reduced(Axis)> totals;
-  ESTOC_UNROLL
-  for (int index = 0; index < tile.size; ++index) {
-    T& total = totals[table.numbers[index]];
-    total = offsets[index][Axis] == 0 ? tile[index] : combine(total, tile[index]);
-  }
   ESTOC_UNROLL
   for (int bit = 1; bit < 32; bit *= 2) {
     if ((bits & bit) == 0) continue;
     ESTOC_UNROLL
-    for (T& total : totals.values) total = combine(total, isa::exchange(total, bit));
+    for (auto& total : totals.values) total = combine(total, isa::exchange(total, bit));
   }
   return totals;
+}
+
+/// Folds `tile` along `Axis` as far as each warp holds it.
+template <int Axis, class T, ThreadMap map, class Combine>
+ESTOC_DEVICE auto reduce_in_warps(const Fragment<T, map>& tile, const Combine& combine) {
+  return reduce_lanes<Axis, map>(reduce_in_threads<Axis>(tile, combine), combine);
 }
 
 /// Folds `tile` along `Axis`, so that 1 gives a total for each row. Every thread that holds part of

@@ -36,10 +36,33 @@ ESTOC_DEVICE void for_each_panel(uint32_t address, TileCorner at, const Action& 
 }
 
 /// Starts to load `tile.bytes()` to `offset` in a stage, with zeros for what lies outside the view.
+/// What is `read_once` leaves L2 first.
 template <SharedTile tile>
-ESTOC_DEVICE void tma_load(const TensorMap& map, TileCorner at, Stage stage, uint32_t offset = 0) {
+ESTOC_DEVICE void tma_load(const TensorMap& map, TileCorner at, Stage stage, uint32_t offset = 0,
+                           bool read_once = false) {
   for_each_panel<tile>(stage.address + offset, at, [&](uint32_t to, Coord<4, int> box) {
-    isa::tma_load(to, map, box, stage.barrier, isa::l2_policy(false));
+    isa::tma_load(to, map, box, stage.barrier, isa::l2_policy(read_once));
+  });
+}
+
+/// Each of a cluster's `Blocks` calls it, and loads its share of the lines into the stage of all.
+/// So `map` is one for a tile of that many times fewer lines.
+template <SharedTile tile, int Blocks>
+ESTOC_DEVICE void tma_multicast(const TensorMap& map, TileCorner at, Stage stage) {
+  static_assert(tile.lines % (8 * Blocks) == 0, "Each block must get a multiple of 8 lines.");
+  const int first = isa::rank_in_cluster() * (tile.lines / Blocks);
+  (tile.order == Order::row_major ? at.row : at.column) += first;
+  for_each_panel<tile>(
+      stage.address + first * tile.line_bytes, at, [&](uint32_t to, Coord<4, int> box) {
+        isa::tma_multicast(to, map, box, stage.barrier, (1 << Blocks) - 1, isa::l2_policy(false));
+      });
+}
+
+/// Starts to bring a tile into L2. It may come before `isa::wait_for_previous_kernel`.
+template <SharedTile tile>
+ESTOC_DEVICE void tma_prefetch(const TensorMap& map, TileCorner at, bool read_once = false) {
+  for_each_panel<tile>(0, at, [&](uint32_t /*to*/, Coord<4, int> box) {
+    isa::tma_prefetch(map, box, isa::l2_policy(read_once));
   });
 }
 

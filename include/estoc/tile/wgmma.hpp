@@ -58,6 +58,24 @@ struct Wgmma {
   using A = Fragment<TypeOf<a.type>,
                      over_warpgroups(mma_a_map(32 / bits_of(a.type)), a.shape(), Warpgroups)>;
 
+  /// A as whole registers. A loop must carry it in this form from one turn to the next, or the
+  /// compiler takes narrow elements apart, and joins them again between the instructions.
+  struct Held {
+    static constexpr int lanes = atom_k / 2;
+
+    Held() = default;
+
+    template <class T, ThreadMap map>
+    ESTOC_DEVICE Held(const Fragment<T, map>& values) {  // NOLINT(*-explicit-*)
+      require_same<A, Fragment<T, map>>();
+      ESTOC_UNROLL
+      for (int index = 0; index < A::size / lanes; ++index)
+        slices[index] = bits_as<Vector<uint32_t, 4>>(values.template vector<lanes>(index * lanes));
+    }
+
+    Vector<uint32_t, 4> slices[A::size / lanes];
+  };
+
   /// Starts `sums = a * b`, or with `add`, `sums += a * b`, from the tiles' shared addresses.
   /// Neither the sums nor the operands may be touched until `wait` has covered it.
   ESTOC_DEVICE static void start(Sums& sums, uint32_t a_address, uint32_t b_address,
@@ -71,25 +89,28 @@ struct Wgmma {
     });
   }
 
-  template <class T, ThreadMap map>
-  ESTOC_DEVICE static void start(Sums& sums, const Fragment<T, map>& a_values, uint32_t b_address,
+  ESTOC_DEVICE static void start(Sums& sums, const Held& a_values, uint32_t b_address,
                                  bool add = true) {
-    require_same<A, Fragment<T, map>>();
-    issue(sums, b_address, add, [&](int slab, int k) {
-      constexpr int lanes = atom_k / 2;
-      return bits_as<Vector<uint32_t, 4>>(
-          a_values.template vector<lanes>((slab * shape.k + k) / atom_k * lanes));
-    });
+    issue(sums, b_address, add,
+          [&](int slab, int k) { return a_values.slices[(slab * shape.k + k) / atom_k]; });
   }
 
   /// Waits until at most `Pending` started products are unfinished. With none, `sums` may be read.
   template <int Pending = 0>
   ESTOC_DEVICE static void wait(Sums& sums) {
-    isa::wgmma_wait<Pending>();
     if constexpr (Pending == 0) {
-      ESTOC_UNROLL
-      for (auto& value : sums.values) isa::pin(value);
+      finish<0>(sums);
+    } else {
+      isa::wgmma_wait<Pending>();
     }
+  }
+
+  /// Waits until `sums` may be read, while the `Later` products since, into other sums, run on.
+  template <int Later>
+  ESTOC_DEVICE static void finish(Sums& sums) {
+    isa::wgmma_wait<Later>();
+    ESTOC_UNROLL
+    for (int index = 0; index < Sums::size; ++index) isa::pin(sums[index]);
   }
 
  private:

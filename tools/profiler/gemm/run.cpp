@@ -155,8 +155,7 @@ class Runner {
       elements += found.size();
     }
     record.disposition = Disposition::passed;
-    record.remark =
-        text("verified: ", compared, " of ", elements, " elements compared with double precision");
+    record.remark = verified_text(compared, elements);
   }
 
   void save(const Record& record) const {

@@ -2,12 +2,7 @@
 #include "ops/linalg/planner.hpp"
 #include "profiler/solvers/problem.hpp"
 #include "profiler/text.hpp"
-#include "runtime/cuda_device.hpp"
-#include "runtime/disk_cache.hpp"
 #include "runtime/dry_device.hpp"
-#include "runtime/gpu_text.hpp"
-#include "runtime/kernel_image.hpp"
-#include "runtime/parallel.hpp"
 
 namespace estoc::profiler {
 namespace {
@@ -129,30 +124,18 @@ std::vector<Record> plan(const Session& session, const Problem& problem) {
 }
 
 std::string compile(const Session& session, std::span<const Problem> problems) {
-  const Options& options = session.options;
-  runtime::DryDevice dry(options.target.empty() ? session.device.info()
-                                                : runtime::parse_gpu(options.target));
-  for (const Problem& flags : problems) {
-    for (const auto& [problem, entries] : fields_of(session, flags)) {
-      for (const auto& [record, tuning] : entries) {
-        if (record.is_refused()) continue;
-        SolverViews views = problem.shapes();
-        for (ArrayView* view : views.all()) view->data = runtime::DryDevice::stand_in();
-        ops::plan_solver(dry, ops::SolverArrays(problem.call(tuning, views)));
+  return compile_planned(session, [&](runtime::Device& dry) {
+    for (const Problem& flags : problems) {
+      for (const auto& [problem, entries] : fields_of(session, flags)) {
+        for (const auto& [record, tuning] : entries) {
+          if (record.is_refused()) continue;
+          SolverViews views = problem.shapes();
+          for (ArrayView* view : views.all()) view->data = runtime::DryDevice::stand_in();
+          ops::plan_solver(dry, ops::SolverArrays(problem.call(tuning, views)));
+        }
       }
     }
-  }
-  const runtime::DeviceInfo& device = dry.info();
-  if (!device.simulated && device.architecture == hopper) dry.kernel(runtime::probe_source());
-  const auto target = device.simulated ? runtime::Target::simulator : runtime::Target::gpu;
-  const std::string& folder = options.cache_path;
-  std::atomic<int> compiled = 0;
-  runtime::in_parallel(dry.kernels().size(), 0, [&](std::size_t index) {
-    compiled +=
-        int{runtime::keep_kernel(dry.kernels()[index], target, device.architecture, folder)};
   });
-  return compiled_text({int(dry.kernels().size()), compiled,
-                        folder.empty() ? runtime::cache_folder().string() : folder});
 }
 
 void run(const Session& session, const Problem& problem, const Sink& sink) {
