@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import estoc
 from attentions import Placement, Shape, assert_within, check, reference
-from operands import BF16, DENSE, FP16, FP32, NUMPY, Storage, bits, needs_gpu
+from operands import BF16, DENSE, FP16, FP32, NUMPY, Storage, bits
 
 SHAPE = Shape()
 HOPPER = {"operation": "attention_128x128_wgmma", "causal": True, "splits": 1}
@@ -131,6 +132,7 @@ def test_broadcast_keys_and_values_are_not_copied(kernel):
     assert estoc.explain_attention(q, k, v, **kernel).copies == ["q padded"]
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="test_attention_gpu.py has it")
 def test_offsets_may_pass_32_bits(kernel):
     operands = SHAPE.but(queries=2, keys=2).operands()
     gap = 2**32 + 2**20
@@ -138,11 +140,9 @@ def test_offsets_may_pass_32_bits(kernel):
         memory = np.empty(gap + 2**12, BF16)  # Only the pages that are touched take room.
     except MemoryError:
         pytest.skip("needs 8 GiB of addresses")
-    if needs_gpu.args == (False,):
-        pytest.skip("test_attention_gpu.py has it, with no copy from the host")
     first = -memory.ctypes.data % 16 // 2
     q, k, v, out = (
-        NUMPY.strided(memory, (2, 2, 2, 64), np.roll([gap, 64, 128], index).tolist() + [1], start)
+        NUMPY.strided(memory, (2, 2, 2, 64), [*np.roll([gap, 64, 128], index).tolist(), 1], start)
         for index, start in enumerate(range(first, first + 2048, 512))
     )
     q[...], k[...], v[...] = operands
@@ -231,3 +231,11 @@ def test_every_operation(operation, dims):
     except estoc.Error as error:
         pytest.skip(str(error))
     check(shape.operands(), kv_lengths=[450, 170], max_sms=4, **keywords)
+    # With one step for each tile, the producers run as far ahead as they can.
+    check(shape.but(batches=12, queries=3, keys=5).operands(), max_sms=1, **keywords)
+
+
+@pytest.mark.full
+def test_65536_sequences():
+    q, k, v = Shape(batches=65536, heads=1, key_heads=1, queries=1, keys=1, dim=8).operands()
+    np.testing.assert_array_equal(estoc.attention(q, k, v, operation="attention_16x16_mma"), v)
