@@ -65,7 +65,7 @@ class AttentionCase:
 
     def exact(self, rows: Tensor, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         """Gives those queries' results, and the same for the values' magnitudes."""
-        packed = q[:, :, rows].double().unflatten(1, (self.key_heads, -1)).flatten(2, 3)
+        packed = q[:, :, rows].double().reshape(self.batch, self.key_heads, -1, self.dim)
         scores = packed @ k.double().mT / math.sqrt(self.dim)
         if self.causal:
             last = rows.repeat(self.heads // self.key_heads)[:, None]
@@ -78,7 +78,7 @@ class AttentionCase:
         contenders = {ESTOC: rotating(partial(estoc.attention, causal=self.causal), sets)} | {
             name: rotating(partial(self.peer, backend), sets) for name, backend in PEERS.items()
         }
-        rows = torch.linspace(0, self.queries - 1, SAMPLED_QUERIES, device="cuda").long().unique()
+        rows = torch.linspace(0, self.queries - 1, SAMPLED_QUERIES, device="cuda").long()
         exact, magnitudes = self.exact(rows, *sets[0])
         # The weights are rounded to bfloat16, and then so is the result.
         bound = 2.0**-8 * (magnitudes + exact.abs())

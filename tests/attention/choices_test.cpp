@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <map>
+#include <numeric>
 
 #include "estoc/core/numbers.hpp"
 #include "ops/attention/design.hpp"
@@ -99,7 +100,7 @@ TEST(AttentionWorks, OfACausalCallAreDealtEvenly) {
        {std::pair{32, 8192}, {512, 1024}, {64, 4096}, {16, 16384}, {100, 2500}, {24, 32768}}) {
     const std::vector steps =
         deal(call_of({1, heads, heads, length, length, 128, 128}, true), false).steps;
-    const double mean = std::ranges::fold_left(steps, 0.0, std::plus{}) / double(steps.size());
+    const double mean = std::reduce(steps.begin(), steps.end(), 0.0) / double(steps.size());
     EXPECT_LT(std::ranges::max(steps), 1.05 * mean) << heads << " " << length;
   }
 }
