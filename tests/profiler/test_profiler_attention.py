@@ -46,7 +46,13 @@ def test_a_bad_problem_is_refused(flags, text):
 @pytest.mark.full
 def test_every_kernel_is_verified():
     table = rows(
-        ATTENTION, "--heads=2", "--queries=70", "--keys=300", "--head_size=40", "--type=f16"
+        ATTENTION,
+        "--kernels=*",
+        "--heads=2",
+        "--queries=70",
+        "--keys=300",
+        "--head_size=40",
+        "--type=f16",
     )
     assert len(table) > 4
     assert set(columns(table, "Disposition")) == {"passed"}
