@@ -109,7 +109,7 @@ typedef struct estoc_tensor {
   int32_t place;
   int32_t gpu;  ///< The ordinal, with `ESTOC_ON_GPU`.
 
-  // Only for the `a` and `b` of a product, and for the functions of packed weights.
+  // Only for the operands of a product or a convolution, and for the functions of packed weights.
   estoc_packing
       packing;  ///< If it is set, the view is of uint8: batch axes, then a matrix's bytes.
   const estoc_scaling* scaling;
@@ -331,6 +331,85 @@ estoc_status estoc_symm(const estoc_tensor* a, const estoc_tensor* b, const esto
 estoc_status estoc_hemm(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                         const estoc_tensor* out, const estoc_gemm_options* options);
 
+// Convolution, in one to three dimensions. Axes are PyTorch's: `x` is images by channels by
+// positions, and `w` is output channels by the input channels of one group by taps.
+
+/// A null pointer to these means zeros.
+typedef struct estoc_conv_options {
+  size_t size;
+
+  // For each spatial axis, in order. Those past the last axis are not read.
+  int64_t stride[3];  ///< Zero stands for 1, here and in `dilation` and `groups`.
+  int64_t padding[3];
+  int64_t dilation[3];
+
+  int64_t groups;
+  int32_t same_padding;  ///< With 1, as many zeros as give `ceil(size / stride)` outputs.
+  int32_t precision;
+  const estoc_tensor* bias;    ///< A vector along axis 1 of the result, added before the epilogue.
+  const estoc_fusion* fusion;  ///< Only its epilogue, arguments and further results.
+  estoc_stream stream;
+  estoc_allocator allocator;  ///< Null: a stream-ordered pool of the library's.
+  void* allocator_context;
+
+  // Overrides, as for a GEMM.
+  const char* operation;  ///< A name from `estoc_conv_manifest` or `estoc_gemm_manifest`.
+  int32_t swap;
+  int32_t in_place;
+  int32_t split_k;
+  int32_t max_sms;
+  int32_t architecture;
+} estoc_conv_options;
+
+/// `x` and `w` may have a scaling.
+estoc_status estoc_conv(const estoc_tensor* x, const estoc_tensor* w, const estoc_tensor* out,
+                        const estoc_conv_options* options);
+
+/// It reads only the rank and the extents of `x`, which may thus be `out`. It is also the
+/// transposed convolution of `dy`.
+estoc_status estoc_conv_grad_input(const estoc_tensor* x, const estoc_tensor* w,
+                                   const estoc_tensor* dy, const estoc_tensor* out,
+                                   const estoc_conv_options* options);
+
+/// It reads only the rank and the extents of `w`.
+estoc_status estoc_conv_grad_weight(const estoc_tensor* x, const estoc_tensor* w,
+                                    const estoc_tensor* dy, const estoc_tensor* out,
+                                    const estoc_conv_options* options);
+
+/// For `estoc_conv_call::pass`.
+enum { ESTOC_CONV_FORWARD = 0, ESTOC_CONV_GRAD_INPUT = 1, ESTOC_CONV_GRAD_WEIGHT = 2 };
+
+/// The tensors of any of the three. The forward pass does not read `dy`.
+typedef struct estoc_conv_call {
+  size_t size;
+  int32_t pass;
+  const estoc_tensor* x;
+  const estoc_tensor* w;
+  const estoc_tensor* dy;
+  const estoc_tensor* out;
+} estoc_conv_call;
+
+/// Checks a call, whose `out` is not read, and describes in `out`, whose `size` must be set, a
+/// dense tensor with null `data` for the result of that index. `type` is as for
+/// `estoc_gemm_result`.
+estoc_status estoc_conv_result(const estoc_conv_call* call, const estoc_conv_options* options,
+                               int32_t type, size_t index, estoc_tensor* out);
+
+/// A convolution whose kernels are chosen and loaded. Its functions are as for `estoc_gemm_plan`.
+typedef struct estoc_conv_plan estoc_conv_plan;
+
+estoc_status estoc_conv_plan_create(const estoc_conv_call* call, const estoc_conv_options* options,
+                                    estoc_conv_plan** plan);
+
+/// The options have the planned geometry and fusion, and give the stream. It allocates a little
+/// host memory to compare the call with the plan.
+estoc_status estoc_conv_plan_run(const estoc_conv_plan* plan, const estoc_conv_call* call,
+                                 const estoc_conv_options* options, void* workspace);
+
+estoc_status estoc_conv_plan_workspace_bytes(const estoc_conv_plan* plan, size_t* bytes);
+estoc_status estoc_conv_plan_description(const estoc_conv_plan* plan, const char** text);
+void estoc_conv_plan_destroy(estoc_conv_plan* plan);
+
 // Solvers, in float32, float64 and their complex types. Each takes and gives what PyTorch's
 // function of that name does. Pivots and `info` are int32, and count from 1. Batch axes broadcast.
 // A factorisation may overwrite `a`, and a square solve `b`, if the first result is the same view.
@@ -549,6 +628,9 @@ estoc_status estoc_attention_manifest(const estoc_manifest** manifest);
 /// The operations among which every GEMM of this process chooses.
 estoc_status estoc_gemm_manifest(const estoc_manifest** manifest);
 
+/// The kernels that only a convolution can take.
+estoc_status estoc_conv_manifest(const estoc_manifest** manifest);
+
 /// The ways in which a solver's threads can share a matrix that fits in shared memory.
 estoc_status estoc_linalg_manifest(const estoc_manifest** manifest);
 
@@ -623,6 +705,9 @@ estoc_status estoc_attention_explain(const estoc_attention_call* call, const cha
 
 estoc_status estoc_gemm_explain(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                                 const estoc_tensor* out, const estoc_gemm_options* options,
+                                const char* gpu, estoc_explanation** explanation);
+
+estoc_status estoc_conv_explain(const estoc_conv_call* call, const estoc_conv_options* options,
                                 const char* gpu, estoc_explanation** explanation);
 
 /// The candidates are those that take the whole call in one launch, so there may be none.

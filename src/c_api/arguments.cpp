@@ -14,19 +14,12 @@ static_assert(ESTOC_I64 == data_type_count, "Give each DataType a constant, in t
 static_assert(ESTOC_FAST == int(Precision::fast) && ESTOC_AS_TF32 == int(Precision::tf32));
 
 GemmOptions to_options(const estoc_gemm_options& options) {
-  within(options.precision, ESTOC_FULL, ESTOC_AS_TF32, {"options", "precision"},
-         "ESTOC_FULL, ESTOC_FAST or ESTOC_AS_TF32");
   return {.alpha = {options.alpha, options.alpha_imag},
           .beta = {options.beta, options.beta_imag},
-          .precision = static_cast<Precision>(options.precision),
+          .precision = to_precision(options.precision),
           .stream = options.stream,
           .allocator = to_allocator(options.allocator, options.allocator_context),
-          .tuning = {.operation = or_empty(options.operation),
-                     .swap = to_choice(options.swap, {"options", "swap"}),
-                     .in_place = to_choice(options.in_place, {"options", "in_place"}),
-                     .split_k = options.split_k,
-                     .max_sms = options.max_sms,
-                     .architecture = options.architecture}};
+          .tuning = to_tuning(options)};
 }
 
 }  // namespace
@@ -75,6 +68,12 @@ std::optional<DataType> to_type_if_set(int32_t type, Name name) {
 std::optional<bool> to_choice(int32_t choice, Name name) {
   within(choice, ESTOC_AUTOMATIC, ESTOC_YES, name, "ESTOC_AUTOMATIC, ESTOC_NO or ESTOC_YES");
   return choice == ESTOC_AUTOMATIC ? std::nullopt : std::optional(choice == ESTOC_YES);
+}
+
+Precision to_precision(int32_t precision) {
+  return static_cast<Precision>(within(precision, ESTOC_FULL, ESTOC_AS_TF32,
+                                       {"options", "precision"},
+                                       "ESTOC_FULL, ESTOC_FAST or ESTOC_AS_TF32"));
 }
 
 WorkspaceAllocator to_allocator(estoc_allocator allocator, void* context) {

@@ -8,6 +8,7 @@
 
 #include "c_api/status.hpp"
 #include "estoc/attention.hpp"
+#include "estoc/conv.hpp"
 #include "estoc/gemm.hpp"
 #include "estoc/linalg.hpp"
 #include "estoc/weights.hpp"
@@ -67,7 +68,11 @@ bool to_flag(int64_t flag, Name name);
 DataType to_type(int32_t type, Name name);
 std::optional<DataType> to_type_if_set(int32_t type, Name name);
 std::optional<bool> to_choice(int32_t choice, Name name);
+Precision to_precision(int32_t precision);
 ArrayView to_view(const estoc_tensor* pointer, const char* name);
+
+/// Reads only the rank and the extents.
+std::vector<int64_t> to_shape(const estoc_tensor* pointer, const char* name);
 
 /// For a tensor that may be packed or scaled.
 Factor to_factor(const estoc_tensor* pointer, const char* name);
@@ -77,6 +82,10 @@ WorkspaceAllocator to_allocator(estoc_allocator allocator, void* context);
 
 /// Sets every field but `size`, and leaves out the scale.
 void describe(const Factor& factor, estoc_tensor* pointer, const char* name);
+
+/// Takes the fusion's epilogue and arguments, and appends its further results.
+void add_epilogue(const estoc_fusion& fusion, Epilogue& epilogue,
+                  std::vector<EpilogueArgument>& args, ArrayViews& out);
 
 void add_fusion(GemmCall& call, const estoc_fusion* pointer);
 
@@ -91,11 +100,22 @@ GemmCall to_routine_call(const estoc_tensor* a, const estoc_tensor* b, const est
 GemmCall to_call(const estoc_tensor* a, const estoc_tensor* b, const estoc_tensor* c,
                  const estoc_tensor* out, const estoc_gemm_options* options);
 
+ConvCall to_call(const estoc_conv_call* call, const estoc_conv_options* options);
 linalg::Call to_call(const estoc_linalg_call* call, const estoc_linalg_options* options);
 
 inline const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
 
 AttentionCall to_call(const estoc_attention_call* call);
+
+/// For options that have a GEMM's overrides.
+GemmTuning to_tuning(const auto& options) {
+  return {.operation = or_empty(options.operation),
+          .swap = to_choice(options.swap, {"options", "swap"}),
+          .in_place = to_choice(options.in_place, {"options", "in_place"}),
+          .split_k = options.split_k,
+          .max_sms = options.max_sms,
+          .architecture = options.architecture};
+}
 
 /// A copy for the caller to free.
 char* copy_of(const std::string& text);

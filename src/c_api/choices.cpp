@@ -73,6 +73,13 @@ estoc_status estoc_gemm_explain(const estoc_tensor* a, const estoc_tensor* b, co
   });
 }
 
+estoc_status estoc_conv_explain(const estoc_conv_call* call, const estoc_conv_options* options,
+                                const char* gpu, estoc_explanation** explanation) {
+  return answering(__func__, explanation, "explanation", [&] {
+    return new estoc_explanation(explain(to_call(call, options), or_empty(gpu)));
+  });
+}
+
 estoc_status estoc_linalg_explain(const estoc_linalg_call* call,
                                   const estoc_linalg_options* options, const char* gpu,
                                   estoc_explanation** explanation) {

@@ -52,21 +52,25 @@ expr::Value apply(const std::vector<expr::Value>& values, const estoc_step& step
 
 }  // namespace
 
+void c_api::add_epilogue(const estoc_fusion& fusion, Epilogue& epilogue,
+                         std::vector<EpilogueArgument>& args, ArrayViews& out) {
+  if (fusion.epilogue != nullptr) epilogue = fusion.epilogue->epilogue;
+  for (const estoc_argument& own :
+       counted(fusion.args, fusion.arg_count, Epilogue::max_inputs, "fusion.args")) {
+    args.push_back(own.tensor == nullptr ? EpilogueArgument(own.scalar)
+                                         : to_view(own.tensor, "an argument's tensor"));
+    args.back().per_group = own.tensor != nullptr && own.per_group != 0;
+  }
+  for (const estoc_tensor* more : counted(fusion.more_out, fusion.more_out_count,
+                                          Epilogue::max_results - 1, "fusion.more_out")) {
+    out.push_back(to_view(more, "a tensor of more_out"));
+  }
+}
+
 void c_api::add_fusion(GemmCall& call, const estoc_fusion* pointer) {
   if (pointer == nullptr) return;
   const estoc_fusion& fusion = sized(pointer, "fusion");
-  if (fusion.epilogue != nullptr) call.options.epilogue = fusion.epilogue->epilogue;
-  for (const estoc_argument& own :
-       counted(fusion.args, fusion.arg_count, Epilogue::max_inputs, "fusion.args")) {
-    call.options.args.push_back(own.tensor == nullptr
-                                    ? EpilogueArgument(own.scalar)
-                                    : to_view(own.tensor, "an argument's tensor"));
-    call.options.args.back().per_group = own.tensor != nullptr && own.per_group != 0;
-  }
-  for (const estoc_tensor* out : counted(fusion.more_out, fusion.more_out_count,
-                                         Epilogue::max_results - 1, "fusion.more_out")) {
-    call.out.push_back(to_view(out, "a tensor of more_out"));
-  }
+  add_epilogue(fusion, call.options.epilogue, call.options.args, call.out);
   if (fusion.second_b != nullptr) call.b.push_back(to_factor(fusion.second_b, "second_b"));
   if (fusion.ends == nullptr && fusion.gather == nullptr && fusion.scatter == nullptr) return;
   Grouping& grouping = call.grouping.emplace(Grouping{to_view(fusion.ends, "ends")});

@@ -42,6 +42,10 @@ estoc_status estoc_gemm_manifest(const estoc_manifest** manifest) {
   return answering(__func__, manifest, "manifest", [] { return to_handle(gemm_manifest()); });
 }
 
+estoc_status estoc_conv_manifest(const estoc_manifest** manifest) {
+  return answering(__func__, manifest, "manifest", [] { return to_handle(conv_manifest()); });
+}
+
 estoc_status estoc_linalg_manifest(const estoc_manifest** manifest) {
   return answering(__func__, manifest, "manifest", [] { return to_handle(linalg::manifest()); });
 }

@@ -23,11 +23,15 @@ int to_place(const estoc_tensor& tensor, const char* name) {
   return within(tensor.gpu, 0, std::numeric_limits<int32_t>::max(), {name, "gpu"}, "0 or more");
 }
 
+int rank_of(const estoc_tensor& tensor, const char* name) {
+  return within(tensor.rank, 0, ESTOC_MAX_RANK, {name, "rank"}, "from 0 to 8");
+}
+
 ArrayView view_of(const estoc_tensor& tensor, const char* name) {
   ArrayView view;
   view.data = const_cast<void*>(tensor.data);
   view.type = to_type(tensor.type, {name, "type"});
-  view.rank = within(tensor.rank, 0, ESTOC_MAX_RANK, {name, "rank"}, "from 0 to 8");
+  view.rank = rank_of(tensor, name);
   std::copy_n(tensor.extents, view.rank, view.extents.begin());
   std::copy_n(tensor.strides, view.rank, view.strides.begin());
   view.place = to_place(tensor, name);
@@ -56,6 +60,11 @@ Scaling to_scaling(const estoc_scaling* pointer, const char* name) {
 int32_t type_constant(DataType type) { return static_cast<int32_t>(type) + ESTOC_F16; }
 
 }  // namespace
+
+std::vector<int64_t> to_shape(const estoc_tensor* pointer, const char* name) {
+  const estoc_tensor tensor = whole(pointer, name);
+  return {tensor.extents, tensor.extents + rank_of(tensor, name)};
+}
 
 PackedFormat to_format(int32_t format, Name name) {
   within(format, ESTOC_INT4, ESTOC_SPARSE_2_4, name, "one of ESTOC_INT4 to ESTOC_SPARSE_2_4");
