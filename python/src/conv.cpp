@@ -165,7 +165,7 @@ class Convolution {
 /// Defines the function of a pass in `scope`. `sort` takes the leading arguments, which `leading`
 /// names, and gives `a`, `b`, `shape` and `bias`. `act` takes them all, as a `Given`.
 template <class... Leading>
-void define_pass(nb::handle scope, ConvPass pass, auto act, auto sort, Leading... leading) {
+void define_pass(nb::handle scope, ConvPass pass, auto act, auto sort, const Leading&... leading) {
   const Function& function = functions.at(static_cast<int>(pass));
   const std::string signature =
       std::string("def ") + function.name + "(" + function.parameters + ", " + keywords_text;

@@ -24,7 +24,11 @@ def assert_product(result, a, b, c=None, *, alpha=1, beta=1):
     if c is not None and beta != 0:
         exact = exact + beta * c.astype(np.float64)
         magnitude = magnitude + np.abs(beta * c.astype(np.float64))
-    summing = (a.shape[-1] + EPILOGUE_STEPS) * ADDITION_ERROR * magnitude
+    assert_rounded(result, exact, (a.shape[-1] + EPILOGUE_STEPS) * ADDITION_ERROR * magnitude)
+
+
+def assert_rounded(result, exact, summing):
+    """Asserts that `result` is one rounding of values that are within `summing` of `exact`."""
     limits = ml_dtypes.finfo(result.dtype)
     rounding = float(limits.eps) / 2 * np.maximum(np.abs(exact) + summing, float(limits.tiny))
 
