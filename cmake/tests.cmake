@@ -38,6 +38,7 @@ set_target_properties(estoc_fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/fake-driver)
 add_dependencies(test-runtime estoc_fake_driver)
 add_dependencies(test-ops estoc_fake_driver)
+add_dependencies(test-conv estoc_fake_driver)
 
 add_library(estoc_host_plugin MODULE tests/support/plugin/plugin.cpp)
 target_include_directories(estoc_host_plugin PRIVATE tests)

@@ -5,7 +5,7 @@
 
 #include "estoc/estoc.h"
 #include "support/c_status.hpp"
-#include "support/test_array.hpp"
+#include "support/c_tensor.hpp"
 
 namespace estoc::testing {
 namespace {
@@ -16,29 +16,6 @@ using ::testing::StartsWith;
 using Floats = std::vector<float>;
 
 constexpr float unread = std::numeric_limits<float>::quiet_NaN();
-
-/// A dense tensor on the host, which passes for a pointer to its description.
-template <class T>
-struct Dense {
-  Dense(const Index& extents, std::vector<T> given = {}) : values(std::move(given)) {
-    tensor.rank = int(extents.size());
-    int64_t count = 1;
-    for (int axis = tensor.rank - 1; axis >= 0; count *= extents[axis--]) {
-      tensor.extents[axis] = extents[axis];
-      tensor.strides[axis] = count;
-    }
-    values.resize(count, 77);
-    tensor.data = values.data();
-  }
-  Dense(const Dense&) = delete;
-  Dense& operator=(const Dense&) = delete;
-
-  operator const estoc_tensor*() const { return &tensor; }  // NOLINT(*-explicit-*)
-
-  std::vector<T> values;
-  estoc_tensor tensor =
-      estoc_matrix(nullptr, std::is_integral_v<T> ? ESTOC_I32 : ESTOC_F32, 0, 0, 0, 0);
-};
 
 struct CApiLinalg : ::testing::Test {
   Dense<float> a{{2, 2}, {1, 3, 2, 2}};

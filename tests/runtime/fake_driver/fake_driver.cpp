@@ -134,6 +134,14 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
               {data, type, strides[0], swizzle, promotion}, needs_context());
 }
 
+CUresult cuTensorMapEncodeIm2col(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*,
+                                 const cuuint64_t*, const cuuint64_t*, const int*, const int*,
+                                 cuuint32_t, cuuint32_t, const cuuint32_t*, CUtensorMapInterleave,
+                                 CUtensorMapSwizzle, CUtensorMapL2promotion,
+                                 CUtensorMapFloatOOBfill) {
+  return needs_context();
+}
+
 CUresult cuTensorMapReplaceAddress(CUtensorMap* map, void* data) {
   return give(&reinterpret_cast<estoc::testing::FakeTensorMap*>(map)->data, data, needs_context());
 }
