@@ -15,6 +15,7 @@ SMALL = ("--m=40", "--n=24", "--k=72")
 GROUPED = "--operation=GroupedGemm"
 SPARSE = "--operation=SparseGemm"
 SOLVERS = ("cholesky", "lu", "geqrf", "trsm", "solve")
+CONVOLUTIONS = ("conv2d", "conv3d")
 PLUGIN = f"--plugin={BUILD}/lib/libestoc_profiler_plugin.so"
 
 
@@ -39,7 +40,8 @@ def read_csv(path):
 def rows(*words, **keywords):
     run(*words, "--output=rows", **keywords)
     kind = "grouped_gemm" if GROUPED in words else "spgemm" if SPARSE in words else "gemm"
-    kind = next((name for name in SOLVERS if f"--operation={name}" in words), kind)
+    named = [word.lower() for word in words]
+    kind = next((name for name in SOLVERS + CONVOLUTIONS if f"--operation={name}" in named), kind)
     return read_csv(f"rows.{'attention' if ATTENTION in words else kind}.csv")
 
 

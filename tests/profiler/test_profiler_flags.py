@@ -130,7 +130,7 @@ def test_a_flag_with_no_meaning_is_named_and_the_run_goes_on(flag):
         ("--A=b1", "Estoc has no type b1"),
         ("--D=f16:diagonal", "--D has the layout 'diagonal'"),
         ("--C=void --beta=1", "C is void, so beta must be 0"),
-        ("--operation=Conv2d", "'Conv2d', which Estoc does not have"),
+        ("--operation=RankK", "'RankK', which Estoc does not have"),
         ("--op_class=simt", "no kernel passes the filters"),
         ("--kernels=cutlass_simt_sgemm", "no kernel passes the filters"),
         ("--mode=fast", "--mode is 'fast'"),

@@ -20,6 +20,7 @@ std::vector<const Family*> families() {
   std::vector all{&gemm_family(), &sparse_gemm_family(), &grouped_gemm_family(),
                   &attention_family()};
   for (const Family& family : solver_families()) all.push_back(&family);
+  for (const Family& family : conv_families()) all.push_back(&family);
   return all;
 }
 
@@ -32,7 +33,7 @@ const Family& family_named(std::string_view name) {
     names.push_back(family->name);
   }
   constexpr std::string_view in_cutlass =
-      "eqgemm blockscaledgemm blockwisegemm rankk rank2k trmm symm conv2d conv3d";
+      "eqgemm blockscaledgemm blockwisegemm rankk rank2k trmm symm";
   const bool known = std::ranges::count(split(in_cutlass, ' '), plain(name)) > 0;
   fail("--operation is '", name, known ? "', which Estoc does not have" : "'", "; it must be ",
        either(names));

@@ -67,6 +67,7 @@ const Family& gemm_family();
 const Family& sparse_gemm_family();
 const Family& grouped_gemm_family();
 std::span<const Family> solver_families();
+std::span<const Family> conv_families();
 std::vector<const Family*> families();
 
 /// Whether the flags for kernels' names allow this one. It is `leading` if the planner prefers no

@@ -125,7 +125,7 @@ const std::vector<Flag>& flags() {
   static const std::vector<Flag> table{
       {"", "", "What to do"},
       {"operation function", "KIND",
-       "gemm, spgemm, grouped_gemm, attention, cholesky, lu, geqrf, trsm or solve",
+       "gemm, spgemm, grouped_gemm, conv2d, conv3d, attention, cholesky, lu, geqrf, trsm or solve",
        [](O& o, Text, Text value) { o.family = &family_named(value); }},
       {"mode", "MODE", "profile, dry_run, enumerate, trace, tune or precompile",
        chooses(&O::mode, "profile dry_run enumerate trace tune precompile")},
@@ -307,7 +307,9 @@ Options parse_options(std::span<const std::string> words) {
   }
   for (const auto& [name, value] : pairs) {
     const std::string spelt = "--" + name;
-    if (const Flag* flag = find_flag(name)) {
+    // Only the letter case tells a convolution's --Output from the report's --output.
+    const bool is_exact = std::ranges::count(options.family->arguments, name, &Argument::name) > 0;
+    if (const Flag* flag = is_exact ? nullptr : find_flag(name)) {
       if (value.empty() && !flag->value.empty())
         fail(spelt, " needs a value: ", spelt, "=", flag->value);
       if (flag->set) {

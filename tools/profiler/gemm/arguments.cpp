@@ -31,6 +31,34 @@ Arguments operand_arguments() {
           {"beta epilogue::beta", real, problem, "The factor of C; 0"}};
 }
 
+Arguments format_arguments() {
+  Arguments all{
+      {"scales", word, problem,
+       "One for each tensor, row (of A, and column of B) or block; none, or for packed weights "
+       "block",
+       "none tensor row block"},
+      {"block_k", integer, problem, "A block's length along K; 128, or for fe2m1 32"},
+      {"precision", word, problem, "For f32 and fp8: full, fast or tf32; full", "full fast tf32"},
+      {"sparse", word, problem, "Which operand is 2:4 sparse: none, a or b; none, or for spgemm a",
+       "none a b"}};
+  for (Argument& argument : all) argument.is_extra = true;
+  return all;
+}
+
+/// The shared flags come between a GEMM's sizes and its other flags, and after those.
+Arguments with_shared(Arguments all, const Arguments& others) {
+  for (const Arguments& more : {operand_arguments(),
+                                others,
+                                kernel_arguments(),
+                                {epilogue_argument(2)},
+                                format_arguments()}) {
+    all.insert(all.end(), more.begin(), more.end());
+  }
+  return all;
+}
+
+}  // namespace
+
 Arguments kernel_arguments() {
   Arguments all{{"op_class opcode-class", word, filter, "Only kernels of this class: tensorop",
                  "tensorop simt wmmatensorop wmma sptensorop"},
@@ -59,10 +87,11 @@ Arguments kernel_arguments() {
   return all;
 }
 
-Argument epilogue_argument() {
+Argument epilogue_argument(int most_products) {
   std::vector<std::string> names;
   std::string choices;
   for (const NamedEpilogue& epilogue : named_epilogues()) {
+    if (epilogue.products > most_products) continue;
     names.push_back(epilogue.name);
     choices += text(choices.empty() ? "" : " ", epilogue.name);
   }
@@ -73,34 +102,6 @@ Argument epilogue_argument() {
           .choices = choices,
           .is_extra = true};
 }
-
-Arguments format_arguments() {
-  Arguments all{
-      {"scales", word, problem,
-       "One for each tensor, row (of A, and column of B) or block; none, or for packed weights "
-       "block",
-       "none tensor row block"},
-      {"block_k", integer, problem, "A block's length along K; 128, or for fe2m1 32"},
-      {"precision", word, problem, "For f32 and fp8: full, fast or tf32; full", "full fast tf32"},
-      {"sparse", word, problem, "Which operand is 2:4 sparse: none, a or b; none, or for spgemm a",
-       "none a b"}};
-  for (Argument& argument : all) argument.is_extra = true;
-  return all;
-}
-
-/// The shared flags come between a GEMM's sizes and its other flags, and after those.
-Arguments with_shared(Arguments all, const Arguments& others) {
-  for (const Arguments& more : {operand_arguments(),
-                                others,
-                                kernel_arguments(),
-                                {epilogue_argument()},
-                                format_arguments()}) {
-    all.insert(all.end(), more.begin(), more.end());
-  }
-  return all;
-}
-
-}  // namespace
 
 Arguments gemm_arguments() {
   return with_shared(

@@ -6,6 +6,10 @@
 
 namespace estoc::profiler {
 
+/// The filters of kernels.
+std::vector<Argument> kernel_arguments();
+Argument epilogue_argument(int most_products);
+
 std::vector<Argument> gemm_arguments();
 std::vector<Argument> sparse_gemm_arguments();
 std::vector<Argument> grouped_gemm_arguments();

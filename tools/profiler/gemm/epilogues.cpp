@@ -8,12 +8,12 @@ namespace {
 
 template <int Products, bool HasBias, class Function>
 NamedEpilogue define(std::string name, const Function& function) {
-  const auto exact = [function](std::span<const Expected> inputs) {
+  const auto on_list = [function](auto inputs) {
     return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
       return function(inputs[Index]...);
     }(std::make_index_sequence<Products + int{HasBias}>());
   };
-  return {std::move(name), Products, HasBias, function, exact};
+  return {std::move(name), Products, HasBias, function, on_list, on_list};
 }
 
 }  // namespace

@@ -17,6 +17,10 @@ struct NamedEpilogue {
   bool has_bias = false;  ///< A row, which it takes after the products.
   Epilogue traced = {};
   std::function<Expected(std::span<const Expected>)> exact = [](auto inputs) { return inputs[0]; };
+  /// The same function, as a step of a longer epilogue.
+  std::function<expr::Value(std::span<const expr::Value>)> symbolic = [](auto inputs) {
+    return inputs[0];
+  };
 
   [[nodiscard]] bool is_none() const { return traced.state() == nullptr; }
 };

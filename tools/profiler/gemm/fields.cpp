@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "estoc/conv.hpp"
 #include "estoc/explain.hpp"
 #include "estoc/gemm_manifest.hpp"
 #include "estoc/kernel/gemm/refusal.hpp"
@@ -13,10 +14,16 @@
 namespace estoc::profiler {
 namespace {
 
+/// An implicit GEMM competes with the operations that are only for convolutions.
+const Operation& operation_named(const std::string& name) {
+  const Operation* const found = conv_manifest().find(name);
+  return found != nullptr ? *found : gemm_manifest().at(name);
+}
+
 const OperationDescription& description_of(const Session& session, const std::string& name) {
   static std::map<std::pair<std::string, int>, OperationDescription> known;
   const std::pair key(name, session.architecture());
-  if (!known.contains(key)) known[key] = gemm_manifest().at(name).describe(key.second);
+  if (!known.contains(key)) known[key] = operation_named(name).describe(key.second);
   return known.at(key);
 }
 
@@ -25,48 +32,11 @@ const GemmConfig* config_of(const std::string& name) {
   return configured == nullptr ? nullptr : &configured->config();
 }
 
-/// How many times the flops of dense 16-bit operands an instruction does on the problem's.
-double density(const GemmProblem& gemm) {
-  if (gemm.a.type == DataType::f64 || gemm.a.type == DataType::f32)
-    return wide_peak(gemm.a.type, gemm.precision);
-  return (bits_of(gemm.multiplied_type()) == 8 ? 2 : 1) * (gemm.sparse != Sparse::none ? 2 : 1);
-}
-
 Columns arithmetic_columns(const GemmProblem& gemm) {
   return {{"op_class", "tensorop"},
           {"accum", ops::is_int8(gemm.multiplied_type()) ? "s32"
                     : gemm.a.type == DataType::f64       ? "f64"
                                                          : "f32"}};
-}
-
-Columns kernel_columns(const Session& session, const GemmProblem& gemm,
-                       const Candidate& candidate) {
-  Columns columns{{"split_k_slices", text(candidate.split_k)}};
-  const auto add_sides = [&](const std::string& name, std::array<int, 3> sides) {
-    for (const int axis : {0, 1, 2}) {
-      if (sides[axis] > 0) columns[name + "_" + "mnk"[axis]] = text(sides[axis]);
-    }
-  };
-  const OperationDescription& about = description_of(session, candidate.operation);
-  add_sides("cta", about.tile);
-  if (about.stages > 0) columns["stages"] = text(about.stages);
-  if (!about.architectures.empty()) {
-    columns["min_cc"] = text(std::ranges::min(about.architectures));
-    columns["max_cc"] = text(std::ranges::max(about.architectures));
-  }
-  const GemmConfig* config = config_of(candidate.operation);
-  if (config == nullptr) return columns;
-
-  const bool wgmma = config->loop == Loop::producer_consumer;
-  add_sides("cluster", {config->cluster.m, config->cluster.n,
-                        config->split == Split::cluster ? candidate.split_k : 1});
-  add_sides("warps",
-            {wgmma ? 4 * config->consumers : config->warps.m, wgmma ? 1 : config->warps.n, 1});
-  add_sides("inst",
-            {wgmma ? 64 : 16, wgmma ? config->tile.n : 8, int(16 * std::max(density(gemm), 1.0))});
-  columns["split_k_mode"] = config->split == Split::workspace ? "parallel" : "serial";
-  columns.merge(arithmetic_columns(gemm));
-  return columns;
 }
 
 Columns size_columns(const GemmProblem& gemm) {
@@ -104,14 +74,6 @@ GemmEntry refused(const Session& session, const GemmProblem& gemm, const std::st
   entry.record.disposition = Disposition::not_supported;
   entry.record.remark = reason;
   return entry;
-}
-
-GemmTuning forcing(const Candidate& candidate, const GemmTuning& user) {
-  GemmTuning tuning = candidate.tuning();
-  tuning.operation = gemm_manifest().at(candidate.operation).name();
-  tuning.max_sms = user.max_sms;
-  tuning.architecture = user.architecture;
-  return tuning;
 }
 
 /// The candidate's config, changed where `launch_gemm` works otherwise than the library.
@@ -238,7 +200,52 @@ void require_runnable(const Session& session, const GemmProblem& gemm) {
   require_room(session.options, gemm.stored_bytes());
 }
 
-/// Drops what cutlass_profiler's scripts say without meaning to filter.
+}  // namespace
+
+double density(const GemmProblem& gemm) {
+  if (gemm.a.type == DataType::f64 || gemm.a.type == DataType::f32)
+    return wide_peak(gemm.a.type, gemm.precision);
+  return (bits_of(gemm.multiplied_type()) == 8 ? 2 : 1) * (gemm.sparse != Sparse::none ? 2 : 1);
+}
+
+Columns kernel_columns(const Session& session, const GemmProblem& gemm,
+                       const Candidate& candidate) {
+  Columns columns{{"split_k_slices", text(candidate.split_k)}};
+  const auto add_sides = [&](const std::string& name, std::array<int, 3> sides) {
+    for (const int axis : {0, 1, 2}) {
+      if (sides[axis] > 0) columns[name + "_" + "mnk"[axis]] = text(sides[axis]);
+    }
+  };
+  const OperationDescription& about = description_of(session, candidate.operation);
+  add_sides("cta", about.tile);
+  if (about.stages > 0) columns["stages"] = text(about.stages);
+  if (!about.architectures.empty()) {
+    columns["min_cc"] = text(std::ranges::min(about.architectures));
+    columns["max_cc"] = text(std::ranges::max(about.architectures));
+  }
+  const GemmConfig* config = config_of(candidate.operation);
+  if (config == nullptr) return columns;
+
+  const bool wgmma = config->loop == Loop::producer_consumer;
+  add_sides("cluster", {config->cluster.m, config->cluster.n,
+                        config->split == Split::cluster ? candidate.split_k : 1});
+  add_sides("warps",
+            {wgmma ? 4 * config->consumers : config->warps.m, wgmma ? 1 : config->warps.n, 1});
+  add_sides("inst",
+            {wgmma ? 64 : 16, wgmma ? config->tile.n : 8, int(16 * std::max(density(gemm), 1.0))});
+  columns["split_k_mode"] = config->split == Split::workspace ? "parallel" : "serial";
+  columns.merge(arithmetic_columns(gemm));
+  return columns;
+}
+
+GemmTuning forcing(const Candidate& candidate, const GemmTuning& user) {
+  GemmTuning tuning = candidate.tuning();
+  tuning.operation = operation_named(candidate.operation).name();
+  tuning.max_sms = user.max_sms;
+  tuning.architecture = user.architecture;
+  return tuning;
+}
+
 Problem filters_of(Problem problem) {
   if (problem.contains("gemm_kind") && problem.at("gemm_kind") == "gemm")
     problem.erase("gemm_kind");
@@ -247,16 +254,19 @@ Problem filters_of(Problem problem) {
   return problem;
 }
 
-}  // namespace
-
-std::vector<GemmField> gemm_fields(const Session& session, Problem problem) {
-  if (session.options.family == &sparse_gemm_family()) problem.emplace("sparse", "a");
+GemmTuning user_tuning(const Session& session, const Problem& problem) {
   GemmTuning tuning{.max_sms = session.options.max_sms,
                     .architecture = session.options.architecture};
   if (problem.contains("split_k_slices")) {
     tuning.split_k =
         static_cast<int>(integer_of("split_k_slices", problem.at("split_k_slices"), 1, INT32_MAX));
   }
+  return tuning;
+}
+
+std::vector<GemmField> gemm_fields(const Session& session, Problem problem) {
+  if (session.options.family == &sparse_gemm_family()) problem.emplace("sparse", "a");
+  const GemmTuning tuning = user_tuning(session, problem);
   const bool grouped = session.options.family == &grouped_gemm_family();
   const GroupSizes groups = grouped ? groups_of(problem) : GroupSizes();
   std::vector<GemmProblem> choices;

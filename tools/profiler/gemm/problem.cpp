@@ -10,13 +10,6 @@
 namespace estoc::profiler {
 namespace {
 
-FormatPattern pattern_of(const Problem& problem, const std::string& operand) {
-  if (!problem.contains(operand)) return {};
-  FormatPattern pattern = parse_format(operand, problem.at(operand));
-  if (operand == "C" && pattern.type == "void") pattern.type = "";
-  return pattern;
-}
-
 std::vector<Format> formats_of(const FormatPattern& pattern, Format otherwise) {
   using enum DataType;
   if (!pattern.type.empty() && pattern.type != "*" && is_complex(type_named(pattern.type)))
@@ -24,14 +17,6 @@ std::vector<Format> formats_of(const FormatPattern& pattern, Format otherwise) {
          "; the profiler's GEMM takes no complex numbers");
   return profiler::formats_of(pattern, otherwise,
                               std::array{f16, bf16, f32, e4m3, e5m2, i8, u8, i4, e2m1, i32});
-}
-
-/// Sets an enumeration from the word that names its value, if the problem has one.
-template <class Choice>
-void read_choice(const Problem& problem, const char* name, std::span<const std::string_view> words,
-                 Choice& choice) {
-  if (problem.contains(name))
-    choice = static_cast<Choice>(std::ranges::find(words, problem.at(name)) - words.begin());
 }
 
 /// Fills in what follows from the formats of A and B. Packed operands lie along K.
@@ -52,11 +37,6 @@ DataType usual_result(const GemmProblem& gemm) {
   const DataType type = gemm.multiplied_type();
   if (bits_of(type) > 8) return type;
   return ops::is_int8(type) && gemm.scales == Scales::none ? DataType::i32 : DataType::bf16;
-}
-
-/// An epilogue takes no int32.
-Format bias_format(const GemmProblem& gemm) {
-  return {gemm.d.type == DataType::i32 ? DataType::f32 : gemm.d.type};
 }
 
 void arrange(GemmProblem& gemm, const GroupSizes& groups) {
@@ -110,7 +90,23 @@ std::string count_text(const GemmProblem& gemm) {
 
 }  // namespace
 
+FormatPattern pattern_of(const Problem& problem, const std::string& operand) {
+  if (!problem.contains(operand)) return {};
+  FormatPattern pattern = parse_format(operand, problem.at(operand));
+  if (operand == "C" && pattern.type == "void") pattern.type = "";
+  return pattern;
+}
+
 std::vector<GemmProblem> gemm_problems(const Problem& problem, const GroupSizes& groups) {
+  return gemm_problems(problem,
+                       {pattern_of(problem, "A"), pattern_of(problem, "B"),
+                        pattern_of(problem, "C"), pattern_of(problem, "D")},
+                       groups);
+}
+
+std::vector<GemmProblem> gemm_problems(const Problem& problem,
+                                       std::array<FormatPattern, 4> patterns,
+                                       const GroupSizes& groups) {
   GemmProblem gemm;
   for (const auto& [name, size] :
        {std::pair("m", &gemm.m), std::pair("n", &gemm.n), std::pair("k", &gemm.k),
@@ -131,10 +127,7 @@ std::vector<GemmProblem> gemm_problems(const Problem& problem, const GroupSizes&
     fail("C is void, so beta must be 0");
   }
 
-  FormatPattern a = pattern_of(problem, "A");
-  FormatPattern b = pattern_of(problem, "B");
-  FormatPattern c = pattern_of(problem, "C");
-  FormatPattern d = pattern_of(problem, "D");
+  auto& [a, b, c, d] = patterns;
   const bool b_has_4_bits = !b.type.empty() && b.type != "*" && bits_of(type_named(b.type)) == 4;
   if (a.type.empty() && !b_has_4_bits) a.type = std::exchange(b.type, "");
   if (d.type.empty()) d.type = std::exchange(c.type, "");
@@ -159,6 +152,10 @@ std::vector<GemmProblem> gemm_problems(const Problem& problem, const GroupSizes&
     }
   }
   return all;
+}
+
+Format bias_format(const GemmProblem& gemm) {
+  return {gemm.d.type == DataType::i32 ? DataType::f32 : gemm.d.type};
 }
 
 FactorForm GemmProblem::form(bool of_b) const {

@@ -1,6 +1,8 @@
 // A GEMM as the flags give it: D = epilogue(alpha * A * B + beta * C), whole or in groups.
 #pragma once
 
+#include <algorithm>
+
 #include "estoc/gemm.hpp"
 #include "profiler/gemm/epilogues.hpp"
 #include "profiler/gemm/factors.hpp"
@@ -83,7 +85,26 @@ struct GemmProblem {
   [[nodiscard]] GemmCall call(const GemmTuning& tuning) const { return call(tuning, shapes()); }
 };
 
+/// Sets an enumeration from the word that names its value, if the problem has one.
+template <class Choice>
+void read_choice(const Problem& problem, const char* name, std::span<const std::string_view> words,
+                 Choice& choice) {
+  if (problem.contains(name))
+    choice = static_cast<Choice>(std::ranges::find(words, problem.at(name)) - words.begin());
+}
+
+/// What the flag of that name says, if it is given.
+FormatPattern pattern_of(const Problem& problem, const std::string& operand);
+
+/// D's type, but an epilogue takes no int32.
+Format bias_format(const GemmProblem& gemm);
+
 /// One for each choice that the wildcards leave. What is left out follows the other operands.
 std::vector<GemmProblem> gemm_problems(const Problem& problem, const GroupSizes& groups = {});
+
+/// The same, with these patterns for A, B, C and D.
+std::vector<GemmProblem> gemm_problems(const Problem& problem,
+                                       std::array<FormatPattern, 4> patterns,
+                                       const GroupSizes& groups = {});
 
 }  // namespace estoc::profiler

@@ -121,6 +121,18 @@ std::vector<Position> group_corners(const GemmProblem& gemm) {
 
 }  // namespace
 
+int64_t sample_size(int64_t terms, int64_t most_products) {
+  constexpr int64_t least_sample = 64;
+  constexpr int64_t most_sample = 1 << 20;
+  return std::clamp(most_products / std::max<int64_t>(terms, 1), least_sample, most_sample);
+}
+
+Expected expected_sum(const GemmProblem& gemm, std::vector<double> row, std::vector<double> column,
+                      double c) {
+  const std::vector<double> ones(row.size(), 1);
+  return scaled_sum(gemm, {std::move(row), ones}, {std::move(column), ones}, c);
+}
+
 Reference gemm_reference(const GemmProblem& gemm, const HostOperands& operands, std::uint64_t seed,
                          int64_t most_products) {
   const auto formula = [&gemm, &operands, row = Line(), column = Line()](Position at) mutable {
@@ -138,12 +150,9 @@ Reference gemm_reference(const GemmProblem& gemm, const HostOperands& operands, 
     }
     return gemm.epilogue.exact(inputs);
   };
-  constexpr int64_t least_sample = 64;
-  constexpr int64_t most_sample = 1 << 20;
   const int64_t mean_k =
       gemm.arrangement == Arrangement::k ? gemm.k / std::ssize(gemm.groups) : gemm.k;
-  const int64_t affordable = most_products / std::max<int64_t>(mean_k * gemm.epilogue.products, 1);
-  return {operands.d, formula, std::clamp(affordable, least_sample, most_sample), seed,
+  return {operands.d, formula, sample_size(mean_k * gemm.epilogue.products, most_products), seed,
           group_corners(gemm)};
 }
 
