@@ -146,7 +146,7 @@ class Designer {
     const convolution::PatchConfig& config = design_.config;
     const int registers =
         4 * config.slabs * (config.runs * config.bands + std::max(config.depth, 1)) +
-        working_registers;
+        (config.depth == 0 ? config.bands : 0) + working_registers;
     if (registers >
         std::min(255,
                  sm_registers / (32 * round_up(design_.warps * design_.blocks_per_sm, 4)) / 8 * 8))
