@@ -166,7 +166,7 @@ void ConvBuilder::through_workspace(const Convolution& convolution, int64_t chan
 
 void ConvBuilder::finish(Convolution convolution) {
   GemmProblem& arrays = convolution.arrays;
-  Fusion& fusion = arrays.fusion.value();
+  Fusion& fusion = arrays.fusion.emplace(certain(arrays.fusion));
   fusion.scales.clear();
   const Form form =
       finishing_form(convolution, convolution.folds(0) ||
@@ -189,7 +189,7 @@ void ConvBuilder::finish(Convolution convolution) {
     later.emplace_back(dense, std::exchange(result.out, dense));
   }
   stage_a_result(arrays, fusion);
-  GemmProblem problem = as_matrices(convolution, form).value();
+  GemmProblem problem = certain(as_matrices(convolution, form));
   problem.a.view.extents[3] = problem.b.view.extents[3] = 0;
   problem.precision = Precision::full;
   const std::string description = plan.description;

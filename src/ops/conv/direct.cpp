@@ -20,7 +20,7 @@ TensorView<T, 6> six_axes(const ArrayView& view) {
 std::optional<Form> weights_form(const Convolution& convolution) {
   if (convolution.folds()) return {};
   for (const std::vector<int>& columns : {std::vector{3, 4, 5, 2}, std::vector{2, 3, 4, 5}}) {
-    const Form form{{{}, {}, {0, 1}, columns}};
+    Form form{{{}, {}, {0, 1}, columns}};
     if (as_matrices(convolution, form)) return form;
   }
   return {};
@@ -66,8 +66,8 @@ void with_direct_result(ConvBuilder& builder, const Convolution& convolution, bo
 WeightParts::WeightParts(ConvBuilder& builder, const Convolution& convolution, int64_t parts)
     : builder_(builder),
       convolution_(convolution),
-      form_(weights_form(convolution).value()),
-      problem_(as_matrices(convolution, form_).value()) {
+      form_(certain(weights_form(convolution))),
+      problem_(certain(as_matrices(convolution, form_))) {
   ArrayView shape = problem_.d.view;
   shape.type = DataType::f32;
   shape.extents[0] = parts;

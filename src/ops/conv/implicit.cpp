@@ -1,5 +1,6 @@
 // Lays a convolution out as a GEMM, one of whose factors is windows.
 #include <numeric>
+#include <ranges>
 
 #include "ops/conv/methods.hpp"
 #include "ops/gemm/choice.hpp"
@@ -134,8 +135,8 @@ class Implicit {
         if (role == Role::m_by_n)
           operand->view.extents[2] = round_up(operand->view.extents[2], room);
       }
-      GemmProblem problem = as_matrices(own, form).value();
-      problem.a = flattened(dy, dy_form).value();
+      GemmProblem problem = certain(as_matrices(own, form));
+      problem.a = certain(flattened(dy, dy_form));
       problem.b.view.extents[3] = problem.k();
       add_product(problem, {{own.axes, true}, loop_, own.images(), own.sweeps});
     };
@@ -163,9 +164,9 @@ class Implicit {
     view.extents[2] = 3 * round_up<int64_t>(view.extents[2], split_channels);
     for (int index = 0; index < 4; ++index) {
       int64_t stride = parts.view.strides[index];
-      for (auto axis = form[index].rbegin(); axis != form[index].rend(); ++axis) {
-        view.strides[*axis] = stride;
-        stride *= view.extents[*axis];
+      for (const int axis : form[index] | std::views::reverse) {
+        view.strides[axis] = stride;
+        stride *= view.extents[axis];
       }
     }
     view.data = parts.view.data;
@@ -179,7 +180,7 @@ class Implicit {
     // The split keeps a broadcast, which TMA cannot follow.
     if (!flat || !runtime::same_shape(distinct_matrices(*flat).view, flat->view))
       flat = flattened(builder_.copy(name, operand, dense), form);
-    adopt_parts(operand, split(flat.value()), form);
+    adopt_parts(operand, split(certain(flat)), form);
     builder_.copies.push_back(runtime::text(name, " in parts"));
   }
 
@@ -228,7 +229,7 @@ class Implicit {
   }
 
   void add_phase(const Convolution& phase) {
-    auto [problem, nested] = reachable_result(phase).value();
+    auto [problem, nested] = certain(reachable_result(phase));
     Unfolding unfolding{{phase.axes, false}, loop_, phase.arrays.a, phase.sweeps, parts_};
     unfolding.nested = nested;
     problem.a.view.extents[3] = phase.taps() * round_up(phase.read(), unit_);
@@ -240,7 +241,7 @@ class Implicit {
     std::optional<Operand> filter = flattened(phase.arrays.b, form);
     if (!filter || phase.read() % unit_ != 0)
       filter = flattened(builder_.copy("w", phase.arrays.b, {filter_order, unit_}, true), form);
-    problem.b = filter.value();
+    problem.b = certain(filter);
     problem.b.view.extents[0] = problem.d.view.extents[0];
     add_product(problem, unfolding);
   }
@@ -293,7 +294,7 @@ void add_pointwise(ConvBuilder& builder, const Convolution& convolution) {
     const std::optional<Operand> images = flattened(convolution.arrays.a, form);
     if (!problem || !images) continue;
     problem->a = *images;
-    problem->b = flattened(convolution.arrays.b, {{{}, {0}, {1}, {2}}}).value();
+    problem->b = certain(flattened(convolution.arrays.b, {{{}, {0}, {1}, {2}}}));
     problem->b.view.extents[0] = images->view.extents[0];
     return add_problem(builder, *problem, [&](const GemmProblem& piece, const GemmTraits& traits) {
       return choose(builder, traits, &piece);

@@ -147,7 +147,7 @@ void add_design(ConvBuilder& builder, Convolution convolution, const PatchDesign
   };
   if (weights) {
     builder.bind(params.weights, *weights);
-    const GemmProblem problem = direct_epilogue(convolution).value();
+    const GemmProblem problem = certain(direct_epilogue(convolution));
     const EpilogueSource epilogue =
         epilogue_source(problem, false, design.config.columns != convolution::Columns::singles);
     return emit(&epilogue, set_epilogue(builder, params.epilogue, problem, {}, false));

@@ -121,7 +121,7 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
   params.inner = Divisor(inner ? channels : 1);
   params.outer = Divisor(inner ? 1 : channels);
   params.items = runs * channels;
-  const GemmProblem problem = direct_epilogue(convolution).value();
+  const GemmProblem problem = certain(direct_epilogue(convolution));
   const EpilogueSource epilogue = epilogue_source(problem, false, false);
   emit(&epilogue, set_epilogue(builder, params.epilogue, problem, {}, false),
        predict(builder, convolution, config, double(params.items), double(passes)));

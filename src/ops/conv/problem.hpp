@@ -42,6 +42,13 @@ double count_phases(const Convolution& convolution);
 
 int64_t count_elements(const ArrayView& view, int first_axis = 0);
 
+/// For what the planner has already made sure of.
+template <class T>
+T certain(std::optional<T> value) {
+  if (!value) throw Error("conv: the planner has lost track of a layout; this is a fault in Estoc");
+  return std::move(*value);
+}
+
 /// Which axes merge into each of four, the outermost first.
 using Form = std::array<std::vector<int>, 4>;
 

@@ -74,8 +74,10 @@ class ProductParameter {
     params.schedule.first_cluster = uint32_t(first_cluster);
     if constexpr (is_same<SourceParams, SkewedSourceParams>) set_classes(params.source, encode);
     if constexpr (requires { params.source.windows; }) {
-      set_windows(builder_, params.source, operands, config_);
-      params.output.d.nested = operands.unfolding->nested.value_or(NestedRows{});
+      if (const auto& unfolding = operands.unfolding) {
+        set_windows(builder_, params.source, *unfolding, config_);
+        params.output.d.nested = unfolding->nested.value_or(NestedRows{});
+      }
     }
     if constexpr (std::is_base_of_v<CopySourceParams, SourceParams>) {
       builder_.bind(params.source.a.data, operands.a);

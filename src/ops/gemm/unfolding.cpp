@@ -11,9 +11,8 @@ int64_t upper_corner(const Sweep& sweep) {
   return sweep.first + (sweep.places - 1) * sweep.stride - (sweep.size - 1);
 }
 
-void set_common(PlanBuilder& builder, WindowParams& params, const GemmProblem& problem,
+void set_common(PlanBuilder& builder, WindowParams& params, const Unfolding& unfolding,
                 const GemmConfig& config) {
-  const Unfolding& unfolding = problem.unfolding.value();
   const ArrayView& images = unfolding.images.view;
   params.images = {images.data, {images.extents[0]}, {images.strides[0]}};
   params.group_stride = images.strides[1];
@@ -32,7 +31,7 @@ void set_common(PlanBuilder& builder, WindowParams& params, const GemmProblem& p
     params.dilation[axis + 1] = int(sweep.dilation);
     places *= sweep.places;
   }
-  params.batch_places = problem.d.view.extents[0] > 1 ? int(places) : 0;
+  params.batch_places = int(places);
   builder.bind(params.images.data, unfolding.images);
 }
 
@@ -92,15 +91,14 @@ void add_window_traits(GemmTraits& traits, const GemmProblem& problem, const Unf
   traits.scatters = unfolding.nested.has_value();
 }
 
-void set_windows(PlanBuilder& builder, CopyWindowsParams& params, const GemmProblem& problem,
+void set_windows(PlanBuilder& builder, CopyWindowsParams& params, const Unfolding& unfolding,
                  const GemmConfig& config) {
-  set_common(builder, params.windows, problem, config);
+  set_common(builder, params.windows, unfolding, config);
 }
 
-void set_windows(PlanBuilder& builder, WindowSourceParams& params, const GemmProblem& problem,
+void set_windows(PlanBuilder& builder, WindowSourceParams& params, const Unfolding& unfolding,
                  const GemmConfig& config) {
-  set_common(builder, params.windows, problem, config);
-  const Unfolding& unfolding = problem.unfolding.value();
+  set_common(builder, params.windows, unfolding, config);
   params.first_tap = unfolding.first_tap;
   params.tap_steps = unfolding.tap_steps;
   const bool is_a = window_axis(config) == 2;

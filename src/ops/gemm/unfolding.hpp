@@ -11,10 +11,9 @@ bool tma_can_sweep(int axes, const std::array<Sweep, 3>& sweeps);
 
 void add_window_traits(GemmTraits& traits, const GemmProblem& problem, const Unfolding& unfolding);
 
-/// `problem` is in the kernel's orientation, and has an unfolding.
-void set_windows(PlanBuilder& builder, CopyWindowsParams& params, const GemmProblem& problem,
+void set_windows(PlanBuilder& builder, CopyWindowsParams& params, const Unfolding& unfolding,
                  const GemmConfig& config);
-void set_windows(PlanBuilder& builder, WindowSourceParams& params, const GemmProblem& problem,
+void set_windows(PlanBuilder& builder, WindowSourceParams& params, const Unfolding& unfolding,
                  const GemmConfig& config);
 
 }  // namespace estoc::ops
