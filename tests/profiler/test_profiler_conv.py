@@ -11,11 +11,11 @@ from program import columns, planned, refusal, rows, run, saved
 
 CONV2D, CONV3D = "--operation=Conv2d", "--operation=Conv3d"
 SMALL = ("--n=2", "--h=7", "--w=9", "--c=64", "--k=72")
-EACH_PASS = "--conv_kind=fprop,dgrad,wgrad"
+PASSES = "--conv_kind=fprop,dgrad,wgrad"
 
 
 def test_each_pass_is_verified():
-    table = rows(CONV2D, *SMALL, EACH_PASS, "--stride_h=2", "--dilation_w=2")
+    table = rows(CONV2D, *SMALL, PASSES, "--stride_h=2", "--dilation_w=2")
     assert columns(table, "conv_kind", "p", "q", "Disposition") == [
         f"{name} 4 7 passed" for name in ("fprop", "dgrad", "wgrad")
     ]
@@ -25,13 +25,13 @@ def test_each_pass_is_verified():
 @pytest.mark.parametrize(
     "flags",
     [
-        f"{CONV3D} --d=3 --h=4 --w=5 --t=2 --pad_d=0 --stride_w=2 --Activation=f16:ndhwc {EACH_PASS}",
-        f"{CONV2D} --h=9 --w=8 --c=24 --k=48 --g=24 --conv_mode=conv --r=2 {EACH_PASS}",
-        f"{CONV2D} --h=6 --w=5 --c=3 --k=16 --Activation=f32:nchw --dist=gaussian,scale:-1 {EACH_PASS}",
-        f"{CONV2D} --h=6 --w=5 --alpha=2 --beta=-1 --epilogue=bias_gelu {EACH_PASS}",
+        f"{CONV3D} --d=3 --h=4 --w=5 --t=2 --pad_d=0 --stride_w=2 --Activation=f16:ndhwc {PASSES}",
+        f"{CONV2D} --h=9 --w=8 --c=24 --k=48 --g=24 --conv_mode=conv --r=2 {PASSES}",
+        f"{CONV2D} --c=3 --k=16 --Activation=f32:nchw --dist=gaussian,scale:-1 {PASSES}",
+        f"{CONV2D} --h=6 --w=5 --alpha=2 --beta=-1 --epilogue=bias_gelu {PASSES}",
         f"{CONV2D} --h=6 --w=5 --Activation=s8,fe4m3",
         f"{CONV2D} --h=6 --w=5 --Activation=s8 --Output=f32 --alpha=0.5 --epilogue=bias_relu",
-        f"{CONV2D} --h=6 --w=5 --c=16 --k=16 --g=2 --kernels=conv {EACH_PASS}",
+        f"{CONV2D} --h=6 --w=5 --c=16 --k=16 --g=2 --kernels=conv {PASSES}",
     ],
 )
 def test_other_forms_are_verified(flags):
@@ -72,7 +72,7 @@ def test_the_columns_and_the_defaults_are_cutlass_profilers():
 
 
 def test_work_is_counted_once_for_each_pass():
-    table = planned(CONV2D, *SMALL, "--g=4", "--stride_h=2", EACH_PASS)
+    table = planned(CONV2D, *SMALL, "--g=4", "--stride_h=2", PASSES)
     x, w, y = 2 * 7 * 9 * 64, 72 * 9 * 16, 2 * 4 * 9 * 72
     assert [(int(row["Bytes"]), int(row["Flops"])) for row in table] == [
         (2 * (x + w + y), 2 * (y * 9 * 16 + result)) for result in (y, x, w)
@@ -104,7 +104,7 @@ def test_kernels_are_filtered_as_a_gemms_are():
 
 
 def test_a_report_is_a_problem_file():
-    first = planned(CONV2D, *SMALL, EACH_PASS, "--Activation=f16:nchw", "--pad_w=0")
+    first = planned(CONV2D, *SMALL, PASSES, "--Activation=f16:nchw", "--pad_w=0")
     Path("rows.conv2d.csv").rename("problems.csv")
     assert planned(CONV2D, "--problems=problems.csv") == first
 
