@@ -172,6 +172,10 @@ def assert_lu(a, lu, pivots):
 def assert_qr(a, q, r):
     assert (np.tril(r, -1) == 0).all()
     assert (np.diagonal(r, axis1=-2, axis2=-1).imag == 0).all()
+    assert_orthogonal_factor(a, q, r)
+
+
+def assert_orthogonal_factor(a, q, r):
     assert_factors(wide(q) @ wide(r), a, "Q R - A")
     error = norm(adjoint(wide(q)) @ wide(q) - np.eye(q.shape[-1]))
     assert_small(error, a.shape[-2], a.dtype, "Q^H Q - I")
@@ -243,7 +247,8 @@ def check_householder_product(a, _sides, **options):
     packed, tau = in_pytorch("geqrf", a)
     unread = ~np.tri(*a.shape[-2:], -1, dtype=bool)
     [q] = run("householder_product", np.where(unread, np.nan, packed), tau, **options)
-    assert_qr(a, q, np.triu(packed[..., : a.shape[-1], :]))
+    # This R is PyTorch's, whose diagonal is not always real near overflow.
+    assert_orthogonal_factor(a, q, np.triu(packed[..., : a.shape[-1], :]))
 
 
 def check_qr(a, _sides, **options):

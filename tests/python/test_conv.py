@@ -56,6 +56,10 @@ MORE_GEOMETRIES = {
     "long padding in two dimensions": Layer(64, 16, (2, 3), padding=(0, 140), taps=(1, 3)),
     "long padding in three": Layer(64, 16, (2, 1, 3), padding=(0, 0, 20), taps=(1, 1, 3)),
     "long dilation": Layer(64, 16, (1, 700), taps=(1, 3), dilation=300, padding=0),
+    "many phases": Layer(4, 16, (700,), taps=200, stride=80, padding=30, groups=2),
+    "many dilated phases": Layer(4, 6, (300,), taps=90, stride=70, dilation=2, padding=30),
+    "wide depthwise": Layer(4, 4, (9, 40), taps=31, padding=15, groups=4, images=1),
+    "one row": Layer(3, 16, (1, 41), images=1),
     "long filter": Layer(16, 16, (300,), taps=257, padding=0, images=1),
     "strides in three dimensions": Layer(32, 24, (6, 7, 8), stride=(2, 1, 3), dilation=(1, 2, 1)),
     "two wide groups": Layer(128, 144, (6, 5), groups=2),
@@ -187,3 +191,17 @@ def test_another_size_needs_no_new_kernel():
     Case(FORWARD, DENSE).check(**own)
     before = Case(FORWARD, DENSE).explain(**own).kernels
     assert Case(FORWARD, replace(DENSE, size=(12, 5), images=3)).explain(**own).kernels == before
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "stride"),
+    [((64, 3, 224, 224), (768, 3, 16, 16), 16), ((256, 512, 7, 7), (4096, 512, 7, 7), 1)],
+    ids=["patch embedding", "one place"],
+)
+def test_an_input_gradient_whose_taps_do_not_overlap_is_one_product(x, w, stride):
+    places = (x[2] - w[2]) // stride + 1
+    dy = torch.empty(x[0], w[0], places, places, dtype=torch.bfloat16)
+    filters = torch.empty(w, dtype=torch.bfloat16)
+    explanation = estoc.explain_conv("conv_grad_input", x, filters, dy, stride=stride, gpu=90)
+    assert explanation.kernels[-1] == "estoc_conv_plain"
+    assert explanation.workspace_bytes <= 4 * np.prod(x) + 2 * dy.nbytes + 2**24

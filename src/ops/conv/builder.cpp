@@ -4,6 +4,7 @@
 #include <bit>
 #include <ranges>
 
+#include "ops/conv/operations.hpp"
 #include "ops/conv/sources.hpp"
 #include "ops/gemm/choice.hpp"
 #include "ops/gemm/planner.hpp"
@@ -83,8 +84,11 @@ void ConvBuilder::offer(std::vector<Candidate> some) {
   std::ranges::stable_sort(some, {}, &Candidate::predicted_microseconds);
   const double least = some.at(0).predicted_microseconds;
   microseconds += least;
-  if (candidates.empty() || least > candidates[0].predicted_microseconds)
-    candidates = std::move(some);
+  // A GEMM that is folded, or one of several phases, is named before a plain launch beside it.
+  const auto rank = [](const Candidate& one) {
+    return std::pair{one.operation != plain_operation, one.predicted_microseconds};
+  };
+  if (candidates.empty() || rank(some[0]) > rank(candidates[0])) candidates = std::move(some);
 }
 
 Operand ConvBuilder::reserve_like(ArrayView view, const Arrangement& arrangement) {

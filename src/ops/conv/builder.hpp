@@ -29,6 +29,9 @@ class ConvBuilder : public PlanBuilder {
   /// The time to pass so many bytes through the GPU's memory.
   [[nodiscard]] double moving(double bytes) const;
 
+  /// An array of that type and shape in the workspace.
+  Operand reserve_like(ArrayView view, const Arrangement& arrangement);
+
   /// Makes a copy. Its extents are `from`'s, unless it is `widened` to its zeros.
   Operand copy(const char* name, const Operand& from, const Arrangement& arrangement,
                bool widened = false);
@@ -50,7 +53,6 @@ class ConvBuilder : public PlanBuilder {
   std::vector<Candidate> candidates;
 
  private:
-  Operand reserve_like(ArrayView view, const Arrangement& arrangement);
   void rearrange(const Operand& from, const Operand& to);
 };
 

@@ -31,6 +31,9 @@ std::optional<Form> weights_form(const Convolution& convolution) {
 void set_geometry(PlanBuilder& builder, convolution::Geometry& geometry,
                   const Convolution& convolution) {
   geometry.images = six_axes<const void>(convolution.images().view);
+  // The padding steps along an axis of one position too, and its addresses must stay aligned.
+  for (int axis = 3; axis < 6; ++axis)
+    geometry.images.strides[axis] *= int{geometry.images.extents[axis] > 1};
   geometry.filter = six_axes<const void>(convolution.filter());
   geometry.places = six_axes<void>(convolution.places());
   for (int axis = 0; axis < 3; ++axis) {

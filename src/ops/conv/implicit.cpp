@@ -77,12 +77,8 @@ std::optional<std::pair<GemmProblem, std::optional<NestedRows>>> reachable_resul
 
 /// Adds the candidate that is predicted to be fastest, and offers all.
 GemmCandidate choose(ConvBuilder& builder, const GemmTraits& traits, const GemmProblem* piece) {
-  std::vector<GemmCandidate> all;
-  try {
-    all = survey_gemm(traits, piece, builder.device(), builder.tuning).candidates;
-  } catch (const Error& error) {
-    throw Unfit(error.what());
-  }
+  std::vector<GemmCandidate> all =
+      survey_gemm(traits, piece, builder.device(), builder.tuning).candidates;
   std::ranges::stable_sort(all, {}, &GemmCandidate::microseconds);
   std::vector<Candidate> offered;
   std::ranges::transform(all, std::back_inserter(offered), public_candidate);
@@ -248,9 +244,9 @@ class Implicit {
 
   void add_product(GemmProblem problem, const Unfolding& unfolding) {
     if (std::max({problem.m(), problem.n(), problem.k()}) >> position_bits != 0)
-      throw Unfit("With their padding, the taps and channels of a window would be 2^30 or more.");
+      throw Error("With their padding, the taps and channels of a window would be 2^30 or more.");
     if (by_tma_ && !tma_can_sweep(unfolding.form.axes, unfolding.sweeps))
-      throw Unfit("TMA's im2col mode has no such stride, padding or dilation.");
+      throw Error("TMA's im2col mode has no such stride, padding or dilation.");
     problem.unfolding = unfolding;
     const GemmTraits traits = gemm_traits(problem);
     add_candidate(builder_, problem, traits, choose(builder_, traits, nullptr));
@@ -266,15 +262,15 @@ class Implicit {
 }  // namespace
 
 void add_implicit(ConvBuilder& builder, const Convolution& convolution, Loop loop, int parts) {
-  if (count_phases(convolution) > most_phases) throw Unfit("The strides make too many phases.");
+  if (count_phases(convolution) > most_phases) throw Error("The strides make too many phases.");
   const ArrayView& images = convolution.images().view;
   if (loop == Loop::producer_consumer && convolution.groups() > 1 &&
       convolution.read() * bytes_of(images.type) % (parts > 1 ? 4 * split_channels : 16) != 0)
-    throw Unfit("TMA cannot start at each group's first channel.");
+    throw Error("TMA cannot start at each group's first channel.");
   if (parts > 1 && double(count_elements(images)) / double(convolution.read()) *
                            double(convolution.read() + split_channels) >
                        0x1p33)
-    throw Unfit("The images are too large to split.");
+    throw Error("The images are too large to split.");
   Implicit implicit(builder, convolution, loop, parts);
   if (convolution.sums_weights()) return implicit.add_weights(convolution);
   implicit.add_result(convolution);
@@ -285,7 +281,7 @@ void add_pointwise(ConvBuilder& builder, const Convolution& convolution) {
     return sweep.taps == 1 && sweep.first == 0 && sweep.places == sweep.size && sweep.stride == 1;
   };
   if (convolution.sums_weights() || !std::ranges::all_of(convolution.sweeps, is_pointwise))
-    throw Unfit("It is for a filter of one tap, with no stride or padding.");
+    throw Error("It is for a filter of one tap, with no stride or padding.");
   for (const Form& form : result_forms()) {
     if ((!form[0].empty() && convolution.folds(0)) ||
         (convolution.folds(1) && convolution.groups() > 1))
@@ -300,7 +296,7 @@ void add_pointwise(ConvBuilder& builder, const Convolution& convolution) {
       return choose(builder, traits, &piece);
     });
   }
-  throw Unfit("The strides of the images or of a result do not make matrices.");
+  throw Error("The strides of the images or of a result do not make matrices.");
 }
 
 }  // namespace estoc::ops

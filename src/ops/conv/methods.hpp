@@ -1,17 +1,12 @@
-// The three ways to convolve. Each adds its launches, or throws `Unfit`.
+// The ways to convolve. Each adds its launches, or throws the reason why it cannot, as a sentence.
 #pragma once
 
 #include "ops/conv/builder.hpp"
 
 namespace estoc::ops {
 
-/// Why a method cannot take a problem, as a sentence.
-struct Unfit : Error {
-  using Error::Error;
-};
-
-/// An input gradient with more phases than this goes to the plain kernel, whole.
-inline constexpr double most_phases = 1024;
+/// An input gradient with more phases than this is not cut into them.
+inline constexpr double most_phases = 64;
 
 /// Windows as an operand of the GEMM's kernels under that loop. Float32 is split into so many
 /// `parts`.
@@ -19,6 +14,10 @@ void add_implicit(ConvBuilder& builder, const Convolution& convolution, Loop loo
 
 /// A filter of one tap as a GEMM like any other.
 void add_pointwise(ConvBuilder& builder, const Convolution& convolution);
+
+/// An input gradient as one GEMM, which gives each place's product with each tap, and a kernel that
+/// folds those into the positions. It suits taps that hardly overlap.
+void add_folded(ConvBuilder& builder, const Convolution& convolution);
 
 void add_patches(ConvBuilder& builder, const Convolution& convolution);
 

@@ -69,7 +69,7 @@ convolution::PatchSource source_of(const PatchDesign& design, const ArrayView& i
   return {.run_units = Divisor(run / 8),
           .cell_runs = merged ? 1 : jobs.advance[2],
           .lead_cells = -jobs.low[2],
-          .run_stride = merged ? run : images.strides[5],
+          .run_stride = merged || width == 1 ? run : images.strides[5],
           .row_runs = merged ? ceil_div(width, jobs.advance[2]) : width,
           .elements = merged ? width * jobs.slice.held : int(images.extents[1] * images.extents[2]),
           .run_shrink = merged ? run : 0,
@@ -162,11 +162,11 @@ void add_design(ConvBuilder& builder, Convolution convolution, const PatchDesign
 
 void add_patches(ConvBuilder& builder, const Convolution& convolution) {
   if (bytes_of(convolution.images().view.type) != 2)
-    throw Unfit("The patch kernels take only types of 16 bits.");
+    throw Error("The patch kernels take only types of 16 bits.");
   const auto add = [&](const Convolution& own) {
     const std::vector<PatchDesign> designs = patch_designs(builder, own);
     if (designs.empty() || designs[0].slices * designs[0].weight_bytes() >> 31 != 0)
-      throw Unfit("No patch kernel of that shape has room for this filter and these channels.");
+      throw Error("No patch kernel of that shape has room for this filter and these channels.");
     std::vector<Candidate> offered;
     std::ranges::transform(designs, std::back_inserter(offered), public_candidate);
     builder.offer(std::move(offered));

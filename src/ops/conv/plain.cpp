@@ -1,4 +1,6 @@
 // Chooses the plain kernel's runs, and builds its parameters.
+#include <ranges>
+
 #include "ops/conv/direct.hpp"
 #include "ops/conv/methods.hpp"
 #include "ops/conv/operations.hpp"
@@ -12,7 +14,7 @@ namespace {
 using convolution::PlainConfig;
 using Params = convolution::PlainParams<AnyEpilogue>;
 
-constexpr int longest_strip = 24;
+constexpr int longest_strip = 40;
 constexpr int threads_to_fill = 1024;  ///< Of a multiprocessor.
 
 /// In a warp's instructions, of which a multiprocessor issues `each_cycle`; and in µs.
@@ -39,7 +41,8 @@ PlainConfig plain_config(const Convolution& convolution) {
   const Sweep& sweep = convolution.sweeps[2];
   if (convolution.pass == ConvPass::grad_input || runtime::is_empty(convolution.filter()))
     return config;
-  for (const int64_t taps : {sweep.taps, int64_t{1}}) {
+  for (const int64_t taps :
+       {sweep.taps, std::min<int64_t>(sweep.taps, convolution::ragged_taps), int64_t{1}}) {
     for (const int run : {8, 4}) {
       if ((run - 1) * sweep.stride + (taps - 1) * sweep.dilation >= longest_strip) continue;
       config.run = run;
@@ -71,8 +74,9 @@ double predict(const ConvBuilder& builder, const Convolution& convolution,
   return rates.start + soft_max(3, {issuing, builder.moving(bytes), passes * rates.latency});
 }
 
-void add_launch(ConvBuilder& builder, const Convolution& convolution) {
-  const PlainConfig config = plain_config(convolution);
+void add_launch(ConvBuilder& builder, const Convolution& convolution, bool folds = false) {
+  PlainConfig config = plain_config(convolution);
+  config.folds = folds;
   const ArrayView& places = convolution.places();
   const int64_t channels = convolution.groups() * convolution.written();
   Params params{};
@@ -81,8 +85,11 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
   for (int axis = 0; axis < 3; ++axis) {
     params.runs[axis] = Divisor(ceil_div<int64_t>(std::max<int64_t>(places.extents[axis + 3], 1),
                                                   axis == 2 ? config.run : 1));
-    const int64_t taps =
-        convolution.filter().extents[axis + 3] / (axis == 2 ? std::max(config.taps, 1) : 1);
+    int64_t taps = ceil_div<int64_t>(convolution.filter().extents[axis + 3],
+                                     axis == 2 ? std::max(config.taps, 1) : 1);
+    if (convolution.pass == ConvPass::grad_input)
+      taps = std::min(ceil_div(taps, convolution.sweeps[axis].stride),
+                      convolution.sweeps[axis].places);
     params.taps[axis] = Divisor(std::max<int64_t>(taps, 1));
     runs *= params.runs[axis].value;
     passes *= taps;
@@ -128,6 +135,48 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
 }
 
 }  // namespace
+
+void add_folded(ConvBuilder& builder, const Convolution& convolution) {
+  constexpr double most_growth = 4;
+  const ArrayView& dy = convolution.arrays.a.view;
+  ArrayView shape = dy;
+  shape.type = DataType::f32;
+  shape.extents[2] = convolution.written() * convolution.taps();
+  const double products =
+      double(count_elements(dy) / convolution.read()) * double(shape.extents[2]);
+  if (products > 0x1p36 || (count_phases(convolution) <= most_phases &&
+                            products > most_growth * double(count_elements(convolution.places()))))
+    throw Error(
+        "The taps overlap, so that their products would take far more memory than the result.");
+
+  // The GEMM's columns are the filter's taps and channels, in whichever order they lie.
+  Form form{{{0}, {1, 3, 4, 5}, {2}, {}}};
+  Operand filter = convolution.arrays.b;
+  if (!flattened(filter, form)) form[1] = {3, 4, 5, 1};
+  if (!flattened(filter, form)) filter = builder.copy("w", filter, {{0, 2, 3, 4, 5, 1}});
+  Convolution product{ConvPass::forward,
+                      convolution.axes,
+                      {},
+                      {.a = convolution.arrays.a,
+                       .b = certain(flattened(filter, form)),
+                       .d = builder.reserve_like(shape, {}),
+                       .c = {},
+                       .precision = convolution.arrays.precision}};
+  while (product.arrays.b.view.rank < 6)
+    product.arrays.b.view = runtime::insert_axis(product.arrays.b.view, 3);
+  add_pointwise(builder, product);
+
+  with_direct_result(builder, convolution, false, [&](Convolution folding) {
+    ArrayView& steps = folding.arrays.b.view;
+    int64_t stride = 1;
+    for (const int axis : form[1] | std::views::reverse)
+      steps.strides[axis] = std::exchange(stride, stride * steps.extents[axis]);
+    steps.extents[2] = 1;
+    folding.arrays.a = product.arrays.d;
+    folding.arrays.a.view.strides[2] = steps.strides[1];
+    add_launch(builder, folding, true);
+  });
+}
 
 void add_plain(ConvBuilder& builder, const Convolution& convolution) {
   const bool in_phases = count_phases(convolution) <= most_phases;

@@ -22,6 +22,8 @@ struct Method {
 
 std::vector<Method> implicit_methods(const Convolution& convolution, int architecture) {
   std::vector<Method> all{{"a plain GEMM", add_pointwise}};
+  if (convolution.pass == ConvPass::grad_input)
+    all.push_back({"a GEMM that is folded", add_folded});
   const auto add = [&](const char* name, Loop loop, int parts) {
     all.push_back({name, [=](ConvBuilder& builder, const Convolution& own) {
                      add_implicit(builder, own, loop, parts);
@@ -81,7 +83,7 @@ runtime::Plan plan_conv(runtime::Device& device, const ConvArrays& arrays,
     ConvBuilder trial(dry, builder.tuning, convolution);
     try {
       method.add(trial, convolution);
-    } catch (const Unfit& unfit) {
+    } catch (const Error& unfit) {
       found.excluded.push_back({method.name, unfit.what()});
       continue;
     }

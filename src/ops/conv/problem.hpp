@@ -1,6 +1,8 @@
 // A convolution's checked operands in one form, and the ways to see them as matrices.
 #pragma once
 
+#include <stdexcept>
+
 #include "ops/conv/arrays.hpp"
 
 namespace estoc::ops {
@@ -45,7 +47,9 @@ int64_t count_elements(const ArrayView& view, int first_axis = 0);
 /// For what the planner has already made sure of.
 template <class T>
 T certain(std::optional<T> value) {
-  if (!value) throw Error("conv: the planner has lost track of a layout; this is a fault in Estoc");
+  if (!value)
+    throw std::logic_error(
+        "conv: the planner has lost track of a layout; this is a fault in Estoc");
   return std::move(*value);
 }
 

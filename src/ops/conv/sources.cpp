@@ -27,7 +27,8 @@ EpilogueSource without_alpha(const EpilogueSource* epilogue) {
 std::string config_source(const convolution::PlainConfig& config) {
   return text("PlainConfig{", type_source(config.images), ", ", type_source(config.filter), ", ",
               type_source(config.result), config.whole ? ", true, " : ", false, ", config.run, ", ",
-              config.taps, ", ", config.stride, ", ", config.dilation, "}");
+              config.taps, ", ", config.stride, ", ", config.dilation,
+              config.folds ? ", true}" : "}");
 }
 
 std::string config_source(const convolution::PatchConfig& config) {

@@ -157,9 +157,11 @@ class HopperBlock {
       end_key = isa::from_lane(note(round_).end_key);
       if constexpr (needs.holds_queries) {
         held = RegularTileIterator<Element, Scoring::A::map, query_tile>(query_stage).load();
-        __syncwarp();
-        queries_.release();
       }
+    };
+    // Only a product that has used the held queries proves that their loads have ended.
+    const auto release_held = [&] {
+      if constexpr (needs.holds_queries) queries_.release();
     };
     const auto start_scores = [&] {
       const uint32_t stage = keys_.take();
@@ -191,6 +193,7 @@ class HopperBlock {
     take_queries();
     start_scores();
     Scoring::wait(scores);
+    release_held();
     weigh();
     weights = convert<Element>(scores);
     for (bool more = true; more; adds = false) {
@@ -213,6 +216,7 @@ class HopperBlock {
       if (more) {
         take_queries();
         start_both();
+        release_held();
         softmax = {};
         weigh();
         finish_sums();

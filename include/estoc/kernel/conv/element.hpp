@@ -7,15 +7,27 @@
 
 namespace estoc::convolution {
 
-/// `channel` counts through all groups.
+/// `channel` counts through all groups. With `Weight` as `void`, the images are products already:
+/// they have the result's channels, and the filter's strides lead to each tap's.
 template <class Sum, class Image, class Weight>
 ESTOC_DEVICE Sum window_sum(const Geometry& geometry, Point at, uint32_t channel) {
   const TensorView<const Image, 6> images = geometry.images.as<const Image>();
-  const TensorView<const Weight, 6> filter = geometry.filter.as<const Weight>();
+  const TensorView<const void, 6>& filter = geometry.filter;
   const auto [group, own] = geometry.written_channels.divide(channel);
   const auto for_taps = [&](int axis, const auto& action) {
+    int tap = 0;
+    int step = 1;
+    int end = int(filter.extents[axis + 3]);
+    if (geometry.transposed && geometry.dilation[axis].value == 1) {
+      // Only every `stride`th tap reaches this position, and only from a place that exists.
+      const int distance = at[axis + 1] - geometry.first[axis];
+      const auto [place, rest] = geometry.stride[axis].divide(distance);
+      step = int(geometry.stride[axis].value);
+      tap = int(rest) + step * greater(int(place) + 1 - int(images.extents[axis + 3]), 0);
+      end = lesser(end, distance + 1);
+    }
     ESTOC_NO_UNROLL
-    for (int tap = 0; tap < filter.extents[axis + 3]; ++tap) {
+    for (; tap < end; tap += step) {
       const int reach = geometry.first[axis] + tap * int(geometry.dilation[axis].value);
       int position = reach + at[axis + 1] * int(geometry.stride[axis].value);
       if (geometry.transposed) {
@@ -29,10 +41,16 @@ ESTOC_DEVICE Sum window_sum(const Geometry& geometry, Point at, uint32_t channel
   for_taps(0, [&](int tap_z, int z) {
     for_taps(1, [&](int tap_y, int y) {
       for_taps(2, [&](int tap_x, int x) {
-        ESTOC_NO_UNROLL
-        for (int read = 0; read < filter.extents[2]; ++read) {
-          sum += Sum(convert<float>(images(at[0], group, read, z, y, x))) *
-                 Sum(convert<float>(filter(group, own, read, tap_z, tap_y, tap_x)));
+        const int64_t taps = filter.offset(Coord<6, int>{0, 0, 0, tap_z, tap_y, tap_x});
+        if constexpr (is_same<Weight, void>) {
+          sum += (&images(at[0], group, own, z, y, x))[taps];
+        } else {
+          ESTOC_NO_UNROLL
+          for (int read = 0; read < filter.extents[2]; ++read) {
+            sum +=
+                Sum(convert<float>(images(at[0], group, read, z, y, x))) *
+                Sum(convert<float>((&filter.as<const Weight>()(group, own, read, 0, 0, 0))[taps]));
+          }
         }
       });
     });

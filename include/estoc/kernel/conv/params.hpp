@@ -32,6 +32,9 @@ struct PartialWeights {
   int64_t part_stride;
 };
 
+/// A row of taps that is too long to take at once is taken so many at a time.
+inline constexpr int ragged_taps = 8;
+
 struct PlainConfig {
   DataType images;
   DataType filter;  ///< For a weight gradient, that of `dy`.
@@ -43,6 +46,7 @@ struct PlainConfig {
   int taps;
   int stride;
   int dilation;
+  bool folds = false;  ///< It only sums products that a GEMM has made: see `window_sum`.
 };
 
 /// Threads count through `inner` channels, runs of places, images, and the other channels. For a

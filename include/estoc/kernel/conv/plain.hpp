@@ -65,7 +65,8 @@ ESTOC_DEVICE void convolve_plainly(const PlainParams<Epilogue>& params) {
 
   Sum sums[config.run] = {};
   if constexpr (config.taps == 0) {
-    sums[0] = window_sum<Sum, TypeOf<config.images>, Weight>(geometry, at, channel);
+    sums[0] = window_sum<Sum, TypeOf<config.images>, Either<config.folds, void, Weight>>(
+        geometry, at, channel);
   } else {
     const TensorView<const Weight, 6> filter = geometry.filter.as<const Weight>();
     const auto [group, own] = geometry.written_channels.divide(channel);
@@ -79,6 +80,7 @@ ESTOC_DEVICE void convolve_plainly(const PlainParams<Epilogue>& params) {
       const Weight* weights = &filter(group, own, pass[0], first[0], first[1], first[2]);
       ESTOC_UNROLL
       for (int tap = 0; tap < config.taps; ++tap) {
+        if (config.taps == ragged_taps && first[2] + tap >= filter.extents[5]) break;
         const auto weight = Sum(convert<float>(weights[tap * filter.strides[5]]));
         ESTOC_UNROLL
         for (int place = 0; place < config.run; ++place) sums[place] += strip(place, tap) * weight;
@@ -133,6 +135,7 @@ ESTOC_DEVICE void sum_weights_plainly(const Params& params) {
   }
   ESTOC_UNROLL
   for (int tap = 0; tap < config.taps; ++tap) {
+    if (config.taps == ragged_taps && first[2] + tap >= geometry.filter.extents[5]) break;
     (&params.partials.first(group, own, read, first[0], first[1],
                             first[2] + tap))[part * params.partials.part_stride] = sums[tap];
   }
