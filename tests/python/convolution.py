@@ -314,4 +314,9 @@ GROUPED = Layer(32, 32, (9, 10), groups=4)
 DEPTHWISE = Layer(24, 24, (11, 13), taps=5, padding=2, groups=24)
 KINDS_OF_LAYER = {"dense": DENSE, "stem": STEM, "grouped": GROUPED, "depthwise": DEPTHWISE}
 
+
+def with_axes(layer, axes):
+    return replace(layer, size={1: (46,), 3: (4, 5, 6)}[axes], taps=3, padding=1)
+
+
 each_kind_of_layer = pytest.mark.parametrize("layer", KINDS_OF_LAYER.values(), ids=KINDS_OF_LAYER)

@@ -19,6 +19,7 @@ from convolution import (
     Memory,
     along_channels,
     sweep,
+    with_axes,
 )
 from fused import whole
 from narrow import INT8, INT32, bytes_
@@ -180,3 +181,15 @@ def test_integers_are_quantised_again(layer, cast):
 def test_sums_over_an_empty_convolution(empty):
     layer = replace(DENSE, **{empty: 0})
     Case(FORWARD, layer, out_type=FP32, epilogue=lambda e, y: e.sum(y + 1, axis=0)).check()
+
+
+@sweep(
+    (FORWARD, "stem", 3, "every_argument"),
+    name=PASSES,
+    layer=["dense", "stem", "strided"],
+    axes=[1, 3],
+    form=["every_argument", "statistics", "best_channels"],
+)
+def test_epilogues_in_one_and_in_three_dimensions(name, layer, axes, form):
+    wider = replace(with_axes(LAYERS[layer], axes), stride=1 if layer == "dense" else 2)
+    FORMS[form](Case(name, wider)).check()

@@ -21,6 +21,7 @@ from convolution import (
     Layer,
     each_pass,
     sweep,
+    with_axes,
 )
 from fused import wide
 
@@ -99,7 +100,7 @@ def assert_confined(case, key, index, value, **overrides):
     reached = allowed = case.layer.exact(case.name, marks) > 0
     if key == ("y" if case.name == GRAD_WEIGHT else "w"):
         # It also meets the zeros of the padding, at the other positions of the same channels.
-        allowed = reached.any((2, 3), keepdims=True)
+        allowed = reached.any(tuple(range(2, reached.ndim)), keepdims=True)
     spoilt = case.values[key].copy()
     spoilt[index] = value
     [found] = map(wide, case.but(given={key: spoilt}).run(**overrides))
@@ -113,8 +114,8 @@ def assert_confined(case, key, index, value, **overrides):
 def spoil_each_operand(case, **overrides):
     for key, values in case.values.items():
         assert_confined(case, key, tuple(np.array(values.shape) // 2), np.nan, **overrides)
-        assert_confined(case, key, (-1, -1, -1, -1), np.inf, **overrides)
-        assert_confined(case, key, (0, 0, 0, 0), -np.inf, **overrides)
+        assert_confined(case, key, (-1,) * values.ndim, np.inf, **overrides)
+        assert_confined(case, key, (0,) * values.ndim, -np.inf, **overrides)
 
 
 @sweep(*itertools.product(PASSES, KINDS_OF_LAYER), name=PASSES, layer=KINDS_OF_LAYER)
@@ -125,6 +126,11 @@ def test_nan_and_infinity_stay_in_their_group_and_window(name, layer):
 @sweep(name=PASSES, layer=KINDS_OF_LAYER, method=METHODS)
 def test_they_do_so_with_a_stride_and_by_each_method(name, layer, method):
     spoil_each_operand(Case(name, replace(KINDS_OF_LAYER[layer], stride=2), method=method))
+
+
+@sweep((FORWARD, "depthwise", 3), name=PASSES, layer=KINDS_OF_LAYER, axes=[1, 3])
+def test_they_do_so_in_one_and_in_three_dimensions(name, layer, axes):
+    spoil_each_operand(Case(name, with_axes(KINDS_OF_LAYER[layer], axes)))
 
 
 @each_pass
