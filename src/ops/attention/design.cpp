@@ -134,7 +134,8 @@ AttentionProblem::AttentionProblem(const AttentionArrays& arrays, const runtime:
     : sizes(arrays.sizes()), has_lengths(arrays[lengths_buffer] != nullptr), device(&device) {
   const AttentionTuning& tuning = arrays.options->tuning;
   const ArrayView& out = *arrays[out_buffer];
-  config = {.architecture = planned_architecture({.architecture = tuning.architecture}, device),
+  config = {.architecture =
+                planned_architecture({.architecture = tuning.architecture}, device, "attention"),
             .type = arrays[query_buffer]->type,
             .out_type = out.type,
             .dim = padded(sizes.dim),

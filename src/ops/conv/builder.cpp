@@ -72,7 +72,7 @@ int untraced_scalars(const Epilogue::State& epilogue, std::size_t arguments) {
 ConvBuilder::ConvBuilder(runtime::Device& device, const GemmTuning& given,
                          const Convolution& convolution)
     : PlanBuilder(device), tuning(given) {
-  tuning.architecture = planned_architecture(given, device.info());
+  tuning.architecture = planned_architecture(given, device.info(), "conv");
   adopt(convolution.arrays);
 }
 

@@ -1,9 +1,8 @@
 // Tries slices and cells, and works out which units their columns read.
 #include "ops/conv/patch_jobs.hpp"
 
+#include <map>
 #include <numeric>
-
-#include "runtime/once_table.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -178,14 +177,17 @@ std::vector<PatchJobs> list_all(const Convolution& convolution) {
 }  // namespace
 
 const std::vector<PatchJobs>& patch_jobs(const Convolution& convolution) {
-  static auto& known = *new runtime::OnceTable<std::string, std::vector<PatchJobs>>;
+  constexpr std::size_t most_known = 64;
+  thread_local std::map<std::string, std::vector<PatchJobs>> known;
   PlanKey key;
   key.add({convolution.pass == ConvPass::grad_input ? 1 : 0, convolution.axes, convolution.groups(),
            convolution.read(), convolution.written()});
   for (const Sweep& sweep : convolution.sweeps)
     key.add({sweep.taps, sweep.stride, sweep.dilation, sweep.first});
-  return known.get(std::string(key.bytes()),
-                   [&] { return std::make_unique<std::vector<PatchJobs>>(list_all(convolution)); });
+  std::string geometry(key.bytes());
+  if (const auto found = known.find(geometry); found != known.end()) return found->second;
+  if (known.size() == most_known) known.clear();
+  return known.emplace(std::move(geometry), list_all(convolution)).first->second;
 }
 
 }  // namespace estoc::ops

@@ -29,7 +29,8 @@ struct PatchJobs {
   Unit high = {};
 };
 
-/// Every way to cut a convolution of that geometry, whatever its size. They are worked out once.
+/// Every way to cut a convolution of that geometry, whatever its size. They last until this
+/// thread's next call.
 const std::vector<PatchJobs>& patch_jobs(const Convolution& convolution);
 
 }  // namespace estoc::ops

@@ -143,7 +143,7 @@ void add_folded(ConvBuilder& builder, const Convolution& convolution) {
   shape.type = DataType::f32;
   shape.extents[2] = convolution.written() * convolution.taps();
   const double products =
-      double(count_elements(dy) / convolution.read()) * double(shape.extents[2]);
+      double(count_elements(dy)) / double(convolution.read()) * double(shape.extents[2]);
   if (products > 0x1p36 || (count_phases(convolution) <= most_phases &&
                             products > most_growth * double(count_elements(convolution.places()))))
     throw Error(

@@ -146,16 +146,17 @@ void check_tuning(const char* call, const GemmTuning& tuning) {
   if (tuning.max_sms < 0) refuse(call, "max_sms is ", tuning.max_sms, "; it may not be negative");
 }
 
-int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device) {
+int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device,
+                         const char* call) {
   const int wanted =
       tuning.architecture != 0 ? tuning.architecture : runtime::requested_architecture();
   if (wanted == 0) return device.architecture;
   if (wanted < oldest_architecture) {
-    refuse("gemm", "the architecture is ", wanted, "; it must be 80 or later");
+    refuse(call, "the architecture is ", wanted, "; it must be 80 or later");
   }
   if (wanted == hopper ? device.architecture != hopper
                        : sm_shared_bytes(wanted) > sm_shared_bytes(device.architecture)) {
-    refuse("gemm", "the architecture is ", wanted, ", whose kernels need ",
+    refuse(call, "the architecture is ", wanted, ", whose kernels need ",
            wanted == hopper ? "wgmma" : "more shared memory", "; the GPU is ", device.name,
            ", of architecture ", device.architecture);
   }

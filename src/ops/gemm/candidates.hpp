@@ -27,7 +27,8 @@ inline std::vector<GemmCandidate> gemm_candidates(const GemmTraits& traits,
 void check_tuning(const char* call, const GemmTuning& tuning);
 
 /// The architecture to plan for. The GPU must be able to run its kernels.
-int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device);
+int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device,
+                         const char* call = "gemm");
 
 /// Adds one operation's candidates for `tuning.architecture`, and gives the reason if it has none.
 const char* add_configured(std::vector<GemmCandidate>& candidates, const ConfiguredGemm& operation,

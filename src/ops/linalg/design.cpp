@@ -221,7 +221,7 @@ SolverLimits::SolverLimits(const char* call, const runtime::DeviceInfo& device,
                            const linalg::Tuning& tuning)
     : call(call),
       device(&device),
-      architecture(planned_architecture({.architecture = tuning.architecture}, device)),
+      architecture(planned_architecture({.architecture = tuning.architecture}, device, "linalg")),
       sm_count(tuning.max_sms > 0 ? std::min(tuning.max_sms, device.sm_count) : device.sm_count),
       shared_bytes(sm_shared_bytes(architecture) - reserved_shared_bytes),
       operation(static_cast<const TeamOperation*>(linalg::manifest().find(tuning.operation))) {
