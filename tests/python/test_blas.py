@@ -23,6 +23,7 @@ from blas import (
     triangle,
 )
 from operands import BF16, FP16, FP32, NUMPY, TORCH_KINDS, Storage
+from scientific import SPLITS
 
 TYPES = [BF16, FP16, FP32, FP64, C64, C128]
 each_device = pytest.mark.parametrize("tensors", TORCH_KINDS, ids=str)
@@ -191,3 +192,27 @@ SHARED = ones(4, 4)
 def test_a_refusal_is_in_the_callers_terms(arrays, keywords, text):
     with pytest.raises(estoc.Error, match="^" + re.escape(text)):
         getattr(estoc, text.partition(":")[0])(*arrays, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "k", "conjugated"),
+    [
+        pytest.param(dtype, k, sides, marks=[] if (k, sides) == (256, "ab") else pytest.mark.full)
+        for dtype, k in [(torch.complex64, 256), (torch.complex64, 33), (torch.complex128, 33)]
+        for sides in ["a", "b", "ab"]
+    ],
+)
+def test_conjugates_survive_a_split_or_a_padded_copy(dtype, k, conjugated):
+    """Whole numbers give exact sums. One of 2^-70 sends its row to the step's fallback."""
+    generator = torch.Generator().manual_seed(k)
+    a, b = (
+        torch.view_as_complex(torch.randint(-4, 5, (70, 2 * k, 2), generator=generator).double())
+        for _ in "ab"
+    )
+    a[3] *= 2.0**-70
+    a, b = (
+        one.to(dtype)[:, ::2].conj() if name in conjugated else one.to(dtype)[:, ::2]
+        for name, one in zip("ab", (a, b), strict=True)
+    )
+    product = (estoc.manifest.find(SPLITS).run if k == 256 else estoc.gemm)(a, b.mT)
+    assert torch.equal(product.cdouble(), a.cdouble() @ b.cdouble().mT)
