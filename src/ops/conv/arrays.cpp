@@ -241,12 +241,7 @@ int ConvShape::folded_axis(const Epilogue::State::Result& result) const {
 ArrayView ConvShape::result(const char* name, const Epilogue::State::Result* result,
                             std::optional<DataType> type) const {
   ArrayView made = view;
-  if (result != nullptr && result->type) {
-    made.type = *result->type;
-  } else if (type) {
-    formats.check_result(name, *type);
-    made.type = *type;
-  }
+  made.type = formats.result_type(name, result != nullptr ? result->type : std::nullopt, type);
   if (result == nullptr || result->fold == Fold::none) {
     const int last = channels_last ? made.rank - 1 : channel_axis;
     for (int axis = channel_axis; axis < last; ++axis)

@@ -141,6 +141,12 @@ void FactorFormats::check_result(const char* name, DataType type) const {
          " must be float16, bfloat16, float32 or either float8, or for int8 with no scale, int32");
 }
 
+DataType FactorFormats::result_type(const char* name, std::optional<DataType> cast,
+                                    std::optional<DataType> asked) const {
+  if (!cast && asked) check_result(name, *asked);
+  return cast.value_or(asked.value_or(result));
+}
+
 void FactorFormats::check_addend(const char* name, DataType type, bool exact) const {
   if (type == DataType::i32 && result == type && !exact) {
     refuse(

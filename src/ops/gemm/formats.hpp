@@ -30,6 +30,11 @@ class FactorFormats {
   void check_result(const char* name, DataType type) const;
   void check_addend(const char* name, DataType type, bool exact) const;
 
+  /// That of the epilogue's last cast; or else the one asked for, which it checks; or else
+  /// `result`.
+  [[nodiscard]] DataType result_type(const char* name, std::optional<DataType> cast,
+                                     std::optional<DataType> asked) const;
+
   DataType result;  ///< Unless another is asked for.
 
  private:

@@ -125,12 +125,7 @@ int CallShape::folded_axis(const Epilogue::State::Result& result) const {
 ArrayView CallShape::result(const char* name, const Epilogue::State::Result* result,
                             std::optional<DataType> type) const {
   ArrayView made = view;
-  if (result != nullptr && result->type) {
-    made.type = *result->type;
-  } else if (type) {
-    formats.check_result(name, *type);
-    made.type = *type;
-  }
+  made.type = formats.result_type(name, result != nullptr ? result->type : std::nullopt, type);
   if (result == nullptr || result->fold == Fold::none) return made;
   const int axis = folded_axis(*result);
   if (result->fold != Fold::sum &&

@@ -1,14 +1,20 @@
 // Plans a solver's call on a device that only notes its kernels, and says what was chosen.
+#include "ops/calls.hpp"
 #include "ops/linalg/planner.hpp"
 #include "ops/linalg/sources.hpp"
-#include "runtime/dry_device.hpp"
-#include "runtime/gpu_text.hpp"
 
 namespace estoc::linalg {
 namespace {
 
 using ops::SolverArrays;
 using runtime::text;
+
+/// All that a rehearsal needs to know of the solvers.
+struct Checks {
+  using Arrays = SolverArrays;
+
+  static void check(const Arrays& arrays) { ops::check_solver(arrays); }
+};
 
 Candidate public_candidate(const ops::TileDesign& design) {
   return {
@@ -24,24 +30,15 @@ Candidate public_candidate(const ops::TileDesign& design) {
 }  // namespace
 
 Explanation explain(const Call& call, std::string_view gpu) {
-  Call own = call;
-  std::vector<ops::Named> placed;
-  const SolverArrays arrays(own);
-  ops::check_solver(arrays);
-  for (const ops::Named& one : SolverArrays(call).slots) {
-    if (one.view != nullptr && (one.view->data != nullptr || one.view->place >= 0))
-      placed.push_back(one);
-  }
-  const int place = ops::common_place(arrays.call, placed);
-  for (ArrayViews* views : {&own.in, &own.out}) {
-    for (ArrayView& view : *views) {
-      if (view.data == nullptr) view.data = runtime::DryDevice::stand_in();
-    }
-  }
-  runtime::DryDevice dry(gpu.empty() ? runtime::device_at(place).info() : runtime::parse_gpu(gpu));
-  const auto [plan, designs] = ops::plan_solver(dry, arrays);
+  std::vector<ops::TileDesign> designs;
+  const auto [device, kernels, plan] = ops::Calls<Checks>::rehearse(
+      SolverArrays(call), gpu, [&](runtime::Device& dry, const SolverArrays& arrays) {
+        auto planned = ops::plan_solver(dry, arrays);
+        designs = std::move(planned.designs);
+        return std::move(planned.plan);
+      });
   Explanation result;
-  result.device = dry.info().name;
+  result.device = device;
   result.source = call.options.tuning.operation.empty() ? "cost model" : "override";
   result.reason = designs.empty()
                       ? "It does not go in one launch, so each block takes its own operation."
@@ -50,7 +47,7 @@ Explanation explain(const Call& call, std::string_view gpu) {
     if (result.chosen) result.runners_up.push_back(public_candidate(design));
     if (!result.chosen) result.chosen = public_candidate(design);
   }
-  for (const runtime::KernelSource& kernel : dry.kernels()) result.kernels.push_back(kernel.name);
+  result.kernels = kernels;
   result.pieces = plan.launches.size();
   result.workspace_bytes = plan.workspace_bytes;
   result.description = plan.description;
