@@ -13,7 +13,7 @@ target_link_libraries(_native PRIVATE estoc::estoc estoc_warnings)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 estoc_export_only(_native PyInit__native)
 
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   estoc/*.py estoc/*.pyi estoc/py.typed)
 foreach(file IN LISTS files)
   configure_file(${file} ${file} COPYONLY)
@@ -35,5 +35,5 @@ if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION estoc COMPONENT python)
   install(TARGETS estoc LIBRARY DESTINATION estoc COMPONENT python NAMELINK_SKIP)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION estoc COMPONENT python)
-  install(FILES ${files} DESTINATION estoc COMPONENT python)
+  install(DIRECTORY estoc DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)
 endif()

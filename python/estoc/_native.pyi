@@ -21,9 +21,17 @@ _Operand: TypeAlias = _Array | Packed | Scaled
 _Same = TypeVar("_Same", NDArray[Any], torch.Tensor)
 
 class Error(RuntimeError): ...
+class NeedsOperator(Error): ...
+
+expr: Any
+linalg: Any
+manifest: Any
+
+def _packed(data: Any, *form: Any) -> Packed: ...
 
 @final
 class Packed:
+    _parts: tuple[Any, ...]
     @property
     def data(self) -> Any: ...
     @property
@@ -47,6 +55,7 @@ class Packed:
 
 @final
 class Scaled:
+    _parts: tuple[Any, ...]
     @property
     def q(self) -> Any: ...
     @property
@@ -243,7 +252,8 @@ def explain_conv(
     **keywords: Any,
 ) -> Explanation: ...
 
-class PerGroup: ...
+class PerGroup:
+    _parts: tuple[Any, ...]
 
 def per_group(x: _Array | Sequence[_Array | _Real]) -> PerGroup: ...
 def grouped_gemm(

@@ -7,9 +7,13 @@
 
 namespace estoc::python {
 
-void Argument::refuse(std::string_view found, std::string_view rule) const {
+std::string Argument::refusal(std::string_view found, std::string_view rule) const {
   std::string message = std::string(operation) + ": " + name + " ";
-  throw Error(message.append(found).append("; ").append(rule));
+  return message.append(found).append("; ").append(rule);
+}
+
+void Argument::refuse(std::string_view found, std::string_view rule) const {
+  throw Error(refusal(found, rule));
 }
 
 void Argument::refuse_data_type(std::string_view type_name) const {

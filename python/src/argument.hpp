@@ -24,7 +24,10 @@ struct Argument {
   nb::handle value;
   bool may_be_bool = false;  ///< An array of that type is then read as uint8.
 
-  /// Throws an `Error` that reads "operation: name found; rule".
+  /// "operation: name found; rule".
+  [[nodiscard]] std::string refusal(std::string_view found, std::string_view rule) const;
+
+  /// Throws that as an `Error`.
   [[noreturn]] void refuse(std::string_view found, std::string_view rule) const;
 
   /// Refuses the number format of that name, which is not in `data_types`.

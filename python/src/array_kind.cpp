@@ -35,7 +35,8 @@ struct Framework {
 
 const ArrayKind* find_kind(nb::handle array) {
   static constinit std::array frameworks{Framework{"torch", "Tensor", make_torch_kind},
-                                         Framework{"numpy", "ndarray", make_numpy_kind}};
+                                         Framework{"numpy", "ndarray", make_numpy_kind},
+ Framework{"estoc._calls", "Outline", make_outline_kind}};
   for (Framework& framework : frameworks) {
     if (framework.array_type == nullptr
             ? framework.load_for(array)
@@ -48,7 +49,10 @@ const ArrayKind* find_kind(nb::handle array) {
 
 const ArrayKind& kind_of(const Argument& array) {
   if (const ArrayKind* kind = find_kind(array.value)) return *kind;
-  array.refuse(array.found_type(), "it must be a NumPy array or a PyTorch tensor");
+  constexpr const char* rule = "it must be a NumPy array or a PyTorch tensor";
+  if (nb::isinstance(array.value, nb::module_::import_("estoc._calls").attr("Composite")))
+    throw NeedsOperator(array, array.found_type(), rule);
+  array.refuse(array.found_type(), rule);
 }
 
 int checked_rank(std::size_t rank, const Argument& array) {

@@ -4,12 +4,20 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <stdexcept>
 
 #include "argument.hpp"
 #include "estoc/array_view.hpp"
 #include "estoc/stream.hpp"
 
 namespace estoc::python {
+
+/// The refusal of an array whose framework must see the call: one that needs a gradient, say. The Python
+/// package catches it, and calls again as an operator of that framework.
+struct NeedsOperator : std::runtime_error {
+  explicit NeedsOperator(const Argument& array, std::string_view found, std::string_view rule)
+      : std::runtime_error(array.refusal(found, rule)) {}
+};
 
 /// The arrays of one framework. Every member needs the GIL.
 class ArrayKind {
@@ -18,6 +26,9 @@ class ArrayKind {
 
   /// "a NumPy array", or the like.
   [[nodiscard]] virtual const char* noun() const = 0;
+
+  /// If not, calls make their results and then stop.
+  [[nodiscard]] virtual bool has_memory() const { return true; }
 
   /// Views an array of this kind, or refuses one whose memory is not the whole of its meaning.
   [[nodiscard]] virtual ArrayView view(const Argument& array) const = 0;
@@ -45,6 +56,7 @@ const ArrayKind* find_kind(nb::handle array);
 const ArrayKind& kind_of(const Argument& array);
 
 std::unique_ptr<ArrayKind> make_numpy_kind(nb::handle numpy);
+std::unique_ptr<ArrayKind> make_outline_kind(nb::handle module);
 std::unique_ptr<ArrayKind> make_torch_kind(nb::handle torch);
 
 /// Refuses more axes than an `ArrayView` holds.

@@ -51,6 +51,7 @@ class Call {
   /// without the GIL.
   template <class Options, class Operation>
   void run(Options& options, const Operation& operation) {
+    if (!kind_.has_memory()) return;
     if (first_view_.place != ArrayView::on_host) {
       options.stream = kind_.stream(first_view_.place);
       options.allocator = [this](std::size_t bytes) { return allocate_workspace(bytes); };

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "array_kind.hpp"
+#include "parts.hpp"
 
 namespace estoc::python {
 namespace {
@@ -141,6 +142,8 @@ void define_functions(nb::module_& module) {
       "Round to that type. As a result's last step, it gives the result that type.");
 }
 
+nb::tuple parts_of(const PerGroup& own) { return nb::make_tuple("per_group", own.value); }
+
 std::optional<int> to_axis(nb::handle axis) {
   if (axis.is_none()) return {};
   const Argument given{"expr", "axis", axis};
@@ -226,7 +229,7 @@ void define_expressions(nb::module_& top) {
   define_operators(value);
   define_functions(module);
   define_reductions(module);
-  const nb::class_<PerGroup> marked(top, "PerGroup", "An argument with a part for each group.");
+  const nb::class_<PerGroup> marked(top, "PerGroup", "An argument with a part for each group.", parts_slot<PerGroup, parts_of>());
   top.def(
       "per_group", [](nb::handle parts) { return PerGroup{nb::borrow(parts)}; }, any("x"),
       "Mark an entry of args whose first axis is the group. For lists of matrices it may be a "

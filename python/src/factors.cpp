@@ -8,6 +8,7 @@
 #include "call.hpp"
 #include "estoc/weights.hpp"
 #include "expr.hpp"
+#include "parts.hpp"
 #include "weights.hpp"
 
 namespace estoc::python {
@@ -116,10 +117,22 @@ std::string part_text(nb::handle part) {
   return "<" + text_of(part.attr("dtype")) + " " + text_of(nb::tuple(part.attr("shape"))) + ">";
 }
 
+nb::tuple parts_of(const Scaled& own) { return nb::make_tuple("scaled", own.q, own.scale, block_of(own)); }
+
+nb::tuple parts_of(const Packed& own) {
+  const auto& [format, lines, k, is_b] = own.shape;
+  return nb::make_tuple("packed", own.data, int(format.code), int(format.type), format.group, format.zeros, lines, k, is_b);
+}
+
+/// The reverse of `parts_of`. Each call checks that the data suits the rest.
+Packed packed_of(nb::object data, int code, int type, int group, bool zeros, int64_t lines, int64_t k, bool is_b) {
+  return {std::move(data), {{Code(code), DataType(type), group, zeros}, lines, k, is_b}};
+}
+
 template <class T>
 nb::class_<T> define_operand(nb::module_& module, const char* name, const char* help,
                              auto transpose, auto part) {
-  nb::class_<T> type(module, name, help, nb::is_final());
+  nb::class_<T> type(module, name, help, nb::is_final(), parts_slot<T, parts_of>());
   type.attr("__module__") = "estoc";
   constexpr const char* transpose_help = "The same memory, with the last two axes exchanged.";
   type.def_prop_ro("shape", shape_tuple, "Of the values that it stands for.")
@@ -188,6 +201,7 @@ void define_factors(nb::module_& module) {
         return "Scaled(q=" + part_text(own.q) + ", scale=" + part_text(own.scale) +
                ", block=" + text_of(block_of(own)) + ")";
       });
+  module.def("_packed", packed_of);
   module.def("scaled", make_scaled, any("q"), any("scale"), any("block") = nb::none(), scaled_help);
   define_quantize(module);
 }

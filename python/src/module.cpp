@@ -74,6 +74,8 @@ void define_names(nb::module_& module) {
   error.attr("__module__") = "estoc";
   error.attr("__doc__") = "A refusal. Its text names the operand, the value found and the rule.";
 
+  const nb::exception<NeedsOperator> indirect(module, "NeedsOperator", error);
+
   module.def("gemm", plain, any("a"), any("b"), any("c") = nb::none(), nb::kw_only(),
              any("alpha") = 1, any("beta") = 1, any("out") = nb::none(),
              any("out_dtype") = nb::none(), any("precision") = nb::none(),

@@ -1,0 +1,65 @@
+"""Sends each call straight to the library, unless its arrays' framework must see it."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from estoc import _native
+from estoc._calls import Composite
+from estoc._symbols import is_compiling
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _is_watched() -> bool:
+    """Whether PyTorch is tracing calls, or casting their operands."""
+    torch = sys.modules.get("torch")
+    return torch is not None and bool(
+        torch.compiler.is_dynamo_compiling()
+        or torch._C._is_any_autocast_enabled()
+        or torch._C._len_torch_dispatch_stack()
+    )
+
+
+def _as_operator(name: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    from estoc.torch._route import route
+
+    return route(name, arguments, named)
+
+
+def like(native: _Function, function: Callable[..., Any], module: str) -> _Function:
+    functools.update_wrapper(function, native)
+    function.__module__ = module
+    return cast(_Function, function)
+
+
+def operator(native: _Function, module: str = "estoc") -> _Function:
+    name = native.__name__
+
+    def function(*arguments: Any, **named: Any) -> Any:
+        if not _is_watched():
+            try:
+                return native(*arguments, **named)
+            except _native.NeedsOperator:
+                pass
+        return _as_operator(name, arguments, named)
+
+    return like(native, function, module)
+
+
+def _scaled(q: Any, scale: Any, block: Any = None) -> Any:
+    if not is_compiling():
+        try:
+            return _native.scaled(q, scale, block)
+        except _native.NeedsOperator:
+            pass
+    return Composite("scaled", q, scale, block)
+
+
+def _per_group(x: Any) -> Any:
+    return Composite("per_group", x) if is_compiling() else _native.per_group(x)
+
+
+scaled = like(_native.scaled, _scaled, "estoc")
+per_group = like(_native.per_group, _per_group, "estoc")

@@ -1,0 +1,96 @@
+"""Which calls have gradients, and how autograd gets them from the rules of each function."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from estoc import _native
+from estoc._calls import BUILDERS, COMPOSITES, Call, Composite, count_products, rebuild
+from estoc._symbols import REDUCTIONS, Program
+from estoc.torch import _product_rules, _solver_rules
+from estoc.torch._epilogues import is_affine
+
+Rule = Callable[[Call, Sequence[Tensor], Sequence[Tensor | None], Sequence[Tensor]], Iterator[tuple[Tensor, Tensor]]]
+"""From a call, its results, their gradients and the arrays that need one, it yields each with a part of its own."""
+
+RULES: dict[str, Rule] = {**_product_rules.RULES, **_solver_rules.RULES}
+SHELLS = BUILDERS | {kind: partial(Composite, kind) for kind in ("scaled", "packed", "per_group")}
+
+
+def has_tangent(array: Tensor) -> bool:
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None
+
+
+def _lack(name: str, call: Call) -> str | None:
+    if name not in RULES:
+        return f"{name} has no gradient"
+    if "out" in call:
+        return "a call with out has no gradient"
+    operands = [call.get(key) for key in ("a", "x", "w")]
+    operands += call["b"] if count_products(call) > 1 else [call.get("b")]
+    if any([isinstance(each, COMPOSITES) or (isinstance(each, Tensor) and each.dtype.itemsize == 1) for each in operands]):
+        return "a product in a narrow format has no gradient"
+    if name == "lu_solve" and call["LU"].requires_grad:
+        return "LU has no gradient"
+    for function, _ in call["epilogue"].steps if "epilogue" in call else ():
+        if function in REDUCTIONS and not function.startswith("arg"):
+            return f"an epilogue with {function} has no gradient"
+    return None
+
+
+def check(name: str, call: Call) -> None:
+    """Raises if the call has no gradient. One of its arrays requires one."""
+    lack = _lack(name, call)
+    if lack is not None:
+        raise _native.Error(f"{name}: an array requires grad but {lack}; detach it or call under torch.no_grad()")
+
+
+def needs_products(call: Call) -> bool:
+    return not is_affine(call["epilogue"], count_products(call))
+
+
+def with_products(call: Call) -> Call:
+    """The same call, with the unrounded products as its last results."""
+    program = call["epilogue"]
+    products = range(count_products(call))
+    steps = [*program.steps, *[("cast", [[index], ("float32",)]) for index in products]]
+    results = [*program.results, *[[program.parameters + len(program.steps) + index] for index in products]]
+    return {**call, "epilogue": Program(program.parameters, steps, results, True)}
+
+
+def save(name: str, ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
+    arrays, ctx.integers, ctx.floats, ctx.text = inputs
+    call = rebuild(ctx.text, *inputs[:3], SHELLS)
+    ctx.lack = _lack(name, call)
+    ctx.count = len(arrays)
+    ctx.set_materialize_grads(False)
+    kept = output if name in _solver_rules.RULES else ()
+    if "epilogue" in call and needs_products(call):
+        kept = output[-count_products(call) :]
+        # Only `route` adds them, so the operator may have been called without.
+        if call["epilogue"].steps[-1] != ("cast", [[count_products(call) - 1], ("float32",)]):
+            ctx.lack = ctx.lack or "the products were not kept"
+    ctx.save_for_backward(*arrays, *kept)
+
+
+def backward(name: str, ctx: Any, gradients: Sequence[Tensor | None]) -> tuple[Any, ...]:
+    if ctx.lack is not None:
+        raise _native.Error(f"{name}: a gradient is needed but {ctx.lack}")
+    saved = ctx.saved_tensors
+    # One object for each place, whatever autograd gives back.
+    arrays = [array.view_as(array) for array in saved[: ctx.count]]
+    call = rebuild(ctx.text, arrays, ctx.integers, ctx.floats, SHELLS)
+    wanted = [array for array, needed in zip(arrays, ctx.needs_input_grad[0], strict=True) if needed]
+    found: list[Tensor | None] = [None] * ctx.count
+    if any(gradient is not None for gradient in gradients):
+        with torch.autocast(arrays[0].device.type, enabled=False):
+            for array, part in RULES[name](call, saved[ctx.count :], gradients, wanted):
+                index = next(index for index, each in enumerate(arrays) if each is array)
+                own, before = part.sum_to_size(array.shape).to(array.device, array.dtype), found[index]
+                found[index] = own if before is None else before + own
+    # To autograd, an empty list is a list of tensors.
+    return found, *(None if each else [] for each in (ctx.integers, ctx.floats)), None

@@ -1,0 +1,109 @@
+"""Autograd through Estoc's calls, against PyTorch's own in float64."""
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+
+import estoc
+from estoc import expr, linalg
+from torch_calls import DEVICE, DIFFERENTIABLE, assert_near, each_of, results_and_gradients, widened
+
+
+def normal(*shape, dtype=torch.float32, grad=True):
+    generator = torch.Generator().manual_seed(sum(shape))
+    return torch.randn(shape, generator=generator).to(DEVICE, dtype).requires_grad_(grad)
+
+
+@each_of(DIFFERENTIABLE)
+def test_results_and_gradients(pair):
+    inputs = pair.inputs()
+    found = results_and_gradients(pair.own, inputs)
+    assert_near(found, results_and_gradients(pair.reference, widened(inputs)), pair.dtype)
+    assert [each.dtype for each in found[-len(inputs) :]] == [each.dtype for each in inputs]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["gemm", "bias and GELU", "conv", "routed experts", "solve", "cholesky"])
+def test_gradients_of_gradients(name):
+    def penalty(function):
+        def second(*inputs):
+            return torch.autograd.grad(function(*inputs).square().sum(), inputs, create_graph=True)
+
+        return second
+
+    pair = DIFFERENTIABLE[name]
+    inputs = pair.inputs()
+    exact = results_and_gradients(penalty(pair.reference), widened(inputs))
+    assert_near(results_and_gradients(penalty(pair.own), inputs), exact, pair.dtype)
+
+
+def test_16_bits_keep_the_side_of_a_kink():
+    """The sum is 257, which bfloat16 would round to 256, and so put on relu's flat side."""
+    a = torch.tensor([[256.0, 1.0]], device=DEVICE, dtype=torch.bfloat16, requires_grad=True)
+    ones = torch.ones(2, 1, device=DEVICE, dtype=torch.bfloat16)
+    y = estoc.gemm(a, ones, epilogue=lambda y: expr.relu(y - 256))
+    assert y.item() == 1
+    assert torch.autograd.grad(y, a)[0].tolist() == [[1, 1]]
+
+
+def test_an_affine_epilogue_keeps_no_product():
+    def saved_sizes(epilogue):
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
+            estoc.gemm(normal(5, 8), normal(8, 6), epilogue=epilogue, args=(normal(6),))
+        return sizes
+
+    assert saved_sizes(lambda y, bias: 2 * y + bias) == [40, 48, 6]
+    assert saved_sizes(lambda y, bias: expr.gelu(y + bias)) == [40, 48, 6, 30]
+
+
+def test_a_weights_gradient_has_its_layout():
+    w = normal(6, 8)
+    [gradient] = torch.autograd.grad(estoc.gemm(normal(2, 5, 8), w.T).sum(), w)
+    assert gradient.stride() == w.stride()
+
+
+def test_checkpointing_gives_the_same_gradients():
+    pair = DIFFERENTIABLE["bias and GELU"]
+    inputs = pair.inputs()
+
+    def again(*x):
+        return torch.utils.checkpoint.checkpoint(pair.own, *x, use_reentrant=False)
+
+    torch.testing.assert_close(results_and_gradients(again, inputs), results_and_gradients(pair.own, inputs), rtol=0, atol=0)
+
+
+def half(*shape):
+    return normal(*shape, dtype=torch.bfloat16)
+
+
+LACKING = {
+    "qr has no gradient": lambda: linalg.qr(normal(4, 4)),
+    "lstsq has no gradient": lambda: linalg.lstsq(normal(4, 4, grad=False), normal(4, 2)),
+    "syrk has no gradient": lambda: estoc.syrk(normal(4, 4)),
+    "attention has no gradient": lambda: estoc.attention(*[half(1, 1, 4, 8)] * 3),
+    "quantize has no gradient": lambda: estoc.quantize(normal(4, 4), torch.int8),
+    "an epilogue with sum has": lambda: estoc.gemm(normal(4, 4), normal(4, 4), epilogue=expr.sum),
+    "a call with out has": lambda: estoc.gemm(normal(4, 4), normal(4, 4), out=normal(4, 4, grad=False)),
+    "a narrow format has": lambda: estoc.gemm(estoc.scaled(half(4, 4), 2.0), half(4, 4)),
+    "LU has no gradient": lambda: linalg.lu_solve(normal(2, 2), torch.ones(2, dtype=torch.int32, device=DEVICE), normal(2, 1)),
+    "w requires grad; this call has no gradient": lambda: estoc.compress_2_4(half(4, 4)),
+}
+
+
+@pytest.mark.parametrize("message", LACKING)
+def test_a_missing_gradient_is_never_dropped(message):
+    with pytest.raises(estoc.Error, match=message):
+        LACKING[message]()
+
+
+def test_a_tangent_is_refused_beside_a_gradient():
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(normal(4, 4, grad=False), normal(4, 4, grad=False))
+        with pytest.raises(estoc.Error, match="forward-mode tangent"):
+            estoc.gemm(normal(4, 4), dual)
+
+
+def test_bad_input_has_the_same_message_with_a_gradient():
+    with pytest.raises(estoc.Error, match="a is 4x5 but b is 4x4; a's columns must equal"):
+        estoc.gemm(normal(4, 5), normal(4, 4))

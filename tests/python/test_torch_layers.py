@@ -1,0 +1,133 @@
+"""`accelerate` changes where a model's layers run, and nothing else."""
+
+import copy
+import io
+
+import pytest
+import torch
+from torch import nn
+
+import estoc
+from torch_calls import DEVICE, assert_near
+
+full = pytest.mark.full
+LAYERS = {
+    "linear": (lambda: nn.Linear(8, 6), (2, 5, 8)),
+    "conv": (lambda: nn.Conv2d(4, 6, 3, 2, 1, groups=2), (2, 4, 7, 6)),
+    "no bias": (lambda: nn.Linear(8, 6, bias=False), (8,)),
+    "same": (lambda: nn.Conv1d(3, 4, 4, padding="same", dilation=3), (3, 15)),
+    "reflected": (lambda: nn.Conv3d(2, 3, 3, padding=1, padding_mode="reflect"), (1, 2, 3, 4, 5)),
+    "transposed": (lambda: nn.ConvTranspose2d(4, 6, 3, 2, 1, (1, 0), groups=2), (2, 4, 4, 3)),
+    "weight norm": (lambda: nn.utils.parametrizations.weight_norm(nn.Linear(8, 6)), (5, 8)),
+}
+
+
+def made(make):
+    torch.manual_seed(0)
+    return make().to(DEVICE)
+
+
+def mlp():
+    return nn.Sequential(nn.Linear(200, 48), nn.GELU(), nn.Linear(48, 24))
+
+
+def step(model, x):
+    x = x.clone().requires_grad_()
+    y = model(x)
+    return [y, *torch.autograd.grad(y.square().sum(), [x, *model.parameters()])]
+
+
+def operators_of(model, x):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as trace:
+        model(x)
+    return {event.name for event in trace.events()}
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("name", ["linear", "conv", *(pytest.param(name, marks=full) for name in list(LAYERS)[2:])])
+def test_a_layer_trains_as_it_did(name):
+    make, shape = LAYERS[name]
+    model, stock = estoc.torch.accelerate(made(make)), made(make).double()
+    x = torch.randn(shape, device=DEVICE)
+    assert_near(step(model, x), step(stock, x.double()), torch.float32)
+    assert any(name.startswith("estoc::") for name in operators_of(model, x))
+
+
+@pytest.mark.parametrize("quantize", [None, pytest.param("fp8", marks=full), "int4"])
+def test_the_state_is_unchanged_and_copies_are_independent(quantize):
+    model = made(mlp)
+    state, parameters = copy.deepcopy(model.state_dict()), list(model.parameters())
+    assert estoc.torch.accelerate(model, quantize=quantize) is model
+    assert all(old is new for old, new in zip(parameters, model.parameters(), strict=True))
+    torch.testing.assert_close(model.state_dict(), state, rtol=0, atol=0)
+    file = io.BytesIO()
+    torch.save(model, file)
+    twins = [copy.deepcopy(model), torch.load(io.BytesIO(file.getvalue()), weights_only=False)]
+    x = torch.randn(3, 200, device=DEVICE)
+    with torch.no_grad():
+        before = model(x)
+        model.load_state_dict({key: torch.zeros_like(value) for key, value in state.items()})
+        assert not model(x).any()
+        assert all(torch.equal(twin(x), before) for twin in twins)
+
+
+@full
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("quantize", ["fp8", "int4"])
+def test_quantised_weights_are_within_their_rounding(quantize, dtype):
+    layer = made(lambda: nn.Linear(200, 48)).to(dtype)
+    weights = layer.weight.detach().double()
+    estoc.torch.accelerate(layer, quantize=quantize)
+    with torch.no_grad():
+        x = torch.eye(200, device=DEVICE, dtype=dtype)
+        found = layer(x).double() - layer.bias
+        assert torch.equal(torch.compile(layer, fullgraph=True, backend="aot_eager")(x), layer(x))
+    # Half a step of e4m3's three bits, or of fifteen steps over the range; and the roundings to 16 bits.
+    greatest = weights.abs().max()
+    assert (found - weights.T).abs().max() <= greatest * (1 / 16 if quantize == "fp8" else 1 / 15) + greatest * 2**-6
+    assert not torch.allclose(found, weights.T, atol=1e-3)
+
+
+def test_a_quantised_layer_drops_no_gradient_and_can_be_undone():
+    model = estoc.torch.accelerate(made(mlp), quantize="int4")
+    x = torch.randn(3, 200, device=DEVICE)
+    with pytest.raises(estoc.Error, match="a quantised layer has no gradient"):
+        model(x)
+    assert not list(estoc.torch.accelerate(model).buffers())
+    assert_near([model(x)], [made(mlp).double()(x.double())], torch.float32)
+
+
+def test_layers_that_compute_something_else_are_left_alone():
+    class Doubling(nn.Linear):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    patched = nn.Linear(2, 2)
+    patched.forward = own = lambda x: x
+    layers = [Doubling(2, 2), nn.Conv1d(2, 2, 1).double(), nn.ConvTranspose1d(2, 2, 3, output_padding=1, dilation=2)]
+    estoc.torch.accelerate(nn.ModuleList([patched, *layers]))
+    assert patched.forward is own
+    assert not any("forward" in vars(layer) for layer in layers)
+
+
+@full
+def test_a_model_compiles_under_autocast():
+    model = estoc.torch.accelerate(made(mlp))
+    x = torch.randn(3, 200, device=DEVICE)
+    with torch.autocast(DEVICE, torch.bfloat16):
+        found = step(torch.compile(model, fullgraph=True, backend="aot_eager"), x)
+        torch.testing.assert_close(found, step(model, x), rtol=0, atol=0)
+    assert found[0].dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"model": len}, "model has type builtin_function_or_method"),
+        ({"quantize": "int3"}, "quantize is 'int3'"),
+        ({"precision": "half"}, "precision is 'half'"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(estoc.Error, match=message):
+        estoc.torch.accelerate(**{"model": mlp(), **arguments})
