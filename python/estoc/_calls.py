@@ -36,7 +36,9 @@ POSITIONAL = {
 }
 """Each function that frameworks know as an operator, with the parameters that may lack their names."""
 
-NATIVE = {name: getattr(_native.linalg if name in SOLVERS else _native, name) for name in POSITIONAL}
+NATIVE = {
+    name: getattr(_native.linalg if name in SOLVERS else _native, name) for name in POSITIONAL
+}
 
 
 class Outline:
@@ -53,12 +55,16 @@ class Outline:
     def swapaxes(self, first: int, second: int) -> "Outline":
         order = list(range(self.ndim))
         order[first], order[second] = order[second], order[first]
-        return Outline(self.dtype, *([sides[axis] for axis in order] for sides in (self.shape, self.strides)))
+        return Outline(
+            self.dtype, *([sides[axis] for axis in order] for sides in (self.shape, self.strides))
+        )
 
     @property
     def order(self) -> list[int]:
         """Of its axes in memory, the outermost first."""
-        return sorted(range(self.ndim), key=lambda axis: (-self.strides[axis], self.shape[axis] == 1))
+        return sorted(
+            range(self.ndim), key=lambda axis: (-self.strides[axis], self.shape[axis] == 1)
+        )
 
 
 class Composite:
@@ -94,11 +100,15 @@ def bind(name: str, arguments: Sequence[Any], named: Call) -> Call:
     aliases = {"input": names[0], "input2": "L"} if name in SOLVERS else {}
     call = {aliases.get(key, key): value for key, value in named.items()}
     if len(arguments) > len(names) or any(key in call for key in names[: len(arguments)]):
-        raise TypeError(f"{name}: there are too many arguments without names, or one is given twice")
+        raise TypeError(
+            f"{name}: there are too many arguments without names, or one is given twice"
+        )
     call = {**dict(zip(names, arguments, strict=False)), **call}
     call = {key: value for key, value in call.items() if value is not None}
     if "epilogue" in call and not isinstance(call.get("a"), (tuple, list)):
-        call["epilogue"] = record(call["epilogue"], count_products(call) + len(call.get("args", ())))
+        call["epilogue"] = record(
+            call["epilogue"], count_products(call) + len(call.get("args", ()))
+        )
     return call
 
 
@@ -129,7 +139,9 @@ class Flat:
         if isinstance(value, COMPOSITES):
             return self._built(value._parts[0], value._parts[1:])
         if isinstance(value, Program):
-            return self._built("program", (value.parameters, value.steps, value.results, value.several))
+            return self._built(
+                "program", (value.parameters, value.steps, value.results, value.several)
+            )
         if isinstance(value, (complex, numbers.Complex)):
             return self._built("complex", (float(value.real), float(value.imag)))
         if isinstance(value, _native.manifest.Operation):
@@ -185,6 +197,12 @@ def leaves(results: Any) -> list[Any]:
     return list(results) if isinstance(results, (tuple, list)) else [results]
 
 
-def describe(name: str, text: str, arrays: Sequence[Outline], integers: Sequence[int], floats: Sequence[float]) -> Any:
+def describe(
+    name: str,
+    text: str,
+    arrays: Sequence[Outline],
+    integers: Sequence[int],
+    floats: Sequence[float],
+) -> Any:
     """Gives what the call would, with an `Outline` for each array."""
     return NATIVE[name](**rebuild(text, arrays, integers, floats))

@@ -73,7 +73,9 @@ class Program:
         self.results = results
         self.several = several
 
-    def evaluate(self, functions: Any, parameters: Sequence[Any], lift: Callable[[Any], Any]) -> list[Any]:
+    def evaluate(
+        self, functions: Any, parameters: Sequence[Any], lift: Callable[[Any], Any]
+    ) -> list[Any]:
         """`functions` maps each name to its meaning, and `lift` gives each constant's."""
         values = list(parameters)
 

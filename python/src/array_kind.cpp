@@ -36,7 +36,7 @@ struct Framework {
 const ArrayKind* find_kind(nb::handle array) {
   static constinit std::array frameworks{Framework{"torch", "Tensor", make_torch_kind},
                                          Framework{"numpy", "ndarray", make_numpy_kind},
- Framework{"estoc._calls", "Outline", make_outline_kind}};
+                                         Framework{"estoc._calls", "Outline", make_outline_kind}};
   for (Framework& framework : frameworks) {
     if (framework.array_type == nullptr
             ? framework.load_for(array)

@@ -12,8 +12,8 @@
 
 namespace estoc::python {
 
-/// The refusal of an array whose framework must see the call: one that needs a gradient, say. The Python
-/// package catches it, and calls again as an operator of that framework.
+/// The refusal of an array whose framework must see the call: one that needs a gradient, say. The
+/// Python package catches it, and calls again as an operator of that framework.
 struct NeedsOperator : std::runtime_error {
   explicit NeedsOperator(const Argument& array, std::string_view found, std::string_view rule)
       : std::runtime_error(array.refusal(found, rule)) {}

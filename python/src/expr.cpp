@@ -229,7 +229,8 @@ void define_expressions(nb::module_& top) {
   define_operators(value);
   define_functions(module);
   define_reductions(module);
-  const nb::class_<PerGroup> marked(top, "PerGroup", "An argument with a part for each group.", parts_slot<PerGroup, parts_of>());
+  const nb::class_<PerGroup> marked(top, "PerGroup", "An argument with a part for each group.",
+                                    parts_slot<PerGroup, parts_of>());
   top.def(
       "per_group", [](nb::handle parts) { return PerGroup{nb::borrow(parts)}; }, any("x"),
       "Mark an entry of args whose first axis is the group. For lists of matrices it may be a "

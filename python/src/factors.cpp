@@ -117,15 +117,19 @@ std::string part_text(nb::handle part) {
   return "<" + text_of(part.attr("dtype")) + " " + text_of(nb::tuple(part.attr("shape"))) + ">";
 }
 
-nb::tuple parts_of(const Scaled& own) { return nb::make_tuple("scaled", own.q, own.scale, block_of(own)); }
+nb::tuple parts_of(const Scaled& own) {
+  return nb::make_tuple("scaled", own.q, own.scale, block_of(own));
+}
 
 nb::tuple parts_of(const Packed& own) {
   const auto& [format, lines, k, is_b] = own.shape;
-  return nb::make_tuple("packed", own.data, int(format.code), int(format.type), format.group, format.zeros, lines, k, is_b);
+  return nb::make_tuple("packed", own.data, int(format.code), int(format.type), format.group,
+                        format.zeros, lines, k, is_b);
 }
 
 /// The reverse of `parts_of`. Each call checks that the data suits the rest.
-Packed packed_of(nb::object data, int code, int type, int group, bool zeros, int64_t lines, int64_t k, bool is_b) {
+Packed packed_of(nb::object data, int code, int type, int group, bool zeros, int64_t lines,
+                 int64_t k, bool is_b) {
   return {std::move(data), {{Code(code), DataType(type), group, zeros}, lines, k, is_b}};
 }
 

@@ -25,10 +25,13 @@ class OutlineKind final : public ArrayKind {
     return view;
   }
 
-  [[nodiscard]] nb::object data_type(DataType type) const override { return nb::str(name_of(type)); }
+  [[nodiscard]] nb::object data_type(DataType type) const override {
+    return nb::str(name_of(type));
+  }
 
   [[nodiscard]] nb::object allocate(ArrayView& view) const override {
-    return type_(data_type(view.type), tuple_of(view.extents, view.rank), tuple_of(view.strides, view.rank));
+    return type_(data_type(view.type), tuple_of(view.extents, view.rank),
+                 tuple_of(view.strides, view.rank));
   }
 
   void clear(nb::handle /*array*/) const override {}

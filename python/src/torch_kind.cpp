@@ -43,7 +43,8 @@ void* data_of(const dlpack::Tensor& tensor) {
   const std::string layout = text_of(value.attr("layout"));
   const std::string device = text_of(value.attr("device").attr("type"));
   if (layout != "torch.strided") array.refuse("has layout " + layout, "it must be torch.strided");
-  if (device == "meta") throw NeedsOperator(array, "is on device meta", "here it must be on cpu or cuda");
+  if (device == "meta")
+    throw NeedsOperator(array, "is on device meta", "here it must be on cpu or cuda");
   if (device != "cpu" && device != "cuda") {
     array.refuse("is on device " + device, "it must be on cpu or cuda");
   }
@@ -131,7 +132,8 @@ class TorchKind final : public ArrayKind {
   void check_is_plain(const Argument& array) const {
     const nb::handle type = array.value.type();
     if (!type.is(tensor_type_) && !nb::getattr(type, dispatch_name_).is(plain_dispatch_)) {
-      throw NeedsOperator(array, array.found_type(), "here a subclass of Tensor must not define __torch_dispatch__");
+      throw NeedsOperator(array, array.found_type(),
+                          "here a subclass of Tensor must not define __torch_dispatch__");
     }
     if (is_negated_(array.value).is(Py_True)) {
       array.refuse("is lazily negated",
@@ -142,7 +144,8 @@ class TorchKind final : public ArrayKind {
   void check_needs_no_gradient(const Argument& array) const {
     if (nb::getattr(array.value, requires_grad_name_).is(Py_True) &&
         is_grad_enabled_().is(Py_True)) {
-      throw NeedsOperator(array, "requires grad", "this call has no gradient, so detach it or call under torch.no_grad()");
+      throw NeedsOperator(array, "requires grad",
+                          "this call has no gradient, so detach it or call under torch.no_grad()");
     }
     if (nb::cast<int>(nb::getattr(forward_mode_, level_name_)) >= 0 &&
         !forward_mode_.attr("unpack_dual")(array.value).attr("tangent").is_none()) {

@@ -23,7 +23,9 @@ def test_results_and_gradients(pair):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["gemm", "bias and GELU", "conv", "routed experts", "solve", "cholesky"])
+@pytest.mark.parametrize(
+    "name", ["gemm", "bias and GELU", "conv", "routed experts", "solve", "cholesky"]
+)
 def test_gradients_of_gradients(name):
     def penalty(function):
         def second(*inputs):
@@ -49,7 +51,9 @@ def test_16_bits_keep_the_side_of_a_kink():
 def test_an_affine_epilogue_keeps_no_product():
     def saved_sizes(epilogue):
         sizes = []
-        with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda x: sizes.append(x.numel()) or x, lambda x: x
+        ):
             estoc.gemm(normal(5, 8), normal(8, 6), epilogue=epilogue, args=(normal(6),))
         return sizes
 
@@ -70,7 +74,12 @@ def test_checkpointing_gives_the_same_gradients():
     def again(*x):
         return torch.utils.checkpoint.checkpoint(pair.own, *x, use_reentrant=False)
 
-    torch.testing.assert_close(results_and_gradients(again, inputs), results_and_gradients(pair.own, inputs), rtol=0, atol=0)
+    torch.testing.assert_close(
+        results_and_gradients(again, inputs),
+        results_and_gradients(pair.own, inputs),
+        rtol=0,
+        atol=0,
+    )
 
 
 def half(*shape):
@@ -84,9 +93,13 @@ LACKING = {
     "attention has no gradient": lambda: estoc.attention(*[half(1, 1, 4, 8)] * 3),
     "quantize has no gradient": lambda: estoc.quantize(normal(4, 4), torch.int8),
     "an epilogue with sum has": lambda: estoc.gemm(normal(4, 4), normal(4, 4), epilogue=expr.sum),
-    "a call with out has": lambda: estoc.gemm(normal(4, 4), normal(4, 4), out=normal(4, 4, grad=False)),
+    "a call with out has": lambda: estoc.gemm(
+        normal(4, 4), normal(4, 4), out=normal(4, 4, grad=False)
+    ),
     "a narrow format has": lambda: estoc.gemm(estoc.scaled(half(4, 4), 2.0), half(4, 4)),
-    "LU has no gradient": lambda: linalg.lu_solve(normal(2, 2), torch.ones(2, dtype=torch.int32, device=DEVICE), normal(2, 1)),
+    "LU has no gradient": lambda: linalg.lu_solve(
+        normal(2, 2), torch.ones(2, dtype=torch.int32, device=DEVICE), normal(2, 1)
+    ),
     "w requires grad; this call has no gradient": lambda: estoc.compress_2_4(half(4, 4)),
 }
 

@@ -44,7 +44,9 @@ def operators_of(model, x):
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
-@pytest.mark.parametrize("name", ["linear", "conv", *(pytest.param(name, marks=full) for name in list(LAYERS)[2:])])
+@pytest.mark.parametrize(
+    "name", ["linear", "conv", *(pytest.param(name, marks=full) for name in list(LAYERS)[2:])]
+)
 def test_a_layer_trains_as_it_did(name):
     make, shape = LAYERS[name]
     model, stock = estoc.torch.accelerate(made(make)), made(make).double()
@@ -84,7 +86,9 @@ def test_quantised_weights_are_within_their_rounding(quantize, dtype):
         assert torch.equal(torch.compile(layer, fullgraph=True, backend="aot_eager")(x), layer(x))
     # Half a step of e4m3's three bits, or of fifteen steps over the range; and the roundings to 16 bits.
     greatest = weights.abs().max()
-    assert (found - weights.T).abs().max() <= greatest * (1 / 16 if quantize == "fp8" else 1 / 15) + greatest * 2**-6
+    assert (found - weights.T).abs().max() <= greatest * (
+        1 / 16 if quantize == "fp8" else 1 / 15
+    ) + greatest * 2**-6
     assert not torch.allclose(found, weights.T, atol=1e-3)
 
 
@@ -104,7 +108,11 @@ def test_layers_that_compute_something_else_are_left_alone():
 
     patched = nn.Linear(2, 2)
     patched.forward = own = lambda x: x
-    layers = [Doubling(2, 2), nn.Conv1d(2, 2, 1).double(), nn.ConvTranspose1d(2, 2, 3, output_padding=1, dilation=2)]
+    layers = [
+        Doubling(2, 2),
+        nn.Conv1d(2, 2, 1).double(),
+        nn.ConvTranspose1d(2, 2, 3, output_padding=1, dilation=2),
+    ]
     estoc.torch.accelerate(nn.ModuleList([patched, *layers]))
     assert patched.forward is own
     assert not any("forward" in vars(layer) for layer in layers)

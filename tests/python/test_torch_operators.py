@@ -37,12 +37,32 @@ def in_fp8(x, w):
 
 
 INFERENCE = {
-    "reductions": call(lambda a, b: estoc.gemm(a, b, epilogue=lambda y: (expr.argmin(y, 1), expr.sum(y, axis=0), expr.amax(y))), (5, 8), (8, 6)),
-    "casts": call(lambda a, b: estoc.gemm(a, b, out_dtype=torch.float32, epilogue=lambda y: (y, expr.cast(y, torch.int8))), (5, 8), (8, 6), dtype=BF16),
+    "reductions": call(
+        lambda a, b: estoc.gemm(
+            a, b, epilogue=lambda y: (expr.argmin(y, 1), expr.sum(y, axis=0), expr.amax(y))
+        ),
+        (5, 8),
+        (8, 6),
+    ),
+    "casts": call(
+        lambda a, b: estoc.gemm(
+            a, b, out_dtype=torch.float32, epilogue=lambda y: (y, expr.cast(y, torch.int8))
+        ),
+        (5, 8),
+        (8, 6),
+        dtype=BF16,
+    ),
     "out": call(into_out, (6, 8), (8, 6), (6, 6), usual=True),
     "fp8": call(in_fp8, (5, 32), (16, 32), dtype=BF16),
-    "attention": call(lambda q, k: estoc.attention(q, k, k, causal=True, return_lse=True), (2, 4, 5, 16), (2, 2, 9, 16), dtype=BF16),
-    "channels last": call(lambda x, w: estoc.conv(x.permute(0, 3, 1, 2), w, stride=(2, 1)), (2, 9, 7, 3), (4, 3, 3, 3)),
+    "attention": call(
+        lambda q, k: estoc.attention(q, k, k, causal=True, return_lse=True),
+        (2, 4, 5, 16),
+        (2, 2, 9, 16),
+        dtype=BF16,
+    ),
+    "channels last": call(
+        lambda x, w: estoc.conv(x.permute(0, 3, 1, 2), w, stride=(2, 1)), (2, 9, 7, 3), (4, 3, 3, 3)
+    ),
     "trmm": call(lambda a, b: estoc.trmm(a, b, lower=False), SQUARE, (6, 3)),
     "lu_factor": call(lambda a: linalg.lu_factor_ex(a).pivots, SQUARE, usual=True),
     "qr": call(lambda a: linalg.qr(a, "complete"), (2, 7, 4)),
@@ -66,7 +86,9 @@ def compiled(function, **options):
 @each_of(DIFFERENTIABLE)
 def test_training_compiles_to_one_graph(pair):
     inputs = pair.inputs()
-    assert_same(results_and_gradients(compiled(pair.own), inputs), results_and_gradients(pair.own, inputs))
+    assert_same(
+        results_and_gradients(compiled(pair.own), inputs), results_and_gradients(pair.own, inputs)
+    )
 
 
 @each_of(INFERENCE)
@@ -93,12 +115,17 @@ def test_inductor_takes_the_graph(name):
 
 RESIZED = {
     "gemm": (lambda x, w: estoc.gemm(x, w, epilogue=expr.relu), lambda n: [(n, n + 1, 8), (8, 6)]),
-    "conv": (lambda x, w: estoc.conv(x, w, stride=2, padding=1), lambda n: [(n, 3, 4 * n + 1), (2, 3, 3)]),
+    "conv": (
+        lambda x, w: estoc.conv(x, w, stride=2, padding=1),
+        lambda n: [(n, 3, 4 * n + 1), (2, 3, 3)],
+    ),
     "solve": (linalg.solve, lambda n: [(n, 4, 4), (n, 4, n + 2)]),
 }
 
 
-@pytest.mark.parametrize("name", ["gemm", *(pytest.param(name, marks=pytest.mark.full) for name in ("conv", "solve"))])
+@pytest.mark.parametrize(
+    "name", ["gemm", *(pytest.param(name, marks=pytest.mark.full) for name in ("conv", "solve"))]
+)
 def test_one_graph_serves_every_size(name):
     function, shapes = RESIZED[name]
     counter = CompileCounterWithBackend("aot_eager")
@@ -179,4 +206,6 @@ def test_a_compiled_step_replays_as_a_cuda_graph(name):
     own = torch.compile(pair.own, fullgraph=True, mode="reduce-overhead")
     for turn in range(4):
         inputs = [(each.detach() + turn).requires_grad_() for each in pair.inputs()]
-        torch.testing.assert_close(results_and_gradients(own, inputs), results_and_gradients(pair.own, inputs))
+        torch.testing.assert_close(
+            results_and_gradients(own, inputs), results_and_gradients(pair.own, inputs)
+        )

@@ -18,7 +18,10 @@ WHOLE = Replicate()
 
 
 def spread(mesh, arrays, placements):
-    return [distribute_tensor(x.detach(), mesh, [own]).requires_grad_(x.requires_grad) for x, own in zip(arrays, placements, strict=True)]
+    return [
+        distribute_tensor(x.detach(), mesh, [own]).requires_grad_(x.requires_grad)
+        for x, own in zip(arrays, placements, strict=True)
+    ]
 
 
 def check(mesh, pair, placements):
@@ -55,24 +58,46 @@ def usual(mesh):
 
 
 def every_placement(mesh):
-    pairs = [DIFFERENTIABLE[name] for name in ("gemm", "broadcast batches", "batch by vector", "one array twice", "two products", "beside an index")]
-    pairs += [torch_calls.same_call("solve_ex", (3, 4, 4), (3, 4)), torch_calls.same_call("inv", (1, 3, 4, 4))]
+    pairs = [
+        DIFFERENTIABLE[name]
+        for name in (
+            "gemm",
+            "broadcast batches",
+            "batch by vector",
+            "one array twice",
+            "two products",
+            "beside an index",
+        )
+    ]
+    pairs += [
+        torch_calls.same_call("solve_ex", (3, 4, 4), (3, 4)),
+        torch_calls.same_call("inv", (1, 3, 4, 4)),
+    ]
     for pair in pairs:
         choices = [[WHOLE, *map(Shard, range(len(shape)))] for shape in pair.shapes]
         for placements in itertools.product(*choices):
             check(mesh, pair, placements)
     a, b = torch.randn(3, 7, 4), torch.randn(3, 7, 2)
-    for function, arrays in [(linalg.lstsq, [a, b]), (linalg.lu_factor_ex, [a]), (linalg.qr, [a]), (linalg.lstsq, [a.mT, b[:, :4]])]:
+    for function, arrays in [
+        (linalg.lstsq, [a, b]),
+        (linalg.lu_factor_ex, [a]),
+        (linalg.qr, [a]),
+        (linalg.lstsq, [a.mT, b[:, :4]]),
+    ]:
         results = function(*spread(mesh, arrays, [Shard(0)] * len(arrays)))
         assert results[0].placements == (Shard(0),)
-        torch.testing.assert_close([each.full_tensor() for each in results], list(function(*arrays)))
+        torch.testing.assert_close(
+            [each.full_tensor() for each in results], list(function(*arrays))
+        )
     total = estoc.gemm(*spread(mesh, [a, a.mT], [Shard(1), WHOLE]), epilogue=expr.sum)
     torch.testing.assert_close(total.full_tensor(), (a @ a.mT).sum())
 
 
 if __name__ == "__main__":
     rank, file, cases = sys.argv[1:]
-    distributed.init_process_group("gloo", init_method=f"file://{file}", rank=int(rank), world_size=2)
+    distributed.init_process_group(
+        "gloo", init_method=f"file://{file}", rank=int(rank), world_size=2
+    )
     torch.manual_seed(0)
     globals()[cases](init_device_mesh("cpu", (2,)))
     distributed.destroy_process_group()

@@ -35,7 +35,10 @@ FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     **OPERATORS,
     **{name: _truth(OPERATORS[name]) for name in COMPARISONS},
     **{name: _truth(OPERATORS[name], of_truths=True) for name in ("and_", "or_", "xor")},
-    **{name: getattr(torch, name) for name in ("exp", "log", "sqrt", "tanh", "sigmoid", "relu", "minimum", "maximum")},
+    **{
+        name: getattr(torch, name)
+        for name in ("exp", "log", "sqrt", "tanh", "sigmoid", "relu", "minimum", "maximum")
+    },
     **dict.fromkeys(("argmax", "argmin"), lambda x, _axis: x.new_zeros(())),
     "invert": _truth(operator.invert, of_truths=True),
     "gelu": functional.gelu,
@@ -52,7 +55,9 @@ def is_affine(program: Program, products: int) -> bool:
     varies = [index < products for index in range(program.parameters)]
     for name, operands in program.steps:
         varying = [isinstance(each, list) and varies[each[0]] for each in operands]
-        by_number = [isinstance(each, tuple) and isinstance(each[0], (int, float)) for each in operands]
+        by_number = [
+            isinstance(each, tuple) and isinstance(each[0], (int, float)) for each in operands
+        ]
         scales = (name == "mul" and any(by_number)) or (name == "truediv" and by_number[1])
         if any(varying) and name not in ("add", "sub", "neg", "pos") and not scales:
             return False
@@ -80,14 +85,24 @@ def differentiate(
             if isinstance(value, Composite):
                 return by_group(lift(value.q))
             if isinstance(value, Tensor):
-                value = next((new for old, new in zip(wanted, arrays, strict=True) if old is value), value)
+                value = next(
+                    (new for old, new in zip(wanted, arrays, strict=True) if old is value), value
+                )
                 return value.to(own[0].device, torch.float32)
             is_number = isinstance(value, (int, float))
-            return torch.full((), value, dtype=torch.float32, device=own[0].device) if is_number else value
+            return (
+                torch.full((), value, dtype=torch.float32, device=own[0].device)
+                if is_number
+                else value
+            )
 
         def masked(value: Any) -> Any:
             # A row that takes no part may have a derivative that is not finite.
-            return torch.where(live, value, value.detach()) if live is not None and isinstance(value, Tensor) else value
+            return (
+                torch.where(live, value, value.detach())
+                if live is not None and isinstance(value, Tensor)
+                else value
+            )
 
         parameters = [masked(each) for each in (*own, *map(lift, args))]
         results = program.evaluate(FUNCTIONS, parameters, lambda constant: masked(lift(constant)))

@@ -14,7 +14,10 @@ from estoc._symbols import REDUCTIONS, Program
 from estoc.torch import _product_rules, _solver_rules
 from estoc.torch._epilogues import is_affine
 
-Rule = Callable[[Call, Sequence[Tensor], Sequence[Tensor | None], Sequence[Tensor]], Iterator[tuple[Tensor, Tensor]]]
+Rule = Callable[
+    [Call, Sequence[Tensor], Sequence[Tensor | None], Sequence[Tensor]],
+    Iterator[tuple[Tensor, Tensor]],
+]
 """From a call, its results, their gradients and the arrays that need one, it yields each with a part of its own."""
 
 RULES: dict[str, Rule] = {**_product_rules.RULES, **_solver_rules.RULES}
@@ -32,7 +35,12 @@ def _lack(name: str, call: Call) -> str | None:
         return "a call with out has no gradient"
     operands = [call.get(key) for key in ("a", "x", "w")]
     operands += call["b"] if count_products(call) > 1 else [call.get("b")]
-    if any([isinstance(each, COMPOSITES) or (isinstance(each, Tensor) and each.dtype.itemsize == 1) for each in operands]):
+    if any(
+        [
+            isinstance(each, COMPOSITES) or (isinstance(each, Tensor) and each.dtype.itemsize == 1)
+            for each in operands
+        ]
+    ):
         return "a product in a narrow format has no gradient"
     if name == "lu_solve" and call["LU"].requires_grad:
         return "LU has no gradient"
@@ -46,7 +54,9 @@ def check(name: str, call: Call) -> None:
     """Raises if the call has no gradient. One of its arrays requires one."""
     lack = _lack(name, call)
     if lack is not None:
-        raise _native.Error(f"{name}: an array requires grad but {lack}; detach it or call under torch.no_grad()")
+        raise _native.Error(
+            f"{name}: an array requires grad but {lack}; detach it or call under torch.no_grad()"
+        )
 
 
 def needs_products(call: Call) -> bool:
@@ -58,7 +68,10 @@ def with_products(call: Call) -> Call:
     program = call["epilogue"]
     products = range(count_products(call))
     steps = [*program.steps, *[("cast", [[index], ("float32",)]) for index in products]]
-    results = [*program.results, *[[program.parameters + len(program.steps) + index] for index in products]]
+    results = [
+        *program.results,
+        *[[program.parameters + len(program.steps) + index] for index in products],
+    ]
     return {**call, "epilogue": Program(program.parameters, steps, results, True)}
 
 
@@ -84,13 +97,18 @@ def backward(name: str, ctx: Any, gradients: Sequence[Tensor | None]) -> tuple[A
     # One object for each place, whatever autograd gives back.
     arrays = [array.view_as(array) for array in saved[: ctx.count]]
     call = rebuild(ctx.text, arrays, ctx.integers, ctx.floats, SHELLS)
-    wanted = [array for array, needed in zip(arrays, ctx.needs_input_grad[0], strict=True) if needed]
+    wanted = [
+        array for array, needed in zip(arrays, ctx.needs_input_grad[0], strict=True) if needed
+    ]
     found: list[Tensor | None] = [None] * ctx.count
     if any(gradient is not None for gradient in gradients):
         with torch.autocast(arrays[0].device.type, enabled=False):
             for array, part in RULES[name](call, saved[ctx.count :], gradients, wanted):
                 index = next(index for index, each in enumerate(arrays) if each is array)
-                own, before = part.sum_to_size(array.shape).to(array.device, array.dtype), found[index]
+                own, before = (
+                    part.sum_to_size(array.shape).to(array.device, array.dtype),
+                    found[index],
+                )
                 found[index] = own if before is None else before + own
     # To autograd, an empty list is a list of tensors.
     return found, *(None if each else [] for each in (ctx.integers, ctx.floats)), None

@@ -35,20 +35,54 @@ def _linear(layer: Any, columns: Callable[[Any], Tensor], precision: Any, input:
 def _convolution(layer: Any, precision: Any, input: Tensor) -> Any:
     padding = layer.padding
     if layer.padding_mode != "zeros":
-        input, padding = functional.pad(input, layer._reversed_padding_repeated_twice, layer.padding_mode), 0
-    return estoc.conv(input, layer.weight, layer.bias, stride=layer.stride, padding=padding,
-                      dilation=layer.dilation, groups=layer.groups, precision=precision)
+        input, padding = (
+            functional.pad(input, layer._reversed_padding_repeated_twice, layer.padding_mode),
+            0,
+        )
+    return estoc.conv(
+        input,
+        layer.weight,
+        layer.bias,
+        stride=layer.stride,
+        padding=padding,
+        dilation=layer.dilation,
+        groups=layer.groups,
+        precision=precision,
+    )
 
 
-def _transposed(layer: Any, precision: Any, input: Tensor, output_size: list[int] | None = None) -> Any:
+def _transposed(
+    layer: Any, precision: Any, input: Tensor, output_size: list[int] | None = None
+) -> Any:
     taps = layer.kernel_size
-    extra = layer._output_padding(input, output_size, layer.stride, layer.padding, taps, len(taps), layer.dilation)
-    axes = zip(input.shape[-len(taps) :], layer.stride, layer.padding, layer.dilation, taps, extra, strict=True)
-    sides = [(size - 1) * stride - 2 * zeros + dilation * (count - 1) + more + 1
-             for size, stride, zeros, dilation, count, more in axes]
+    extra = layer._output_padding(
+        input, output_size, layer.stride, layer.padding, taps, len(taps), layer.dilation
+    )
+    axes = zip(
+        input.shape[-len(taps) :],
+        layer.stride,
+        layer.padding,
+        layer.dilation,
+        taps,
+        extra,
+        strict=True,
+    )
+    sides = [
+        (size - 1) * stride - 2 * zeros + dilation * (count - 1) + more + 1
+        for size, stride, zeros, dilation, count, more in axes
+    ]
     shape = [*input.shape[: -len(taps) - 1], layer.out_channels, *sides]
-    return estoc.conv_grad_input(shape, layer.weight, input, layer.bias, stride=layer.stride, padding=layer.padding,
-                                 dilation=layer.dilation, groups=layer.groups, precision=precision)
+    return estoc.conv_grad_input(
+        shape,
+        layer.weight,
+        input,
+        layer.bias,
+        stride=layer.stride,
+        padding=layer.padding,
+        dilation=layer.dilation,
+        groups=layer.groups,
+        precision=precision,
+    )
 
 
 def _runs_as(layer: nn.Module, *kinds: type[nn.Module]) -> bool:
@@ -56,7 +90,10 @@ def _runs_as(layer: nn.Module, *kinds: type[nn.Module]) -> bool:
     own = type(layer)
     return any(
         isinstance(layer, kind)
-        and all(getattr(own, name, None) is getattr(kind, name, None) for name in ("forward", "_conv_forward"))
+        and all(
+            getattr(own, name, None) is getattr(kind, name, None)
+            for name in ("forward", "_conv_forward")
+        )
         for kind in kinds
     )
 
@@ -65,26 +102,40 @@ def _columns_of(layer: nn.Module) -> Callable[[Any], Tensor] | None:
     """For a linear layer, the function that gives its weights with a column for each output."""
     if _runs_as(layer, nn.Linear):
         return _columns_of_linear
-    is_conv1d = (type(layer).__module__, type(layer).__name__) == ("transformers.pytorch_utils", "Conv1D")
+    is_conv1d = (type(layer).__module__, type(layer).__name__) == (
+        "transformers.pytorch_utils",
+        "Conv1D",
+    )
     return _columns_of_conv1d if is_conv1d else None
 
 
 def _forward_of(layer: Any, precision: str) -> Callable[..., Any] | None:
     if columns := _columns_of(layer):
-        return partial(_linear, layer, columns, precision) if layer.weight.dtype in LINEAR_TYPES else None
-    if not _runs_as(layer, *CONVOLUTIONS, *TRANSPOSED_CONVOLUTIONS) or layer.weight.dtype not in CONVOLUTION_TYPES:
+        return (
+            partial(_linear, layer, columns, precision)
+            if layer.weight.dtype in LINEAR_TYPES
+            else None
+        )
+    if (
+        not _runs_as(layer, *CONVOLUTIONS, *TRANSPOSED_CONVOLUTIONS)
+        or layer.weight.dtype not in CONVOLUTION_TYPES
+    ):
         return None
     if not layer.transposed:
         return partial(_convolution, layer, precision)
     # Beyond the stride, output_padding makes positions that no convolution of that geometry has.
-    fits = all(more < stride for more, stride in zip(layer.output_padding, layer.stride, strict=True))
+    fits = all(
+        more < stride for more, stride in zip(layer.output_padding, layer.stride, strict=True)
+    )
     return partial(_transposed, layer, precision) if fits else None
 
 
 def _has_own_forward(layer: nn.Module) -> bool:
     """Whether another library has replaced this one layer's."""
     forward = vars(layer).get("forward")
-    return forward is not None and not getattr(forward, "func", forward).__module__.startswith("estoc.")
+    return forward is not None and not getattr(forward, "func", forward).__module__.startswith(
+        "estoc."
+    )
 
 
 def accelerate(
@@ -99,18 +150,28 @@ def accelerate(
     gradient. precision is that of float32 layers.
     """
     if not isinstance(model, nn.Module):
-        raise estoc.Error(f"accelerate: model has type {type(model).__name__}; it must be a torch.nn.Module")
+        raise estoc.Error(
+            f"accelerate: model has type {type(model).__name__}; it must be a torch.nn.Module"
+        )
     if quantize is not None and quantize not in FORMATS:
         raise estoc.Error(f"accelerate: quantize is {quantize!r}; it must be 'fp8', 'int4' or None")
     if precision not in ("full", "fast", "tf32"):
-        raise estoc.Error(f"accelerate: precision is {precision!r}; it must be 'full', 'fast' or 'tf32'")
+        raise estoc.Error(
+            f"accelerate: precision is {precision!r}; it must be 'full', 'fast' or 'tf32'"
+        )
     changes = []
     for layer in model.modules():
         forward = None if _has_own_forward(layer) else _forward_of(layer, precision)
         columns = _columns_of(layer)
         if forward and quantize and columns and columns(layer).dtype in CONVOLUTION_TYPES:
             # All are quantised before any is changed, so that a refusal leaves the model as it was.
-            changes.append((layer, partial(quantised_product, layer, quantize), FORMATS[quantize](columns(layer))))
+            changes.append(
+                (
+                    layer,
+                    partial(quantised_product, layer, quantize),
+                    FORMATS[quantize](columns(layer)),
+                )
+            )
         elif forward:
             changes.append((layer, forward, None))
     for layer, forward, parts in changes:

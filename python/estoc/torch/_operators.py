@@ -10,14 +10,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from estoc._calls import NATIVE, SOLVERS, Composite, Outline, BUILDERS, Call, describe, leaves, rebuild
+from estoc._calls import (
+    BUILDERS,
+    NATIVE,
+    SOLVERS,
+    Call,
+    Composite,
+    Outline,
+    describe,
+    leaves,
+    rebuild,
+)
 from estoc.torch import _gradients
 
 SCHEMA = "(Tensor[] arrays, SymInt[] integers, float[] floats, str call) -> Tensor[]"
 UNKNOWN_SIZE = 128
 
 
-def _run(name: str, arrays: list[Tensor], integers: list[int], floats: list[float], text: str) -> list[Tensor]:
+def _run(
+    name: str, arrays: list[Tensor], integers: list[int], floats: list[float], text: str
+) -> list[Tensor]:
     # PyTorch's plain tensors can require grad here, though it records nothing.
     with torch.no_grad():
         return leaves(NATIVE[name](**rebuild(text, arrays, integers, floats, as_out=Tensor.clone)))
@@ -52,14 +64,27 @@ def _derived_sizes(name: str, call: Call) -> list[Any]:
         return [(size + side - 1) // side for size, side in blocks if side not in (None, -1)]
     if name in SOLVERS:
         # A result may have the shorter side, so which one that is must not change.
-        rows, columns = call.get("A", call.get("B", call.get("LU"))).shape[-2:] if name != "lu_solve" else (0, 0)
+        rows, columns = (
+            call.get("A", call.get("B", call.get("LU"))).shape[-2:]
+            if name != "lu_solve"
+            else (0, 0)
+        )
         return [rows if rows <= columns else columns] if bool(rows != columns) else []
     if name != "conv":
         return []
     taps = _codes(call["w"]).shape[2:]
     padding = call.get("padding", 0)
-    geometry = (call.get("stride", 1), 0 if isinstance(padding, str) else padding, call.get("dilation", 1))
-    axes = zip(_codes(call["x"]).shape[-len(taps) :], taps, *(_per_axis(each, len(taps)) for each in geometry), strict=True)
+    geometry = (
+        call.get("stride", 1),
+        0 if isinstance(padding, str) else padding,
+        call.get("dilation", 1),
+    )
+    axes = zip(
+        _codes(call["x"]).shape[-len(taps) :],
+        taps,
+        *(_per_axis(each, len(taps)) for each in geometry),
+        strict=True,
+    )
     return [
         (size - 1 + (0 if padding == "same" else 2 * zeros - dilation * (count - 1))) // stride + 1
         for size, count, stride, zeros, dilation in axes
@@ -74,9 +99,15 @@ def _symbolic(size: int, known: Sequence[Any]) -> Any:
     return equal[0] if equal else size
 
 
-def _fake(name: str, arrays: list[Tensor], integers: list[int], floats: list[float], text: str) -> list[Tensor]:
-    described = describe(name, text, [outline(each) for each in arrays], [_hint(each) for each in integers], floats)
-    shells = BUILDERS | {kind: partial(Composite, kind) for kind in ("scaled", "packed", "per_group")}
+def _fake(
+    name: str, arrays: list[Tensor], integers: list[int], floats: list[float], text: str
+) -> list[Tensor]:
+    described = describe(
+        name, text, [outline(each) for each in arrays], [_hint(each) for each in integers], floats
+    )
+    shells = BUILDERS | {
+        kind: partial(Composite, kind) for kind in ("scaled", "packed", "per_group")
+    }
     call = rebuild(text, arrays, integers, floats, shells)
     known = [size for array in arrays for size in array.shape] + [*integers]
     if any(isinstance(size, torch.SymInt) for size in known):
@@ -90,7 +121,11 @@ def _fake(name: str, arrays: list[Tensor], integers: list[int], floats: list[flo
             results.append(torch.empty_like(outs[index]))
         else:
             shape = [_symbolic(size, known) for size in result.shape]
-            results.append(torch.empty_permuted(shape, result.order, dtype=getattr(torch, result.dtype), device=beside.device))
+            results.append(
+                torch.empty_permuted(
+                    shape, result.order, dtype=getattr(torch, result.dtype), device=beside.device
+                )
+            )
     return results
 
 
@@ -98,11 +133,16 @@ def _register(name: str) -> Any:
     # These look at their results in order to raise, so they wait for the stream.
     waits = name in ("cholesky", "lu_factor", "solve", "inv", "lstsq")
     operator = torch.library.custom_op(
-        f"estoc::{name}", partial(_run, name), mutates_args=(), schema=SCHEMA,
+        f"estoc::{name}",
+        partial(_run, name),
+        mutates_args=(),
+        schema=SCHEMA,
         tags=(torch.Tag.cudagraph_unsafe,) if waits else (),
     )
     operator.register_fake(partial(_fake, name))
-    operator.register_autograd(partial(_gradients.backward, name), setup_context=partial(_gradients.save, name))
+    operator.register_autograd(
+        partial(_gradients.backward, name), setup_context=partial(_gradients.save, name)
+    )
     return getattr(torch.ops.estoc, name).default
 
 

@@ -21,7 +21,9 @@ def _read_by_epilogue(call: Call, wanted: Sequence[Tensor]) -> list[Tensor]:
     program = call["epilogue"]
     operands = [*(each for _, step in program.steps for each in step), *program.results]
     read = [*call.get("args", ()), *(each[0] for each in operands if isinstance(each, tuple))]
-    return [array for array in wanted if is_among(array, [getattr(each, "q", each) for each in read])]
+    return [
+        array for array in wanted if is_among(array, [getattr(each, "q", each) for each in read])
+    ]
 
 
 def _before_epilogue(
@@ -34,18 +36,27 @@ def _before_epilogue(
 ) -> tuple[Sequence[Tensor | None], list[tuple[Tensor, Tensor]]]:
     """Gives the gradient of each product, and those of what the epilogue reads."""
     if "epilogue" not in call:
-        return [each if each is None or live is None else torch.where(live, each, 0) for each in gradients], []
+        return [
+            each if each is None or live is None else torch.where(live, each, 0)
+            for each in gradients
+        ], []
     some = next(each for each in gradients if each is not None)
-    products = kept or [some.new_zeros((), dtype=torch.float32).expand(some.shape)] * count_products(call)
+    products = kept or [
+        some.new_zeros((), dtype=torch.float32).expand(some.shape)
+    ] * count_products(call)
     read = _read_by_epilogue(call, wanted)
-    own, others = differentiate(call["epilogue"], products, call.get("args", ()), gradients, read, by_group, live)
+    own, others = differentiate(
+        call["epilogue"], products, call.get("args", ()), gradients, read, by_group, live
+    )
     return own, list(zip(read, others, strict=True))
 
 
 def _factors(call: Call, gradients: Sequence[Tensor | None]) -> Iterator[tuple[Tensor, Tensor]]:
     """Each `b` with its product's gradient."""
     both = call["b"] if isinstance(call["b"], (tuple, list)) else [call["b"]]
-    return ((b, gradient) for b, gradient in zip(both, gradients, strict=True) if gradient is not None)
+    return (
+        (b, gradient) for b, gradient in zip(both, gradients, strict=True) if gradient is not None
+    )
 
 
 def _options(call: Call) -> dict[str, Any]:
@@ -65,7 +76,9 @@ def _like(matrix: Tensor, left: Tensor, right: Tensor, options: dict[str, Any]) 
     return estoc.gemm(left, right, **options)
 
 
-def gemm(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]) -> Parts:
+def gemm(
+    call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]
+) -> Parts:
     own, others = _before_epilogue(call, kept, gradients, wanted)
     yield from others
     a, options = call["a"], _options(call)
@@ -85,7 +98,9 @@ def gemm(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None],
             yield b, part[..., 0] if b.ndim == 1 else part
 
 
-def _groups_of_k(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]) -> Parts:
+def _groups_of_k(
+    call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]
+) -> Parts:
     def by_group(array: Tensor) -> Tensor:
         return array.reshape(len(array), *[1] * (3 - array.ndim), *array.shape[1:])
 
@@ -108,7 +123,9 @@ def _rows(array: Tensor, indices: Tensor | None) -> Tensor:
     return torch.where(exists[:, None], array[torch.where(exists, indices, 0)], 0)
 
 
-def _groups_of_rows(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]) -> Parts:
+def _groups_of_rows(
+    call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]
+) -> Parts:
     a, ends, gather, scatter = call["a"], call["ends"], call.get("gather"), call.get("scatter")
     rows = torch.arange((a if gather is None else gather).shape[0], device=a.device)
     groups = torch.searchsorted(ends.long().cummax(0).values, rows, right=True)
@@ -120,7 +137,9 @@ def _groups_of_rows(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tens
 
     # An index has no gradient, so each of these is a matrix.
     gradients = [each if each is None else _rows(each, scatter) for each in gradients]
-    own, others = _before_epilogue(call, [_rows(each, scatter) for each in kept], gradients, wanted, by_group, live)
+    own, others = _before_epilogue(
+        call, [_rows(each, scatter) for each in kept], gradients, wanted, by_group, live
+    )
     yield from others
     options = _options(call)
     for b, gradient in _factors(call, own):
@@ -132,12 +151,19 @@ def _groups_of_rows(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tens
             parts = estoc.grouped_gemm(dy, b.mT, ends, out_dtype=torch.float32, **options)
             spare = a.shape[0]
             places = torch.where((gather >= 0) & (gather < spare), gather, spare)
-            yield a, parts.new_zeros(spare + 1, a.shape[1]).index_put((places,), parts, accumulate=True)[:spare]
+            yield (
+                a,
+                parts.new_zeros(spare + 1, a.shape[1]).index_put((places,), parts, accumulate=True)[
+                    :spare
+                ],
+            )
         if is_among(b, wanted):
             yield b, estoc.grouped_gemm(_rows(a, gather).mT, dy, ends, **options)
 
 
-def grouped_gemm(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]) -> Parts:
+def grouped_gemm(
+    call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]
+) -> Parts:
     b = call["b"][0] if isinstance(call["b"], (tuple, list)) else call["b"]
     return (_groups_of_rows if b.ndim == 3 else _groups_of_k)(call, kept, gradients, wanted)
 
@@ -145,7 +171,12 @@ def grouped_gemm(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor 
 def _convolution(computed: str) -> Callable[..., Parts]:
     """Each of x, w and dy has the gradient that its own pass makes of the other two."""
 
-    def rule(call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]) -> Parts:
+    def rule(
+        call: Call,
+        kept: Sequence[Tensor],
+        gradients: Sequence[Tensor | None],
+        wanted: Sequence[Tensor],
+    ) -> Parts:
         [gradient], others = _before_epilogue(call, kept, gradients, wanted)
         yield from others
         assert gradient is not None
@@ -153,7 +184,11 @@ def _convolution(computed: str) -> Callable[..., Parts]:
         arrays[computed] = gradient.to(call["x" if computed == "w" else "w"].dtype)
         x, w, dy = arrays.values()
         assert x is not None and w is not None and dy is not None
-        options = {key: call[key] for key in ("stride", "padding", "dilation", "groups", "precision") if key in call}
+        options = {
+            key: call[key]
+            for key in ("stride", "padding", "dilation", "groups", "precision")
+            if key in call
+        }
         if is_among(call.get("x"), wanted):
             yield x, estoc.conv_grad_input(x.shape, w, dy, **options)
         if is_among(call.get("w"), wanted):
@@ -162,7 +197,10 @@ def _convolution(computed: str) -> Callable[..., Parts]:
             yield dy, estoc.conv(x, w, **options)
         if is_among(call.get("bias"), wanted):
             channels = gradient.ndim - w.ndim + 1
-            yield call["bias"], gradient.sum([axis for axis in range(gradient.ndim) if axis != channels])
+            yield (
+                call["bias"],
+                gradient.sum([axis for axis in range(gradient.ndim) if axis != channels]),
+            )
 
     return rule
 

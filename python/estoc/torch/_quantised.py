@@ -35,7 +35,9 @@ def _to_int4(columns: Tensor) -> Parts:
     dtype = torch.float16 if columns.dtype == torch.float16 else torch.bfloat16
     scale = ((high - low) / 15).to(dtype).clamp(min=torch.finfo(dtype).tiny)
     zero = (-low / scale).round().clamp(0, 15) - 8
-    codes = ((groups / scale[:, None]).round() + zero[:, None]).clamp(-8, 7).view(-1, outputs)[:inputs]
+    codes = (
+        ((groups / scale[:, None]).round() + zero[:, None]).clamp(-8, 7).view(-1, outputs)[:inputs]
+    )
     _, data, *form = estoc.pack_int4(codes.to(torch.int8), scale, zero.to(dtype), GROUP)._parts
     return data, None, tuple(form)
 
@@ -59,13 +61,17 @@ def _quantised(format: str, columns: Callable[[Any], Tensor], layer: nn.Module) 
     return FORMATS[format](columns(layer))
 
 
-def hold_quantised(layer: Any, parts: Parts | None, format: str | None, columns: Callable[[Any], Tensor] | None) -> None:
+def hold_quantised(
+    layer: Any, parts: Parts | None, format: str | None, columns: Callable[[Any], Tensor] | None
+) -> None:
     """Gives the layer these, or none. Each `load_state_dict` then makes them again."""
     hooked = hasattr(layer, "estoc_source")
     if parts is None and not hooked:
         return
     _store(layer, parts)
-    layer.estoc_source = partial(_quantised, format, columns) if parts and format and columns else None
+    layer.estoc_source = (
+        partial(_quantised, format, columns) if parts and format and columns else None
+    )
     if not hooked:
         layer.register_load_state_dict_post_hook(_refresh)
 
@@ -76,7 +82,9 @@ def quantised_product(layer: Any, format: str, input: Tensor) -> Any:
     rows = input.reshape(-1, input.shape[-1])
     if format == "fp8":
         a = estoc.quantize(rows, torch.float8_e4m3fn, (1, None))
-        b = estoc.scaled(layer.estoc_codes.view(torch.float8_e4m3fn).mT, layer.estoc_scales.view(torch.float32))
+        b = estoc.scaled(
+            layer.estoc_codes.view(torch.float8_e4m3fn).mT, layer.estoc_scales.view(torch.float32)
+        )
     else:
         a = rows.bfloat16() if rows.dtype == torch.float32 else rows
         build = partial(Composite, "packed") if is_compiling() else _native._packed

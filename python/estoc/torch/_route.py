@@ -11,7 +11,18 @@ import torch
 from torch import Tensor
 
 from estoc import _native
-from estoc._calls import COMPOSITES, NATIVE, POSITIONAL, SOLVERS, Call, Composite, Flat, bind, count_products, leaves
+from estoc._calls import (
+    COMPOSITES,
+    NATIVE,
+    POSITIONAL,
+    SOLVERS,
+    Call,
+    Composite,
+    Flat,
+    bind,
+    count_products,
+    leaves,
+)
 from estoc._dispatch import scaled
 from estoc._symbols import is_compiling
 from estoc.torch import _gradients, _sharding
@@ -34,7 +45,9 @@ def _result_type(name: str) -> Any:
 
 RESULT_TYPES = {name: _result_type(name) for name in SOLVERS if _result_type(name)}
 # torch.compile can make these, but not the library's own.
-NAMED_TUPLES = {name: namedtuple(kind.__name__, kind.__match_args__) for name, kind in RESULT_TYPES.items()}  # type: ignore[misc]  # noqa: PYI024
+NAMED_TUPLES = {
+    name: namedtuple(kind.__name__, kind.__match_args__) for name, kind in RESULT_TYPES.items()
+}  # type: ignore[misc]  # noqa: PYI024
 
 
 def _first_array(value: Any) -> Any:
@@ -73,13 +86,24 @@ def _each_product(call: Call) -> list[Any]:
     if isinstance(b, tuple) and len(b) == 2 and isinstance(b[0], list):
         b = list(zip(*b, strict=True))
     parts = {"a": call["a"], "b": b}
-    parts.update({key: call[key] for key in ("c", "out") if isinstance(call.get(key), (tuple, list))})
+    parts.update(
+        {key: call[key] for key in ("c", "out") if isinstance(call.get(key), (tuple, list))}
+    )
     for key, part in parts.items():
         if len(part) != count:
-            raise _native.Error(f"grouped_gemm: {key} has {len(part)} items but a has {count}; there must be one for each")
+            raise _native.Error(
+                f"grouped_gemm: {key} has {len(part)} items but a has {count}; there must be one for each"
+            )
     return [
-        route("gemm", (), {**call, **{key: part[index] for key, part in parts.items()},
-                           "args": [_member(each, index) for each in call.get("args", ())]})
+        route(
+            "gemm",
+            (),
+            {
+                **call,
+                **{key: part[index] for key, part in parts.items()},
+                "args": [_member(each, index) for each in call.get("args", ())],
+            },
+        )
         for index in range(count)
     ]
 
@@ -109,14 +133,19 @@ def _run(name: str, call: Call) -> list[Tensor]:
             kept = count_products(call)
             flat = Flat(_gradients.with_products(call), Tensor)
     if not is_compiling() and any(_gradients.has_tangent(array) for array in flat.arrays):
-        raise _native.Error(f"{name}: an array has a forward-mode tangent; Estoc has only reverse mode")
+        raise _native.Error(
+            f"{name}: an array has a forward-mode tangent; Estoc has only reverse mode"
+        )
     results: list[Tensor] = OPERATORS[name](flat.arrays, flat.integers, flat.floats, flat.text)
     return results[: len(results) - kept]
 
 
 def route(name: str, arguments: Sequence[Any], named: Call) -> Any:
     position = int(name == "conv_grad_input")
-    given = [*arguments[position:], *[named.get(key) for key in (*POSITIONAL[name][position:], "input")]]
+    given = [
+        *arguments[position:],
+        *[named.get(key) for key in (*POSITIONAL[name][position:], "input")],
+    ]
     first = _first_array(next(iter([each for each in given if each is not None]), None))
     if not isinstance(first, Tensor):
         return NATIVE[name](*arguments, **named)
@@ -126,5 +155,11 @@ def route(name: str, arguments: Sequence[Any], named: Call) -> Any:
     call = _autocast(name, call, first.device.type)
     results = _run(name, call)
     outs = leaves(call["out"]) if "out" in call else [None] * len(results)
-    results = [own if out is None else out.copy_(own) for own, out in zip(results, outs, strict=True)]
-    return call["out"] if isinstance(call.get("out"), (Composite, _native.Scaled)) else _shaped(name, call, results)
+    results = [
+        own if out is None else out.copy_(own) for own, out in zip(results, outs, strict=True)
+    ]
+    return (
+        call["out"]
+        if isinstance(call.get("out"), (Composite, _native.Scaled))
+        else _shaped(name, call, results)
+    )

@@ -33,7 +33,11 @@ def _product_labels(call: Call, arrays: Sequence[Tensor]) -> list[Labels]:
     a = call["a"]
     factors = call["b"] if isinstance(call["b"], (tuple, list)) else [call["b"]]
     steps = call["epilogue"].steps if "epilogue" in call else []
-    if any(name in REDUCTIONS for name, _ in steps) or min(a.ndim, factors[0].ndim) < 2 or any(a is b for b in factors):
+    if (
+        any(name in REDUCTIONS for name, _ in steps)
+        or min(a.ndim, factors[0].ndim) < 2
+        or any(a is b for b in factors)
+    ):
         return [[None] * array.ndim for array in arrays]
     inner = INNER if len(factors) == 1 else None
 
@@ -69,7 +73,11 @@ def _cuts(arrays: Sequence[Any], labels: Sequence[Labels], dimensions: int) -> L
     cuts = []
     for dimension in range(dimensions):
         shards = ((array, own, array.placements[dimension]) for array, own in by_size)
-        useful = (own[place.dim] for array, own, place in shards if place.is_shard() and array.shape[place.dim] > 1)
+        useful = (
+            own[place.dim]
+            for array, own, place in shards
+            if place.is_shard() and array.shape[place.dim] > 1
+        )
         cuts.append(next((label for label in useful if label is not None), None))
     return cuts
 
@@ -79,7 +87,10 @@ def _placements(shape: Sequence[int], labels: Labels, cuts: Labels, otherwise: A
     from torch.distributed.tensor import Replicate, Shard
 
     axes = {label: axis for axis, label in enumerate(labels) if shape[axis] != 1}
-    return [Replicate() if cut is None else Shard(axes[cut]) if cut in axes else otherwise for cut in cuts]
+    return [
+        Replicate() if cut is None else Shard(axes[cut]) if cut in axes else otherwise
+        for cut in cuts
+    ]
 
 
 def _finish_apart(call: Call, run: Runner) -> list[Tensor]:
@@ -88,14 +99,20 @@ def _finish_apart(call: Call, run: Runner) -> list[Tensor]:
 
     a, b = call["a"], call["b"]
     product: Call = {key: call[key] for key in ("a", "b", "alpha", "precision") if key in call}
-    total: Any = run("gemm", {**product, "out_dtype": torch.float32 if a.dtype.itemsize == 2 else a.dtype})[0]
-    total = total.redistribute(placements=[Replicate() if each.is_partial() else each for each in total.placements])
+    total: Any = run(
+        "gemm", {**product, "out_dtype": torch.float32 if a.dtype.itemsize == 2 else a.dtype}
+    )[0]
+    total = total.redistribute(
+        placements=[Replicate() if each.is_partial() else each for each in total.placements]
+    )
     if "c" in call and call.get("beta", 1) != 0:
         total = total + call.get("beta", 1) * call["c"].to(total.dtype)
     if "epilogue" not in call:
         return [total.to(call.get("out_dtype", a.dtype))]
-    nothing = [torch.distributed.tensor.empty(*shape, dtype=a.dtype, device_mesh=a.device_mesh)
-               for shape in ((*total.shape[:-1], 0), (0, b.shape[-1]))]
+    nothing = [
+        torch.distributed.tensor.empty(*shape, dtype=a.dtype, device_mesh=a.device_mesh)
+        for shape in ((*total.shape[:-1], 0), (0, b.shape[-1]))
+    ]
     rest = {key: call[key] for key in ("epilogue", "args", "out_dtype") if key in call}
     return run("gemm", {"a": nothing[0], "b": nothing[1], "c": total, **rest})
 
@@ -105,12 +122,22 @@ def run(name: str, call: Call, flat: Flat, runner: Runner) -> list[Tensor]:
 
     arrays: list[Any] = flat.arrays
     operands = [call.get("a"), *leaves(call.get("b"))]
-    if (name != "gemm" and name not in SOLVERS) or "out" in call or any(isinstance(each, COMPOSITES) for each in operands):
-        raise _native.Error(f"{name}: an array is a DTensor; only gemm and the solvers take those, as plain operands and with no out")
+    if (
+        (name != "gemm" and name not in SOLVERS)
+        or "out" in call
+        or any(isinstance(each, COMPOSITES) for each in operands)
+    ):
+        raise _native.Error(
+            f"{name}: an array is a DTensor; only gemm and the solvers take those, as plain operands and with no out"
+        )
     mesh = next(array.device_mesh for array in arrays if isinstance(array, DTensor))
     if any(not isinstance(array, DTensor) or array.device_mesh != mesh for array in arrays):
-        raise _native.Error(f"{name}: an array is a DTensor; all the others must be too, on the same mesh")
-    wholes = leaves(describe(name, flat.text, [outline(each) for each in arrays], flat.integers, flat.floats))
+        raise _native.Error(
+            f"{name}: an array is a DTensor; all the others must be too, on the same mesh"
+        )
+    wholes = leaves(
+        describe(name, flat.text, [outline(each) for each in arrays], flat.integers, flat.floats)
+    )
     if name == "gemm":
         labels = _product_labels(call, arrays)
     else:
@@ -129,8 +156,18 @@ def run(name: str, call: Call, flat: Flat, runner: Runner) -> list[Tensor]:
     batch = max(sum(label is not None for label in own) for own in labels)
     found = []
     for result, whole in zip(results, wholes, strict=True):
-        own = _from_end(whole.ndim) if name == "gemm" else [*_from_end(batch), *[None] * whole.ndim][: whole.ndim]
+        own = (
+            _from_end(whole.ndim)
+            if name == "gemm"
+            else [*_from_end(batch), *[None] * whole.ndim][: whole.ndim]
+        )
         # What `lstsq` leaves empty has no batch axes.
-        placements = _placements(whole.shape, own, [None] * mesh.ndim if whole.shape == (0,) else cuts, Partial())
-        found.append(DTensor.from_local(result, mesh, placements, shape=torch.Size(whole.shape), stride=whole.strides))
+        placements = _placements(
+            whole.shape, own, [None] * mesh.ndim if whole.shape == (0,) else cuts, Partial()
+        )
+        found.append(
+            DTensor.from_local(
+                result, mesh, placements, shape=torch.Size(whole.shape), stride=whole.strides
+            )
+        )
     return list(found)

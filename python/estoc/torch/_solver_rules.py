@@ -10,7 +10,9 @@ from estoc._calls import Call
 from estoc.torch._product_rules import Parts, is_among
 
 
-def _of_first_result(rule: Callable[[Call, Tensor, Tensor, Sequence[Tensor]], Parts]) -> Callable[..., Parts]:
+def _of_first_result(
+    rule: Callable[[Call, Tensor, Tensor, Sequence[Tensor]], Parts],
+) -> Callable[..., Parts]:
     return lambda call, results, gradients, wanted: rule(call, results[0], gradients[0], wanted)
 
 
@@ -34,7 +36,9 @@ def cholesky(call: Call, factor: Tensor, gradient: Tensor, _wanted: Sequence[Ten
     yield call["A"], estoc.linalg.solve_triangular(factor, half, upper=False, left=False)
 
 
-def cholesky_solve(call: Call, solution: Tensor, gradient: Tensor, wanted: Sequence[Tensor]) -> Parts:
+def cholesky_solve(
+    call: Call, solution: Tensor, gradient: Tensor, wanted: Sequence[Tensor]
+) -> Parts:
     factor, upper = call["L"], call.get("upper", False)
     of_sides = estoc.linalg.cholesky_solve(gradient, factor, upper)
     if is_among(call["B"], wanted):
@@ -55,16 +59,27 @@ def solve(call: Call, solution: Tensor, gradient: Tensor, wanted: Sequence[Tenso
     if vectors:
         solution, gradient = solution.unsqueeze(-1), gradient.unsqueeze(-1)
     # With as many axes as each other, these cannot pass for vectors.
-    of_sides = estoc.linalg.solve_ex(a.mH[(None,) * (gradient.ndim - a.ndim)], gradient, left=left)[0]
+    of_sides = estoc.linalg.solve_ex(a.mH[(None,) * (gradient.ndim - a.ndim)], gradient, left=left)[
+        0
+    ]
     if is_among(b, wanted):
         yield b, of_sides[..., 0] if vectors else of_sides
     if is_among(a, wanted):
         yield a, _of_coefficients(of_sides, solution, left)
 
 
-def solve_triangular(call: Call, solution: Tensor, gradient: Tensor, wanted: Sequence[Tensor]) -> Parts:
-    a, upper, left, unit = call["A"], call["upper"], call.get("left", True), call.get("unitriangular", False)
-    of_sides = estoc.linalg.solve_triangular(a.mH, gradient, upper=not upper, left=left, unitriangular=unit)
+def solve_triangular(
+    call: Call, solution: Tensor, gradient: Tensor, wanted: Sequence[Tensor]
+) -> Parts:
+    a, upper, left, unit = (
+        call["A"],
+        call["upper"],
+        call.get("left", True),
+        call.get("unitriangular", False),
+    )
+    of_sides = estoc.linalg.solve_triangular(
+        a.mH, gradient, upper=not upper, left=left, unitriangular=unit
+    )
     if is_among(call["B"], wanted):
         yield call["B"], of_sides
     if is_among(a, wanted):
@@ -79,5 +94,8 @@ def lu_solve(call: Call, _solution: Tensor, gradient: Tensor, _wanted: Sequence[
 RULES = {
     name: _of_first_result(rule)
     for rule in (cholesky, cholesky_solve, inv, solve, solve_triangular, lu_solve)
-    for name in (rule.__name__, *([f"{rule.__name__}_ex"] if rule in (cholesky, inv, solve) else []))
+    for name in (
+        rule.__name__,
+        *([f"{rule.__name__}_ex"] if rule in (cholesky, inv, solve) else []),
+    )
 }
