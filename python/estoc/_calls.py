@@ -34,7 +34,7 @@ POSITIONAL = {
     "quantize": ("x", "dtype", "block"),
     **SOLVERS,
 }
-"""Each function that frameworks know as an operator, with the parameters that may lack their names."""
+"""The functions that frameworks know as operators, with the parameters that need no names."""
 
 NATIVE = {
     name: getattr(_native.linalg if name in SOLVERS else _native, name) for name in POSITIONAL
@@ -42,7 +42,7 @@ NATIVE = {
 
 
 class Outline:
-    """An array with no memory. A call on these only describes its results. Strides count elements."""
+    """An array with no memory: a call only describes its results. Strides count elements."""
 
     is_cpu = False
 
@@ -88,6 +88,10 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
 }
+SHELLS = BUILDERS | {
+    kind: functools.partial(Composite, kind) for kind in ("scaled", "packed", "per_group")
+}
+"""For a call that is only looked at."""
 
 
 def count_products(call: Call) -> int:

@@ -1,6 +1,6 @@
 """Records an epilogue as a list of steps, for a framework that must keep it or differentiate it.
 
-A direct call traces its epilogue in C++. This tracer is in Python so that torch.compile can follow it.
+A direct call traces its epilogue in C++. This tracer is in Python for torch.compile to follow.
 """
 
 import operator
@@ -44,6 +44,15 @@ class Symbol:
         self.function = function
         self.operands = operands
         self.step = step
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, _types: Any, operands: Any, _named: Any = None
+    ) -> Any:
+        """For a tensor on the left of an operator."""
+        name = function.__name__.strip("_")
+        name = {"div": "truediv", "and": "and_", "or": "or_"}.get(name, name)
+        return Symbol(name, operands) if name in BINARY + COMPARISONS else NotImplemented
 
     def __bool__(self) -> bool:
         raise _native.Error("expr: the epilogue branches on a traced value; use expr.where")

@@ -17,7 +17,7 @@ def _function(name: str, *parameters: str) -> Callable[..., Any]:
             return native(*operands, **named)
         later = [named.pop(each, None) for each in parameters[len(operands) :]]
         if named:
-            raise TypeError(f"{name} takes no {list(named)[0]} here")
+            raise TypeError(f"{name} takes no {min(named)} here")
         return Symbol(name, (*operands, *later))
 
     return like(native, function, __name__)

@@ -84,7 +84,7 @@ def test_quantised_weights_are_within_their_rounding(quantize, dtype):
         x = torch.eye(200, device=DEVICE, dtype=dtype)
         found = layer(x).double() - layer.bias
         assert torch.equal(torch.compile(layer, fullgraph=True, backend="aot_eager")(x), layer(x))
-    # Half a step of e4m3's three bits, or of fifteen steps over the range; and the roundings to 16 bits.
+    # Half a step of e4m3's three bits, or of fifteen over the range; and roundings to 16 bits.
     greatest = weights.abs().max()
     assert (found - weights.T).abs().max() <= greatest * (
         1 / 16 if quantize == "fp8" else 1 / 15

@@ -1,4 +1,4 @@
-"""What each of two ranks runs for test_torch_sharding.py. Its arguments are its rank, a file and the cases."""
+"""One rank of test_torch_sharding.py. Its arguments are its rank, a file and the cases."""
 
 import itertools
 import sys

@@ -21,7 +21,7 @@ def _clamp(x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor:
 
 
 def _cast(x: Tensor, name: str) -> Tensor:
-    """Rounding to a float passes a gradient on, as it does in PyTorch. Rounding to an integer does not."""
+    """As in PyTorch, a gradient passes through rounding to a float, but not to an integer."""
     dtype = getattr(torch, name.removeprefix("torch."))
     limits = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
     if limits.bits == 8 or not dtype.is_floating_point:
@@ -74,9 +74,9 @@ def differentiate(
     by_group: Callable[[Tensor], Tensor],
     live: Tensor | None,
 ) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
-    """Gives the gradients of the products, and of the `wanted` arrays among what the epilogue reads.
+    """Gives the gradients of the products, and of the `wanted` arrays that the epilogue reads.
 
-    `by_group` lines a `per_group` array up with the product. Only `live` elements count, if it is given.
+    `by_group` lines a `per_group` array up with the product. Only `live` elements count.
     """
     places = [index for index, gradient in enumerate(gradients) if gradient is not None]
 

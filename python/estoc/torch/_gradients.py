@@ -1,7 +1,6 @@
 """Which calls have gradients, and how autograd gets them from the rules of each function."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from estoc import _native
-from estoc._calls import BUILDERS, COMPOSITES, Call, Composite, count_products, rebuild
+from estoc._calls import COMPOSITES, SHELLS, Call, count_products, rebuild
 from estoc._symbols import REDUCTIONS, Program
 from estoc.torch import _product_rules, _solver_rules
 from estoc.torch._epilogues import is_affine
@@ -18,14 +17,14 @@ Rule = Callable[
     [Call, Sequence[Tensor], Sequence[Tensor | None], Sequence[Tensor]],
     Iterator[tuple[Tensor, Tensor]],
 ]
-"""From a call, its results, their gradients and the arrays that need one, it yields each with a part of its own."""
+"""Takes a call, its results, their gradients and the arrays that need one. Yields each of those
+arrays with a part of its gradient."""
 
 RULES: dict[str, Rule] = {**_product_rules.RULES, **_solver_rules.RULES}
-SHELLS = BUILDERS | {kind: partial(Composite, kind) for kind in ("scaled", "packed", "per_group")}
 
 
 def has_tangent(array: Tensor) -> bool:
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(array).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def _lack(name: str, call: Call) -> str | None:
@@ -36,10 +35,8 @@ def _lack(name: str, call: Call) -> str | None:
     operands = [call.get(key) for key in ("a", "x", "w")]
     operands += call["b"] if count_products(call) > 1 else [call.get("b")]
     if any(
-        [
-            isinstance(each, COMPOSITES) or (isinstance(each, Tensor) and each.dtype.itemsize == 1)
-            for each in operands
-        ]
+        isinstance(each, COMPOSITES) or (isinstance(each, Tensor) and each.dtype.itemsize == 1)
+        for each in operands
     ):
         return "a product in a narrow format has no gradient"
     if name == "lu_solve" and call["LU"].requires_grad:
@@ -77,7 +74,7 @@ def with_products(call: Call) -> Call:
 
 def save(name: str, ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
     arrays, ctx.integers, ctx.floats, ctx.text = inputs
-    call = rebuild(ctx.text, *inputs[:3], SHELLS)
+    call = rebuild(ctx.text, arrays, ctx.integers, ctx.floats, SHELLS)
     ctx.lack = _lack(name, call)
     ctx.count = len(arrays)
     ctx.set_materialize_grads(False)

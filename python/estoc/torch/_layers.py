@@ -10,7 +10,7 @@ from torch.nn import functional
 
 import estoc
 from estoc.torch import _route  # noqa: F401  # It registers the operators.
-from estoc.torch._quantised import FORMATS, hold_quantised, quantised_product
+from estoc.torch._quantised import FORMATS, Parts, hold_quantised, quantised_product
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -144,7 +144,7 @@ def accelerate(
     quantize: Literal["fp8", "int4"] | None = None,
     precision: Literal["full", "fast", "tf32"] = "full",
 ) -> Model:
-    """Return the model, with its linear and convolution layers on Estoc and its state_dict unchanged.
+    """Return the model with its linear and convolution layers on Estoc, its state_dict unchanged.
 
     With quantize, linear layers multiply by a copy of their weights in that format, and have no
     gradient. precision is that of float32 layers.
@@ -159,7 +159,7 @@ def accelerate(
         raise estoc.Error(
             f"accelerate: precision is {precision!r}; it must be 'full', 'fast' or 'tf32'"
         )
-    changes = []
+    changes: list[tuple[nn.Module, Callable[..., Any], Parts | None]] = []
     for layer in model.modules():
         forward = None if _has_own_forward(layer) else _forward_of(layer, precision)
         columns = _columns_of(layer)

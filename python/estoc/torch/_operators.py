@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from estoc._calls import (
-    BUILDERS,
     NATIVE,
+    SHELLS,
     SOLVERS,
     Call,
     Composite,
@@ -62,13 +62,9 @@ def _derived_sizes(name: str, call: Call) -> list[Any]:
     if name == "quantize":
         blocks = zip(call["x"].shape[-2:], call.get("block", ()), strict=False)
         return [(size + side - 1) // side for size, side in blocks if side not in (None, -1)]
-    if name in SOLVERS:
+    if name in SOLVERS and "A" in call:
         # A result may have the shorter side, so which one that is must not change.
-        rows, columns = (
-            call.get("A", call.get("B", call.get("LU"))).shape[-2:]
-            if name != "lu_solve"
-            else (0, 0)
-        )
+        rows, columns = call["A"].shape[-2:]
         return [rows if rows <= columns else columns] if bool(rows != columns) else []
     if name != "conv":
         return []
@@ -92,7 +88,7 @@ def _derived_sizes(name: str, call: Call) -> list[Any]:
 
 
 def _symbolic(size: int, known: Sequence[Any]) -> Any:
-    """The one of `known` that a result's size is. If several have its value, they must stay equal."""
+    """The one of `known` that a result's size is. Several with its value must stay equal."""
     equal = [each for each in known if _hint(each) == size] if size > 1 else []
     for other in equal[1:]:
         bool(other == equal[0])
@@ -105,10 +101,7 @@ def _fake(
     described = describe(
         name, text, [outline(each) for each in arrays], [_hint(each) for each in integers], floats
     )
-    shells = BUILDERS | {
-        kind: partial(Composite, kind) for kind in ("scaled", "packed", "per_group")
-    }
-    call = rebuild(text, arrays, integers, floats, shells)
+    call = rebuild(text, arrays, integers, floats, SHELLS)
     known = [size for array in arrays for size in array.shape] + [*integers]
     if any(isinstance(size, torch.SymInt) for size in known):
         known += _derived_sizes(name, call)

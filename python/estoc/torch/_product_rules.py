@@ -41,9 +41,8 @@ def _before_epilogue(
             for each in gradients
         ], []
     some = next(each for each in gradients if each is not None)
-    products = kept or [
-        some.new_zeros((), dtype=torch.float32).expand(some.shape)
-    ] * count_products(call)
+    unread = some.new_zeros((), dtype=torch.float32).expand(some.shape)
+    products = kept or [unread] * count_products(call)
     read = _read_by_epilogue(call, wanted)
     own, others = differentiate(
         call["epilogue"], products, call.get("args", ()), gradients, read, by_group, live
@@ -69,8 +68,8 @@ def _addend(call: Call, gradient: Tensor, wanted: Sequence[Tensor]) -> Parts:
         yield call["c"], total if beta == 1 else total * beta.conjugate()
 
 
-def _like(matrix: Tensor, left: Tensor, right: Tensor, options: dict[str, Any]) -> Tensor:
-    """Gives `left @ right` in the order of `matrix`'s axes in memory, so that autograd need not copy it."""
+def _like(matrix: Tensor, left: Tensor, right: Tensor, options: dict[str, Any]) -> Any:
+    """Gives `left @ right` laid out as `matrix` is, so that autograd need not copy it."""
     if matrix.stride(-2) == 1 and matrix.stride(-1) != 1:
         return estoc.gemm(right.mT, left.mT, **options).mT
     return estoc.gemm(left, right, **options)
@@ -147,16 +146,12 @@ def _groups_of_rows(
         dy = gradient.to(a.dtype)
         if is_among(a, wanted) and gather is None:
             yield a, estoc.grouped_gemm(dy, b.mT, ends, **options)
-        elif is_among(a, wanted):
+        elif is_among(a, wanted) and gather is not None:
             parts = estoc.grouped_gemm(dy, b.mT, ends, out_dtype=torch.float32, **options)
             spare = a.shape[0]
             places = torch.where((gather >= 0) & (gather < spare), gather, spare)
-            yield (
-                a,
-                parts.new_zeros(spare + 1, a.shape[1]).index_put((places,), parts, accumulate=True)[
-                    :spare
-                ],
-            )
+            sums = parts.new_zeros(spare + 1, a.shape[1])
+            yield a, sums.index_put((places,), parts, accumulate=True)[:spare]
         if is_among(b, wanted):
             yield b, estoc.grouped_gemm(_rows(a, gather).mT, dy, ends, **options)
 

@@ -16,7 +16,7 @@ from estoc._symbols import is_compiling
 GROUP = 128
 
 Parts = tuple[Tensor, Tensor | None, tuple[Any, ...]]
-"""The codes, any scales, and the form of packed codes. Both arrays are bytes, which `Module.to` never rounds."""
+"""The codes, any scales, and the form of packed codes. `Module.to` never rounds their bytes."""
 
 
 @torch.no_grad()
@@ -80,6 +80,8 @@ def quantised_product(layer: Any, format: str, input: Tensor) -> Any:
     if torch.is_grad_enabled() and (input.requires_grad or layer.weight.requires_grad):
         raise estoc.Error("a quantised layer has no gradient; call the model under torch.no_grad()")
     rows = input.reshape(-1, input.shape[-1])
+    a: Any
+    b: Any
     if format == "fp8":
         a = estoc.quantize(rows, torch.float8_e4m3fn, (1, None))
         b = estoc.scaled(

@@ -47,7 +47,7 @@ RESULT_TYPES = {name: _result_type(name) for name in SOLVERS if _result_type(nam
 # torch.compile can make these, but not the library's own.
 NAMED_TUPLES = {
     name: namedtuple(kind.__name__, kind.__match_args__) for name, kind in RESULT_TYPES.items()
-}  # type: ignore[misc]  # noqa: PYI024
+}
 
 
 def _first_array(value: Any) -> Any:
@@ -92,7 +92,8 @@ def _each_product(call: Call) -> list[Any]:
     for key, part in parts.items():
         if len(part) != count:
             raise _native.Error(
-                f"grouped_gemm: {key} has {len(part)} items but a has {count}; there must be one for each"
+                f"grouped_gemm: {key} has {len(part)} items but a has {count}; "
+                "there must be one for each"
             )
     return [
         route(
@@ -127,7 +128,7 @@ def _run(name: str, call: Call) -> list[Tensor]:
     if _sharding.is_sharded(flat.arrays):
         return _sharding.run(name, call, flat, _run)
     kept = 0
-    if torch.is_grad_enabled() and any([array.requires_grad for array in flat.arrays]):
+    if torch.is_grad_enabled() and any(array.requires_grad for array in flat.arrays):
         _gradients.check(name, call)
         if "epilogue" in call and _gradients.needs_products(call):
             kept = count_products(call)

@@ -14,14 +14,14 @@ from estoc.torch._operators import outline
 
 Runner = Callable[[str, Call], list[Tensor]]
 Labels = list[Any]
-"""For each axis of an array, the axis of the whole problem that it runs along; or None if it is never cut."""
+"""For each axis of an array, the problem's axis that it runs along, or None if it is never cut."""
 
 INNER = "k"
 
 
 def is_sharded(arrays: Sequence[Tensor]) -> bool:
     module = sys.modules.get("torch.distributed.tensor")
-    return module is not None and any([isinstance(array, module.DTensor) for array in arrays])
+    return module is not None and any(isinstance(array, module.DTensor) for array in arrays)
 
 
 def _from_end(count: int, last: int = -1) -> Labels:
@@ -113,7 +113,7 @@ def _finish_apart(call: Call, run: Runner) -> list[Tensor]:
         torch.distributed.tensor.empty(*shape, dtype=a.dtype, device_mesh=a.device_mesh)
         for shape in ((*total.shape[:-1], 0), (0, b.shape[-1]))
     ]
-    rest = {key: call[key] for key in ("epilogue", "args", "out_dtype") if key in call}
+    rest: Call = {key: call[key] for key in ("epilogue", "args", "out_dtype") if key in call}
     return run("gemm", {"a": nothing[0], "b": nothing[1], "c": total, **rest})
 
 
@@ -128,7 +128,8 @@ def run(name: str, call: Call, flat: Flat, runner: Runner) -> list[Tensor]:
         or any(isinstance(each, COMPOSITES) for each in operands)
     ):
         raise _native.Error(
-            f"{name}: an array is a DTensor; only gemm and the solvers take those, as plain operands and with no out"
+            f"{name}: an array is a DTensor; only gemm and the solvers take those, "
+            "as plain operands and with no out"
         )
     mesh = next(array.device_mesh for array in arrays if isinstance(array, DTensor))
     if any(not isinstance(array, DTensor) or array.device_mesh != mesh for array in arrays):

@@ -1,4 +1,4 @@
-"""The gradients of Cholesky's factor, of inverses and of solves. Each is made of Estoc's own calls."""
+"""The gradients of Cholesky's factor, inverses and solves. Each is made of Estoc's own calls."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
