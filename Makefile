@@ -8,6 +8,7 @@ SHELL := bash
 BUILD ?= build
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
+BENCH ?= run
 # With relative paths in its keys, ccache also serves the tests that build copies of this tree.
 export CCACHE_BASEDIR ?= $(CURDIR)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
@@ -31,7 +32,7 @@ demo: configure
 
 bench: build
 	@scripts/setup.sh bench
-	$(WITH_PACKAGE):examples python3 bench/run.py $(ARGS)
+	$(WITH_PACKAGE):examples python3 bench/$(BENCH).py $(ARGS)
 
 check check-packages: export ESTOC_CACHE_DIR ?= $(abspath $(BUILD))/kernel-cache
 check: build

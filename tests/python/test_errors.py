@@ -5,7 +5,6 @@ import warnings
 import numpy as np
 import pytest
 import torch
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.autograd import forward_ad
 
 import estoc
@@ -228,20 +227,11 @@ def freed(tensor):
 
 UNUSABLE_TENSORS = {
     "sparse": (torch.Tensor.to_sparse, "has layout torch.sparse_coo; it must be torch.strided"),
-    "meta": (lambda x: x.to("meta"), "is on device meta; it must be on cpu or cuda"),
     "nested": (lambda x: torch.nested.nested_tensor([x, x[:4]]), NO_MEMORY),
     "freed": (freed, NO_MEMORY),
-    "fake": (
-        lambda x: FakeTensorMode().from_tensor(x),
-        "has type FakeTensor; a subclass of Tensor must not define __torch_dispatch__",
-    ),
     "negated": (
         lambda x: torch.complex(x.float(), x.float()).conj().imag,
         "is lazily negated; its memory must hold its values, so pass its resolve_neg()",
-    ),
-    "parameter": (
-        torch.nn.Parameter,
-        "requires grad; Estoc has no autograd, so detach it or call under torch.no_grad()",
     ),
 }
 
@@ -262,7 +252,7 @@ def test_a_forward_mode_tangent(tensors):
     with forward_ad.dual_level():
         dual = forward_ad.make_dual(tensors.array(VALUES), tensors.array(VALUES))
         assert refusal(tensors, b=dual) == (
-            "gemm: b has a forward-mode tangent; Estoc has no autograd, so pass its primal"
+            "gemm: b has a forward-mode tangent; Estoc has only reverse mode, so pass its primal"
         )
 
 

@@ -323,7 +323,7 @@ PIVOTS = np.arange(1, 5, dtype="int32")
         ),
         (lambda: linalg.lu_solve(A, PIVOTS[:3], B), "there must be a pivot for each row"),
         (lambda: linalg.householder_product(TALL.T, A[0]), "at least as many rows as columns"),
-        (lambda: linalg.inv(torch.eye(2, requires_grad=True)), "A requires grad"),
+        (lambda: linalg.qr(torch.eye(2, requires_grad=True)), "qr has no gradient"),
         (lambda: linalg.inv(), r"A is missing; the parameters are A, \*, out=None"),
         (lambda: linalg.solve_triangular(A, B), "upper is missing"),
         (lambda: linalg.cholesky(A, True), "has too many positional arguments"),
