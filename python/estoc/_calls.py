@@ -41,6 +41,13 @@ NATIVE = {
 }
 
 
+def _result_type(name: str) -> Any:
+    return getattr(_native.linalg, name.title().replace("_", "") + "Result", None)
+
+
+RESULT_TYPES = {name: _result_type(name) for name in SOLVERS if _result_type(name)}
+
+
 class Outline:
     """An array with no memory: a call only describes its results. Strides count elements."""
 
@@ -96,6 +103,24 @@ SHELLS = BUILDERS | {
 
 def count_products(call: Call) -> int:
     return len(call["b"]) if isinstance(call.get("b"), (tuple, list)) else 1
+
+
+def _first_in(value: Any) -> Any:
+    if isinstance(value, COMPOSITES):
+        return _first_in(value._parts[1])
+    if isinstance(value, (tuple, list)) and len(value) > 0:
+        return _first_in(value[0])
+    return value
+
+
+def first_array(name: str, arguments: Sequence[Any], named: Call) -> Any:
+    """The one that decides a call's framework. In a bad call it may be anything."""
+    position = int(name == "conv_grad_input")
+    given = [
+        *arguments[position:],
+        *[named.get(key) for key in (*POSITIONAL[name][position:], "input")],
+    ]
+    return _first_in(next(iter([each for each in given if each is not None]), None))
 
 
 def bind(name: str, arguments: Sequence[Any], named: Call) -> Call:

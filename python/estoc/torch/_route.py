@@ -14,13 +14,14 @@ from estoc import _native
 from estoc._calls import (
     COMPOSITES,
     NATIVE,
-    POSITIONAL,
+    RESULT_TYPES,
     SOLVERS,
     Call,
     Composite,
     Flat,
     bind,
     count_products,
+    first_array,
     leaves,
 )
 from estoc._dispatch import scaled
@@ -39,23 +40,10 @@ AUTOCAST = {
 CASTABLE = (torch.float16, torch.bfloat16, torch.float32)
 
 
-def _result_type(name: str) -> Any:
-    return getattr(_native.linalg, name.title().replace("_", "") + "Result", None)
-
-
-RESULT_TYPES = {name: _result_type(name) for name in SOLVERS if _result_type(name)}
 # torch.compile can make these, but not the library's own.
 NAMED_TUPLES = {
     name: namedtuple(kind.__name__, kind.__match_args__) for name, kind in RESULT_TYPES.items()
 }
-
-
-def _first_array(value: Any) -> Any:
-    if isinstance(value, COMPOSITES):
-        return _first_array(value._parts[1])
-    if isinstance(value, (tuple, list)) and len(value) > 0:
-        return _first_array(value[0])
-    return value
 
 
 def _cast(value: Any, dtype: torch.dtype) -> Any:
@@ -142,12 +130,7 @@ def _run(name: str, call: Call) -> list[Tensor]:
 
 
 def route(name: str, arguments: Sequence[Any], named: Call) -> Any:
-    position = int(name == "conv_grad_input")
-    given = [
-        *arguments[position:],
-        *[named.get(key) for key in (*POSITIONAL[name][position:], "input")],
-    ]
-    first = _first_array(next(iter([each for each in given if each is not None]), None))
+    first = first_array(name, arguments, named)
     if not isinstance(first, Tensor):
         return NATIVE[name](*arguments, **named)
     call = bind(name, arguments, named)
