@@ -44,7 +44,7 @@ class Block(nn.Module):
         heads = self.qkv(self.attention_norm(x)).view(1, -1, 1, HEAD)
         plain = heads[:, :turning]
         turned = torch.addcmul(plain * cosines, plain.roll(HEAD // 2, -1), sines)
-        query, key = turned.split(self.heads, 1)
+        query, key = turned.split_with_sizes(self.heads, 1)
         keys, values = self.cache
         keys[:, :, -1:], values[:, :, -1:] = key, heads[:, turning:]
         attended = functional.scaled_dot_product_attention(query, keys, values, enable_gqa=True)

@@ -42,7 +42,7 @@ def time_eagerly(runs: Runs) -> dict[str, float]:
     return {name: median(times) for name, times in samples.items()}
 
 
-def gpt2_training(dtype: torch.dtype, device: str, batch: int = 8, **shape: int) -> Runs:
+def gpt2_training(dtype: torch.dtype, device: str, batch: int = 8, **shape: Any) -> Runs:
     """A step of AdamW on GPT-2 small, as Hugging Face wrote it."""
     from transformers import GPT2Config, GPT2LMHeadModel
 

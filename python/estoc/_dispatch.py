@@ -7,18 +7,18 @@ from typing import Any, TypeVar, cast
 
 from estoc import _native
 from estoc._calls import Composite
-from estoc._symbols import is_compiling
+from estoc._symbols import is_compiling, is_traced
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def _is_watched() -> bool:
-    """Whether PyTorch is tracing calls, or casting their operands."""
+def _is_watched(arguments: tuple[Any, ...]) -> bool:
+    """Whether PyTorch must see the call, as far as that is cheaper to tell than by a refusal."""
     torch = sys.modules.get("torch")
     return torch is not None and bool(
-        torch.compiler.is_dynamo_compiling()
+        is_traced()
         or torch._C._is_any_autocast_enabled()
-        or torch._C._len_torch_dispatch_stack()
+        or (arguments and getattr(arguments[0], "requires_grad", False) and torch.is_grad_enabled())
     )
 
 
@@ -38,7 +38,7 @@ def operator(native: _Function, module: str = "estoc") -> _Function:
     name = native.__name__
 
     def function(*arguments: Any, **named: Any) -> Any:
-        if not _is_watched():
+        if not _is_watched(arguments):
             try:
                 return native(*arguments, **named)
             except _native.NeedsOperator:

@@ -31,6 +31,16 @@ def is_compiling() -> bool:
     return torch is not None and bool(torch.compiler.is_dynamo_compiling())
 
 
+def is_traced() -> bool:
+    """Whether PyTorch is noting each operator that runs."""
+    torch = sys.modules.get("torch")
+    return torch is not None and bool(
+        torch.compiler.is_dynamo_compiling()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_tracing()
+    )
+
+
 def is_recording() -> bool:
     return is_compiling() or _recording.depth > 0
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from estoc.torch import accelerate
-from torch_calls import DEVICE, assert_near
+from torch_calls import DEVICE
 
 pytestmark = pytest.mark.full
 GPT2 = "openai-community/gpt2"
@@ -72,10 +72,10 @@ def test_the_gradients_of_gpt2(gpt2):
 
     def gradients(of):
         loss = torch.nn.functional.cross_entropy(of(tokens).logits[0, :-1], tokens[0, 1:])
-        return torch.autograd.grad(loss, list(of.parameters()))
+        return torch.cat([each.flatten() for each in torch.autograd.grad(loss, [*of.parameters()])])
 
-    exact = gradients(copy.deepcopy(model).double())
-    assert_near(gradients(accelerate(model)), exact, torch.float32, roundings=512)
+    exact, stock = gradients(copy.deepcopy(model).double()), gradients(model)
+    assert error(gradients(accelerate(model)), exact) <= 4 * error(stock, exact)
 
 
 @pytest.mark.parametrize("order", [torch.contiguous_format, torch.channels_last], ids=str)

@@ -48,6 +48,13 @@ def test_16_bits_keep_the_side_of_a_kink():
     assert torch.autograd.grad(y, a)[0].tolist() == [[1, 1]]
 
 
+def test_an_inverted_condition():
+    a, b = normal(5, 8), normal(8, 6)
+    found = estoc.gemm(a, b, epilogue=lambda y: expr.where(~(y > 0), 0, y))
+    gradients = (torch.autograd.grad(y.sum(), a) for y in (found, (a @ b).relu()))
+    torch.testing.assert_close(*gradients)
+
+
 def test_an_affine_epilogue_keeps_no_product():
     def saved_sizes(epilogue):
         sizes = []

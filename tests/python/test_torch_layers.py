@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import estoc
-from torch_calls import DEVICE, assert_near
+from torch_calls import DEVICE, Calls, assert_near
 
 full = pytest.mark.full
 LAYERS = {
@@ -37,12 +37,6 @@ def step(model, x):
     return [y, *torch.autograd.grad(y.square().sum(), [x, *model.parameters()])]
 
 
-def operators_of(model, x):
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as trace:
-        model(x)
-    return {event.name for event in trace.events()}
-
-
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize(
     "name", ["linear", "conv", *(pytest.param(name, marks=full) for name in list(LAYERS)[2:])]
@@ -52,7 +46,26 @@ def test_a_layer_trains_as_it_did(name):
     model, stock = estoc.torch.accelerate(made(make)), made(make).double()
     x = torch.randn(shape, device=DEVICE)
     assert_near(step(model, x), step(stock, x.double()), torch.float32)
-    assert any(name.startswith("estoc::") for name in operators_of(model, x))
+    with Calls() as calls:
+        model(x)
+    assert calls.seen
+
+
+@torch.no_grad()
+def test_weights_at_any_address():
+    """As a safetensors file gives them."""
+    layer, x = nn.Linear(3, 2), torch.ones(1, 3)
+    layer.weight.data = torch.frombuffer(bytearray(25), dtype=torch.float32, offset=1).view(2, 3)
+    layer.weight.fill_(2)
+    assert torch.equal(estoc.torch.accelerate(layer)(x)[0], layer.bias + 6)
+
+
+def test_an_output_layer_that_shares_an_embedding_is_not_quantised():
+    model = made(lambda: nn.Sequential(nn.Embedding(9, 8), nn.Linear(8, 9)))
+    model[1].weight = model[0].weight
+    tokens = torch.arange(9, device=DEVICE)
+    exact = copy.deepcopy(model).double()(tokens)
+    assert_near([estoc.torch.accelerate(model, quantize="int4")(tokens)], [exact], torch.float32)
 
 
 @pytest.mark.parametrize("quantize", [None, pytest.param("fp8", marks=full), "int4"])

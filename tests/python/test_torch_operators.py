@@ -3,12 +3,11 @@
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import estoc
 from estoc import expr, linalg
 from operands import needs_gpu
-from torch_calls import DEVICE, DIFFERENTIABLE, Pair, as_list, each_of, results_and_gradients
+from torch_calls import DEVICE, DIFFERENTIABLE, Calls, Pair, as_list, each_of, results_and_gradients
 
 BF16 = torch.bfloat16
 SQUARE = (2, 6, 6)
@@ -144,19 +143,6 @@ def test_sizes_that_were_equal_may_part():
         assert_same(own(x, w) + 1, estoc.conv(x, w, stride=2) + 1)
 
 
-class Calls(TorchDispatchMode):
-    """Notes the calls of Estoc's operators."""
-
-    def __init__(self):
-        super().__init__()
-        self.seen = []
-
-    def __torch_dispatch__(self, operator, _types, arguments=(), keywords=None):
-        if operator.namespace == "estoc":
-            self.seen.append((operator, arguments))
-        return operator(*arguments, **keywords or {})
-
-
 @each_of(DIFFERENTIABLE | INFERENCE)
 def test_opcheck(pair):
     trains = pair.reference is not None
@@ -165,7 +151,9 @@ def test_opcheck(pair):
     assert calls.seen
     for operator, (arrays, *rest) in calls.seen:
         leaves = [x.detach().requires_grad_(x.requires_grad) for x in arrays]
-        torch.library.opcheck(operator, (leaves, *rest))
+        # PyTorch cannot compare fp8 tensors, which its check of the schema does.
+        same_bits = [x.view(torch.int8) if x.dtype == torch.float8_e4m3fn else x for x in leaves]
+        torch.library.opcheck(operator, (same_bits, *rest))
 
 
 def test_meta_tensors_give_shapes():
@@ -193,10 +181,21 @@ def test_numpy_arrays_pass_autocast_by():
 
 def test_a_plain_call_makes_no_operator_call():
     a = torch.ones(4, 4, device=DEVICE)
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as trace:
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CPU], acc_events=True
+    ) as trace:
         estoc.gemm(a, a)
-        estoc.gemm(a.clone().requires_grad_(), a)
-    assert [event.name for event in trace.events()].count("estoc::gemm") == 1
+        with Calls():
+            estoc.gemm(a, a)
+    outermost = [event.name for event in trace.events() if event.cpu_parent is None]
+    assert outermost.count("estoc::gemm") == 1
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_jit_trace_records_the_call():
+    a = torch.ones(4, 4, device=DEVICE)
+    traced = torch.jit.trace(lambda x: estoc.gemm(x, x), a)
+    assert_same(traced(2 * a), 16 * a)
 
 
 @needs_gpu

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 import torch
 from torch.nn import functional
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import estoc
 from estoc import expr, linalg
@@ -64,7 +65,7 @@ def every_function(f, y, z):
         + (z * z + 1) ** (y / 9)
     )
     kinked = f.minimum(y, z) + 2 * f.maximum(y, -z) + f.clamp(y, min=-1) + f.relu(z) + f.silu(-y)
-    return f.where((y > z) & ~(z >= 1) | (y < -3), smooth, kinked) / (2 + z * z)
+    return f.where((y > z) & ((z >= 1) == 0) | (y < -3), smooth, kinked) / (2 + z * z)
 
 
 class Eager:
@@ -122,6 +123,13 @@ DIFFERENTIABLE = {
     "captured arrays": Pair(
         lambda x, w, z: estoc.gemm(x, w, epilogue=lambda y: expr.exp(z) - 2 * y),
         lambda x, w, z: z.exp() - 2 * x @ w,
+        ((5, 8), (8, 6), (5, 1)),
+    ),
+    "an array on the left": Pair(
+        lambda x, w, z: estoc.gemm(
+            x, w, epilogue=lambda y: expr.where(z > y, z - y, z * y) + z / (y * y + 1)
+        ),
+        lambda x, w, z: torch.where(z > (y := x @ w), z - y, z * y) + z / (y * y + 1),
         ((5, 8), (8, 6), (5, 1)),
     ),
     "a scalar array": Pair(
@@ -233,6 +241,19 @@ DIFFERENTIABLE = {
         adjoint=True,
     ),
 }
+
+
+class Calls(TorchDispatchMode):
+    """Notes the calls of Estoc's operators."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, operator, _types, arguments=(), keywords=None):
+        if operator.namespace == "estoc":
+            self.seen.append((operator, arguments))
+        return operator(*arguments, **keywords or {})
 
 
 def each_of(pairs):

@@ -87,25 +87,28 @@ def save(name: str, ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -
     ctx.save_for_backward(*arrays, *kept)
 
 
-def backward(name: str, ctx: Any, gradients: Sequence[Tensor | None]) -> tuple[Any, ...]:
+def of_arrays(
+    name: str, ctx: Any, gradients: Sequence[Tensor | None], needs: Sequence[bool]
+) -> list[Tensor | None]:
     if ctx.lack is not None:
         raise _native.Error(f"{name}: a gradient is needed but {ctx.lack}")
     saved = ctx.saved_tensors
     # One object for each place, whatever autograd gives back.
     arrays = [array.view_as(array) for array in saved[: ctx.count]]
     call = rebuild(ctx.text, arrays, ctx.integers, ctx.floats, SHELLS)
-    wanted = [
-        array for array, needed in zip(arrays, ctx.needs_input_grad[0], strict=True) if needed
-    ]
+    wanted = [array for array, needed in zip(arrays, needs, strict=True) if needed]
     found: list[Tensor | None] = [None] * ctx.count
     if any(gradient is not None for gradient in gradients):
         with torch.autocast(arrays[0].device.type, enabled=False):
             for array, part in RULES[name](call, saved[ctx.count :], gradients, wanted):
                 index = next(index for index, each in enumerate(arrays) if each is array)
-                own, before = (
-                    part.sum_to_size(array.shape).to(array.device, array.dtype),
-                    found[index],
-                )
+                own = part.sum_to_size(array.shape).to(array.device, array.dtype)
+                before = found[index]
                 found[index] = own if before is None else before + own
+    return found
+
+
+def backward(name: str, ctx: Any, gradients: Sequence[Tensor | None]) -> tuple[Any, ...]:
+    found = of_arrays(name, ctx, gradients, ctx.needs_input_grad[0])
     # To autograd, an empty list is a list of tensors.
     return found, *(None if each else [] for each in (ctx.integers, ctx.floats)), None

@@ -138,6 +138,18 @@ def _has_own_forward(layer: nn.Module) -> bool:
     )
 
 
+def _vocabularies(model: nn.Module) -> set[int]:
+    """The `id` of each embedding's table. An output layer that shares one is ruined by int4."""
+    return {id(layer.weight) for layer in model.modules() if isinstance(layer, nn.Embedding)}
+
+
+def _align(layer: nn.Module) -> None:
+    """A tensor that is mapped from a safetensors file can lie at any address."""
+    for parameter in layer.parameters():
+        if type(parameter) is nn.Parameter and parameter.data_ptr() % parameter.itemsize:
+            parameter.data = parameter.data.clone()
+
+
 def accelerate(
     model: Model,
     *,
@@ -160,10 +172,14 @@ def accelerate(
             f"accelerate: precision is {precision!r}; it must be 'full', 'fast' or 'tf32'"
         )
     changes: list[tuple[nn.Module, Callable[..., Any], Parts | None]] = []
+    vocabularies = _vocabularies(model)
     for layer in model.modules():
         forward = None if _has_own_forward(layer) else _forward_of(layer, precision)
-        columns = _columns_of(layer)
-        if forward and quantize and columns and columns(layer).dtype in CONVOLUTION_TYPES:
+        if forward is None:
+            continue
+        _align(layer)
+        columns = None if id(layer.weight) in vocabularies else _columns_of(layer)
+        if quantize and columns and columns(layer).dtype in CONVOLUTION_TYPES:
             # All are quantised before any is changed, so that a refusal leaves the model as it was.
             changes.append(
                 (
@@ -172,7 +188,7 @@ def accelerate(
                     FORMATS[quantize](columns(layer)),
                 )
             )
-        elif forward:
+        else:
             changes.append((layer, forward, None))
     for layer, forward, parts in changes:
         layer.forward = forward

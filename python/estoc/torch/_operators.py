@@ -16,15 +16,18 @@ from estoc._calls import (
     SOLVERS,
     Call,
     Composite,
+    Flat,
     Outline,
     describe,
     leaves,
     rebuild,
 )
+from estoc._symbols import is_traced
 from estoc.torch import _gradients
 
 SCHEMA = "(Tensor[] arrays, SymInt[] integers, float[] floats, str call) -> Tensor[]"
 UNKNOWN_SIZE = 128
+PLAIN = (Tensor, torch.nn.Parameter)
 
 
 def _run(
@@ -140,3 +143,32 @@ def _register(name: str) -> Any:
 
 
 OPERATORS = {name: _register(name) for name in NATIVE}
+
+
+class _Direct(torch.autograd.Function):
+    """What an operator does, without the dispatcher, which costs several times the call itself."""
+
+    @staticmethod
+    def forward(ctx: Any, name: str, flat: Flat, *arrays: Tensor) -> tuple[Tensor, ...]:
+        inputs = (list(arrays), flat.integers, flat.floats, flat.text)
+        results = _run(name, *inputs)
+        ctx.function = name
+        _gradients.save(name, ctx, inputs, results)
+        return tuple(results)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        needs = ctx.needs_input_grad[2:]
+        return None, None, *_gradients.of_arrays(ctx.function, ctx, gradients, needs)
+
+
+def call_operator(name: str, flat: Flat, needs_gradient: bool) -> Sequence[Tensor]:
+    arguments = (flat.arrays, flat.integers, flat.floats, flat.text)
+    results: Sequence[Tensor]
+    if is_traced() or any(type(each) not in PLAIN or each.is_meta for each in flat.arrays):
+        results = OPERATORS[name](*arguments)
+    elif needs_gradient:
+        results = _Direct.apply(name, flat, *flat.arrays)  # type: ignore[no-untyped-call]
+    else:
+        results = _run(name, *arguments)
+    return results

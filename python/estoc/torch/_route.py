@@ -27,7 +27,7 @@ from estoc._calls import (
 from estoc._dispatch import scaled
 from estoc._symbols import is_compiling
 from estoc.torch import _gradients, _sharding
-from estoc.torch._operators import OPERATORS
+from estoc.torch._operators import call_operator
 
 AUTOCAST = {
     "gemm": ("a", "b", "c"),
@@ -116,7 +116,8 @@ def _run(name: str, call: Call) -> list[Tensor]:
     if _sharding.is_sharded(flat.arrays):
         return _sharding.run(name, call, flat, _run)
     kept = 0
-    if torch.is_grad_enabled() and any(array.requires_grad for array in flat.arrays):
+    needs_gradient = torch.is_grad_enabled() and any(array.requires_grad for array in flat.arrays)
+    if needs_gradient:
         _gradients.check(name, call)
         if "epilogue" in call and _gradients.needs_products(call):
             kept = count_products(call)
@@ -125,8 +126,8 @@ def _run(name: str, call: Call) -> list[Tensor]:
         raise _native.Error(
             f"{name}: an array has a forward-mode tangent; Estoc has only reverse mode"
         )
-    results: list[Tensor] = OPERATORS[name](flat.arrays, flat.integers, flat.floats, flat.text)
-    return results[: len(results) - kept]
+    results = call_operator(name, flat, needs_gradient)
+    return list(results[: len(results) - kept])
 
 
 def route(name: str, arguments: Sequence[Any], named: Call) -> Any:
