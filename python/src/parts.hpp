@@ -12,8 +12,12 @@ namespace estoc::python {
 template <class T, nb::tuple (*Parts)(const T&)>
 nb::type_slots parts_slot() {
   const auto get = [](PyObject* self, void* /*closure*/) noexcept -> PyObject* {
-    if (nb::inst_ready(self)) return Parts(*nb::inst_ptr<T>(self)).release().ptr();
-    PyErr_SetString(PyExc_AttributeError, "it has not been initialised");
+    try {
+      if (nb::inst_ready(self)) return Parts(*nb::inst_ptr<T>(self)).release().ptr();
+      PyErr_SetString(PyExc_AttributeError, "it has not been initialised");
+    } catch (const std::exception& error) {
+      PyErr_SetString(PyExc_RuntimeError, error.what());
+    }
     return nullptr;
   };
   static std::array<PyGetSetDef, 2> attributes{{{"_parts", get, nullptr, nullptr, nullptr}, {}}};
