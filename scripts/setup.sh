@@ -77,7 +77,7 @@ for step in "$@"; do
     test | bench)
       need_packages numpy ml_dtypes
       have_packages torch || install_packages torch==2.11.0
-      [[ $step == bench ]] || need_packages pytest pytest-xdist hypothesis
+      [[ $step == bench ]] || need_packages pytest pytest-xdist hypothesis 'jax>=0.10'
       [[ $step == bench ]] || need_netlib_programs
       ;;
     packages)

@@ -51,7 +51,8 @@ RESULT_TYPES = {name: _result_type(name) for name in SOLVERS if _result_type(nam
 class Outline:
     """An array with no memory: a call only describes its results. Strides count elements."""
 
-    is_cpu = False
+    starts_as_zeros = False
+    """Set in a result of which the library writes only a part."""
 
     def __init__(self, dtype: str, shape: Sequence[int], strides: Sequence[int]) -> None:
         self.dtype = dtype
@@ -175,7 +176,8 @@ class Flat:
             return self._built("complex", (float(value.real), float(value.imag)))
         if isinstance(value, _native.manifest.Operation):
             return f"{value.name!r}"
-        if isinstance(value, type) or type(value).__name__.lower().endswith("dtype"):
+        # A type of NumPy's has `isnative`, whatever its class is called.
+        if isinstance(value, type) or type(value).__name__ == "dtype" or hasattr(value, "isnative"):
             return self._node(value.__name__ if isinstance(value, type) else str(value))
         raise _native.Error(
             f"an argument has type {type(value).__name__}; it must be a number, a name, a type, "

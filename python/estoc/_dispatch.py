@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from estoc import _native
-from estoc._calls import Composite
+from estoc._calls import Composite, first_array
 from estoc._symbols import is_compiling, is_traced
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -23,7 +23,11 @@ def _is_watched(arguments: tuple[Any, ...]) -> bool:
 
 
 def _as_operator(name: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-    from estoc.torch._route import route
+    jax = None if is_compiling() else sys.modules.get("jax")
+    if jax is not None and isinstance(first_array(name, arguments, named), jax.Array):
+        from estoc.jax._route import route
+    else:
+        from estoc.torch._route import route
 
     return route(name, arguments, named)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, final, overload
 
+import jax
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -11,14 +12,14 @@ from typing_extensions import Unpack
 
 from estoc.manifest import Operation
 
-_Array: TypeAlias = NDArray[Any] | torch.Tensor
+_Array: TypeAlias = NDArray[Any] | torch.Tensor | jax.Array
 _Real: TypeAlias = float | np.floating[Any] | np.integer[Any]
 _Number: TypeAlias = complex | np.number[Any]
 _DataType: TypeAlias = str | type[np.generic] | np.dtype[Any] | torch.dtype
 
 _Precision: TypeAlias = Literal["full", "fast", "tf32"]
 _Operand: TypeAlias = _Array | Packed | Scaled
-_Same = TypeVar("_Same", NDArray[Any], torch.Tensor)
+_Same = TypeVar("_Same", NDArray[Any], torch.Tensor, jax.Array)
 
 class Error(RuntimeError): ...
 class NeedsOperator(Error): ...
@@ -28,6 +29,8 @@ linalg: Any
 manifest: Any
 
 def _packed(data: Any, *form: Any) -> Packed: ...
+def _call_with_subnormals(function: Callable[..., Any], named: dict[str, Any]) -> None: ...
+def _scaled(q: Any, *scale_and_block: Any) -> Scaled: ...
 
 @final
 class Packed:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
+import jax
 import torch
 from numpy.typing import NDArray
 from typing_extensions import Unpack
@@ -10,7 +11,7 @@ from typing_extensions import Unpack
 from estoc._native import Explanation
 from estoc.manifest import Operation
 
-_Same = TypeVar("_Same", NDArray[Any], torch.Tensor)
+_Same = TypeVar("_Same", NDArray[Any], torch.Tensor, jax.Array)
 
 class _Overrides(TypedDict, total=False):
     operation: Operation | str | None

@@ -51,10 +51,12 @@ class Call {
   /// without the GIL.
   template <class Options, class Operation>
   void run(Options& options, const Operation& operation) {
-    if (!kind_.has_memory()) return;
+    if (!kind_.has_memory(first_codes_)) return;
     if (first_view_.place != ArrayView::on_host) {
-      options.stream = kind_.stream(first_view_.place);
-      options.allocator = [this](std::size_t bytes) { return allocate_workspace(bytes); };
+      const Queue queue = kind_.queue(first_codes_.value, first_view_.place);
+      options.stream = queue.stream;
+      if (queue.lends_workspace)
+        options.allocator = [this](std::size_t bytes) { return allocate_workspace(bytes); };
     }
     {
       const nb::gil_scoped_release unlocked;

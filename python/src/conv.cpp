@@ -13,7 +13,7 @@ namespace {
 constexpr const char* shared_help = R"(
 
 Axes are PyTorch's, in one to three dimensions, and the axis of images may be left out. The arrays
-are all NumPy arrays, or all PyTorch tensors on one device, with any strides. Channels last is the
+are all of NumPy, PyTorch, CuPy or JAX, on one device, with any strides. Channels last is the
 fastest order, and a new result has it if an operand does.
 
 stride, padding and dilation are one integer, or one for each spatial axis. padding may also be

@@ -1,6 +1,7 @@
 // The part of DLPack 1's binary interface that reads a framework's tensor without calling Python.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace estoc::python::dlpack {
@@ -25,6 +26,10 @@ struct Tensor {
   const std::int64_t* strides;
   std::uint64_t byte_offset;
 };
+
+inline void* data_of(const Tensor& tensor) {
+  return static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+}
 
 /// `DLPackExchangeAPI`. A function that fails sets a Python exception and returns non-zero.
 struct Exchange {

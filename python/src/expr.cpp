@@ -173,9 +173,7 @@ void define_reductions(nb::module_& module) {
 std::optional<double> host_number(const Argument& argument) {
   const nb::handle value = argument.value;
   if (const ArrayKind* kind = find_kind(value)) {
-    if (nb::cast<int>(value.attr("ndim")) != 0 ||
-        !nb::cast<bool>(nb::getattr(value, "is_cpu", Py_True)))
-      return {};
+    if (nb::cast<int>(value.attr("ndim")) != 0 || !kind->is_on_host(value)) return {};
     if (nb::cast<bool>(nb::getattr(value, "requires_grad", Py_False)))
       static_cast<void>(kind->view(argument));
   } else if (is_real(value)) {

@@ -92,7 +92,8 @@ Scaled scaled_part(Scaled own, nb::handle index) {
 
 Packed moved(const Packed& own, nb::handle device) {
   const Argument data{"to", "the data", own.data};
-  if (!nb::hasattr(own.data, "to")) data.refuse("is a NumPy array", "it must be a PyTorch tensor");
+  if (!nb::hasattr(own.data, "to"))
+    data.refuse(std::string("is ") + kind_of(data).noun(), "it must be a PyTorch tensor");
   return {own.data.attr("to")(nb::arg("device") = device), own.shape};
 }
 
@@ -131,6 +132,11 @@ nb::tuple parts_of(const Packed& own) {
 Packed packed_of(nb::object data, int code, int type, int group, bool zeros, int64_t lines,
                  int64_t k, bool is_b) {
   return {std::move(data), {{Code(code), DataType(type), group, zeros}, lines, k, is_b}};
+}
+
+/// The same for a `Scaled`, whose parts may be whatever a framework puts in the place of arrays.
+Scaled scaled_of(nb::object q, nb::object scale, nb::handle block) {
+  return {std::move(q), std::move(scale), to_block({"scaled", "block", block})};
 }
 
 template <class T>
@@ -205,7 +211,9 @@ void define_factors(nb::module_& module) {
         return "Scaled(q=" + part_text(own.q) + ", scale=" + part_text(own.scale) +
                ", block=" + text_of(block_of(own)) + ")";
       });
-  module.def("_packed", packed_of);
+  module.def("_packed", packed_of, any("data"), any("code"), any("type"), any("group"),
+             any("zeros"), any("lines"), any("k"), any("is_b"));
+  module.def("_scaled", scaled_of, any("q"), any("scale"), any("block"));
   module.def("scaled", make_scaled, any("q"), any("scale"), any("block") = nb::none(), scaled_help);
   define_quantize(module);
 }

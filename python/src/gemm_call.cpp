@@ -11,8 +11,7 @@ std::size_t product_count(const Call& call, nb::handle b) {
   if (is_sequence(b) &&
       (count < 1 || count > 2 || find_kind(codes_of(nb::object(b[0]))) == nullptr)) {
     const Argument given = call.argument("b", b);
-    given.refuse(given.found_type(),
-                 "it must be a NumPy array or a PyTorch tensor, or a tuple of two");
+    given.refuse(given.found_type(), std::string(array_rule) + ", or a tuple of two");
   }
   return count;
 }

@@ -14,7 +14,7 @@ using linalg::Solver;
 
 constexpr const char* shared_help = R"(
 
-The arrays are all NumPy arrays, or all PyTorch tensors on one device, with any strides and batch
+The arrays are all of NumPy, PyTorch, CuPy or JAX, on one device, with any strides and batch
 axes. They have one type: float32, float64, complex64 or complex128. The overrides are operation,
 max_shared_bytes, max_sms and architecture.)";
 

@@ -1,4 +1,6 @@
 // The compiled module: each operation's Python signature, and its call of the library.
+#include <cfenv>
+
 #include "attention.hpp"
 #include "blas.hpp"
 #include "conv.hpp"
@@ -18,7 +20,7 @@ constexpr const char* gemm_signature =
 constexpr const char* gemm_help =
     R"(Return epilogue(alpha * a @ b + beta * c, *args), summed in float32 or wider.
 
-The arrays are all NumPy arrays, or all PyTorch tensors on one device, with any strides. a and b
+The arrays are all of NumPy, PyTorch, CuPy or JAX, on one device, with any strides. a and b
 have one type: float16, bfloat16, float32, float64, complex64 or complex128. Vectors and batch axes
 follow numpy.matmul, and c and args broadcast to the product. With beta=0, c is never read. With
 complex operands, alpha and beta may be complex, and lazy conjugates are used without a copy.
@@ -68,6 +70,17 @@ nb::object grouped(nb::handle a, nb::handle b, nb::handle ends, nb::handle c, nb
   return call_gemm("grouped_gemm", given);
 }
 
+/// XLA's threads flush subnormals to zero, and the simulator and NVRTC would follow them.
+void call_with_subnormals(nb::handle function, const nb::dict& named) {
+  struct Restore {
+    std::fenv_t before{};
+    ~Restore() { std::fesetenv(&before); }
+  } restore;
+  std::fegetenv(&restore.before);
+  std::fesetenv(FE_DFL_ENV);
+  function(**named);
+}
+
 void define_names(nb::module_& module) {
   nb::set_leak_warnings(false);  // A program may well keep an epilogue's names until it exits.
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
@@ -86,6 +99,8 @@ void define_names(nb::module_& module) {
              any("out") = nb::none(), any("out_dtype") = nb::none(), any("precision") = nb::none(),
              any("epilogue") = nb::none(), any("args") = nb::none(), any("gather") = nb::none(),
              any("scatter") = nb::none(), nb::sig(grouped_signature), grouped_help);
+
+  module.def("_call_with_subnormals", call_with_subnormals);
 
   define_attention(module);
   define_routines(module);

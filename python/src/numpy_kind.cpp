@@ -19,46 +19,24 @@ class NumpyKind final : public ArrayKind {
       : empty_(numpy.attr("empty")), masked_array_(numpy.attr("ma").attr("MaskedArray")) {}
 
   [[nodiscard]] const char* noun() const override { return "a NumPy array"; }
+  [[nodiscard]] bool is_on_host(nb::handle /*array*/) const override { return true; }
 
   [[nodiscard]] ArrayView view(const Argument& array) const override {
     const nb::handle value = array.value;
     if (nb::isinstance(value, masked_array_)) {
       array.refuse("is a masked array", "Estoc cannot honour a mask, so pass its filled()");
     }
-    const nb::object type = value.attr("dtype");
-    if (!nb::cast<bool>(type.attr("isnative"))) {
-      array.refuse("is byte-swapped", "its bytes must be in this machine's order");
-    }
     ArrayView view;
-    view.type = data_type_named(text_of(type), array);
+    view.type = numpy_data_type(value.attr("dtype"), array);
     view.data = data_of(value);
     view.place = ArrayView::on_host;
     view.writable = nb::cast<bool>(value.attr("flags").attr("writeable"));
-    const nb::object shape = value.attr("shape");
-    const nb::object byte_strides = value.attr("strides");
-    view.rank = checked_rank(nb::len(shape), array);
-    for (int axis = 0; axis < view.rank; ++axis) {
-      view.extents[axis] = nb::cast<int64_t>(shape[axis]);
-    }
-    const int size = bytes_of(view.type);
-    for (int axis = 0; axis < view.rank; ++axis) {
-      const auto bytes = nb::cast<int64_t>(byte_strides[axis]);
-      if (bytes % size != 0 && view.extents[axis] > 1 && !is_empty(view)) {
-        array.refuse(
-            "has a stride of " + std::to_string(bytes) + " bytes on axis " + std::to_string(axis),
-            "it must be a multiple of the element's " + std::to_string(size) + " bytes");
-      }
-      view.strides[axis] = bytes / size;
-    }
+    set_shape(view, value.attr("shape"), array);
+    set_byte_strides(view, value.attr("strides"), array);
     return view;
   }
 
-  [[nodiscard]] nb::object data_type(DataType type) const override {
-    if (type == DataType::bf16 || type == DataType::e4m3 || type == DataType::e5m2) {
-      nb::module_::import_("ml_dtypes");  // It teaches NumPy these names.
-    }
-    return nb::str(name_of(type));
-  }
+  [[nodiscard]] nb::object data_type(DataType type) const override { return numpy_type_name(type); }
 
   [[nodiscard]] nb::object allocate(ArrayView& view) const override {
     // `empty` makes the axes in the order of their strides, and `transpose` puts them in the

@@ -33,10 +33,6 @@ DataType data_type_in(const dlpack::Tensor& tensor, const Argument& array) {
   return to_data_type({array.operation, array.name, type, array.may_be_bool});
 }
 
-void* data_of(const dlpack::Tensor& tensor) {
-  return static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
-}
-
 /// Says why a tensor is not strided memory on a CPU or a CUDA GPU.
 [[noreturn]] void refuse_storage(const Argument& array) {
   const nb::handle value = array.value;
@@ -61,8 +57,6 @@ nb::object optional_attribute(nb::handle root, std::initializer_list<const char*
   return found;
 }
 
-nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
-
 class TorchKind final : public ArrayKind {
  public:
   explicit TorchKind(nb::handle torch) : torch_(nb::borrow(torch)) {
@@ -71,6 +65,10 @@ class TorchKind final : public ArrayKind {
   }
 
   [[nodiscard]] const char* noun() const override { return "a PyTorch tensor"; }
+
+  [[nodiscard]] bool is_on_host(nb::handle array) const override {
+    return nb::cast<bool>(array.attr("is_cpu"));
+  }
 
   [[nodiscard]] ArrayView view(const Argument& array) const override {
     check_is_plain(array);
@@ -118,10 +116,10 @@ class TorchKind final : public ArrayKind {
 
   void clear(nb::handle array) const override { array.attr("zero_")(); }
 
-  [[nodiscard]] Stream stream(int gpu) const override {
+  [[nodiscard]] Queue queue(nb::handle /*array*/, int gpu) const override {
     void* current = nullptr;
     if (exchange_.current_stream(dlpack::cuda, gpu, &current) != 0) throw nb::python_error();
-    return static_cast<Stream>(current);
+    return {static_cast<Stream>(current)};
   }
 
   /// Autograd then notices that a tensor which it saved has been overwritten.

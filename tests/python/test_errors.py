@@ -129,14 +129,14 @@ def test_mixed_devices(name):
 def test_a_list(kind, name):
     pair = ", or a tuple of two" if name == "b" else ""
     assert refusal(kind, **{name: [[1.0]]}) == (
-        f"gemm: {name} has type list; it must be a NumPy array or a PyTorch tensor{pair}"
+        f"gemm: {name} has type list; it must be an array of NumPy, PyTorch, CuPy or JAX{pair}"
     )
 
 
 @pytest.mark.parametrize("name", ["a", "b"])
 def test_none_for_a_factor(name):
     assert refusal(NUMPY, **{name: None}) == (
-        f"gemm: {name} has type NoneType; it must be a NumPy array or a PyTorch tensor"
+        f"gemm: {name} has type NoneType; it must be an array of NumPy, PyTorch, CuPy or JAX"
     )
 
 
