@@ -31,12 +31,12 @@ demo: configure
 	$(BUILD)/bin/estoc-profiler $(ARGS)
 
 bench: build
-	@scripts/setup.sh bench
+	@scripts/setup.sh bench models
 	$(WITH_PACKAGE):examples python3 bench/$(BENCH).py $(ARGS)
 
 check check-packages: export ESTOC_CACHE_DIR ?= $(abspath $(BUILD))/kernel-cache
 check: build
-	@scripts/setup.sh test
+	@scripts/setup.sh test $(if $(PYTEST_FILTER),,models)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FILTER)
 	ESTOC_BUILD_DIR="$(abspath $(BUILD))" $(WITH_PACKAGE) python3 -m pytest -n 2 $(PYTEST_FILTER)
 

@@ -80,6 +80,9 @@ for step in "$@"; do
       [[ $step == bench ]] || need_packages pytest pytest-xdist hypothesis 'jax>=0.10'
       [[ $step == bench ]] || need_netlib_programs
       ;;
+    models)
+      need_packages transformers
+      ;;
     packages)
       need_packages numpy pytest 'scikit-build-core>=0.10' \
         nvidia-cuda-{nvrtc,runtime,cccl,crt}'==13.0.*'
@@ -88,7 +91,7 @@ for step in "$@"; do
       need_packages clang-format==23.1.8 clang-tidy==23.1.8 ruff==0.17.8 mypy==2.5.0
       ;;
     *)
-      echo "setup.sh: the step is '$step'; it must be build, test, packages, lint or bench" >&2
+      echo "setup.sh: the step is '$step'; it must be build, test, models, packages, lint or bench" >&2
       exit 2
       ;;
   esac

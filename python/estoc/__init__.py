@@ -1,4 +1,4 @@
-"""Dense linear algebra on NVIDIA GPUs, for NumPy arrays and PyTorch tensors."""
+"""Dense linear algebra on NVIDIA GPUs, for the arrays of NumPy, PyTorch, CuPy and JAX."""
 
 from estoc._installation import include_dir  # isort: skip  # It loads NVRTC, so it comes first.
 from importlib import import_module
