@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from estoc import _native
-from estoc._symbols import Program, record
+from estoc._symbols import REDUCTIONS, Program, record
 
 Call: TypeAlias = dict[str, Any]
 """A function's arguments, each under its name."""
@@ -22,6 +22,9 @@ SOLVERS = {
     "qr": ("A", "mode"),
     "lstsq": ("A", "B", "rcond"),
 }
+WAITING = ("cholesky", "lu_factor", "solve", "inv", "lstsq")
+"""These look at their results in order to raise, so they wait for the stream."""
+
 POSITIONAL = {
     **dict.fromkeys(("gemm", "symm", "hemm"), ("a", "b", "c")),
     **dict.fromkeys(("syrk", "herk"), ("a",)),
@@ -102,8 +105,24 @@ SHELLS = BUILDERS | {
 """For a call that is only looked at."""
 
 
+def factors(call: Call) -> Sequence[Any]:
+    """The `b` of each product."""
+    b = call.get("b")
+    return b if isinstance(b, (tuple, list)) else [b]
+
+
 def count_products(call: Call) -> int:
-    return len(call["b"]) if isinstance(call.get("b"), (tuple, list)) else 1
+    return len(factors(call))
+
+
+def has_reduction(call: Call) -> bool:
+    return "epilogue" in call and any(name in REDUCTIONS for name, _ in call["epilogue"].steps)
+
+
+def has_vectors(name: str, call: Call) -> bool:
+    """Whether a solver's `B` holds vectors, by PyTorch's rule."""
+    takes = name in ("solve", "solve_ex", "lstsq")
+    return takes and (call["B"].ndim == 1 or call["B"].shape == call["A"].shape[:-1])
 
 
 def _first_in(value: Any) -> Any:
@@ -135,6 +154,10 @@ def bind(name: str, arguments: Sequence[Any], named: Call) -> Call:
         )
     call = {**dict(zip(names, arguments, strict=False)), **call}
     call = {key: value for key, value in call.items() if value is not None}
+    if not isinstance(call.get("args", ()), (tuple, list)):
+        raise _native.Error(
+            f"{name}: args has type {type(call['args']).__name__}; it must be a tuple or a list"
+        )
     if "epilogue" in call and not isinstance(call.get("a"), (tuple, list)):
         call["epilogue"] = record(
             call["epilogue"], count_products(call) + len(call.get("args", ()))
@@ -162,7 +185,7 @@ class Flat:
             return f"{value!r}"
         if isinstance(value, (int, numbers.Integral)) or type(value).__name__ == "SymInt":
             return self._held("integer", self.integers, value)
-        if isinstance(value, (float, numbers.Real)):
+        if isinstance(value, (float, numbers.Real)) or type(value).__name__ == "SymFloat":
             return self._held("float", self.floats, float(value))
         if isinstance(value, (tuple, list)):
             return self._built("list" if isinstance(value, list) else "tuple", value)
@@ -198,6 +221,22 @@ def _parsed(text: str) -> Call:
     return dict(ast.literal_eval(text))
 
 
+def _build(
+    node: Any,
+    held: dict[str, Sequence[Any]],
+    builders: dict[str, Callable[..., Any]],
+    of_array: Callable[[Any], Any] | None,
+) -> Any:
+    """As a closure it would be in a cycle with itself, and keep the arrays until a collection."""
+    if not isinstance(node, tuple):
+        return node
+    kind, *parts = node
+    if kind not in held:
+        return builders[kind](*[_build(part, held, builders, of_array) for part in parts])
+    value = held[kind][parts[0]]
+    return of_array(value) if of_array and kind == "array" else value
+
+
 def rebuild(
     text: str,
     arrays: Sequence[Any],
@@ -208,17 +247,15 @@ def rebuild(
 ) -> Call:
     """The reverse of `Flat`. Each array of `out` passes through `as_out`."""
     held = {"array": arrays, "integer": integers, "float": floats}
+    return {
+        key: _build(node, held, builders, as_out if key == "out" else None)
+        for key, node in _parsed(text).items()
+    }
 
-    def build(node: Any, is_out: bool) -> Any:
-        if not isinstance(node, tuple):
-            return node
-        kind, *parts = node
-        if kind not in held:
-            return builders[kind](*(build(part, is_out) for part in parts))
-        value = held[kind][parts[0]]
-        return as_out(value) if as_out and is_out and kind == "array" else value
 
-    return {key: build(node, key == "out") for key, node in _parsed(text).items()}
+def is_in_one_place(text: str, index: int) -> bool:
+    """Whether an array of a `Flat` is only one of the call's arguments."""
+    return text.count(f"('array', {index})") == 1
 
 
 def leaves(results: Any) -> list[Any]:

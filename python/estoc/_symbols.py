@@ -57,12 +57,13 @@ class Symbol:
 
     @classmethod
     def __torch_function__(
-        cls, function: Any, _types: Any, operands: Any, _named: Any = None
+        cls, function: Any, _types: Any, operands: Any, named: Any = None
     ) -> Any:
         """For a tensor on the left of an operator."""
         name = function.__name__.strip("_")
         name = {"div": "truediv", "and": "and_", "or": "or_"}.get(name, name)
-        return Symbol(name, operands) if name in BINARY + COMPARISONS else NotImplemented
+        is_operator = name in BINARY + COMPARISONS and not named
+        return Symbol(name, operands) if is_operator else NotImplemented
 
     def __bool__(self) -> bool:
         raise _native.Error("expr: the epilogue branches on a traced value; use expr.where")

@@ -130,6 +130,12 @@ MAPPED = {
     "only c": (estoc.gemm, [(5, 8), (8, 6), (3, 5, 6)], (None, None, 0), True),
     "info": (lambda a, b: linalg.solve_ex(a, b).info, [(5, 5), (3, 2, 5, 4)], (None, 0), False),
     "solve": (lambda a, b: linalg.solve_ex(a, b).result, [(3, 3, 3), (3, 3)], (0, None), False),
+    "solve for vectors": (
+        lambda a, b: linalg.solve_ex(a, b).result,
+        [(3, 2, 2, 2), (3, 2, 2)],
+        (0, 0),
+        True,
+    ),
 }
 
 

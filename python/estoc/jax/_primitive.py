@@ -11,8 +11,7 @@ from jax.interpreters import ad, batching, mlir
 from jax.sharding import ManualAxisType, NamedSharding, PartitionSpec
 
 from estoc import _native
-from estoc._calls import SOLVERS, Outline
-from estoc._symbols import REDUCTIONS
+from estoc._calls import SOLVERS, Outline, factors, has_reduction, has_vectors, is_in_one_place
 from estoc.jax._lowering import lower
 from estoc.jax._plan import ROUTINES, Plan, outline
 
@@ -61,16 +60,12 @@ def _refuse_derivative(primals: Any, tangents: Any, *, plan: Plan) -> NoReturn:
 def _maps_only_rows(plan: Plan, items: list[Outline], mapped: list[bool]) -> bool:
     """Whether the mapped axis can lead `a`, and the other arrays of a `gemm` stay as they are."""
     call = plan.call(items)
-    steps = call["epilogue"].steps if "epilogue" in call else []
     return (
         plan.name == "gemm"
         and [item for item, own in zip(items, mapped, strict=True) if own] == [call["a"]]
-        and plan.text.count(f"('array', {mapped.index(True)})") == 1
-        and all(
-            b.ndim <= 2
-            for b in (call["b"] if isinstance(call["b"], (tuple, list)) else [call["b"]])
-        )
-        and not any(function in REDUCTIONS for function, _ in steps)
+        and is_in_one_place(plan.text, mapped.index(True))
+        and all(b.ndim <= 2 for b in factors(call))
+        and not has_reduction(call)
         and "out" not in call
     )
 
@@ -81,6 +76,7 @@ def _maps_matrices(plan: Plan, items: list[Outline], mapped: list[bool]) -> bool
     return (
         plan.name in BROADCASTING
         and all(item.ndim >= 2 and item in call.values() for item in items)
+        and not has_vectors(plan.name, call)
         and not {"epilogue", "out"} & call.keys()
         and any(own and item is not call.get("c") for item, own in zip(items, mapped, strict=True))
         and call.get("mode") != "r"

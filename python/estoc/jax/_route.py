@@ -7,12 +7,10 @@ from typing import Any
 import jax
 
 from estoc import _native
-from estoc._calls import Call, Flat, bind, count_products
+from estoc._calls import WAITING, Call, Flat, bind, count_products
 from estoc._symbols import record
 from estoc.jax._plan import Plan, outline
 from estoc.jax._primitive import primitive
-
-RAISING = ("cholesky", "lu_factor", "solve", "inv", "lstsq")
 
 
 def _check_devices(name: str, call: Call) -> None:
@@ -51,7 +49,7 @@ def route(name: str, arguments: Sequence[Any], named: Call) -> Any:
     structure = jax.tree.structure(plan.describe([outline(array) for array in flat.arrays]))
     try:
         results = primitive.bind(*flat.arrays, plan=plan)
-        if (name in RAISING or call.get("check_errors")) and not isinstance(
+        if (name in WAITING or call.get("check_errors")) and not isinstance(
             results[0], jax.core.Tracer
         ):
             jax.block_until_ready(results)

@@ -8,8 +8,18 @@ import torch
 from torch import Tensor
 
 from estoc import _native
-from estoc._calls import COMPOSITES, SOLVERS, Call, Flat, describe, leaves, rebuild
-from estoc._symbols import REDUCTIONS
+from estoc._calls import (
+    COMPOSITES,
+    SOLVERS,
+    Call,
+    Flat,
+    describe,
+    factors,
+    has_reduction,
+    has_vectors,
+    leaves,
+    rebuild,
+)
 from estoc.torch._operators import outline
 
 Runner = Callable[[str, Call], list[Tensor]]
@@ -30,21 +40,15 @@ def _from_end(count: int, last: int = -1) -> Labels:
 
 def _product_labels(call: Call, arrays: Sequence[Tensor]) -> list[Labels]:
     """An axis of the product is labelled by its number from the end."""
-    a = call["a"]
-    factors = call["b"] if isinstance(call["b"], (tuple, list)) else [call["b"]]
-    steps = call["epilogue"].steps if "epilogue" in call else []
-    if (
-        any(name in REDUCTIONS for name, _ in steps)
-        or min(a.ndim, factors[0].ndim) < 2
-        or any(a is b for b in factors)
-    ):
+    a, both = call["a"], factors(call)
+    if has_reduction(call) or min(a.ndim, both[0].ndim) < 2 or any(a is b for b in both):
         return [[None] * array.ndim for array in arrays]
-    inner = INNER if len(factors) == 1 else None
+    inner = INNER if len(both) == 1 else None
 
     def labels(array: Tensor) -> Labels:
         if array is a:
             return [*_from_end(a.ndim - 1, -2), inner]
-        if any(array is b for b in factors):
+        if any(array is b for b in both):
             return [*_from_end(array.ndim - 2, -3), inner, -1]
         return _from_end(array.ndim)
 
@@ -60,11 +64,6 @@ def _solver_labels(call: Call, arrays: Sequence[Tensor], vectors: bool) -> list[
         return [*_from_end(array.ndim - core), *[None] * core]
 
     return [labels(array) for array in arrays]
-
-
-def _has_vectors(name: str, call: Call) -> bool:
-    takes = name in ("solve", "solve_ex", "lstsq")
-    return takes and (call["B"].ndim == 1 or call["B"].shape == call["A"].shape[:-1])
 
 
 def _cuts(arrays: Sequence[Any], labels: Sequence[Labels], dimensions: int) -> Labels:
@@ -121,7 +120,7 @@ def run(name: str, call: Call, flat: Flat, runner: Runner) -> list[Tensor]:
     from torch.distributed.tensor import DTensor, Partial, Replicate
 
     arrays: list[Any] = flat.arrays
-    operands = [call.get("a"), *leaves(call.get("b"))]
+    operands = [call.get("a"), *factors(call)]
     if (
         (name != "gemm" and name not in SOLVERS)
         or "out" in call
@@ -142,7 +141,7 @@ def run(name: str, call: Call, flat: Flat, runner: Runner) -> list[Tensor]:
     if name == "gemm":
         labels = _product_labels(call, arrays)
     else:
-        labels = _solver_labels(call, arrays, _has_vectors(name, call))
+        labels = _solver_labels(call, arrays, has_vectors(name, call))
     cuts = _cuts(arrays, labels, mesh.ndim)
     if INNER in cuts and ("c" in call or "epilogue" in call):
         return _finish_apart(call, runner)

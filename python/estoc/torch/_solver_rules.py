@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 import estoc
-from estoc._calls import Call
+from estoc._calls import Call, has_vectors
 from estoc.torch._product_rules import Parts, is_among
 
 
@@ -55,7 +55,7 @@ def inv(call: Call, inverse: Tensor, gradient: Tensor, _wanted: Sequence[Tensor]
 
 def solve(call: Call, solution: Tensor, gradient: Tensor, wanted: Sequence[Tensor]) -> Parts:
     a, b, left = call["A"], call["B"], call.get("left", True)
-    vectors = b.ndim == 1 or b.shape == a.shape[:-1]
+    vectors = has_vectors("solve", call)
     if vectors:
         solution, gradient = solution.unsqueeze(-1), gradient.unsqueeze(-1)
     # With as many axes as each other, these cannot pass for vectors.
