@@ -1,5 +1,7 @@
 """Autograd through Estoc's calls, against PyTorch's own in float64."""
 
+import gc
+
 import pytest
 import torch
 from torch.autograd import forward_ad
@@ -68,10 +70,76 @@ def test_an_affine_epilogue_keeps_no_product():
     assert saved_sizes(lambda y, bias: expr.gelu(y + bias)) == [40, 48, 6, 30]
 
 
+def test_an_array_that_no_gradient_reads_may_change():
+    def residual(product, x, w):
+        x, c = x * 1, x * 2
+        x += product(x, w, c)
+        c += 1
+        return torch.autograd.grad((x * c).sum(), leaf)
+
+    leaf, frozen = normal(5, 8), normal(8, 8, grad=False)
+    torch.testing.assert_close(
+        residual(estoc.gemm, leaf, frozen), residual(lambda x, w, c: x @ w + c, leaf, frozen)
+    )
+
+
+@pytest.mark.parametrize("frozen", [0, 1])
+@each_of(
+    {name: pair for name, pair in DIFFERENTIABLE.items() if pair.shapes[1:] and name != "lu_solve"}
+)
+def test_gradients_beside_a_frozen_array(pair, frozen):
+    def others(function, inputs):
+        def partly(*rest):
+            return function(*rest[:frozen], inputs[frozen].detach(), *rest[frozen:])
+
+        return results_and_gradients(partly, [*inputs[:frozen], *inputs[frozen + 1 :]])
+
+    inputs = pair.inputs()
+    assert_near(others(pair.own, inputs), others(pair.reference, widened(inputs)), pair.dtype)
+
+
+def test_no_tensor_waits_for_the_garbage_collector():
+    pair = DIFFERENTIABLE["bias and GELU"]
+    results_and_gradients(pair.own, pair.inputs())
+    gc.collect(1)
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        results_and_gradients(pair.own, pair.inputs())
+        gc.collect(1)
+        assert not [each.shape for each in gc.garbage if isinstance(each, torch.Tensor)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        torch.sgn,
+        lambda y: (torch.complex(y.detach(), y).conj() * (1 + 2j)).real,
+        lambda y: y.gather(0, torch.tensor([[0, 2]], device=DEVICE), sparse_grad=True),
+    ],
+    ids=["zero", "negated", "sparse"],
+)
+def test_a_gradient_that_is_not_plain_memory(after):
+    a, b = normal(5, 8), normal(8, 6)
+    gradients = (torch.autograd.grad(after(y).sum(), a) for y in (estoc.gemm(a, b), a @ b))
+    torch.testing.assert_close(*gradients)
+
+
+def test_a_backward_pass_under_hooks_for_saved_tensors():
+    pair = DIFFERENTIABLE["bias and GELU"]
+    inputs = pair.inputs()
+    with torch.autograd.graph.save_on_cpu():
+        found = results_and_gradients(pair.own, inputs)
+    assert_near(found, results_and_gradients(pair.reference, widened(inputs)), pair.dtype)
+
+
 def test_a_weights_gradient_has_its_layout():
     w = normal(6, 8)
-    [gradient] = torch.autograd.grad(estoc.gemm(normal(2, 5, 8), w.T).sum(), w)
-    assert gradient.stride() == w.stride()
+    for x in (normal(2, 5, 8), normal(2, 5, 8, grad=False)):
+        [gradient] = torch.autograd.grad(estoc.gemm(x, w.T).sum(), w)
+        assert gradient.stride() == w.stride()
 
 
 def test_checkpointing_gives_the_same_gradients():
@@ -107,6 +175,9 @@ LACKING = {
     "LU has no gradient": lambda: linalg.lu_solve(
         normal(2, 2), torch.ones(2, dtype=torch.int32, device=DEVICE), normal(2, 1)
     ),
+    "inside a torch.func transform": lambda: torch.func.grad(lambda a: estoc.gemm(a, a).sum())(
+        normal(4, 4)
+    ),
     "w requires grad; this call has no gradient": lambda: estoc.compress_2_4(half(4, 4)),
 }
 
@@ -127,3 +198,8 @@ def test_a_tangent_is_refused_beside_a_gradient():
 def test_bad_input_has_the_same_message_with_a_gradient():
     with pytest.raises(estoc.Error, match="a is 4x5 but b is 4x4; a's columns must equal"):
         estoc.gemm(normal(4, 5), normal(4, 4))
+    a = normal(4, 4)
+    with pytest.raises(estoc.Error, match="args has type Tensor"):
+        estoc.gemm(a, a, epilogue=lambda y, x: y + x, args=a)
+    with pytest.raises(estoc.Error, match="the epilogue cannot be traced"):
+        estoc.gemm(a, a, epilogue=lambda y: torch.add(a, y, alpha=3))

@@ -143,6 +143,62 @@ def test_sizes_that_were_equal_may_part():
         assert_same(own(x, w) + 1, estoc.conv(x, w, stride=2) + 1)
 
 
+@pytest.mark.full
+def test_a_side_of_one_may_grow():
+    def mean(x, w):
+        y = estoc.conv(x, w, stride=2)
+        return y.sum(-1) / y.shape[-1]
+
+    own = compiled(mean, dynamic=True)
+    for length in (4, 9):
+        x, w = Pair(None, None, [(7, 2, length), (5, 2, 3)]).inputs(requires_grad=False)
+        assert_same(own(x, w), mean(x, w))
+
+
+@pytest.mark.full
+def test_a_tall_matrix_may_become_square():
+    def shapes(a, b):
+        return [each.shape for each in linalg.lstsq(a, b)]
+
+    own = compiled(shapes, dynamic=True)
+    for rows in (7, 4):
+        a, b = Pair(None, None, [(rows, 4), (rows, 3)]).inputs(requires_grad=False)
+        assert own(a, b) == shapes(a, b)
+
+
+@pytest.mark.full
+def test_a_size_may_scale_an_epilogue():
+    def mean(x, w):
+        return estoc.gemm(x, w, epilogue=lambda y: y / x.shape[0])
+
+    own = compiled(mean, dynamic=True)
+    for rows in (3, 7):
+        inputs = Pair(None, None, [(rows, 8), (8, 6)]).inputs()
+        assert_same(results_and_gradients(own, inputs), results_and_gradients(mean, inputs))
+
+
+@pytest.mark.full
+def test_a_size_may_depend_on_the_data():
+    def chosen(x, w):
+        return estoc.gemm(x[x[:, 0] > 0], w)
+
+    inputs = Pair(None, None, [(9, 8), (8, 128)]).inputs()
+    assert_same(
+        results_and_gradients(compiled(chosen), inputs), results_and_gradients(chosen, inputs)
+    )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("quantize", [None, "fp8", "int4"])
+@torch.no_grad()
+def test_an_exported_batch_is_free_though_other_sizes_equal_it(quantize):
+    layers = torch.nn.Sequential(torch.nn.Conv1d(4, 4, 2, 4), torch.nn.Linear(4, 4))
+    model = estoc.torch.accelerate(layers.to(DEVICE), quantize=quantize)
+    example, x = Pair(None, None, [(4, 4, 16), (7, 4, 16)]).inputs(requires_grad=False)
+    program = torch.export.export(model, (example,), dynamic_shapes=[{0: torch.export.Dim("n")}])
+    assert_same(program.module()(x), model(x))
+
+
 @each_of(DIFFERENTIABLE | INFERENCE)
 def test_opcheck(pair):
     trains = pair.reference is not None
@@ -160,6 +216,13 @@ def test_meta_tensors_give_shapes():
     x = torch.empty(2, 9, 9, 3, device="meta").permute(0, 3, 1, 2)
     y = estoc.conv(x, torch.empty(4, 3, 3, 3, device="meta"), stride=2)
     assert (y.device.type, y.shape, y.stride()) == ("meta", (2, 4, 4, 4), (64, 1, 16, 4))
+
+
+def test_meta_tensors_have_gradients_and_mix_with_no_others():
+    w = torch.empty(3, 3, device="meta", requires_grad=True)
+    assert torch.autograd.grad(estoc.gemm(w, w).sum(), w)[0].shape == w.shape
+    with pytest.raises(estoc.Error, match="but another is on meta; all operands must"):
+        estoc.gemm(torch.ones(3, 3, device=DEVICE), w)
 
 
 def test_autocast_lowers_products_and_raises_solvers():

@@ -11,6 +11,8 @@ from torch.nn import functional
 from estoc._calls import Composite
 from estoc._symbols import COMPARISONS, OPERATORS, Program
 
+NUMBERS = (int, float, torch.SymInt)
+
 
 def _truth(function: Callable[..., Tensor], of_truths: bool = False) -> Callable[..., Tensor]:
     return lambda *operands: function(*(x != 0 if of_truths else x for x in operands)).float()
@@ -55,14 +57,17 @@ def is_affine(program: Program, products: int) -> bool:
     varies = [index < products for index in range(program.parameters)]
     for name, operands in program.steps:
         varying = [isinstance(each, list) and varies[each[0]] for each in operands]
-        by_number = [
-            isinstance(each, tuple) and isinstance(each[0], (int, float)) for each in operands
-        ]
+        by_number = [isinstance(each, tuple) and isinstance(each[0], NUMBERS) for each in operands]
         scales = (name == "mul" and any(by_number)) or (name == "truediv" and by_number[1])
         if any(varying) and name not in ("add", "sub", "neg", "pos") and not scales:
             return False
         varies.append(any(varying))
     return True
+
+
+def _variable(array: Tensor) -> Tensor:
+    """A place in the graph at which to take a gradient, joined to any history of the array's."""
+    return array.view_as(array) if array.requires_grad else array.detach().requires_grad_()
 
 
 def differentiate(
@@ -81,15 +86,17 @@ def differentiate(
     places = [index for index, gradient in enumerate(gradients) if gradient is not None]
 
     def epilogue(own: Sequence[Tensor], arrays: Sequence[Tensor]) -> list[Tensor]:
+        def widened(array: Tensor) -> Tensor:
+            pairs = zip(wanted, arrays, strict=True)
+            array = next((new for old, new in pairs if old is array), array)
+            return array.to(own[0].device, torch.float32)
+
         def lift(value: Any) -> Any:
             if isinstance(value, Composite):
-                return by_group(lift(value.q))
+                return by_group(widened(value.q))
             if isinstance(value, Tensor):
-                value = next(
-                    (new for old, new in zip(wanted, arrays, strict=True) if old is value), value
-                )
-                return value.to(own[0].device, torch.float32)
-            is_number = isinstance(value, (int, float))
+                return widened(value)
+            is_number = isinstance(value, NUMBERS)
             return (
                 torch.full((), value, dtype=torch.float32, device=own[0].device)
                 if is_number
@@ -108,6 +115,17 @@ def differentiate(
         results = program.evaluate(FUNCTIONS, parameters, lambda constant: masked(lift(constant)))
         return [results[place].expand(own[0].shape) for place in places]
 
-    _, pull_back = torch.func.vjp(epilogue, list(products), list(wanted))[:2]
-    of_products, of_arrays = pull_back([each.float() for each in gradients if each is not None])
-    return of_products, of_arrays
+    is_recorded = torch.is_grad_enabled()
+    # torch.func.vjp is refused wherever saved tensors have hooks.
+    with torch.inference_mode(False), torch.enable_grad():
+        variables = [_variable(each) for each in (*products, *wanted)]
+        results = epilogue(variables[: len(products)], variables[len(products) :])
+    given = [each.float() for each in gradients if each is not None]
+    pairs = [pair for pair in zip(results, given, strict=True) if pair[0].requires_grad]
+    found: Sequence[Tensor] = [torch.zeros_like(each) for each in variables if not pairs]
+    if pairs:
+        outputs, weights = zip(*pairs, strict=True)
+        found = torch.autograd.grad(
+            outputs, variables, weights, create_graph=is_recorded, materialize_grads=True
+        )
+    return found[: len(products)], found[len(products) :]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from estoc import _native
-from estoc._calls import COMPOSITES, SHELLS, Call, count_products, rebuild
+from estoc._calls import COMPOSITES, SHELLS, Call, count_products, factors, is_in_one_place, rebuild
 from estoc._symbols import REDUCTIONS, Program
 from estoc.torch import _product_rules, _solver_rules
 from estoc.torch._epilogues import is_affine
@@ -32,8 +32,7 @@ def _lack(name: str, call: Call) -> str | None:
         return f"{name} has no gradient"
     if "out" in call:
         return "a call with out has no gradient"
-    operands = [call.get(key) for key in ("a", "x", "w")]
-    operands += call["b"] if count_products(call) > 1 else [call.get("b")]
+    operands = [*[call.get(key) for key in ("a", "x", "w")], *factors(call)]
     if any(
         isinstance(each, COMPOSITES) or (isinstance(each, Tensor) and each.dtype.itemsize == 1)
         for each in operands
@@ -72,19 +71,49 @@ def with_products(call: Call) -> Call:
     return {**call, "epilogue": Program(program.parameters, steps, results, True)}
 
 
+def _unread(name: str, call: Call) -> list[Any]:
+    """The arguments whose values its rule does not need."""
+    unread = [call.get(key) for key in ("c", "bias", "B")]
+    if name in _solver_rules.RULES:
+        return unread if "solve" in name else [call["A"]]
+    sides = [[call[key]] for key in ("a", "x", "w", "dy") if key in call]
+    left, right = sides if "b" not in call else (sides[0], list(factors(call)))
+    for own, others in ((left, right), (right, left)):
+        if not any(other.requires_grad for other in others):
+            unread += own
+    return unread
+
+
 def save(name: str, ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
     arrays, ctx.integers, ctx.floats, ctx.text = inputs
     call = rebuild(ctx.text, arrays, ctx.integers, ctx.floats, SHELLS)
     ctx.lack = _lack(name, call)
-    ctx.count = len(arrays)
     ctx.set_materialize_grads(False)
     kept = output if name in _solver_rules.RULES else ()
     if "epilogue" in call and needs_products(call):
         kept = output[-count_products(call) :]
         # Only `route` adds them, so the operator may have been called without.
         if call["epilogue"].steps[-1] != ("cast", [[count_products(call) - 1], ("float32",)]):
-            ctx.lack = ctx.lack or "the products were not kept"
-    ctx.save_for_backward(*arrays, *kept)
+            ctx.lack = ctx.lack or "the call was traced without one; trace it in grad mode"
+    # As with PyTorch's own functions, an array that no rule reads may be freed or changed.
+    unread = [] if ctx.lack else _unread(name, call)
+    ctx.outlines = [
+        torch.empty_strided(array.shape, array.stride(), dtype=array.dtype, device="meta")
+        if _product_rules.is_among(array, unread) and is_in_one_place(ctx.text, index)
+        else None
+        for index, array in enumerate(arrays)
+    ]
+    pairs = zip(arrays, ctx.outlines, strict=True)
+    ctx.save_for_backward(*[array for array, outline in pairs if outline is None], *kept)
+
+
+def _in_memory(gradient: Tensor) -> Tensor:
+    """Some of PyTorch's own rules give gradients that are sparse, lazily negated or lazily zero."""
+    if gradient._is_zerotensor():
+        return torch.zeros_like(gradient)
+    if gradient.layout != torch.strided:
+        return gradient.to_dense()
+    return gradient.resolve_neg() if gradient.is_neg() else gradient
 
 
 def of_arrays(
@@ -92,17 +121,19 @@ def of_arrays(
 ) -> list[Tensor | None]:
     if ctx.lack is not None:
         raise _native.Error(f"{name}: a gradient is needed but {ctx.lack}")
-    saved = ctx.saved_tensors
+    saved = iter(ctx.saved_tensors)
     # One object for each place, whatever autograd gives back.
-    arrays = [array.view_as(array) for array in saved[: ctx.count]]
+    arrays = [next(saved)[...] if outline is None else outline for outline in ctx.outlines]
     call = rebuild(ctx.text, arrays, ctx.integers, ctx.floats, SHELLS)
     wanted = [array for array, needed in zip(arrays, needs, strict=True) if needed]
-    found: list[Tensor | None] = [None] * ctx.count
+    found: list[Tensor | None] = [None] * len(arrays)
     if any(gradient is not None for gradient in gradients):
-        with torch.autocast(arrays[0].device.type, enabled=False):
-            for array, part in RULES[name](call, saved[ctx.count :], gradients, wanted):
+        gradients = [each if each is None else _in_memory(each) for each in gradients]
+        with torch._C._DisableAutocast():
+            for array, part in RULES[name](call, list(saved), gradients, wanted):
                 index = next(index for index, each in enumerate(arrays) if each is array)
-                own = part.sum_to_size(array.shape).to(array.device, array.dtype)
+                device = part.device if array.is_meta else array.device
+                own = part.sum_to_size(array.shape).to(device, array.dtype)
                 before = found[index]
                 found[index] = own if before is None else before + own
     return found

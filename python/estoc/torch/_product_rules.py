@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import estoc
-from estoc._calls import Call, count_products
+from estoc._calls import Call, count_products, factors
 from estoc.torch._epilogues import differentiate
 
 Parts = Iterator[tuple[Tensor, Tensor]]
@@ -52,10 +52,8 @@ def _before_epilogue(
 
 def _factors(call: Call, gradients: Sequence[Tensor | None]) -> Iterator[tuple[Tensor, Tensor]]:
     """Each `b` with its product's gradient."""
-    both = call["b"] if isinstance(call["b"], (tuple, list)) else [call["b"]]
-    return (
-        (b, gradient) for b, gradient in zip(both, gradients, strict=True) if gradient is not None
-    )
+    pairs = zip(factors(call), gradients, strict=True)
+    return ((b, gradient) for b, gradient in pairs if gradient is not None)
 
 
 def _options(call: Call) -> dict[str, Any]:
@@ -126,7 +124,7 @@ def _groups_of_rows(
     call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]
 ) -> Parts:
     a, ends, gather, scatter = call["a"], call["ends"], call.get("gather"), call.get("scatter")
-    rows = torch.arange((a if gather is None else gather).shape[0], device=a.device)
+    rows = torch.arange((a if gather is None else gather).shape[0], device=ends.device)
     groups = torch.searchsorted(ends.long().cummax(0).values, rows, right=True)
     live = (groups < ends.shape[0])[:, None]
 
@@ -159,8 +157,8 @@ def _groups_of_rows(
 def grouped_gemm(
     call: Call, kept: Sequence[Tensor], gradients: Sequence[Tensor | None], wanted: Sequence[Tensor]
 ) -> Parts:
-    b = call["b"][0] if isinstance(call["b"], (tuple, list)) else call["b"]
-    return (_groups_of_rows if b.ndim == 3 else _groups_of_k)(call, kept, gradients, wanted)
+    rule = _groups_of_rows if factors(call)[0].ndim == 3 else _groups_of_k
+    return rule(call, kept, gradients, wanted)
 
 
 def _convolution(computed: str) -> Callable[..., Parts]:
