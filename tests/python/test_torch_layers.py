@@ -119,16 +119,70 @@ def test_layers_that_compute_something_else_are_left_alone():
         def forward(self, x):
             return 2 * super().forward(x)
 
-    patched = nn.Linear(2, 2)
+    class Coded(torch.Tensor):
+        """It has a `__torch_function__`, so it may give `linear` another meaning."""
+
+    patched, subclassed = nn.Linear(2, 2), nn.Linear(2, 2)
+    subclassed.weight = nn.Parameter(subclassed.weight.data.as_subclass(Coded))
     patched.forward = own = lambda x: x
     layers = [
         Doubling(2, 2),
-        nn.Conv1d(2, 2, 1).double(),
+        subclassed,
         nn.ConvTranspose1d(2, 2, 3, output_padding=1, dilation=2),
     ]
     estoc.torch.accelerate(nn.ModuleList([patched, *layers]))
     assert patched.forward is own
     assert not any("forward" in vars(layer) for layer in layers)
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+@torch.no_grad()
+def test_inputs_that_estoc_does_not_take_go_to_pytorch():
+    x = torch.randn(3, 8, device=DEVICE)
+    linear, conv = made(lambda: nn.Linear(8, 6)), made(lambda: nn.Conv1d(3, 2, 3))
+    expected = [linear(x), linear(x), copy.deepcopy(conv).double()(x.double())]
+    estoc.torch.accelerate(nn.ModuleList([linear, conv]))
+    nested = torch.nested.nested_tensor([x, x[:1]])
+    found = [linear(nested)[0], linear(x.to_sparse()), conv.double()(x.double())]
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("quantize", [None, "int4"])
+def test_a_computed_weight_is_neither_read_nor_quantised(quantize):
+    model, stock = (
+        made(lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(8, 6))) for _ in range(2)
+    )
+    estoc.torch.accelerate(model, quantize=quantize)
+    torch.testing.assert_close(model.state_dict(), stock.state_dict(), rtol=0, atol=0)
+    x = torch.randn(5, 8, device=DEVICE)
+    assert_near(step(model, x), step(stock.double(), x.double()), torch.float32)
+
+
+@torch.no_grad()
+def test_a_replica_of_data_parallel_reads_its_own_weights():
+    replica = estoc.torch.accelerate(made(lambda: nn.Linear(8, 6)))._replicate_for_data_parallel()
+    replica.weight, replica.bias = torch.ones(6, 8, device=DEVICE), torch.ones(6, device=DEVICE)
+    assert replica(torch.ones(8, device=DEVICE)).tolist() == [9] * 6
+
+
+@pytest.mark.parametrize("quantize", [pytest.param("fp8", marks=full), "int4"])
+def test_loading_keeps_the_addresses_that_a_cuda_graph_holds(quantize):
+    model = made(mlp)
+    with torch.inference_mode():
+        before = list(estoc.torch.accelerate(model, quantize=quantize).buffers())
+    model.load_state_dict(model.state_dict())
+    assert [each.data_ptr() for each in model.buffers()] == [each.data_ptr() for each in before]
+
+
+@full
+@pytest.mark.parametrize("quantize", ["fp8", "int4"])
+@torch.no_grad()
+def test_a_quantised_layer_follows_autocast(quantize):
+    layer = estoc.torch.accelerate(made(lambda: nn.Linear(16, 8)), quantize=quantize)
+    x = torch.randn(2, 16, device=DEVICE)
+    with torch.autocast(DEVICE, torch.bfloat16):
+        found = layer(x)
+    torch.testing.assert_close(found, layer.bfloat16()(x.bfloat16()), rtol=0, atol=0)
 
 
 @full
@@ -146,6 +200,10 @@ def test_a_model_compiles_under_autocast():
     [
         ({"model": len}, "model has type builtin_function_or_method"),
         ({"quantize": "int3"}, "quantize is 'int3'"),
+        (
+            {"model": nn.Sequential(nn.Linear(2, 2, device="meta")), "quantize": "int4"},
+            "0.weight is lazy or on device meta",
+        ),
         ({"precision": "half"}, "precision is 'half'"),
     ],
 )

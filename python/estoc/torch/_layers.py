@@ -1,6 +1,6 @@
 """Puts a model's linear and convolution layers on Estoc."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -28,11 +28,11 @@ def _columns_of_conv1d(layer: Any) -> Tensor:
     return layer.weight  # type: ignore[no-any-return]
 
 
-def _linear(layer: Any, columns: Callable[[Any], Tensor], precision: Any, input: Tensor) -> Any:
+def _linear(columns: Callable[[Any], Tensor], precision: Any, layer: Any, input: Tensor) -> Any:
     return estoc.gemm(input, columns(layer), layer.bias, precision=precision)
 
 
-def _convolution(layer: Any, precision: Any, input: Tensor) -> Any:
+def _convolution(precision: Any, layer: Any, input: Tensor) -> Any:
     padding = layer.padding
     if layer.padding_mode != "zeros":
         input, padding = (
@@ -52,7 +52,7 @@ def _convolution(layer: Any, precision: Any, input: Tensor) -> Any:
 
 
 def _transposed(
-    layer: Any, precision: Any, input: Tensor, output_size: list[int] | None = None
+    precision: Any, layer: Any, input: Tensor, output_size: list[int] | None = None
 ) -> Any:
     taps = layer.kernel_size
     extra = layer._output_padding(
@@ -109,25 +109,48 @@ def _columns_of(layer: nn.Module) -> Callable[[Any], Tensor] | None:
     return _columns_of_conv1d if is_conv1d else None
 
 
-def _forward_of(layer: Any, precision: str) -> Callable[..., Any] | None:
+def _forward(
+    types: Sequence[torch.dtype],
+    compute: Callable[..., Any],
+    layer: Any,
+    input: Tensor,
+    *rest: Any,
+    **named: Any,
+) -> Any:
+    """An input that Estoc does not take goes to PyTorch."""
+    takes = input.dtype in types and input.layout == torch.strided and not input.is_nested
+    return (compute if takes else type(layer).forward)(layer, input, *rest, **named)
+
+
+def _replica(layer: Any, types: Sequence[torch.dtype], compute: Callable[..., Any]) -> Any:
+    """nn.DataParallel copies a layer's attributes, so its forward would read the first GPU's."""
+    replica = type(layer)._replicate_for_data_parallel(layer)
+    replica.forward = partial(_forward, types, compute, replica)
+    return replica
+
+
+def _has_own_functions(parameter: Tensor) -> bool:
+    """Whether its class may give PyTorch's layers another meaning, as quantised tensors do."""
+    own: Any = type(parameter).__torch_function__
+    is_plain = type(parameter) is Tensor or own is nn.Parameter.__torch_function__
+    return not is_plain and not nn.parameter.is_lazy(parameter)
+
+
+def _computation(layer: Any, precision: str) -> Callable[..., Any] | None:
+    """It must not read the weight: under spectral_norm, that would change the layer's state."""
+    if any(map(_has_own_functions, layer.parameters(recurse=False))):
+        return None
     if columns := _columns_of(layer):
-        return (
-            partial(_linear, layer, columns, precision)
-            if layer.weight.dtype in LINEAR_TYPES
-            else None
-        )
-    if (
-        not _runs_as(layer, *CONVOLUTIONS, *TRANSPOSED_CONVOLUTIONS)
-        or layer.weight.dtype not in CONVOLUTION_TYPES
-    ):
+        return partial(_linear, columns, precision)
+    if not _runs_as(layer, *CONVOLUTIONS, *TRANSPOSED_CONVOLUTIONS):
         return None
     if not layer.transposed:
-        return partial(_convolution, layer, precision)
+        return partial(_convolution, precision)
     # Beyond the stride, output_padding makes positions that no convolution of that geometry has.
     fits = all(
         more < stride for more, stride in zip(layer.output_padding, layer.stride, strict=True)
     )
-    return partial(_transposed, layer, precision) if fits else None
+    return partial(_transposed, precision) if fits else None
 
 
 def _has_own_forward(layer: nn.Module) -> bool:
@@ -140,7 +163,21 @@ def _has_own_forward(layer: nn.Module) -> bool:
 
 def _vocabularies(model: nn.Module) -> set[int]:
     """The `id` of each embedding's table. An output layer that shares one is ruined by int4."""
-    return {id(layer.weight) for layer in model.modules() if isinstance(layer, nn.Embedding)}
+    embeddings = [layer for layer in model.modules() if isinstance(layer, nn.Embedding)]
+    return {id(table) for layer in embeddings for table in layer.parameters()}
+
+
+def _is_quantisable(name: str, layer: nn.Module, vocabularies: set[int]) -> bool:
+    """A weight that each call computes, as under weight_norm, would leave its copy stale."""
+    weight = layer._parameters.get("weight")
+    if weight is None or weight.dtype not in CONVOLUTION_TYPES or id(weight) in vocabularies:
+        return False
+    if nn.parameter.is_lazy(weight) or weight.is_meta:
+        raise estoc.Error(
+            f"accelerate: {name or 'model'}.weight is lazy or on device meta; "
+            "to be quantised, it must have values"
+        )
+    return True
 
 
 def _align(layer: nn.Module) -> None:
@@ -173,24 +210,22 @@ def accelerate(
         )
     changes: list[tuple[nn.Module, Callable[..., Any], Parts | None]] = []
     vocabularies = _vocabularies(model)
-    for layer in model.modules():
-        forward = None if _has_own_forward(layer) else _forward_of(layer, precision)
-        if forward is None:
+    for name, layer in model.named_modules():
+        compute = None if _has_own_forward(layer) else _computation(layer, precision)
+        if compute is None:
             continue
         _align(layer)
-        columns = None if id(layer.weight) in vocabularies else _columns_of(layer)
-        if quantize and columns and columns(layer).dtype in CONVOLUTION_TYPES:
-            # All are quantised before any is changed, so that a refusal leaves the model as it was.
-            changes.append(
-                (
-                    layer,
-                    partial(quantised_product, layer, quantize),
-                    FORMATS[quantize](columns(layer)),
-                )
-            )
-        else:
-            changes.append((layer, forward, None))
-    for layer, forward, parts in changes:
-        layer.forward = forward
-        hold_quantised(layer, parts, quantize, _columns_of(layer))
+        columns, parts = _columns_of(layer), None
+        # All are quantised before any is changed, so that a refusal leaves the model as it was.
+        if quantize and columns and _is_quantisable(name, layer, vocabularies):
+            compute, parts = partial(quantised_product, quantize), FORMATS[quantize](columns(layer))
+        changes.append((layer, compute, parts))
+    for layer, compute, parts in changes:
+        columns = _columns_of(layer)
+        types = LINEAR_TYPES if columns and not parts else CONVOLUTION_TYPES
+        vars(layer).update(
+            forward=partial(_forward, types, compute, layer),
+            _replicate_for_data_parallel=partial(_replica, layer, types, compute),
+        )
+        hold_quantised(layer, parts, quantize, columns)
     return model

@@ -45,11 +45,17 @@ def _to_int4(columns: Tensor) -> Parts:
 FORMATS: dict[str, Callable[[Tensor], Parts]] = {"fp8": _to_fp8, "int4": _to_int4}
 
 
-def _store(layer: nn.Module, parts: Parts | None) -> None:
+def _store(layer: Any, parts: Parts | None) -> None:
     codes, scales, form = parts or (None, None, ())
-    layer.register_buffer("estoc_codes", codes, persistent=False)
-    layer.register_buffer("estoc_scales", scales, persistent=False)
-    layer.estoc_form = form  # type: ignore[assignment]
+    for name, new in (("estoc_codes", codes), ("estoc_scales", scales)):
+        old = getattr(layer, name, None)
+        if new is None or old is None or (old.shape, old.device) != (new.shape, new.device):
+            layer.register_buffer(name, new, persistent=False)
+        else:
+            # A CUDA graph may hold its address. Only this mode can write every kind of tensor.
+            with torch.inference_mode():
+                old.copy_(new)
+    layer.estoc_form = form
 
 
 def _refresh(layer: Any, _keys: Any) -> None:
@@ -76,9 +82,12 @@ def hold_quantised(
         layer.register_load_state_dict_post_hook(_refresh)
 
 
-def quantised_product(layer: Any, format: str, input: Tensor) -> Any:
+def quantised_product(format: str, layer: Any, input: Tensor) -> Any:
     if torch.is_grad_enabled() and (input.requires_grad or layer.weight.requires_grad):
         raise estoc.Error("a quantised layer has no gradient; call the model under torch.no_grad()")
+    device = input.device.type
+    if torch.is_autocast_enabled(device):
+        input = input.to(torch.get_autocast_dtype(device))
     rows = input.reshape(-1, input.shape[-1])
     a: Any
     b: Any
