@@ -61,7 +61,7 @@ test-peers: build
 sanitize: build
 	for tool in memcheck racecheck synccheck; do \
 	  ESTOC_DEVICE=gpu compute-sanitizer --tool $$tool --error-exitcode 1 \
-	    $(BUILD)/bin/test-ops --gtest_brief=1 --gtest_filter='Operations.*'; \
+	    $(BUILD)/bin/test-ops --gtest_brief=1 --gtest_filter='Operations.*:*OperationForms.*'; \
 	done
 
 lint: configure

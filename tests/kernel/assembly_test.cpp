@@ -147,7 +147,10 @@ TEST(NarrowForms, OfTheWidestTileAssembleCleanly) {
   expect_clean_narrow_forms(*gemm_operations()[0]);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Assembly, ::testing::ValuesIn(gemm_operations()), OperationName{});
+INSTANTIATE_TEST_SUITE_P(, Assembly, ::testing::ValuesIn(gemm_operations(Share::quick)),
+                         OperationName{});
+INSTANTIATE_TEST_SUITE_P(FullRest, Assembly, ::testing::ValuesIn(gemm_operations(Share::rest)),
+                         OperationName{});
 INSTANTIATE_TEST_SUITE_P(, FullAssembly, ::testing::ValuesIn(gemm_operations()), OperationName{});
 
 TEST(EveryOtherGpu, HasCleanKernels) {

@@ -33,7 +33,7 @@ TEST(FullEdgeCases, MoreBatchesThan16BitsCount) {
   EXPECT_TRUE(computes(batched(65536, 16, 16, 8)));
 }
 
-TEST(EdgeCases, BatchesTogetherWithEachSplitOfK) {
+TEST(FullEdgeCases, BatchesTogetherWithEachSplitOfK) {
   for (const auto* operation : one_operation_per_split()) {
     GemmSpec spec = batched(16, 64, 64, test_device().info().simulated ? 1280 : 8192);
     spec.tuning = deep_layer(*operation).tuning;

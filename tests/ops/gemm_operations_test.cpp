@@ -39,11 +39,12 @@ GemmSpec exercise(const ConfiguredGemm& operation, const Form& form) {
 }
 
 class Operations : public ::testing::TestWithParam<const ConfiguredGemm*> {};
+using OperationForms = Operations;
 using FullOperations = Operations;
 
 TEST_P(Operations, GiveTheProduct) { EXPECT_TRUE(computes(exercise(*GetParam(), {}))); }
 
-TEST_P(Operations, AddCWhenSwappedAndTransposed) {
+TEST_P(OperationForms, AddCWhenSwappedAndTransposed) {
   EXPECT_TRUE(computes(exercise(*GetParam(), {.type = DataType::f16,
                                               .a_by_rows = false,
                                               .b_by_rows = true,
@@ -70,7 +71,7 @@ GemmSpec unaligned(const ConfiguredGemm& operation, bool swap) {
   return spec;
 }
 
-TEST_P(Operations, ReadUnalignedRowsInPlace) {
+TEST_P(OperationForms, ReadUnalignedRowsInPlace) {
   EXPECT_TRUE(computes(unaligned(*GetParam(), false)));
 }
 
@@ -90,6 +91,10 @@ TEST_P(FullOperations, GiveTheProductInEveryPairOfForms) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Operations, ::testing::ValuesIn(gemm_operations()), OperationName{});
+INSTANTIATE_TEST_SUITE_P(, OperationForms, ::testing::ValuesIn(gemm_operations(Share::quick)),
+                         OperationName{});
+INSTANTIATE_TEST_SUITE_P(FullRest, OperationForms,
+                         ::testing::ValuesIn(gemm_operations(Share::rest)), OperationName{});
 INSTANTIATE_TEST_SUITE_P(, FullOperations, ::testing::ValuesIn(gemm_operations()), OperationName{});
 
 }  // namespace

@@ -97,8 +97,8 @@ using FullAnyProblem = AnyProblem;
 TEST_P(AnyProblem, IsRight) { check_any_problem(GetParam()); }
 TEST_P(FullAnyProblem, IsRight) { check_any_problem(GetParam()); }
 
-INSTANTIATE_TEST_SUITE_P(, AnyProblem, ::testing::Range(0, 64));
-INSTANTIATE_TEST_SUITE_P(, FullAnyProblem, ::testing::Range(64, 400));
+INSTANTIATE_TEST_SUITE_P(, AnyProblem, ::testing::Range(0, 32));
+INSTANTIATE_TEST_SUITE_P(, FullAnyProblem, ::testing::Range(32, 400));
 
 void check_on_another_gpu(int seed) {
   const ScopedVariable gpu("ESTOC_ARCHITECTURE",
@@ -112,8 +112,8 @@ using FullOnAnotherGpu = AnyProblem;
 TEST_P(OnAnotherGpu, AnyProblemIsRight) { check_on_another_gpu(GetParam()); }
 TEST_P(FullOnAnotherGpu, AnyProblemIsRight) { check_on_another_gpu(GetParam()); }
 
-INSTANTIATE_TEST_SUITE_P(, OnAnotherGpu, ::testing::Range(1000, 1020));
-INSTANTIATE_TEST_SUITE_P(, FullOnAnotherGpu, ::testing::Range(1020, 1200));
+INSTANTIATE_TEST_SUITE_P(, OnAnotherGpu, ::testing::Range(1000, 1008));
+INSTANTIATE_TEST_SUITE_P(, FullOnAnotherGpu, ::testing::Range(1008, 1200));
 
 /// Unaligned rows of `a`, with NaN and infinity at the ends where their neighbours' loads reach.
 void check_rows_in_place(int seed) {
@@ -168,7 +168,7 @@ void check_batches(int first_seed, int end_seed, bool with_c, Loop loop = Loop::
 }
 
 TEST(AnyBatchAxes, AreRight) { check_batches(0, 300, true); }
-TEST(AnyBatchAxes, AreRightWithAllThreads) { check_batches(0, 100, false, Loop::all_threads); }
+TEST(FullAnyBatchAxes, AreRightWithAllThreads) { check_batches(0, 100, false, Loop::all_threads); }
 TEST(FullAnyBatchAxes, AreRightWithC) { check_batches(300, 2000, true); }
 TEST(FullAnyBatchAxes, AreRightWithoutC) { check_batches(2000, 4000, false); }
 

@@ -308,7 +308,7 @@ PIVOTS = np.arange(1, 5, dtype="int32")
 @pytest.mark.parametrize(
     ("action", "text"),
     [
-        (lambda: linalg.inv([[1.0]]), "inv: A has type list; it must be a NumPy array"),
+        (lambda: linalg.inv([[1.0]]), "inv: A has type list; it must be an array"),
         (lambda: linalg.inv(TALL), "inv: a is 6x4; it must be a square matrix"),
         (lambda: linalg.qr(A[0]), "qr: a is .*4.*; it must be a matrix"),
         (lambda: linalg.inv(A.astype("float16")), "a is float16; it must be float32, float64"),

@@ -15,6 +15,14 @@ std::vector<const ConfiguredGemm*> gemm_operations() {
   return all;
 }
 
+std::vector<const ConfiguredGemm*> gemm_operations(Share share) {
+  std::vector<const ConfiguredGemm*> chosen;
+  for (int index = 0; const ConfiguredGemm* operation : gemm_operations()) {
+    if ((index++ % 4 == 0) == (share == Share::quick)) chosen.push_back(operation);
+  }
+  return chosen;
+}
+
 std::vector<const ConfiguredGemm*> one_operation_per_split() {
   std::set<std::pair<Loop, Split>> seen;
   std::vector<const ConfiguredGemm*> chosen;

@@ -11,6 +11,10 @@ inline constexpr std::array other_architectures{"80", "86", "89", "100", "120"};
 
 std::vector<const ConfiguredGemm*> gemm_operations();
 
+/// Every fourth operation for a quick test, or the others for its `Full` instantiation.
+enum class Share : unsigned char { quick, rest };
+std::vector<const ConfiguredGemm*> gemm_operations(Share share);
+
 /// One operation for each loop and way of splitting K that the manifest has, `Split::none` among
 /// them.
 std::vector<const ConfiguredGemm*> one_operation_per_split();
