@@ -32,23 +32,16 @@ def _linear(columns: Callable[[Any], Tensor], precision: Any, layer: Any, input:
     return estoc.gemm(input, columns(layer), layer.bias, precision=precision)
 
 
+def _geometry(layer: Any) -> dict[str, Any]:
+    return {name: getattr(layer, name) for name in ("stride", "padding", "dilation", "groups")}
+
+
 def _convolution(precision: Any, layer: Any, input: Tensor) -> Any:
-    padding = layer.padding
+    geometry = _geometry(layer)
     if layer.padding_mode != "zeros":
-        input, padding = (
-            functional.pad(input, layer._reversed_padding_repeated_twice, layer.padding_mode),
-            0,
-        )
-    return estoc.conv(
-        input,
-        layer.weight,
-        layer.bias,
-        stride=layer.stride,
-        padding=padding,
-        dilation=layer.dilation,
-        groups=layer.groups,
-        precision=precision,
-    )
+        input = functional.pad(input, layer._reversed_padding_repeated_twice, layer.padding_mode)
+        geometry["padding"] = 0
+    return estoc.conv(input, layer.weight, layer.bias, precision=precision, **geometry)
 
 
 def _transposed(
@@ -73,15 +66,7 @@ def _transposed(
     ]
     shape = [*input.shape[: -len(taps) - 1], layer.out_channels, *sides]
     return estoc.conv_grad_input(
-        shape,
-        layer.weight,
-        input,
-        layer.bias,
-        stride=layer.stride,
-        padding=layer.padding,
-        dilation=layer.dilation,
-        groups=layer.groups,
-        precision=precision,
+        shape, layer.weight, input, layer.bias, precision=precision, **_geometry(layer)
     )
 
 
