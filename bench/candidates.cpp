@@ -165,7 +165,7 @@ int main(int count, char** words) try {
     for (Entry& entry : std::views::reverse(entries)) bench.time(problems[index], entry);
     for (const auto& [one, plan, microseconds] : entries) {
       fmt::print("{},{},{},{},{},{:d},{:d},{},{:.2f},{:.2f}\n", m, n, k, form,
-                 one.operation->name(), one.config.swap, one.config.skewed, one.grid.parts,
+                 one.operation->name(), one.config.swap, one.in_place(), one.grid.parts,
                  one.microseconds, microseconds);
     }
     for (const runtime::Launch& launch : entries[0].plan.launches) kernels.insert(&launch.kernel());

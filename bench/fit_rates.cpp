@@ -67,7 +67,7 @@ std::vector<Sample> read_samples(const std::string& path) {
       candidates = ops::gemm_candidates(samples.back().traits, device(), {});
     }
     for (const ops::GemmCandidate& one : candidates) {
-      if (one.operation->name() == name && one.config.swap == (cells[0] != 0) &&
+      if (one.operation->name() == name && one.config.swap == (cells[0] != 0) && !one.dealt &&
           one.config.skewed == (cells[1] != 0) && one.grid.parts == cells[2]) {
         samples.back().rows.push_back({one, std::log(cells[4])});
       }

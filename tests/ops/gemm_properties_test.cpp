@@ -151,6 +151,49 @@ TEST_P(FullAnyUnalignedRows, AreRight) { check_rows_in_place(GetParam()); }
 INSTANTIATE_TEST_SUITE_P(, AnyUnalignedRows, ::testing::Range(0, 12));
 INSTANTIATE_TEST_SUITE_P(, FullAnyUnalignedRows, ::testing::Range(12, 100));
 
+/// A wide `b` by unaligned rows, or a tall `a` by columns. Lines end in NaN and start with
+/// infinity, where their neighbours' loads reach.
+void check_classes_of_k(int seed) {
+  Random random(seed);
+  const int64_t batch = random.pick({1, 1, 2, 3});
+  const int64_t few = random.between(1, 12);
+  const int64_t length = 8 * random.between(40, 90) + random.between(1, 7);
+  const int64_t k = random.pick<int64_t>({512, random.between(450, 900)});
+  const bool swap = random.one_in(2);
+  const int64_t m = swap ? few : length;
+  const int64_t n = swap ? length : few;
+  const DataType type = random.pick({DataType::f16, DataType::bf16});
+  GemmSpec spec = random_layouts(random, {{batch, m, k}, {batch, k, n}, {batch, m, n}}, type,
+                                 random.pick({type, DataType::f32}));
+  const int64_t batch_stride = round_up<int64_t>(k * length, 8);
+  if (swap) {
+    spec.b = {type, {batch, k, n}, {batch_stride, length, 1}};
+  } else {
+    spec.a = {type, {batch, m, k}, {batch_stride, 1, length}};
+  }
+  spec.c_is_out = random.one_in(4);
+  if (!spec.c_is_out && random.one_in(2)) spec.c = random_addend(random, spec.out.extents, type);
+  spec.tuning = {.swap = swap, .in_place = true, .architecture = seed % 4 == 3 ? 80 : 0};
+  SCOPED_TRACE(describe(spec));
+  GemmCase test(spec, seed);
+  for (const auto& [line, value] : {std::pair{int64_t{0}, INFINITY}, {length - 1, NAN}}) {
+    const int64_t at = random.between(0, k - 1);
+    swap ? test.b.set({0, at, line}, value) : test.a.set({0, line, at}, value);
+  }
+  const PlannedRun run = run_with_choice(test, random.between(0, 1 << 20));
+  EXPECT_TRUE(run.verdict);
+  EXPECT_NE(run.plan.description.find("read in place"), std::string::npos);
+}
+
+using AnyUnalignedColumns = AnyProblem;
+using FullAnyUnalignedColumns = AnyProblem;
+
+TEST_P(AnyUnalignedColumns, AreRight) { check_classes_of_k(GetParam()); }
+TEST_P(FullAnyUnalignedColumns, AreRight) { check_classes_of_k(GetParam()); }
+
+INSTANTIATE_TEST_SUITE_P(, AnyUnalignedColumns, ::testing::Range(0, 8));
+INSTANTIATE_TEST_SUITE_P(, FullAnyUnalignedColumns, ::testing::Range(8, 100));
+
 /// One operation and one type, so that many layouts share a few kernels.
 void check_batches(int first_seed, int end_seed, bool with_c, Loop loop = Loop::producer_consumer) {
   const auto* smallest = std::ranges::min(gemm_operations(), {}, [&](const auto* operation) {

@@ -1,10 +1,13 @@
 """Each kind of epilogue and of groups, through each kernel that can run it."""
 
+from functools import partial
+
 import pytest
 
 import estoc
+from fused import Case, whole
 from fused_calls import CASES
-from operands import KINDS, NUMPY
+from operands import FP32, KINDS, NUMPY
 
 FASTEST = KINDS[-1]
 
@@ -39,6 +42,30 @@ def test_the_planner_s_choice(name, kind):
 def test_a_kernel_of_each_family(name, candidate):
     case = CASES[name]
     case.check(FASTEST, case.candidates(FASTEST)[candidate])
+
+
+@pytest.mark.parametrize("k", [256, 261])
+def test_an_epilogue_follows_the_sum_of_the_classes_of_k(k):
+    case = Case(
+        whole(3, k),
+        whole(k, 301),
+        lambda e, y, bias: (e.relu(y + bias), e.cast(y, FP32)),
+        (whole(301),),
+        c=whole(3, 301),
+        alpha=2,
+        beta=-1,
+    )
+    overrides = {"swap": True, "in_place": True}
+    call, _ = case.arrays(FASTEST)
+    assert estoc.explain(**call, **overrides).copies == ["a padded", "b read in place"]
+    name = estoc.explain(**call, **overrides).chosen.operation
+    case.check(FASTEST, partial(estoc.manifest.find(name).run, **overrides))
+
+
+def test_few_rows_do_not_copy_a_matrix_of_odd_width():
+    found = estoc.explain(m=4, n=8191, k=4096, layouts="rrr", gpu="90")
+    assert found.copies == ["a padded", "b read in place"]
+    assert found.workspace_bytes < 8191 * 4096 * 2 // 32
 
 
 def test_gathering_on_a_gpu_with_room_for_only_two_stages(monkeypatch):

@@ -6,6 +6,7 @@
 #include "ops/gemm/all_threads_cost.hpp"
 #include "ops/gemm/cost.hpp"
 #include "ops/gemm/custom.hpp"
+#include "ops/gemm/dealing.hpp"
 #include "ops/gemm/tiny.hpp"
 #include "ops/operands.hpp"
 
@@ -48,7 +49,7 @@ std::vector<int> splits(const GemmConfig& config, const GemmGrid& whole, int64_t
   return parts;
 }
 
-/// The choices of whether to swap the operands, and whether to read skewed rows in place.
+/// The choices of whether to swap the operands, and whether to read unaligned lines in place.
 std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTuning& tuning,
                                          Loop loop) {
   std::vector<std::pair<bool, bool>> all;
@@ -58,7 +59,8 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
     if (tuning.swap.value_or(fixed ? traits.packed_side() == 1 || traits.triangle < 0 : swap) !=
         swap)
       continue;
-    const bool possible = loop == Loop::producer_consumer && can_skew(traits, swap);
+    const bool possible =
+        (loop == Loop::producer_consumer && can_skew(traits, swap)) || can_deal(traits, swap);
     if (!possible || !tuning.in_place.value_or(false)) all.emplace_back(swap, false);
     if (possible && tuning.in_place.value_or(true)) all.emplace_back(swap, true);
   }
@@ -164,15 +166,17 @@ int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& de
 }
 
 const char* add_configured(std::vector<GemmCandidate>& candidates, const ConfiguredGemm& operation,
-                           const GemmTraits& traits, const runtime::DeviceInfo& device,
+                           const GemmTraits& given, const runtime::DeviceInfo& device,
                            const GemmTuning& tuning, Extras extras) {
   const std::size_t before = candidates.size();
   const char* reason =
       "K has too few steps for that many parts, or the operation cannot make them.";
   GemmConfig plain = operation.config();
   plain.architecture = tuning.architecture;
-  for (const auto& [swap, skewed] : forms(traits, tuning, plain.loop)) {
-    const GemmConfig config = specialise(plain, traits, swap, skewed);
+  for (const auto& [swap, in_place] : forms(given, tuning, plain.loop)) {
+    const bool dealt = in_place && can_deal(given, swap);
+    const GemmTraits& traits = dealt ? dealt_traits(given, swap) : given;
+    const GemmConfig config = specialise(plain, traits, swap, in_place && !dealt);
     const char* refused = type_misfit(config);
     if (refused == nullptr) refused = refusal(config);
     if (refused == nullptr) refused = misfit(config, traits);
@@ -199,11 +203,13 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
       const int64_t resident = resident_clusters(config, parts, device, tuning.max_sms);
       if (resident == 0) continue;
       const GemmGrid grid(config, size, parts, resident);
-      candidates.push_back(
-          {&operation, config, grid,
-           config.loop == Loop::all_threads
-               ? predict_all_threads(config, grid, traits, device)
-               : predict_microseconds(config, grid, traits.seen_by(config.loop), device)});
+      const double microseconds =
+          config.loop == Loop::all_threads
+              ? predict_all_threads(config, grid, traits, device)
+              : predict_microseconds(config, grid, traits.seen_by(config.loop), device);
+      candidates.push_back({&operation, config, grid,
+                            microseconds + (dealt ? undealing_microseconds(given, swap) : 0),
+                            dealt});
     }
   }
   return candidates.size() > before ? "" : reason;

@@ -32,7 +32,7 @@ int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& de
 
 /// Adds one operation's candidates for `tuning.architecture`, and gives the reason if it has none.
 const char* add_configured(std::vector<GemmCandidate>& candidates, const ConfiguredGemm& operation,
-                           const GemmTraits& traits, const runtime::DeviceInfo& device,
+                           const GemmTraits& given, const runtime::DeviceInfo& device,
                            const GemmTuning& tuning, Extras extras = {true, true});
 
 }  // namespace estoc::ops

@@ -111,8 +111,10 @@ EpilogueSource fused_source(const GemmProblem& problem, const Fusion& fusion, bo
 
 std::size_t set_linear(PlanBuilder& builder, LinearParams& params, const GemmProblem& problem) {
   // These scalars stand unless they are bound.
-  params = {0, 1, problem.c ? tensor(*problem.c).as<const void>() : TensorView<const void, 4>{}};
-  if (problem.k() > 0) builder.bind_scalar(params.alpha, problem.first_scalar + alpha_scalar);
+  params = {problem.k() > 0 ? 1.0F : 0.0F, 1,
+            problem.c ? tensor(*problem.c).as<const void>() : TensorView<const void, 4>{}};
+  if (problem.k() > 0 && !problem.partial)
+    builder.bind_scalar(params.alpha, problem.first_scalar + alpha_scalar);
   if (problem.c) {
     builder.bind(params.c.data, *problem.c);
     if (problem.takes_beta()) builder.bind_scalar(params.beta, problem.first_scalar + beta_scalar);

@@ -35,6 +35,19 @@ std::string with_time(const Candidate& candidate) {
   return runtime::decimal(candidate.predicted_microseconds) + " us  " + candidate.description;
 }
 
+std::vector<std::string> copies(const ops::GemmCandidate& chosen, const ops::GemmTraits& traits) {
+  const ops::GemmTraits loaded = traits.seen_by(chosen.config.loop);
+  std::vector<std::string> all;
+  for (const bool is_b : {false, true}) {
+    if (loaded.inputs[int{is_b}].direct && !chosen.dealt) continue;
+    const char* how = loaded.parts > 1 ? " split" : " padded";
+    if (chosen.in_place() && is_b == chosen.config.swap)
+      how = chosen.dealt ? " read in place" : " read in place, but for its first step of K";
+    all.push_back(runtime::text(is_b ? "b" : "a", how));
+  }
+  return all;
+}
+
 }  // namespace
 
 Explanation explain(const GemmCall& call, std::string_view gpu) {
@@ -68,15 +81,7 @@ Explanation explain(const GemmCall& call, std::string_view gpu) {
   for (const auto& [operation, reason] : survey.excluded) {
     result.excluded.push_back({operation->name(), reason});
   }
-  const ops::GemmTraits loaded = traits.seen_by(choice.candidate.config.loop);
-  for (const bool is_b : {false, true}) {
-    if (loaded.inputs[int{is_b}].direct || result.chosen->config.empty()) continue;
-    const bool in_place = result.chosen->in_place && is_b == result.chosen->swap;
-    result.copies.push_back(
-        runtime::text(is_b ? "b" : "a", in_place ? " read in place, but for its first step of K"
-                                        : loaded.parts > 1 ? " split"
-                                                           : " padded"));
-  }
+  if (!result.chosen->config.empty()) result.copies = copies(choice.candidate, traits);
   give_reason(result, choice, tuning);
   return result;
 }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "ops/gemm/dealing.hpp"
 #include "ops/gemm/narrow.hpp"
 #include "ops/gemm/scientific.hpp"
 #include "ops/gemm/unfolding.hpp"
@@ -54,7 +55,8 @@ InputTraits input_traits(const Operand& operand, std::optional<bool> wanted,
           .matrices = matrices(distinct_matrices(operand)),
           .direct = direct,
           .straddling = direct ? 1 - double(std::gcd(pitch, 128)) / 128 : 0,
-          .skew_classes = direct ? 0 : skew_classes(operand.view)};
+          .skew_classes = direct ? 0 : skew_classes(operand.view),
+          .dealing_shift = direct ? 0 : dealing_shift(operand.view)};
 }
 
 /// `cp.async` also copies single elements of 4 or 8 bytes, so contiguous lines of those need no

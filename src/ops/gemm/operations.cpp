@@ -196,10 +196,8 @@ GemmTraits GemmTraits::seen_by(Loop loop) const {
 
 bool can_skew(const GemmTraits& traits, bool swap) {
   const InputTraits& b = traits.kernel_a(!swap);
-  if (traits.paired || traits.groups != Groups::none || traits.listed || traits.is_narrow() ||
-      traits.is_scientific() || (traits.fused && traits.fused->needs_tiles()))
-    return false;
-  return traits.kernel_a(swap).skew_classes > 0 && !(b.direct && b.format.k_major);
+  return traits.may_go_by_class() && traits.kernel_a(swap).skew_classes > 0 &&
+         !(b.direct && b.format.k_major);
 }
 
 GemmConfig specialise(GemmConfig config, const GemmTraits& given, bool swap, bool skewed) {

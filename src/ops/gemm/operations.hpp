@@ -30,6 +30,7 @@ struct InputTraits {
   bool direct = true;             ///< It is loaded as it is: by TMA, unless it is read `singly`.
   double straddling = 0;  ///< Under TMA: the share of lines that cross a multiple of 128 bytes.
   int skew_classes = 0;   ///< If not direct: how many classes `SkewedSource` needs, or 0 if unfit.
+  int dealing_shift = 0;  ///< How far each line starts past the last one's offset: see `dealing`.
   Packing packing = {};
   Other other = Other::given;
   bool lower = true;        ///< As in `SpreadParams`.
@@ -103,6 +104,12 @@ struct GemmTraits {
            inputs[0].other != Other::given || inputs[1].other != Other::given;
   }
 
+  /// Whether a batch axis may stand for classes of unaligned lines.
+  [[nodiscard]] bool may_go_by_class() const {
+    return !paired && groups == Groups::none && !listed && !is_narrow() && !is_scientific() &&
+           !(fused && fused->needs_tiles());
+  }
+
   /// With the inputs that such a loop loads: for Hopper's, any parts.
   [[nodiscard]] GemmTraits seen_by(Loop loop) const;
 
@@ -116,6 +123,9 @@ struct GemmCandidate {
   GemmConfig config;
   GemmGrid grid;
   double microseconds;
+  bool dealt = false;  ///< The config and the grid are those of the classes: see `dealing`.
+
+  [[nodiscard]] bool in_place() const { return config.skewed || dealt; }
 };
 
 /// Whether the kernel's A can be read in place. B must then have K as its outer axis, and an

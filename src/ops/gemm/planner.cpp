@@ -2,6 +2,7 @@
 #include "ops/gemm/planner.hpp"
 
 #include "ops/gemm/custom.hpp"
+#include "ops/gemm/dealing.hpp"
 #include "ops/gemm/folds.hpp"
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/product.hpp"
@@ -54,8 +55,9 @@ void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChoose
   }
   const GemmTraits traits = gemm_traits(piece);
   const GemmCandidate chosen = choose(piece, traits);
-  const auto& [operation, config, grid, microseconds] = chosen;
+  const auto& [operation, config, grid, microseconds, dealt] = chosen;
   builder.plan.description = candidate_text(chosen);
+  if (dealt) return add_dealt(builder, piece, traits, chosen);
   if (const auto* custom = dynamic_cast<const CustomGemm*>(operation)) {
     return add_custom_launch(builder, *custom, piece);
   }
@@ -70,7 +72,7 @@ void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChoose
 
 void add_candidate(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits& traits,
                    const GemmCandidate& chosen) {
-  const auto& [operation, config, grid, microseconds] = chosen;
+  const auto& [operation, config, grid, microseconds, dealt] = chosen;
   ProductLaunch product = prepare_product(builder, piece, traits, config, grid);
   builder.emit(gemm_source(config, product.epilogue),
                product_shape(config, grid.clusters, grid.parts), std::move(product.parameter));

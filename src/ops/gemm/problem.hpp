@@ -109,6 +109,7 @@ struct GemmProblem {
   std::optional<Triangle> triangle = {};
   bool second_way = false;  ///< It adds the second product of `Triangle::both_ways` to the first.
   bool continues = false;   ///< It adds a further part of K to what `d` holds.
+  bool partial = false;     ///< A later launch adds up its sums, and applies alpha.
   std::optional<Unfolding> unfolding = {};
 
   [[nodiscard]] int batch_axes() const { return d.view.rank - 2; }

@@ -83,16 +83,16 @@ Candidate public_candidate(const GemmCandidate& candidate) {
   const bool configured = dynamic_cast<const ConfiguredGemm*>(candidate.operation) != nullptr;
   return {.operation = candidate.operation->name(),
           .swap = config.swap,
-          .in_place = config.skewed,
+          .in_place = candidate.in_place(),
           .split_k = candidate.grid.parts,
           .predicted_microseconds = candidate.microseconds,
-          .description = candidate_text(candidate) + (config.skewed ? ", in place" : ""),
+          .description = candidate_text(candidate) + (candidate.in_place() ? ", in place" : ""),
           .config = configured ? config_source(config) : ""};
 }
 
 bool same_candidate(const GemmCandidate& first, const GemmCandidate& second) {
   return first.operation->name() == second.operation->name() &&
-         first.grid.parts == second.grid.parts &&
+         first.grid.parts == second.grid.parts && first.dealt == second.dealt &&
          config_source(first.config) == config_source(second.config);
 }
 

@@ -146,12 +146,13 @@ std::string ops::winner_text(const GemmCandidate& candidate, double microseconds
   const GemmConfig& config = candidate.config;
   // The operation's own config is written, as narrow operands lengthen the kernel's step.
   const auto* configured = dynamic_cast<const ConfiguredGemm*>(candidate.operation);
-  return text("operation=", candidate.operation->name(),
-              configured == nullptr
-                  ? ""
-                  : text(" ", gemm_config_text(configured->config()), " swap=", flag(config.swap),
-                         " in_place=", flag(config.skewed), " split_k=", candidate.grid.parts),
-              " microseconds=", runtime::decimal(microseconds));
+  return text(
+      "operation=", candidate.operation->name(),
+      configured == nullptr
+          ? ""
+          : text(" ", gemm_config_text(configured->config()), " swap=", flag(config.swap),
+                 " in_place=", flag(candidate.in_place()), " split_k=", candidate.grid.parts),
+      " microseconds=", runtime::decimal(microseconds));
 }
 
 ops::GemmWinner ops::parse_winner(std::string_view line) {
