@@ -180,11 +180,12 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
     const char* refused = type_misfit(config);
     if (refused == nullptr) refused = refusal(config);
     if (refused == nullptr) refused = misfit(config, traits);
+    if (dealt && config.split != Split::none) refused = "Classes of K take no further split.";
     if (refused != nullptr) {
       reason = refused;
       continue;
     }
-    if (!is_tried(config, traits, extras)) {
+    if (dealt ? !extras.deals : !is_tried(config, traits, extras)) {
       reason = "It takes this problem's form only by name.";
       continue;
     }
@@ -238,8 +239,8 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
                configured->config().loop == Loop::all_threads) {
       reason = "Hopper takes the all_threads loop only by name, or for 32 bits and more.";
     } else {
-      Extras extras =
-          named || index >= built_ins().size() ? Extras{true, true} : built_ins()[index].extras;
+      Extras extras = named || index >= built_ins().size() ? Extras{true, true, true}
+                                                           : built_ins()[index].extras;
       extras.scatters = extras.scatters || tuning.swap.has_value();
       reason = add_configured(survey.candidates, *configured, traits, device, tuning, extras);
     }

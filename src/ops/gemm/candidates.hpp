@@ -33,6 +33,6 @@ int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& de
 /// Adds one operation's candidates for `tuning.architecture`, and gives the reason if it has none.
 const char* add_configured(std::vector<GemmCandidate>& candidates, const ConfiguredGemm& operation,
                            const GemmTraits& given, const runtime::DeviceInfo& device,
-                           const GemmTuning& tuning, Extras extras = {true, true});
+                           const GemmTuning& tuning, Extras extras = {true, true, true});
 
 }  // namespace estoc::ops

@@ -3,7 +3,6 @@
 
 #include <numeric>
 
-#include "ops/gemm/candidates.hpp"
 #include "ops/gemm/cost.hpp"
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/planner.hpp"
@@ -47,11 +46,10 @@ Operand by_class(Operand input, const Deal& deal) {
   return input;
 }
 
-/// `sums` is as in `CombineParams`, with the rows of the kernel's A as its columns.
-GemmProblem classes_of(GemmProblem all, const Operand& sums, const Deal& deal, bool swap) {
+GemmProblem classes_of(GemmProblem all, const Deal& deal, bool swap) {
   all.a = by_class(all.a, deal);
   all.b = by_class(all.b, deal);
-  Operand shifted{runtime::swap_axes(sums.view, 0, 1), sums.buffer};
+  Operand shifted{runtime::swap_axes(all.d.view, 0, 1), all.d.buffer};
   shifted.view.extents[1] = deal.classes;
   ArrayView& wide = (swap ? all.b : all.a).view;
   wide.extents[2] = shifted.view.extents[3] = deal.class_rows;
@@ -61,18 +59,18 @@ GemmProblem classes_of(GemmProblem all, const Operand& sums, const Deal& deal, b
   return all;
 }
 
-/// The last few K, which go to the last part of `sums`.
-void add_rest(PlanBuilder& builder, GemmProblem rest, Operand sums, const Deal& deal,
-              const GemmConfig& config) {
+/// The same kernel sums the last few K, from a copy, into the last part of `rest.d`.
+void add_rest(PlanBuilder& builder, GemmProblem rest, GemmTraits traits, GemmCandidate chosen,
+              const Deal& deal) {
+  const int64_t k = rest.a.view.extents[3];
   for (Operand* input : {&rest.a, &rest.b})
-    input->view = runtime::slice(input->view, 3, deal.dealt_k, input->view.extents[3]);
-  sums.view = runtime::slice(sums.view, 0, deal.classes, deal.parts);
-  rest.d = transposed(sums, !config.swap);
-  const GemmTraits traits = gemm_traits(rest);
-  const auto candidates =
-      gemm_candidates(traits, builder.plan.device->info(), {.architecture = config.architecture});
-  add_candidate(builder, rest, traits,
-                std::ranges::min(candidates, {}, &GemmCandidate::microseconds));
+    input->view = runtime::slice(input->view, 3, deal.dealt_k, k);
+  rest.d.view = runtime::slice(rest.d.view, 0, deal.classes, deal.parts);
+  rest.d = transposed(rest.d, !chosen.config.swap);
+  for (InputTraits& input : traits.inputs) input.direct = false;
+  const GemmSize size{rest.d.view.extents[1], deal.rows, deal.columns, k - deal.dealt_k};
+  chosen.grid = GemmGrid(chosen.config, size, 1, chosen.grid.clusters);
+  add_candidate(builder, rest, traits, chosen);
 }
 
 }  // namespace
@@ -97,7 +95,7 @@ bool can_deal(const GemmTraits& traits, bool swap) {
          2 * double(a.matrices * deal.rows) * (k - unit);
 }
 
-GemmTraits dealt_traits(GemmTraits traits, bool swap) {
+GemmTraits dealt_traits(const GemmTraits& traits, bool swap) {
   const Deal deal(traits, swap);
   const int side = swap ? 1 : 0;
   GemmTraits dealt{.size = traits.size, .inputs = traits.inputs, .out_type = DataType::f32};
@@ -129,17 +127,19 @@ void add_dealt(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits&
                const GemmCandidate& chosen) {
   const bool swap = chosen.config.swap;
   const Deal deal(traits, swap);
+  // As in `CombineParams`, with the rows of the kernel's A as its columns.
   const TensorView<float, 4> shape{
       nullptr, {deal.parts, traits.size.batches, deal.columns, deal.pitch}, {}};
   Operand sums = builder.reserve(shape, 1);
   sums.view.extents[3] = deal.rows;
 
   const GemmProblem factors{.a = piece.a, .b = piece.b, .d = sums, .c = {}, .partial = true};
+  const GemmTraits dealt = dealt_traits(traits, swap);
   const std::string description = builder.plan.description;
   const int64_t kept = builder.used;
-  if (deal.parts > deal.classes) add_rest(builder, factors, sums, deal, chosen.config);
+  if (deal.parts > deal.classes) add_rest(builder, factors, dealt, chosen, deal);
   builder.used = kept;
-  add_candidate(builder, classes_of(factors, sums, deal, swap), dealt_traits(traits, swap), chosen);
+  add_candidate(builder, classes_of(factors, deal, swap), dealt, chosen);
   builder.plan.description =
       description + (swap ? ", a padded, b read in place" : ", a read in place, b padded");
 

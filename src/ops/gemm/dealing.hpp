@@ -19,7 +19,7 @@ int dealing_shift(const ArrayView& view);
 bool can_deal(const GemmTraits& traits, bool swap);
 
 /// Those of the batch of classes.
-GemmTraits dealt_traits(GemmTraits traits, bool swap);
+GemmTraits dealt_traits(const GemmTraits& traits, bool swap);
 
 /// The time of the launches that follow that batch.
 double undealing_microseconds(const GemmTraits& traits, bool swap);

@@ -14,6 +14,7 @@ std::vector<BuiltIn> list_built_ins() {
   };
   constexpr Extras scatters{.scatters = true};
   constexpr Extras skews{.skews = true};
+  constexpr Extras deals{.scatters = true, .deals = true};
   constexpr Extras aligned{.unaligned = false};
   // Large tiles, in widths that let the last wave be nearly full.
   for (const int n : {256, 192}) add({.tile = {128, n}, .cluster = {2, 1}}, skews);
@@ -30,12 +31,12 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 128}, .cluster = {2, 1}, .ping_pong = true}, skews);
   add({.tile = {128, 128}, .ping_pong = true}, aligned);
   add({.tile = {64, 128}, .ping_pong = true});
-  add({.tile = {64, 64}, .ping_pong = true}, scatters);
+  add({.tile = {64, 64}, .ping_pong = true}, deals);
   // Small results, and few rows.
   add({.tile = {64, 192}, .consumers = 1});
   add({.tile = {64, 64}, .cluster = {2, 1}, .consumers = 1}, skews);
   for (const int n : {128, 64}) add({.tile = {64, n}, .consumers = 1, .blocks_per_sm = 2});
-  add({.tile = {128, 16}, .blocks_per_sm = 2}, scatters);
+  add({.tile = {128, 16}, .blocks_per_sm = 2}, deals);
   // Too few tiles to fill the GPU. A longer step takes longer runs from DRAM.
   constexpr Split cluster = Split::cluster;
   for (const int n : {128, 64, 32, 16}) {
@@ -82,7 +83,8 @@ std::vector<BuiltIn> list_built_ins() {
   for (const int k : {64, 32}) add_mma({128, 256, k}, {2, 4}, 1);
   for (const int k : {64, 32}) add_mma({128, 128, k}, {2, 2}, 2);
   add_mma({64, 128, 64}, {2, 2}, 2);
-  add_mma({64, 64, 64}, {2, 2}, 2);
+  add({.loop = Loop::all_threads, .tile = {64, 64, 64}, .warps = {2, 2}, .blocks_per_sm = 2},
+      deals);
   add_mma({16, 64, 128}, {1, 4}, 2);
   for (const int k : {64, 32}) add({.loop = Loop::all_threads, .tile = {128, 128, k}}, fused);
   for (const Split split : {Split::none, workspace}) {

@@ -12,6 +12,7 @@ namespace estoc::ops {
 struct Extras {
   bool scatters = false;  ///< It takes the orientation whose results are not contiguous.
   bool skews = false;     ///< It reads unaligned rows in place.
+  bool deals = false;     ///< It reads a wide operand in place, by classes of K.
   bool unaligned = true;  ///< It takes problems with an operand that TMA cannot address.
   bool plain = true;      ///< It takes problems with no epilogue, groups or triangle, in 16 bits.
 };
@@ -30,7 +31,7 @@ struct InputTraits {
   bool direct = true;             ///< It is loaded as it is: by TMA, unless it is read `singly`.
   double straddling = 0;  ///< Under TMA: the share of lines that cross a multiple of 128 bytes.
   int skew_classes = 0;   ///< If not direct: how many classes `SkewedSource` needs, or 0 if unfit.
-  int dealing_shift = 0;  ///< How far each line starts past the last one's offset: see `dealing`.
+  int dealing_shift = 0;  ///< If lines run across K: their length modulo 8. See `dealing`.
   Packing packing = {};
   Other other = Other::given;
   bool lower = true;        ///< As in `SpreadParams`.
