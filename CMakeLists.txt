@@ -1,7 +1,6 @@
 # Builds the library, and on request its Python package, profiler, benchmarks, examples and tests.
-# It is written for CMake 4.4 and GCC 16, but must also build beside a GPU, with the older tools that
-# come with CUDA 13.0.
-cmake_minimum_required(VERSION 3.25...4.4)
+# It is written for GCC 16, but must also build with the older GCC that nvcc 13.0 needs.
+cmake_minimum_required(VERSION 4.4)
 file(STRINGS include/estoc/estoc.h version REGEX "^#define ESTOC_VERSION_")
 list(TRANSFORM version REPLACE ".* " "")
 list(JOIN version . version)

@@ -8,18 +8,12 @@ endif()
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13 OUTPUT_VARIABLE estoc_cuda_roots)
 list(PREPEND estoc_cuda_roots ${ESTOC_CUDA_TOOLKITS})
 
-# These depend on the machine and the CMake that use the headers, so none of them is exported.
+# These depend on the machine that uses the headers, so none of them is exported.
 function(estoc_add_header_requirements target)
   # A project in C has no C++ compiler to ask, even if Estoc's own folder has.
-  target_compile_features(${target}
-    INTERFACE $<BUILD_INTERFACE:$<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>>)
-  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # It does not know that nvcc has C++20.
-    target_compile_options(${target}
-      INTERFACE $<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>>)
-  else()
-    target_compile_features(${target}
-      INTERFACE $<BUILD_INTERFACE:$<$<BOOL:$<CUDA_COMPILER_ID>>:cuda_std_20>>)
-  endif()
+  target_compile_features(${target} INTERFACE
+    $<BUILD_INTERFACE:$<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>>
+    $<BUILD_INTERFACE:$<$<BOOL:$<CUDA_COMPILER_ID>>:cuda_std_20>>)
   # nvcc has its own headers, which another toolkit's must not replace.
   if(ESTOC_CUDA_INCLUDE)
     target_include_directories(${target} SYSTEM

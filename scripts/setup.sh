@@ -67,7 +67,7 @@ for step in "$@"; do
   case $step in
     build)
       need_system_packages
-      { echo 'cmake version 3.25' && cmake --version | sed -n 1p; } 2>/dev/null | sort -VC ||
+      { echo 'cmake version 4.4' && cmake --version | sed -n 1p; } 2>/dev/null | sort -VC ||
         install_packages 'cmake>=4.4'
       command -v ninja >/dev/null || install_packages ninja
       need_packages 'nanobind>=2.4'

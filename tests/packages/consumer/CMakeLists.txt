@@ -1,5 +1,5 @@
 # An outside project in one LANGUAGE. It finds Estoc installed, or else fetches it from SOURCE.
-cmake_minimum_required(VERSION 3.25...4.4)
+cmake_minimum_required(VERSION 4.4)
 project(consumer VERSION 7 LANGUAGES ${LANGUAGE})
 
 function(list_settings output)
