@@ -22,5 +22,5 @@ foreach(source IN LISTS mistakes)
   add_test(NAME Mistake.${stem}
     COMMAND ${ESTOC_NVCC} ${flags} -I${PROJECT_SOURCE_DIR}/include -c ${source} -o /dev/null)
   set_tests_properties(Mistake.${stem} PROPERTIES
-    PASS_REGULAR_EXPRESSION "^(In file included[^\n]*\n)?[^\n]*error[^\n]*${CMAKE_MATCH_1}")
+    PASS_REGULAR_EXPRESSION "^(In file included[^\n]*\n( +from [^\n]*\n)*)?[^\n]*error[^\n]*${CMAKE_MATCH_1}")
 endforeach()

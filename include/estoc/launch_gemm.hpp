@@ -3,8 +3,6 @@
 
 #ifndef __CUDACC__
 #error "estoc/launch_gemm.hpp needs nvcc and a .cu file. Other compilers can use estoc/gemm.hpp."
-#elif __cplusplus < 202002L
-#error "Estoc needs C++20. Compile with -std=c++20."
 #else
 
 #include <type_traits>

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "estoc/array_view.hpp"
+#include "estoc/core/formats.hpp"
 #include "estoc/core/slices.hpp"
 #include "runtime/kernels.hpp"
 #include "support/random.hpp"
@@ -216,6 +217,23 @@ TEST(Slices, RefuseWhatHasNoMeaning) {
               says("index is 4; it must be at least 0 and less than 4"));
   EXPECT_THAT([&] { slice_at<1>(view, -1); }, says("index is -1"));
   EXPECT_THAT([&] { broadcast_to(view, Coord{3, 8}); }, says("extent 4; it must have 1 or 8"));
+}
+
+TEST(Slices, PairsAreTheBytesOfFourBitElements) {
+  std::array<uint8_t, 12> bytes{};
+  const auto view = row_major(reinterpret_cast<i4*>(bytes.data()), 3, 6, 8);
+  view(2, 4) = convert<i4>(3);
+  view(2, 5) = convert<i4>(-2);
+  const auto pairs = as_pairs(view.subview({1, 2}, {2, 4}).as_const());
+  EXPECT_EQ(pairs.extents, (Coord<2>{2, 2}));
+  EXPECT_EQ(convert<int>(pairs(1, 1)[0]), 3);
+  EXPECT_EQ(convert<int>(pairs(1, 1)[1]), -2);
+
+  const auto says = [](const char* text) { return ThrowsMessage<Error>(HasSubstr(text)); };
+  EXPECT_THAT([&] { as_pairs(view.subview({0, 1}, {3, 4})); }, says("starts at element 1"));
+  EXPECT_THAT([&] { as_pairs(view.subview({0, 0}, {3, 5})); }, says("the last extent is 5"));
+  EXPECT_THAT([&] { as_pairs(view.transposed()); }, says("the last stride is 8"));
+  EXPECT_THAT([&] { as_pairs(row_major(view.data.base, 2, 6, 7)); }, says("a stride is 7"));
 }
 
 TEST(TensorView, FindsTheSameElementsInAKernel) {

@@ -113,6 +113,18 @@ void check_all(const char* name, Launcher<In, Out> launch, Coord<3, int> own = {
   check(name, launch, {0, 16, 8}, own);
 }
 
+__global__ void nothing() {}
+
+void check_too_much_shared_memory() {
+  try {
+    launch(nothing, {.shared_bytes = 300000});
+    expect(false, "no refusal of the shared memory");
+  } catch (const Error& error) {
+    expect(std::strstr(error.what(), "shared_bytes is 300000; on this GPU") != nullptr,
+           error.what());
+  }
+}
+
 void check_refusals_and_overlap() {
   constexpr GemmConfig config{.architecture = 86, .tile = {32, 32, 32}, .warps = {1, 1}};
   Tensor<float, 2> a({40, 40});
@@ -203,6 +215,7 @@ int main() try {
           OfElements, float, float>,
       {0, 0, 0});
   check_refusals_and_overlap();
+  check_too_much_shared_memory();
   check_ragged_stream();
   return failures == 0 ? 0 : 1;
 } catch (const Error& error) {

@@ -98,7 +98,8 @@ void expect_loads(const Walker& walker, const std::string& via) {
         run(text("load_tiles<", walker.arguments(), ", Via::", via, ">"), walker.threads,
             {&from, nullptr, &to}, [&](Job& job) { job.origin = origin; });
         ASSERT_TRUE(holds(to, [&](int64_t row, int64_t column) {
-          return at_or(from, origin[0] + row, origin[1] + column, via == "async" ? 0 : outside);
+          return at_or(from, origin[0] + row, origin[1] + column,
+                       via.starts_with("async") ? 0 : outside);
         }));
       });
 }
@@ -129,6 +130,20 @@ INSTANTIATE_TEST_SUITE_P(, GlobalTiles,
                                            Walker{f64, {8, 8}, 32, 1, 1, "Order::column_major"}));
 
 TEST(MappedTiles, Load) { expect_loads({f32, {16, 8}, 32, 4, 1}, "mapping"); }
+TEST(MappedTiles, LoadAsynchronously) { expect_loads({f32, {16, 8}, 32, 1, 1}, "async_mapping"); }
+
+TEST(Fragments, ConvertEveryValueOfFourBits) {
+  for (const char* type : {"i4", "u4", "e2m1", "int8_t"}) {
+    Random random(4);
+    TestArray from({f32, {16, 8}});
+    from.fill([&] { return random.pick({2.0, 3.0, 4.0}) + 0.75; });
+    TestArray to({f32, {16, 8}});
+    run(text("round_down<", type, ", striped_map({16, 8}, 32, 4)>"), 32, {&from, nullptr, &to});
+    EXPECT_TRUE(holds(to, [&](int64_t row, int64_t column) {
+      return std::floor(from.at({row, column}));
+    })) << type;
+  }
+}
 
 struct Resident {
   const char* type;

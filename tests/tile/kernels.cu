@@ -32,13 +32,16 @@ __device__ Place tile_origin(int tile) {
   return step * tile;
 }
 
-/// The same elements as `view`, through a mapping that has no strides to show.
+/// The same elements as `view`, through a mapping that has no strides to show. It has no others.
 template <class T>
 __device__ auto opaque(const TensorView<T, 2>& view) {
-  return make_view(view.data, view.extents, [view](Coord<2> at) { return view.offset(at); });
+  return make_view(view.data, view.extents, [view](Coord<2> at) {
+    if (!view.contains(at)) __trap();
+    return view.offset(at);
+  });
 }
 
-enum class Via { registers, mapping, async };
+enum class Via { registers, mapping, async, async_mapping };
 
 template <class T, ThreadMap map, int Advance, int Alignment, Via via>
 __device__ void load_tiles(const Job& job) {
@@ -46,14 +49,14 @@ __device__ void load_tiles(const Job& job) {
   constexpr Layout columns = Layout::column_major(map.shape[0], map.shape[1]);
   constexpr Layout layout = map.vector_axis() == 1 ? rows : columns;
   auto from = [&] {
-    if constexpr (via == Via::mapping) {
+    if constexpr (via == Via::mapping || via == Via::async_mapping) {
       return global_tiles<map, Advance, Alignment>(opaque(job.a.as<const T>()), job.origin);
     } else {
       return global_tiles<map, Advance, Alignment>(job.a.as<const T>(), job.origin);
     }
   }();
   for (int tile = 0; tile < walked_tiles; ++tile, ++from) {
-    if constexpr (via == Via::async) {
+    if constexpr (via >= Via::async) {
       const RegularTileIterator<T, map, layout> to(isa::dynamic_shared());
       copy_async<0, 2>(from, to);
       copy_async<1, 2>(from, to);
@@ -202,6 +205,12 @@ __device__ void reduce_and_broadcast(const Job& job) {
   const auto least =
       fold.template operator()<0>(fold.template operator()<1>(tile, Minimum{}), Minimum{});
   write(2 * least + result, job.d);
+}
+
+/// Rounds down to `T`, and widens again.
+template <class T, ThreadMap map>
+__device__ void round_down(const Job& job) {
+  write(convert<float>(convert<T, Rounding::down>(read<float, map>(job.a))), job.d);
 }
 
 /// One tile goes in and out by TMA, and `b` shows what arrived.

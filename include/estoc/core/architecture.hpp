@@ -17,6 +17,13 @@ inline constexpr int compiled_architecture = __CUDA_ARCH__ / 10;
 inline constexpr int compiled_architecture = 0;
 #endif
 
+/// Fails the build, in plain words, where an instruction that needs Ampere is used without it.
+template <int Architecture = compiled_architecture>
+ESTOC_HOST_DEVICE constexpr void require_ampere() {
+  static_assert(Architecture == 0 || Architecture >= oldest_architecture,
+                "Compile for compute capability 8.0 or later, as with -arch=sm_80.");
+}
+
 inline constexpr int sm_registers = 65536;
 
 /// The driver keeps so much of a multiprocessor's shared memory for each block on it.

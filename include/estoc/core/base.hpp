@@ -2,6 +2,10 @@
 // Device headers include no standard header, because each would double NVRTC's compile time.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Estoc needs C++20. Compile with -std=c++20."
+#endif
+
 #ifndef __CUDACC_RTC__
 #include <cstdint>
 #include <cstring>

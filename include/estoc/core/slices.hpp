@@ -95,4 +95,28 @@ ESTOC_HOST_DEVICE constexpr auto broadcast_to(const TensorView<T, From, Mapping>
   return walked(view, walk);
 }
 
+/// The bytes of a view of 4-bit elements: each is two neighbours along the last axis.
+template <class T, int Rank>
+ESTOC_HOST_DEVICE auto as_pairs(const TensorView<T, Rank>& view) {
+  static_assert(is_packed<T>, "as_pairs takes a view of 4-bit elements.");
+  using Pair = Vector<ElementOf<T>, 2>;
+  using Element = Either<is_same<T, const T>, const Pair, Pair>;
+  constexpr int last = Rank - 1;
+  require_of_slice(view.strides[last] == 1, "as_pairs: the last stride is ", view.strides[last],
+                   "; it must be ", 1);
+  const auto halved = [](const char* subject, int64_t count) {
+    require_of_slice(count % 2 == 0, subject, count, "; it must be a multiple of ", 2);
+    return count / 2;
+  };
+  halved("as_pairs: the view starts at element ", view.data.index);
+  TensorView<Element, Rank> pairs{reinterpret_cast<Element*>(view.data.byte()), view.extents,
+                                  view.strides};
+  pairs.extents[last] = halved("as_pairs: the last extent is ", view.extents[last]);
+  for (int axis = 0; axis < last; ++axis) {
+    if (view.extents[axis] > 1)
+      pairs.strides[axis] = halved("as_pairs: a stride is ", view.strides[axis]);
+  }
+  return pairs;
+}
+
 }  // namespace estoc

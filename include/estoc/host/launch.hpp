@@ -41,11 +41,7 @@ class KernelLaunch {
   KernelLaunch(const void* kernel, const LaunchOptions& options)
       : kernel_(kernel), config_{options.blocks, options.threads, size_t(options.shared_bytes),
                                  options.stream, attributes_,     0} {
-    if (options.shared_bytes > 0) {
-      check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      options.shared_bytes),
-                 "asking for the kernel's shared memory");
-    }
+    if (options.shared_bytes > 0) allow_shared_bytes(options.shared_bytes);
     if (options.cluster != 1) {
       add(cudaLaunchAttributeClusterDimension).clusterDim = {unsigned(options.cluster), 1, 1};
     }
@@ -70,6 +66,18 @@ class KernelLaunch {
   }
 
  private:
+  void allow_shared_bytes(int bytes) const {
+    const cudaError_t status =
+        cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+    if (status == cudaErrorInvalidValue) {
+      static_cast<void>(cudaGetLastError());
+      throw_error(
+          "launch: shared_bytes is %d; on this GPU a block has %d, less any static shared memory",
+          bytes, device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
+    }
+    check_cuda(status, "asking for the kernel's shared memory");
+  }
+
   cudaLaunchAttributeValue& add(cudaLaunchAttributeID id) {
     attributes_[config_.numAttrs].id = id;
     return attributes_[config_.numAttrs++].val;

@@ -1,7 +1,7 @@
 // A thread's asynchronous copies from global to shared memory (`cp.async`).
 #pragma once
 
-#include "estoc/core/base.hpp"
+#include "estoc/core/architecture.hpp"
 
 namespace estoc::isa {
 
@@ -17,6 +17,7 @@ inline constexpr char copy_form<16>[] = "cg.shared.global.L2::128B";
 template <int Bytes>
 ESTOC_DEVICE void copy_async(uint32_t to, const void* from, uint32_t available = Bytes,
                              bool wanted = true) {
+  require_ampere();
   asm volatile(
       "{\n.reg .pred p;\nsetp.ne.b32 p, %3, 0;\n@p cp.async.%4 [%0], [%1], %5, %2;\n}" ::"r"(to),
       "l"(from), "r"(available), "r"(int{wanted}), "C"(copy_form<Bytes>), "n"(Bytes)

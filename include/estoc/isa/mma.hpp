@@ -10,6 +10,7 @@ namespace estoc::isa {
 /// `d += a * b`, for operands of up to 32 bits. Sums are `float`, or `int` for integers.
 template <DataType A, DataType B, class Sum>
 ESTOC_DEVICE void mma(Sum* d, Vector<uint32_t, 4> a, Vector<uint32_t, 2> b) {
+  require_ampere();
   static_assert((A != DataType::e4m3 && A != DataType::e5m2) || compiled_architecture == 0 ||
                     compiled_architecture >= 89,
                 "Tensor cores multiply fp8 only from compute capability 8.9 on.");
@@ -31,6 +32,7 @@ ESTOC_DEVICE void mma(Sum* d, Vector<uint32_t, 4> a, Vector<uint32_t, 2> b) {
 /// one for each of its two rows.
 template <int K>
 ESTOC_DEVICE void mma(double* d, const double* a, const double* b) {
+  require_ampere();
 #define ESTOC_MMA(k, operands, ...)                                                                \
   asm volatile("mma.sync.aligned.m16n8k" #k ".row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, " operands \
                ", {%0, %1, %2, %3};"                                                               \

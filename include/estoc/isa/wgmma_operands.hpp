@@ -35,6 +35,10 @@
 #define ESTOC_LANES_248(F) ESTOC_LANES_240(F) F(120) F(121) F(122) F(123)
 #define ESTOC_LANES_256(F) ESTOC_LANES_248(F) F(124) F(125) F(126) F(127)
 
+// nvcc's pass for the host drops the bodies of device functions, and would spend 0.6 s on these.
+#ifndef __CUDA_ARCH__
+#define ESTOC_WGMMA_WIDTHS(F) static_cast<void>(Tail::text);
+#else
 // Each width, then the numbers of the operands that follow its sums.
 #define ESTOC_WGMMA_WIDTHS(F) \
   F(8, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14) \
@@ -69,6 +73,7 @@
   F(240, 120, 121, 122, 123, 124, 125, 126, 127, 128, 129, 130) \
   F(248, 124, 125, 126, 127, 128, 129, 130, 131, 132, 133, 134) \
   F(256, 128, 129, 130, 131, 132, 133, 134, 135, 136, 137, 138)
+#endif
 
 #define ESTOC_LANE_TEXT(i) ",%" #i
 #define ESTOC_FLOAT_LANE(i) "+f"(d[i])

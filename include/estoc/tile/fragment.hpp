@@ -33,18 +33,29 @@ struct Fragment {
   ESTOC_HOST_DEVICE constexpr T& operator[](int index) { return values[index]; }
   ESTOC_HOST_DEVICE constexpr const T& operator[](int index) const { return values[index]; }
 
-  /// `N` values from `first` on.
+  /// `N` values from `first` on. A `Vector` packs values of 4 bits, and a fragment does not.
   template <int N>
   ESTOC_HOST_DEVICE Vector<T, N> vector(int first) const {
     Vector<T, N> some;
-    memcpy(static_cast<void*>(&some), &values[first], sizeof(some));
+    if constexpr (bits_in<T> < 8) {
+      some = {};
+      ESTOC_UNROLL
+      for (int lane = 0; lane < N; ++lane) some[lane] = values[first + lane];
+    } else {
+      memcpy(static_cast<void*>(&some), &values[first], sizeof(some));
+    }
     return some;
   }
 
   template <int N>
   ESTOC_HOST_DEVICE void set(int first, const Vector<T, N>& some) {
     const Vector<T, N> own = some;  // Straight from memory, `memcpy` would load single bytes.
-    memcpy(static_cast<void*>(&values[first]), &own, sizeof(own));
+    if constexpr (bits_in<T> < 8) {
+      ESTOC_UNROLL
+      for (int lane = 0; lane < N; ++lane) values[first + lane] = own[lane];
+    } else {
+      memcpy(static_cast<void*>(&values[first]), &own, sizeof(own));
+    }
   }
 
   /// The place of a thread's first value.
@@ -87,13 +98,14 @@ ESTOC_HOST_DEVICE constexpr void require_same() {
 }
 
 /// Rounds each value as `convert` does for a `Vector`.
-template <class To, class From, ThreadMap map>
+template <class To, Rounding R = Rounding::nearest_even, Overflow O = Overflow::usual, class From,
+          ThreadMap map>
 ESTOC_HOST_DEVICE Fragment<To, map> convert(const Fragment<From, map>& from) {
   constexpr int lanes = Fragment<From, map>::size % 2 == 0 ? 2 : 1;
   Fragment<To, map> to;
   ESTOC_UNROLL
   for (int first = 0; first < from.size; first += lanes) {
-    to.set(first, convert<To>(from.template vector<lanes>(first)));
+    to.set(first, convert<To, R, O>(from.template vector<lanes>(first)));
   }
   return to;
 }

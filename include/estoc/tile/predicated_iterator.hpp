@@ -15,7 +15,7 @@ template <class T, ThreadMap map, int Advance = 1, int Alignment = 1, class Mapp
 class PredicatedTileIterator {
   static_assert(Advance == 0 || Advance == 1, "A tile's axes are 0 and 1.");
   static_assert(bits_in<T> % 8 == 0,
-                "A tile iterator moves whole bytes. View 4-bit elements as Vector<T, 2>.");
+                "A tile iterator moves whole bytes. For 4-bit elements, walk as_pairs(view).");
   static_assert(Alignment > 0 && (Alignment & (Alignment - 1)) == 0 && Alignment * sizeof(T) <= 16,
                 "The alignment counts elements. It must be a power of two, of at most 16 bytes.");
   static_assert(map.vector_length() % greater(Alignment, 1) == 0,
@@ -137,7 +137,7 @@ class PredicatedTileIterator {
     if constexpr (strided && Alignment > 1) {
       return view_.data + offset[1 - along] * view_.strides[1 - along] + offset[along];
     } else {
-      return &view_[Coord<2>(offset)];
+      return locate(offset);
     }
   }
 
@@ -151,6 +151,14 @@ class PredicatedTileIterator {
     return int{at_[0] + offset[0] < end_[0]} & int{at_[1] + offset[1] < end_[1]};
   }
 
+  /// A mapping may look things up, so it is asked only about the view's own elements.
+  ESTOC_DEVICE T* locate(Place offset) const {
+    if constexpr (!strided) {
+      if (!inside(offset)) return view_.data;
+    }
+    return &view_[Coord<2>(offset)];
+  }
+
   /// A large tile stays a loop, and so passes through local memory. Unrolled, its addresses would
   /// take the registers that the aligned path needs.
   template <class Action>
@@ -159,7 +167,7 @@ class PredicatedTileIterator {
 #pragma unroll(Tile::size <= 32 ? Tile::size : 4)
     for (int index = 0; index < Tile::size; ++index) {
       const Place offset = values(index);
-      action(index, inside(offset), &view_[Coord<2>(offset)]);
+      action(index, inside(offset), locate(offset));
     }
   }
 

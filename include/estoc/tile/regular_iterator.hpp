@@ -114,6 +114,11 @@ class RegularTileIterator {
       static_assert(bytes_of(layout.type) == sizeof(T),
                     "The SharedTile's type must have the size of the iterator's element.");
     }
+    // Plain bytes may carry any format of 8 bits.
+    if constexpr (is_tile && is_number<T> && sizeof(T) <= 2 && !is_same<T, uint8_t>) {
+      static_assert(data_type_of<T> == layout.type,
+                    "The iterator's element must be of the SharedTile's type.");
+    }
   }
 
   ESTOC_DEVICE explicit RegularTileIterator(const T* array, Place tile = {},

@@ -50,6 +50,9 @@ struct Wgmma {
                 "wgmma needs tiles whose lines have at least 32 bytes.");
 
   static constexpr int slabs = shape.m / Warpgroups / 64;
+  static_assert(
+      slabs * shape.n / 2 <= 240,
+      "The sums do not fit in a thread's registers. Use more warpgroups, or a smaller tile.");
 
   using Sums =
       Fragment<isa::SumOf<a.type>, over_warpgroups(mma_sums_map(), {shape.m, shape.n}, Warpgroups)>;
