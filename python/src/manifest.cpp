@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "estoc/attention.hpp"
@@ -49,10 +50,16 @@ std::vector<const Operation*> list_operations(nb::handle name, const nb::kwargs&
   const auto kind = keywords.take("kind").transform(to_text);
   keywords.finish();
   std::vector<const Operation*> all;
+  std::vector<std::string> kinds;
   for (const Manifest* manifest : manifests()) {
-    for (const Operation* operation : manifest->operations(filter)) {
-      if (!kind || operation->describe().kind == *kind) all.push_back(operation);
-    }
+    kinds.push_back(manifest->operations().front()->describe().kind);
+    if (kind.value_or(kinds.back()) != kinds.back()) continue;
+    std::ranges::copy(manifest->operations(filter), std::back_inserter(all));
+  }
+  if (kind && std::ranges::count(kinds, *kind) == 0) {
+    std::string names;
+    for (const std::string& each : kinds) names += (names.empty() ? "" : ", ") + each;
+    throw Error("operations: kind is '" + *kind + "'; it must be one of " + names);
   }
   return all;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "estoc/core/architecture.hpp"
 #include "runtime/fields.hpp"
 #include "runtime/plan.hpp"
 
@@ -31,6 +32,12 @@ std::string type_names(const std::vector<DataType>& types) {
   std::vector<const char*> names(types.size());
   std::ranges::transform(types, names.begin(), [](DataType type) { return name_of(type); });
   return joined(names, ", ");
+}
+
+void check_architecture(int architecture) {
+  if (architecture == 0 || architecture >= oldest_architecture) return;
+  throw Error(runtime::text("the architecture is ", architecture,
+                            "; it must be ten times a compute capability, 80 or later"));
 }
 
 }  // namespace
@@ -65,6 +72,7 @@ Operation::Operation(std::string kind, std::string name)
 }
 
 OperationDescription Operation::describe(int architecture) const {
+  check_architecture(architecture);
   OperationDescription description = details(architecture);
   description.name = name_;
   description.kind = kind_;
@@ -94,6 +102,13 @@ std::vector<const Operation*> Manifest::operations() const {
 }
 
 std::vector<const Operation*> Manifest::operations(const OperationFilter& filter) const {
+  check_architecture(filter.architecture);
+  if (const std::string& layouts = filter.layouts;
+      layouts.find_first_not_of("rc*") != std::string::npos ||
+      (!layouts.empty() && !layouts.contains('*') && layouts.size() != 3)) {
+    throw Error("the layouts are '" + layouts +
+                "'; they must be r or c for each of three operands, or a pattern such as 'rc*'");
+  }
   std::vector<const Operation*> all = operations();
   std::erase_if(all, [&](const Operation* each) { return !each->passes(filter); });
   return all;

@@ -205,3 +205,8 @@ def test_an_input_gradient_whose_taps_do_not_overlap_is_one_product(x, w, stride
     explanation = estoc.explain_conv("conv_grad_input", x, filters, dy, stride=stride, gpu=90)
     assert explanation.kernels[-1] == "estoc_conv_plain"
     assert explanation.workspace_bytes <= 4 * np.prod(x) + 2 * dy.nbytes + 2**24
+
+
+def test_the_copies_of_a_pointwise_convolution_are_explained():
+    x, w = np.zeros((1, 200, 19, 19), np.float16), np.zeros((96, 200, 1, 1), np.float16)
+    assert estoc.explain_conv("conv", x, w, gpu=90).copies == ["x"]

@@ -66,6 +66,9 @@ def test_few_rows_do_not_copy_a_matrix_of_odd_width():
     found = estoc.explain(m=4, n=8191, k=4096, layouts="rrr", gpu="90")
     assert found.copies == ["a padded", "b read in place"]
     assert found.workspace_bytes < 8191 * 4096 * 2 // 32
+    assert "b=bfloat16:row:0:dense " in found.problem
+    split = estoc.explain(4, 8191, 4096, layouts="rrr", gpu="90", in_place=True, split_k=2)
+    assert split.copies == ["b padded"]
 
 
 def test_gathering_on_a_gpu_with_room_for_only_two_stages(monkeypatch):

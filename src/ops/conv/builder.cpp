@@ -135,11 +135,15 @@ void ConvBuilder::rearrange(const Operand& from, const Operand& to) {
   microseconds += copy_start + moving(2 * elements * std::max(bytes, 2)) / copy_efficiency;
 }
 
+void ConvBuilder::note_copy(const char* name) {
+  if (std::ranges::count(copies, name) == 0) copies.emplace_back(name);
+}
+
 Operand ConvBuilder::copy(const char* name, const Operand& from, const Arrangement& arrangement,
                           bool widened) {
   Operand to = reserve_like(from.view, arrangement);
   rearrange(from, to);
-  if (std::ranges::count(copies, name) == 0) copies.emplace_back(name);
+  note_copy(name);
   if (!widened) to.view.extents = from.view.extents;
   return to;
 }

@@ -32,6 +32,8 @@ class ConvBuilder : public PlanBuilder {
   /// An array of that type and shape in the workspace.
   Operand reserve_like(ArrayView view, const Arrangement& arrangement);
 
+  void note_copy(const char* name);
+
   /// Makes a copy. Its extents are `from`'s, unless it is `widened` to its zeros.
   Operand copy(const char* name, const Operand& from, const Arrangement& arrangement,
                bool widened = false);

@@ -293,7 +293,13 @@ void add_pointwise(ConvBuilder& builder, const Convolution& convolution) {
     problem->b = certain(flattened(convolution.arrays.b, {{{}, {0}, {1}, {2}}}));
     problem->b.view.extents[0] = images->view.extents[0];
     return add_problem(builder, *problem, [&](const GemmProblem& piece, const GemmTraits& traits) {
-      return choose(builder, traits, &piece);
+      const GemmCandidate chosen = choose(builder, traits, &piece);
+      if (dynamic_cast<const ConfiguredGemm*>(chosen.operation) == nullptr) return chosen;
+      const std::array names{convolution.pass == ConvPass::grad_input ? "dy" : "x", "w"};
+      for (const int side : {0, 1}) {
+        if (chosen.copies(traits, side)) builder.note_copy(names[side]);
+      }
+      return chosen;
     });
   }
   throw Error("The strides of the images or of a result do not make matrices.");

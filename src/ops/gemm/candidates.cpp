@@ -51,7 +51,7 @@ std::vector<int> splits(const GemmConfig& config, const GemmGrid& whole, int64_t
 
 /// The choices of whether to swap the operands, and whether to read unaligned lines in place.
 std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTuning& tuning,
-                                         Loop loop) {
+                                         const GemmConfig& plain) {
   std::vector<std::pair<bool, bool>> all;
   // Packed weights are the kernel's A, and its triangle is the lower one.
   const bool fixed = traits.packed_side() >= 0 || traits.triangle != 0;
@@ -59,8 +59,10 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
     if (tuning.swap.value_or(fixed ? traits.packed_side() == 1 || traits.triangle < 0 : swap) !=
         swap)
       continue;
+    const bool deals = can_deal(traits, swap) && tuning.split_k <= 1 &&
+                       (plain.split == Split::none || tuning.in_place == true);
     const bool possible =
-        (loop == Loop::producer_consumer && can_skew(traits, swap)) || can_deal(traits, swap);
+        deals || (plain.loop == Loop::producer_consumer && can_skew(traits, swap));
     if (!possible || !tuning.in_place.value_or(false)) all.emplace_back(swap, false);
     if (possible && tuning.in_place.value_or(true)) all.emplace_back(swap, true);
   }
@@ -173,14 +175,15 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
       "K has too few steps for that many parts, or the operation cannot make them.";
   GemmConfig plain = operation.config();
   plain.architecture = tuning.architecture;
-  for (const auto& [swap, in_place] : forms(given, tuning, plain.loop)) {
+  for (const auto& [swap, in_place] : forms(given, tuning, plain)) {
     const bool dealt = in_place && can_deal(given, swap);
     const GemmTraits& traits = dealt ? dealt_traits(given, swap) : given;
     const GemmConfig config = specialise(plain, traits, swap, in_place && !dealt);
     const char* refused = type_misfit(config);
     if (refused == nullptr) refused = refusal(config);
     if (refused == nullptr) refused = misfit(config, traits);
-    if (dealt && config.split != Split::none) refused = "Classes of K take no further split.";
+    if (dealt && config.split != Split::none)
+      refused = "It splits K, so it cannot read lines that run across K in place.";
     if (refused != nullptr) {
       reason = refused;
       continue;

@@ -36,14 +36,15 @@ std::string with_time(const Candidate& candidate) {
 }
 
 std::vector<std::string> copies(const ops::GemmCandidate& chosen, const ops::GemmTraits& traits) {
-  const ops::GemmTraits loaded = traits.seen_by(chosen.config.loop);
   std::vector<std::string> all;
-  for (const bool is_b : {false, true}) {
-    if (loaded.inputs[int{is_b}].direct && !chosen.dealt) continue;
-    const char* how = loaded.parts > 1 ? " split" : " padded";
-    if (chosen.in_place() && is_b == chosen.config.swap)
-      how = chosen.dealt ? " read in place" : " read in place, but for its first step of K";
-    all.push_back(runtime::text(is_b ? "b" : "a", how));
+  for (const int side : {0, 1}) {
+    const char* name = side == 0 ? "a" : "b";
+    if (chosen.copies(traits, side)) {
+      all.push_back(runtime::text(name, chosen.config.parts > 1 ? " split" : " padded"));
+    } else if (chosen.in_place() && side == int{chosen.config.swap}) {
+      all.push_back(runtime::text(name, " read in place",
+                                  chosen.dealt ? "" : ", but for its first step of K"));
+    }
   }
   return all;
 }

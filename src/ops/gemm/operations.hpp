@@ -127,6 +127,12 @@ struct GemmCandidate {
   bool dealt = false;  ///< The config and the grid are those of the classes: see `dealing`.
 
   [[nodiscard]] bool in_place() const { return config.skewed || dealt; }
+
+  /// Whether it makes a whole copy of the caller's `a` (0) or `b` (1).
+  [[nodiscard]] bool copies(const GemmTraits& traits, int side) const {
+    if (in_place()) return side != int{config.swap} && (dealt || !traits.inputs[side].direct);
+    return !traits.seen_by(config.loop).inputs[side].direct;
+  }
 };
 
 /// Whether the kernel's A can be read in place. B must then have K as its outer axis, and an

@@ -42,7 +42,7 @@ std::string input_key(const ops::InputTraits& input, bool is_a, int64_t batches)
   }
   return text(name_of(input.format.type), input.format.k_major == is_a ? ":row:" : ":column:",
               input.direct && !input.format.singly ? std::lround(128 * (1 - input.straddling)) : 0,
-              shared);
+              input.dealing_shift != 0 ? ":dense" : "", shared);
 }
 
 const char* out_key(const std::array<Store, 2>& store) {
