@@ -35,7 +35,7 @@
 #define ESTOC_LANES_248(F) ESTOC_LANES_240(F) F(120) F(121) F(122) F(123)
 #define ESTOC_LANES_256(F) ESTOC_LANES_248(F) F(124) F(125) F(126) F(127)
 
-// nvcc's pass for the host drops the bodies of device functions, and would spend 0.6 s on these.
+// nvcc's pass for the host drops the bodies of device functions, so it need not read these.
 #ifndef __CUDA_ARCH__
 #define ESTOC_WGMMA_WIDTHS(F) static_cast<void>(Tail::text);
 #else
