@@ -197,6 +197,18 @@ TEST(Tuning, TheKernelForTinyMatricesPassesItsTrial) {
   });
 }
 
+TEST(Tuning, AMatrixOfOddWidthPassesItsTrialInPlace) {
+  in_simulator([](const fs::path& /*file*/) {
+    const GemmCall call = gemm_call({3, 301, 261, 1, DataType::bf16, {}, "rrr"});
+    GemmCall narrowed = call;
+    narrowed.options.tuning = {.swap = true, .in_place = true};
+    const auto tuned = ops::tune_with(clock_of({}), {narrowed}, {.candidates = 2});
+    for (const Trial& trial : tuned.at(0).trials) EXPECT_EQ(trial.failure, "");
+    EXPECT_THAT(chosen(call), HasSubstr("tuning file: "));
+    EXPECT_EQ(explain(call).copies.at(1), "b read in place");
+  });
+}
+
 TEST(Tuning, TakesThePanelsOfACallThatLimitsItsSplit) {
   in_simulator([](const fs::path& /*file*/) {
     GemmCall call = gemm_call({512, 8, 256, 1, DataType::f32});
