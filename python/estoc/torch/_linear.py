@@ -30,6 +30,8 @@ def takes(call: Call) -> bool:
             return False
     return (
         a.dtype in TYPES
+        # The parts of one array's gradient must add in the same order as under torch.compile.
+        and len(set(map(id, arrays))) == len(arrays)
         and a.ndim >= arrays[1].ndim == 2
         and forward_ad._current_level < 0
         and not torch._C._are_functorch_transforms_active()
