@@ -177,7 +177,8 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
   plain.architecture = tuning.architecture;
   for (const auto& [swap, in_place] : forms(given, tuning, plain)) {
     const bool dealt = in_place && can_deal(given, swap);
-    const GemmTraits& traits = dealt ? dealt_traits(given, swap) : given;
+    const auto classes = dealt ? std::optional(dealt_traits(given, swap)) : std::nullopt;
+    const GemmTraits& traits = classes ? *classes : given;
     const GemmConfig config = specialise(plain, traits, swap, in_place && !dealt);
     const char* refused = type_misfit(config);
     if (refused == nullptr) refused = refusal(config);
@@ -242,8 +243,8 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
                configured->config().loop == Loop::all_threads) {
       reason = "Hopper takes the all_threads loop only by name, or for 32 bits and more.";
     } else {
-      Extras extras = named || index >= built_ins().size() ? Extras{true, true, true}
-                                                           : built_ins()[index].extras;
+      Extras extras =
+          named || index >= built_ins().size() ? every_extra : built_ins()[index].extras;
       extras.scatters = extras.scatters || tuning.swap.has_value();
       reason = add_configured(survey.candidates, *configured, traits, device, tuning, extras);
     }

@@ -11,7 +11,7 @@
 namespace estoc::ops {
 namespace {
 
-constexpr int unit = 8;  ///< The elements in 16 bytes.
+constexpr int unit = SkewedSourceParams::max_classes;  ///< The elements in 16 bytes.
 
 /// Sizes in the kernel's orientation.
 struct Deal {
@@ -74,16 +74,6 @@ void add_rest(PlanBuilder& builder, GemmProblem rest, GemmTraits traits, GemmCan
 }
 
 }  // namespace
-
-int dealing_shift(const ArrayView& view) {
-  const int64_t pitch = view.strides[3];
-  const int64_t batch_stride = view.extents[1] == 1 ? 0 : view.strides[1];
-  const bool fits = bytes_of(view.type) == 2 && std::bit_cast<uintptr_t>(view.data) % 16 == 0 &&
-                    view.extents[0] == 1 && view.strides[2] == 1 && view.extents[2] == pitch &&
-                    pitch >= 64 && pitch < int64_t{1} << 36 && batch_stride >= 0 &&
-                    batch_stride % unit == 0 && batch_stride < int64_t{1} << 39;
-  return fits ? int(pitch % unit) : 0;
-}
 
 bool can_deal(const GemmTraits& traits, bool swap) {
   const InputTraits& a = traits.kernel_a(swap);

@@ -12,9 +12,6 @@
 
 namespace estoc::ops {
 
-/// The `InputTraits::dealing_shift` of rows by K, after two batch axes.
-int dealing_shift(const ArrayView& view);
-
 /// False also if that takes more workspace than a padded copy.
 bool can_deal(const GemmTraits& traits, bool swap);
 

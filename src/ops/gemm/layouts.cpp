@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "ops/gemm/dealing.hpp"
 #include "ops/gemm/narrow.hpp"
 #include "ops/gemm/scientific.hpp"
 #include "ops/gemm/unfolding.hpp"
+#include "ops/operands.hpp"
 #include "runtime/views.hpp"
 
 namespace estoc::ops {
@@ -22,18 +22,31 @@ int64_t matrices(const Operand& operand) {
   return operand.view.extents[0] * operand.view.extents[1];
 }
 
-/// The classes take a batch axis, so one must be free. Rows under two steps gain nothing.
+constexpr int unit = SkewedSourceParams::max_classes;
+
+/// Whether TMA can address classes of lines that lie `pitch` apart. They take a batch axis, so one
+/// must be free.
+bool has_classes(const ArrayView& view, int64_t pitch) {
+  const int64_t batch_stride = view.extents[1] == 1 ? 0 : view.strides[1];
+  return bytes_of(view.type) == 2 && view.extents[0] == 1 && pitch > 0 &&
+         pitch < int64_t{1} << 36 && batch_stride >= 0 && batch_stride % unit == 0 &&
+         batch_stride < int64_t{1} << 39;
+}
+
+/// Rows under two steps gain nothing.
 int skew_classes(const ArrayView& view) {
-  constexpr int unit = SkewedSourceParams::max_classes;
-  const int64_t row_stride = view.strides[2];
-  const int64_t batch_stride = view.strides[1];
-  const auto classes = static_cast<int>(unit / std::gcd(row_stride, unit));
-  const bool fits = bytes_of(view.type) == 2 && view.extents[0] == 1 &&
-                    view.extents[2] >= classes && view.extents[3] >= 128 && view.strides[3] == 1 &&
-                    row_stride > 0 && row_stride < int64_t{1} << 36 &&
-                    (view.extents[1] == 1 || (batch_stride >= 0 && batch_stride % unit == 0 &&
-                                              batch_stride < int64_t{1} << 39));
+  const int64_t pitch = view.strides[2];
+  const auto classes = static_cast<int>(unit / std::gcd(pitch, unit));
+  const bool fits = has_classes(view, pitch) && view.extents[2] >= classes &&
+                    view.extents[3] >= 128 && view.strides[3] == 1;
   return fits ? classes : 0;
+}
+
+int dealing_shift(const ArrayView& view) {
+  const int64_t pitch = view.strides[3];
+  const bool fits = has_classes(view, pitch) && misalignment(view) == 0 && view.strides[2] == 1 &&
+                    view.extents[2] == pitch && pitch >= 64;
+  return fits ? int(pitch % unit) : 0;
 }
 
 /// `wanted` is the contiguous axis that the kernel needs, if it cannot take either. A `twin` is
