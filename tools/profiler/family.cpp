@@ -48,16 +48,6 @@ bool is_named(const Options& options, const Problem& problem, const std::string&
          (!problem.contains(kernel_key) || problem.at(kernel_key) == kernel);
 }
 
-bool passes_filters(const Options& options, const Problem& problem, const Record& record) {
-  const auto& arguments = options.family->arguments;
-  for (std::size_t at = 0; at < arguments.size(); ++at) {
-    if (arguments[at].role != Argument::Role::filter) continue;
-    const auto wanted = problem.find(arguments[at].name());
-    if (wanted != problem.end() && wanted->second != record.arguments[at]) return false;
-  }
-  return true;
-}
-
 Roofline roofline_of(const runtime::DeviceInfo& gpu) {
   // Dense 16-bit flops of one multiprocessor in a cycle. GeForce models sum in fp32 at half that.
   const std::map<int, double> per_cycle{{80, 2048}, {86, 1024},  {89, 1024},

@@ -76,13 +76,6 @@ std::vector<const Family*> families();
 bool is_named(const Options& options, const Problem& problem, const std::string& kernel,
               bool leading);
 
-/// Whether the record has the values that the problem's filters ask for.
-bool passes_filters(const Options& options, const Problem& problem, const Record& record);
-
-inline constexpr const char* no_kernel_passes =
-    "no kernel passes the filters; --mode=enumerate lists the kernels, and --mode=dry_run their "
-    "columns";
-
 Roofline roofline_of(const runtime::DeviceInfo& gpu);
 
 /// A record's `peak` for float32 or float64.

@@ -20,7 +20,7 @@ class Rows {
  public:
   Rows(std::string_view text, char separator) : rest_(text), separator_(separator) {}
 
-  /// Moves to the next row that is neither blank nor a comment. False at the end.
+  /// Moves to the next row that is not blank, a comment or decoration. False at the end.
   bool next() {
     while (!rest_.empty()) {
       line = next_line_;
@@ -32,7 +32,7 @@ class Rows {
       }
       ++next_line_;
       while (!cells.empty() && cells.back().empty()) cells.pop_back();
-      if (!cells.empty()) return true;
+      if (!is_decoration()) return true;
     }
     return false;
   }
@@ -45,6 +45,14 @@ class Rows {
   bool cells_in_comments = true;  ///< Headers and tags may start with `#`.
 
  private:
+  /// Nothing at all, a Markdown fence, or the rule below a table's header.
+  [[nodiscard]] bool is_decoration() const {
+    const auto is_rule = [](const std::string& cell) {
+      return cell.empty() || (cell.size() > 1 && cell.find_first_not_of("-=:+") == cell.npos);
+    };
+    return std::ranges::all_of(cells, is_rule) || cells[0].starts_with("```");
+  }
+
   /// False after a row's last cell.
   bool read_cell() {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size()));

@@ -3,6 +3,7 @@
 
 #include "ops/attention/planner.hpp"
 #include "profiler/attention/problem.hpp"
+#include "profiler/sieve.hpp"
 #include "profiler/text.hpp"
 
 namespace estoc::profiler {
@@ -23,6 +24,7 @@ void select(const Session& session, const Problem& flags, AttentionField& field)
   Explanation all = explain(problem.call(tuning, problem.shapes()), options.target);
   if (all.chosen) all.runners_up.insert(all.runners_up.begin(), *all.chosen);
   std::set<std::string> seen;
+  Sieve sieve(options, flags);
   for (const Candidate& candidate : all.runners_up) {
     const std::string& name = candidate.operation;
     if (!seen.insert(name).second || !is_named(options, flags, name, field.entries.empty()))
@@ -39,9 +41,9 @@ void select(const Session& session, const Problem& flags, AttentionField& field)
     record.plan = candidate.description;
     record.planned = seen.size() == 1;
     tuning.operation = operation.name();
-    if (passes_filters(options, flags, record)) field.entries.push_back({record, tuning});
+    if (sieve.passes(record)) field.entries.push_back({record, tuning});
   }
-  if (field.entries.empty()) fail(no_kernel_passes);
+  if (field.entries.empty()) fail(sieve.complaint());
 }
 
 AttentionField field_of(const Session& session, const Problem& flags) {

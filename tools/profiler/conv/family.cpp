@@ -3,6 +3,7 @@
 
 #include "ops/conv/planner.hpp"
 #include "profiler/conv/problem.hpp"
+#include "profiler/sieve.hpp"
 #include "profiler/text.hpp"
 #include "runtime/dry_device.hpp"
 
@@ -39,18 +40,19 @@ std::vector<GemmEntry> entries_of(const Session& session, const Problem& flags,
   if (all.chosen) all.runners_up.insert(all.runners_up.begin(), *all.chosen);
   std::vector<GemmEntry> entries;
   std::set<std::string> taken;
+  Sieve sieve(options, filters_of(flags));
   for (const Candidate& candidate : all.runners_up) {
     const std::string& name = candidate.operation;
     if (taken.contains(name) || !is_named(options, flags, name, taken.empty())) continue;
     Record record =
         record_of(session, problem, name, kernel_columns(session, problem.gemm, candidate));
-    if (!passes_filters(options, filters_of(flags), record)) continue;
+    if (!sieve.passes(record)) continue;
     record.plan = candidate.description;
     record.planned = &candidate == all.runners_up.data();
     entries.push_back({record, record.planned ? user : forcing(candidate, user)});
     taken.insert(name);
   }
-  if (entries.empty()) fail(no_kernel_passes);
+  if (entries.empty()) fail(sieve.complaint());
   return entries;
 }
 

@@ -10,6 +10,7 @@
 #include "estoc/kernel/gemm/refusal.hpp"
 #include "ops/factor.hpp"
 #include "profiler/scalar.hpp"
+#include "profiler/sieve.hpp"
 
 namespace estoc::profiler {
 namespace {
@@ -124,7 +125,7 @@ std::string config_source(const Session& session, const GemmField& field,
 class Selection {
  public:
   Selection(const Session& session, const Problem& problem, GemmField& field)
-      : session_(session), problem_(problem), field_(field) {}
+      : session_(session), problem_(problem), field_(field), sieve_(session.options, problem) {}
 
   void select() {
     if (field_.gemm.arrangement == Arrangement::list) return select_list();
@@ -137,7 +138,7 @@ class Selection {
     for (const Candidate& candidate : all.runners_up) consider(candidate, false);
     for (const Exclusion& exclusion : all.excluded) ask_by_name(exclusion.operation);
     if (!taken_.empty()) return;
-    fail(reason_.empty() ? no_kernel_passes : reason_);
+    fail(reason_.empty() ? sieve_.complaint() : reason_);
   }
 
  private:
@@ -149,7 +150,7 @@ class Selection {
   void select_list() {
     const std::string name = "list";
     Record record = record_of(session_, field_.gemm, name, arithmetic_columns(field_.gemm));
-    if (!is_wanted(name) || !passes_filters(session_.options, problem_, record)) {
+    if (!is_wanted(name) || !sieve_.passes(record)) {
       fail("no kernel passes the filters; groups that share neither n and k nor m and n run as ",
            "one kernel named '", name, "', with no tile to filter by");
     }
@@ -166,7 +167,7 @@ class Selection {
     if (!is_wanted(candidate.operation)) return;
     Record record = record_of(session_, field_.gemm, candidate.operation,
                               kernel_columns(session_, field_.gemm, candidate));
-    if (!passes_filters(session_.options, problem_, record)) return;
+    if (!sieve_.passes(record)) return;
     record.plan = candidate.description;
     record.planned = planned;
     record.config = config_source(session_, field_, candidate);
@@ -194,6 +195,7 @@ class Selection {
   const Session& session_;
   const Problem& problem_;
   GemmField& field_;
+  Sieve sieve_;
   std::set<std::string> taken_;
   std::string reason_;
 };

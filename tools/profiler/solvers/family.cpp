@@ -1,5 +1,6 @@
 // The solvers as the rest of the profiler sees them: their flags, and each problem's kernels.
 #include "ops/linalg/planner.hpp"
+#include "profiler/sieve.hpp"
 #include "profiler/solvers/problem.hpp"
 #include "profiler/text.hpp"
 #include "runtime/dry_device.hpp"
@@ -59,6 +60,7 @@ void select(const Session& session, const Problem& flags, SolverField& field) {
   all.runners_up.insert(all.runners_up.begin(),
                         all.chosen.value_or(Candidate{
                             .operation = "blocks", .description = all.description, .config = ""}));
+  Sieve sieve(options, flags);
   for (const Candidate& candidate : all.runners_up) {
     if (!is_named(options, flags, candidate.operation, field.entries.empty())) continue;
     const bool planned = &candidate == all.runners_up.data();
@@ -73,10 +75,9 @@ void select(const Session& session, const Problem& flags, SolverField& field) {
     Record record = record_of(session, problem, candidate.operation, std::move(columns));
     record.plan = candidate.description;
     record.planned = planned;
-    if (passes_filters(options, flags, record))
-      field.entries.push_back({std::move(record), tuning});
+    if (sieve.passes(record)) field.entries.push_back({std::move(record), tuning});
   }
-  if (field.entries.empty()) fail(no_kernel_passes);
+  if (field.entries.empty()) fail(sieve.complaint());
 }
 
 /// One for each format that the wildcards leave.
