@@ -123,8 +123,12 @@ class Estimate {
   [[nodiscard]] double steps() const {
     if (streams())
       return rates_.stream_steps * double(ceil_div(grid_.tiles * grid_.steps, grid_.clusters));
-    const double steps = trimmed_share(config_, size_) * depth_ *
-                         double(ceil_div<int64_t>(grid_.steps, grid_.parts));
+    // Uneven tiles fill the gaps that the longest leave.
+    const double tiles =
+        config_.trim > Trim::result
+            ? std::max(1.0, trimmed_share(config_, size_) * double(grid_.items) / double(slots_))
+            : depth_;
+    const double steps = tiles * double(ceil_div<int64_t>(grid_.steps, grid_.parts));
     if (config_.blocks_per_sm == 1 || depth_ > 1) return steps;
     if (pads()) return steps * (1 + rates_.padded_crowding);
     return steps * (1 + rates_.crowding * std::pow(double(grid_.clusters) / double(slots_), 3));

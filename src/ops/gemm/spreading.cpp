@@ -13,16 +13,17 @@ constexpr int64_t most_units = 1 << 30;
 
 /// Gives the scales, with one for each of `from`'s lines.
 Operand add_line_scales(PlanBuilder& builder, SpreadParams params, const Operand& from) {
-  constexpr int side = 32;
+  constexpr int threads = 1024;
   const Operand scales = builder.reserve(runtime::slice(from.view, 3, 0, 1), 1);
   const auto& extents = from.view.extents;
-  params.near = Divisor(ceil_div<int64_t>(extents[2], side));
+  // As few lines as make a sector, unless they are too short to keep the threads busy.
+  params.near = Divisor(extents[3] >= threads ? 8 : 32);
+  params.far = Divisor(ceil_div<int64_t>(extents[2], params.near.value));
   builder.bind(params.from.data, from);
   builder.bind(params.scales, scales);
-  builder.emit(
-      line_scales_source(),
-      {.blocks = unsigned(extents[0] * extents[1]) * params.near.value, .threads = side * side},
-      builder.parameter(params));
+  builder.emit(line_scales_source(),
+               {.blocks = unsigned(extents[0] * extents[1]) * params.far.value, .threads = threads},
+               builder.parameter(params));
   return scales;
 }
 
@@ -57,7 +58,11 @@ void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const
   if (config.parts > 1) shape.type = config.a.type;
   const int64_t runs = ceil_div<int64_t>(k, SpreadParams::run(bytes, config.parts));
   const int64_t lines = shape.extents[2];
-  const int64_t units = shape.extents[0] * shape.extents[1] * lines * runs;
+  // A mirrored triangle is read across the lines, whichever way the matrix is stored.
+  const bool across = !runs_along_rows(from) || own.other >= Other::mirrored;
+  // There, four neighbouring runs make a warp's writes whole sectors too.
+  const int64_t near = across ? std::min<int64_t>(runs, 4) : runs;
+  const int64_t units = shape.extents[0] * shape.extents[1] * lines * round_up(runs, near);
   if (shape.extents[3] > most_units || units > most_units) {
     refuse("gemm", "a copy of an operand would be ", runtime::shape_text(shape),
            "; the limit is 2^30 elements in a line, and 2^35 bytes in all");
@@ -66,8 +71,6 @@ void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const
       shape.extents[3] * bytes_of(shape.type) >= 1024 ? full_line_bytes : SpreadParams::sector;
   const Operand to = builder.reserve(shape, alignment / bytes_of(shape.type));
 
-  // A mirrored triangle is read across the lines, whichever way the matrix is stored.
-  const bool across = !runs_along_rows(from) || own.other >= Other::mirrored;
   const bool trimmed = config.trim > Trim::result && is_a == (config.trim < Trim::b_lower);
   SpreadParams params{.from = tensor(from).as<const void>(),
                       .to = tensor(to),
@@ -75,8 +78,10 @@ void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const
                       .lower = own.lower,
                       .reach = trimmed ? cluster_side(config, is_a ? 0 : 1) + step_k(config)
                                        : std::numeric_limits<int>::max(),
-                      .near = Divisor(across ? lines : runs),
-                      .far = Divisor(across ? runs : lines),
+                      .runs = int(runs),
+                      .near = Divisor(near),
+                      .lines = Divisor(lines),
+                      .far = Divisor(ceil_div(runs, near)),
                       .inner_batch = Divisor(shape.extents[1]),
                       .spacing = traits.spacing,
                       .table = nullptr,

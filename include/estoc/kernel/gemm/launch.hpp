@@ -70,6 +70,7 @@ struct GemmGrid {
   int64_t streamed_tiles = 0;
   int64_t streamed_share = 1;
   int64_t band;
+  bool upright;
   int ragged;
   int64_t group_tiles = 0;  ///< How many a group of rows is expected to have along that axis.
 
@@ -84,9 +85,11 @@ struct GemmGrid {
         items(config.split == Split::workspace ? tiles * parts : tiles),
         clusters(config.split == Split::cluster ? items
                                                 : ceil_div(items, ceil_div(items, resident))),
+        upright(has_upright_bands(config)),
         ragged(ragged_axis(config)) {
-    // Blocks that share a multiprocessor even out best if there are as many as fit.
-    if (config.loop == Loop::all_threads || config.groups == Groups::k)
+    // Uneven tiles, and blocks that share a multiprocessor, even out best with as many as fit.
+    const bool uneven = config.trim > Trim::result;
+    if (config.loop == Loop::all_threads || config.groups == Groups::k || uneven)
       clusters = lesser(items, resident);
     if (ragged >= 0) {
       const int64_t most =
@@ -111,10 +114,16 @@ struct GemmGrid {
     // together.
     if (2 * columns * square <= 3 * clusters)
       square = lesser<int64_t>(square, config.cluster.m > 1 ? 3 : 4);
+    // Uneven tiles are in order of length only from one band to the next.
+    if (uneven) square = lesser(square, ceil_div<int64_t>(down(), 8));
     // A group is cut into equal bands of at most this height.
     band = ragged >= 0 ? square * 3 / 2
-                       : ceil_div(rows, greater<int64_t>((rows + square / 2) / square, 1));
+                       : ceil_div(down(), greater<int64_t>((down() + square / 2) / square, 1));
   }
+
+  /// The tiles that are cut into bands, and those along each band.
+  [[nodiscard]] constexpr int64_t down() const { return upright ? columns : rows; }
+  [[nodiscard]] constexpr int64_t across() const { return upright ? rows : columns; }
 
   /// How many clusters in all read the same tile of A, or of B.
   [[nodiscard]] constexpr int64_t readers(bool of_a) const {
@@ -128,8 +137,8 @@ struct GemmGrid {
       return ragged == (of_a ? 1 : 0) ? height
                                       : lesser(readers(of_a), greater<int64_t>(wave / height, 1));
     }
-    return of_a ? lesser(columns, greater<int64_t>(wave / band, 1))
-                : lesser(lesser(rows, wave), greater(band, wave / columns));
+    return of_a != upright ? lesser(across(), greater<int64_t>(wave / band, 1))
+                           : lesser(lesser(down(), wave), greater(band, wave / across()));
   }
 };
 
@@ -143,18 +152,18 @@ constexpr int64_t stream_partial_bytes(const GemmConfig& config, const GemmGrid&
 
 constexpr ScheduleParams schedule_params(const GemmGrid& grid, int64_t inner_batch) {
   const Divisor parts(grid.parts);
-  const int64_t last_band = grid.rows % grid.band;
+  const int64_t last_band = grid.down() % grid.band;
   return {.clusters = uint32_t(grid.clusters),
           .items = uint32_t(grid.items),
           .parts = parts,
           .tiles = Divisor(grid.tiles),
           .matrix_tiles = Divisor(grid.matrix_tiles),
           .inner_batch = Divisor(inner_batch),
-          .tile_rows = uint32_t(grid.rows),
-          .tile_columns = uint32_t(grid.columns),
-          .full_bands = uint32_t(grid.rows / grid.band),
+          .tile_rows = uint32_t(grid.down()),
+          .tile_columns = uint32_t(grid.across()),
+          .full_bands = uint32_t(grid.down() / grid.band),
           .band_tiles =
-              Divisor(grid.ragged < 0 ? grid.band * grid.columns : grid.readers(grid.ragged == 0)),
+              Divisor(grid.ragged < 0 ? grid.band * grid.across() : grid.readers(grid.ragged == 0)),
           .band_rows = Divisor(grid.band),
           .last_band_rows = Divisor(greater<int64_t>(last_band, 1)),
           .steps = Divisor(grid.steps),

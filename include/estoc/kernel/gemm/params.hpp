@@ -89,7 +89,8 @@ struct ScheduleParams {
   Divisor matrix_tiles;
   Divisor inner_batch;
 
-  // Tiles run down a band of rows, then across. The last band may be lower.
+  // Tiles run down a band of rows, then across. The last band may be lower. With upright
+  // bands, these rows are the result's columns.
   uint32_t tile_rows;
   uint32_t tile_columns;
   uint32_t full_bands;
@@ -342,22 +343,25 @@ struct PadJob {
 /// What an operand has in the triangle that is not stored.
 enum class Other : unsigned char { given, zeros, unit, mirrored, conjugates };
 
-/// An operand's copy, as lines by K. Threads count through `near`, then `far`, then matrices.
+/// An operand's copy, as lines by K. Threads count through `near` runs of a line, then the lines,
+/// then `far` such pieces of a line, then the matrices.
 struct SpreadParams {
   static constexpr int threads = 256;
   static constexpr int sector = 32;
 
   /// The elements that a thread takes.
   ESTOC_HOST_DEVICE static constexpr int run(int element_bytes, int parts) {
-    return sector / (parts > 1 ? 2 : element_bytes);
+    return parts > 1 ? 8 : sector / element_bytes;
   }
 
   TensorView<const void, 4> from;
   TensorView<void, 4> to;
-  bool across_lines;  ///< `near` counts lines and `far` runs; or else the other way round.
+  bool across_lines;  ///< Whether the same K of neighbouring lines lies close together.
   bool lower;         ///< The stored triangle has K up to the line's number.
   int reach;          ///< How far into the other triangle the copy is read.
+  int runs;           ///< In a line.
   Divisor near;
+  Divisor lines;
   Divisor far;
   Divisor inner_batch;
   Spacing spacing;

@@ -175,6 +175,11 @@ ESTOC_HOST_DEVICE constexpr int shared_lines(const GemmConfig& config, bool of_a
   return of_a ? needs.a.lines / config.cluster.n : needs.b.lines / config.cluster.m;
 }
 
+/// Whether tiles are dealt in bands of columns, because a tile's length depends on its column.
+ESTOC_HOST_DEVICE constexpr bool has_upright_bands(const GemmConfig& config) {
+  return config.trim >= Trim::b_lower;
+}
+
 /// How many of a row's tiles reach the lower triangle of D.
 ESTOC_HOST_DEVICE constexpr uint32_t triangle_tiles(const GemmConfig& config, uint32_t row,
                                                     uint32_t columns) {

@@ -29,10 +29,12 @@ ESTOC_DEVICE Place rank_in_tile() {
 template <GemmConfig config>
 class TileSchedule {
   static constexpr bool ends_early = config.trim == Trim::a_lower || config.trim == Trim::b_lower;
+  static constexpr bool uneven = config.trim > Trim::result;
 
  public:
   ESTOC_DEVICE explicit TileSchedule(const ScheduleParams& params)
       : params_(params), item_(isa::cluster_index() - params.first_cluster) {
+    if constexpr (uneven) leap_ = 2 * (params.clusters - item_) - 1;
     if constexpr (config.split == Split::stream) {
       const uint32_t steps = params.streamed_tiles * params.steps.value;
       stream_begin_ = lesser(item_ * params.streamed_share.value, steps);
@@ -55,7 +57,9 @@ class TileSchedule {
   ESTOC_DEVICE uint32_t next_dealt(Work& work) {
     uint32_t tile = item_;
     uint32_t part = 0;
-    item_ += params_.clusters;
+    // Tiles of falling length are dealt back and forth, so no cluster always gets the longest.
+    item_ += uneven ? leap_ : params_.clusters;
+    if constexpr (uneven) leap_ = 2 * params_.clusters - leap_;
     if constexpr (config.split == Split::cluster) part = isa::rank_in_cluster();
     if constexpr (config.split == Split::workspace) {
       const Divisor::Result place = params_.tiles.divide(tile);
@@ -91,8 +95,9 @@ class TileSchedule {
     const auto [band, in_band] = params_.band_tiles.divide(tile);
     const Divisor height = band < params_.full_bands ? params_.band_rows : params_.last_band_rows;
     const auto [across, down] = height.divide(in_band);
-    return {band * params_.band_rows.value + down,
-            band % 2 == 0 ? across : params_.tile_columns - 1 - across};
+    const uint32_t row = band * params_.band_rows.value + down;
+    const uint32_t column = band % 2 == 0 ? across : params_.tile_columns - 1 - across;
+    return has_upright_bands(config) ? TilePlace{column, row} : TilePlace{row, column};
   }
 
   /// A band has the columns of its first row, and then what each other row adds.
@@ -122,7 +127,7 @@ class TileSchedule {
     work.matrix = matrix;
     work.origin = {int(outer), int(inner), work.tile[0] * config.tile.m,
                    work.tile[1] * config.tile.n};
-    if constexpr (config.trim > Trim::result) {
+    if constexpr (uneven) {
       constexpr int side = cluster_side(config, config.trim >= Trim::b_lower);
       const int line = int(config.trim >= Trim::b_lower ? column : row) * side;
       if (ends_early) work.end_step = lesser(work.end_step, ceil_div(line + side, step_k(config)));
@@ -132,6 +137,7 @@ class TileSchedule {
 
   const ScheduleParams& params_;
   uint32_t item_;
+  uint32_t leap_ = 0;
   uint32_t stream_begin_ = 0;
   uint32_t stream_end_ = 0;
 };

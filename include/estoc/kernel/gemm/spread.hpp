@@ -115,41 +115,37 @@ ESTOC_DEVICE void split(Vector<float, 2> value, uint32_t (&parts)[Parts]) {
   }
 }
 
-/// Writes a sector of each part, from every `Stride`th float.
+/// Writes 16 bytes of each part, from every `Stride`th float.
 template <int Parts, int Stride>
 ESTOC_DEVICE void write_parts(uint16_t* to, const float* values, float factor) {
+  Words all[Parts];
   ESTOC_UNROLL
-  for (int half = 0; half < 2; ++half) {
-    Words all[Parts];
+  for (int word = 0; word < 4; ++word) {
+    const Vector<float, 2> pair{values[2 * word * Stride], values[(2 * word + 1) * Stride]};
+    uint32_t parts[Parts];
+    split<Parts>(Parts == 2 ? pair * factor : pair, parts);
     ESTOC_UNROLL
-    for (int word = 0; word < 4; ++word) {
-      const float* first = &values[(8 * half + 2 * word) * Stride];
-      const Vector<float, 2> pair{first[0], first[Stride]};
-      uint32_t parts[Parts];
-      split<Parts>(Parts == 2 ? pair * factor : pair, parts);
-      ESTOC_UNROLL
-      for (int part = 0; part < Parts; ++part) all[part][word] = parts[part];
-    }
-    ESTOC_UNROLL
-    for (int part = 0; part < Parts; ++part)
-      *reinterpret_cast<Words*>(to + 64 * part + 8 * half) = all[part];
+    for (int part = 0; part < Parts; ++part) all[part][word] = parts[part];
   }
+  ESTOC_UNROLL
+  for (int part = 0; part < Parts; ++part) *reinterpret_cast<Words*>(to + 64 * part) = all[part];
 }
 
-/// A thread writes whole sectors. Neighbouring threads read neighbouring elements or runs.
+/// A warp reads and writes whole sectors, whichever way the operand is stored.
 template <class T, int Parts, Other other>
 ESTOC_DEVICE void spread_operand(const SpreadParams& params) {
   constexpr int length = SpreadParams::run(sizeof(T), Parts);
   const uint32_t unit = blockIdx.x * SpreadParams::threads + threadIdx.x;
   const auto [slow, near] = params.near.divide(unit);
-  const auto [matrix, far] = params.far.divide(slow);
+  const auto [slower, line] = params.lines.divide(slow);
+  const auto [matrix, far] = params.far.divide(slower);
   const auto [outer, inner] = params.inner_batch.divide(matrix);
-  const int line = params.across_lines ? near : far;
-  const int position = (params.across_lines ? far : near) * length;
+  const int number = far * params.near.value + near;
+  const int position = number * length;
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
-  if (outer >= params.to.extents[0] ||
-      (params.lower ? position - line : line - position) > params.reach)
+  if (outer >= params.to.extents[0] || number >= params.runs ||
+      (params.lower ? position - int(line) : int(line) - position) > params.reach)
     return;
 
   const TensorView<const T, 4> all = params.from.as<const T>();
@@ -180,32 +176,39 @@ ESTOC_DEVICE void spread_operand(const SpreadParams& params) {
 }
 
 /// For two parts: a power of two for each line, that brings its greatest finite element near the
-/// top of float16's range. A block takes 32 lines, by a warp each, or with `across_lines` by a
-/// lane.
+/// top of float16's range. A block takes `near` lines, and a matrix has `far` blocks.
 ESTOC_DEVICE void find_line_scales(const SpreadParams& params) {
-  constexpr int side = 32;
-  __shared__ uint32_t peaks[side][side + 1];
-  const auto [matrix, strip] = params.near.divide(blockIdx.x);
+  __shared__ uint32_t peaks[32];
+  const auto [matrix, strip] = params.far.divide(blockIdx.x);
   const auto [outer, inner] = params.inner_batch.divide(matrix);
-  const uint32_t own = params.across_lines ? isa::lane() : threadIdx.x / side;
-  const uint32_t first = params.across_lines ? threadIdx.x / side : isa::lane();
+  const uint32_t lines = params.near.value;
+  const uint32_t team = blockDim.x / lines;
+  const uint32_t own = params.across_lines ? threadIdx.x % lines : threadIdx.x / team;
+  const uint32_t first = params.across_lines ? threadIdx.x / lines : threadIdx.x % team;
+  const uint32_t line = strip * lines + own;
   const TensorView<const uint32_t, 4> all = params.from.as<const uint32_t>();
-  const int end = strip * side + own < all.extents[2] ? int(all.extents[3]) : 0;
+  const uint32_t end = line < all.extents[2] ? uint32_t(all.extents[3]) : 0;
+  if (first == 0) peaks[own] = 0;
+  __syncthreads();
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
+  constexpr int together = 8;
   uint32_t peak = 0;
-#pragma unroll 8
-  for (int k = first; k < end; k += side) {
-    peak = greater(peak, (all(outer, inner, strip * side + own, k) + (1 << 23)) >> 23 & 0xff);
+  ESTOC_NO_UNROLL
+  for (uint32_t start = first; start < end; start += together * team) {
+    uint32_t bits[together];
+    ESTOC_UNROLL
+    for (int index = 0; index < together; ++index)
+      bits[index] = all(outer, inner, line, lesser(start + index * team, end - 1));
+    // One more than the exponent's field, so that infinity and NaN wrap to zero.
+    ESTOC_UNROLL
+    for (const uint32_t each : bits) peak = greater(peak, (each + (1 << 23)) >> 23 & 0xff);
   }
-  peaks[own][first] = peak;
+  atomicMax(&peaks[own], peak);
   __syncthreads();
-  const uint32_t line = strip * side + threadIdx.x / side;
-  peak = __reduce_max_sync(~0U, peaks[threadIdx.x / side][isa::lane()]);
-  if (isa::lane() == 0 && line < all.extents[2]) {
-    // `peak` is one more than the exponent's field, so that infinity and NaN wrap to zero.
+  if (first == 0 && line < all.extents[2]) {
     params.scales[uint64_t{matrix} * all.extents[2] + line] =
-        bits_as<float>(greater(int(peak) - 15, 1) << 23);
+        bits_as<float>(greater(int(peaks[own]) - 15, 1) << 23);
   }
 }
 
