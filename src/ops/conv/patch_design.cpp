@@ -2,6 +2,7 @@
 #include "ops/conv/patch_design.hpp"
 
 #include <bit>
+#include <ranges>
 
 #include "ops/conv/direct.hpp"
 #include "ops/gemm/all_threads_cost.hpp"
@@ -31,10 +32,10 @@ constexpr struct {
   double tile = 250;  ///< Cycles of a tile's barrier, that another block may hide.
   double latency = 1300;  ///< Of a patch's first bytes.
   double l2_bytes = 30;   ///< In a cycle.
-  double half_sectors = 1.5;
-  double weight = 30;  ///< Instructions, to store one of a weight gradient's sums.
-  double start = 3;    ///< In µs.
-  double spreading = 2.5;
+  double piece = 3;       ///< Cycles, to store neighbouring channels of one position.
+  double weight = 30;     ///< Instructions, to store one of a weight gradient's sums.
+  double start = 1.3;     ///< In µs.
+  double spreading = 1.5;
   double copying = 1.7;  ///< Times what its bytes take.
 } rates;
 
@@ -85,6 +86,11 @@ class Designer {
       copying_ += rates.spreading + rates.copying * builder.moving(image_bytes * (1 + widening));
     if (convolution.sums_weights() && !vectors)
       copying_ += rates.spreading + rates.copying * builder.moving(2 * place_bytes);
+    int channels = 0;
+    for (const auto& column : jobs.columns | std::views::take(8 * shape.runs * shape.bands)) {
+      if (column.channel != column.none) channels = std::max(channels, column.channel + 1);
+    }
+    piece_ = std::clamp(channels, 8, 32);
   }
 
   void try_results() {
@@ -261,12 +267,13 @@ class Designer {
          lines * (rates.line + band * config.runs * config.bands) +
          steps * (4 + 2 * config.slabs + (by_wgmma ? config.slabs : products + config.bands))) /
         rates.issue;
+    const double storing = weights ? 0 : rates.piece * design.cells * 8 * bands / piece_;
     const int64_t blocks = design.slices * design.ranks;
     const double together =
         double(std::min<int64_t>(design.blocks_per_sm, ceil_div<int64_t>(blocks, sms_)));
     const double each = together * soft_max(rates.overlap, {reading, multiplying, issuing}) *
                             (1 + rates.few_warps / (together * design.warps)) +
-                        rates.tile / together;
+                        together * storing + rates.tile / together;
     const double loading = rates.latency + together * 16 * units / rates.l2_bytes;
     const double once = weights
                             ? together * design.warps * 4 * products * rates.weight / rates.issue
@@ -275,11 +282,8 @@ class Designer {
     const double cycles =
         rounds * (loading + once +
                   double(ceil_div(design.tiles, design.ranks)) * soft_max(4, {each, loading}));
-    const bool halves = !weights && config.runs * config.bands * 8 * bytes_of(config.result) < 32 &&
-                        design.job_count() > 1;
     return copying_ + rates.start +
-           soft_max(4, {1e6 * cycles / builder_.device().clock_hertz,
-                        dram_ * (halves ? rates.half_sectors : 1)}) +
+           soft_max(4, {1e6 * cycles / builder_.device().clock_hertz, dram_}) +
            (weights ? WeightParts::microseconds(builder_, convolution_, double(design.parts()))
                     : rates.spreading);
   }
@@ -293,6 +297,7 @@ class Designer {
   Point grid_{};  ///< All cells.
   double dram_ = 0;
   double copying_ = 0;
+  int piece_ = 0;  ///< The channels that leave together.
 };
 
 }  // namespace

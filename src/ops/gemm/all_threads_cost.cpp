@@ -16,6 +16,7 @@ constexpr double singles_each = 24;
 constexpr double load_latency = 1200;
 constexpr double barrier = 120;
 constexpr double tile_end = 600;
+constexpr double finding_windows = 4000;
 constexpr double results_each = 8;
 constexpr double launch = 4000;
 constexpr double streaming = 1.03;  ///< Streamed blocks are at different K, and miss L2 more.
@@ -52,8 +53,9 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
                            const runtime::DeviceInfo& device) {
   const GemmResources needs(config);
   const double area = config.tile.m * config.tile.n;
-  const double ending = tile_end + area * bytes_of(config.d.type) / 2 / results_each *
-                                       (config.d.store == Store::aligned ? 1 : 2);
+  const double ending = tile_end + (traits.windows ? finding_windows : 0) +
+                        area * bytes_of(config.d.type) / 2 / results_each *
+                            (config.d.store == Store::aligned ? 1 : 2);
   const auto cycles = [&](int64_t blocks, int64_t steps) {
     return double(steps) * step_cycles(config, needs, double(blocks), device.architecture) + ending;
   };

@@ -37,6 +37,12 @@ constexpr struct {
   double shortest = 32;       ///< A product from registers takes as long as one of this width.
 } narrow_rates;
 
+/// What a convolution's windows add.
+constexpr struct {
+  double shared_filter = 0.42;  ///< The shortest step, where only the filter is multicast.
+  double swapped = 1.05;
+} window_rates;
+
 /// How the kernel's A or B is loaded.
 struct Loads {
   double lines;       ///< Of 128 bytes, that a block receives in a step.
@@ -58,6 +64,7 @@ class Estimate {
         rates_(rates),
         size_(kernel_size(traits, config)),
         sms_(device.sm_count),
+        l2_size_(double(device.l2_bytes) / million),
         blocks_(cluster_blocks(config, grid.parts)),
         slots_(std::max(device.resident_clusters[0][blocks_], 1)),
         area_(config.tile.m * config.tile.n / million),
@@ -73,12 +80,13 @@ class Estimate {
                             (multicasts() ? rates_.cluster_start : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
-    const double looping = steps() * (step() + queueing(a_, true) + queueing(b_, false));
+    const double looping =
+        steps() * with_windows(step() + queueing(a_, true) + queueing(b_, false));
     const double busiest = starting + looping + finishing() + evaluating(looping / depth_);
     const double l2 = l2_bytes(a_, true) + l2_bytes(b_, false);
     return soft_max(rates_.chip_overlap,
                     {busiest + rates_.l2_delay * l2, dram() + (late ? rates_.late_dram : 0)}) +
-           rates_.l2 * l2 + exchange() + padding() + other_launches();
+           rates_.l2 * l2 + exchange() + padding() + rewriting() + other_launches();
   }
 
  private:
@@ -171,6 +179,13 @@ class Estimate {
                {multiplying(), rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
                 requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - 1)}) +
            (multicasts() ? rates_.multicast_step : 0);
+  }
+
+  [[nodiscard]] double with_windows(double step) const {
+    if (!traits_.windows || config_.windows.along_k) return step;
+    const bool shares_filter = multicasts() && (config_.swap ? b_ : a_).peers == 1;
+    return std::max(step * (config_.swap ? window_rates.swapped : 1),
+                    shares_filter ? window_rates.shared_filter : 0);
   }
 
   /// Requests for the same line wait for one another in L2.
@@ -268,6 +283,15 @@ class Estimate {
            (scattered ? rates_.scattered_combining * results_ : 0);
   }
 
+  /// Swapped and skewed, each class of rows writes a part of every sector. What has left L2 since
+  /// the class before is read and written again, and holds up the stores.
+  [[nodiscard]] double rewriting() const {
+    if (!config_.skewed || !config_.swap) return 0;
+    const double bytes = results_ * traits_.result_bytes();
+    return (traits_.kernel_a(true).skew_classes - 1) * 2 * rates_.dram.each * bytes *
+           std::min(1.0, bytes / l2_size_);
+  }
+
   [[nodiscard]] double padding() const {
     if (!pads()) return 0;
     const bool copies_a = !traits_.kernel_a(config_.swap).direct;
@@ -283,6 +307,7 @@ class Estimate {
   const GemmRates& rates_;
   GemmSize size_;
   int sms_;
+  double l2_size_;
   int blocks_;     ///< In a cluster.
   int64_t slots_;  ///< The clusters that fit with one block on each multiprocessor.
   double area_;

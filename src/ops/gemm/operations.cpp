@@ -67,8 +67,6 @@ std::vector<BuiltIn> list_built_ins() {
   }
   // Weight gradients, whose K is long, and whose tiles are whole panels of windows.
   for (const int n : {256, 192}) add({.tile = {128, n}, .split = workspace}, fused);
-  add({.tile = {256, 192}, .cluster = {1, 2}}, fused);
-  add({.tile = {256, 128}, .cluster = {1, 2}}, fused);
   // The parts of float32.
   for (const int n : {128, 64}) add({.tile = {128, n}, .cluster = {2, 1}}, fused);
 
