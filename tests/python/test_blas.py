@@ -22,7 +22,7 @@ from blas import (
     terms,
     triangle,
 )
-from operands import BF16, FP16, FP32, NUMPY, TORCH_KINDS, Storage
+from operands import BF16, DENSE, FP16, FP32, NUMPY, TORCH_KINDS, Storage
 from scientific import SPLITS
 
 TYPES = [BF16, FP16, FP32, FP64, C64, C128]
@@ -45,6 +45,29 @@ def test_each_routine_in_each_type(routine, dtype, lower):
         flags = {} if routine in UPDATES else {"left": size == 24}
         scalars = scalars_for(routine, dtype)
         check_routine(NUMPY, routine, dtype, size, other, lower=lower, **flags, **scalars)
+
+
+def check_wide_triangle(lower, left, by_columns, run=None):
+    """Its steps lie around the diagonal, wholly in the stored triangle, and wholly in the other."""
+    storages = (Storage(by_columns), DENSE, DENSE)
+    flags = {"lower": lower, "left": left, "unit_diagonal": lower == left}
+    check_routine(NUMPY, "trmm", BF16, 712, 24, storages=storages, run=run, **flags)
+
+
+@pytest.mark.parametrize("lower", [True, False])
+def test_a_triangle_is_read_in_place_but_for_its_diagonal(lower):
+    check_wide_triangle(lower, left=lower, by_columns=False)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("tiles", ["128x256x64_2x1", "128x256x64_1x2", "128x160x64_2x1"])
+@pytest.mark.parametrize("by_columns", [False, True])
+@pytest.mark.parametrize("left", [True, False])
+@pytest.mark.parametrize("lower", [True, False])
+def test_uneven_tiles_are_dealt_to_few_clusters(lower, left, by_columns, tiles):
+    operation = estoc.manifest.find(f"gemm_{tiles}_cooperative")
+    run = functools.partial(operation.run, routine="trmm", swap=False, max_sms=4)
+    check_wide_triangle(lower, left, by_columns, run)
 
 
 def check_random_call(seed):

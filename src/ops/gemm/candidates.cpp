@@ -71,14 +71,16 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
   if (config.skewed) return extras.skews;
+  const bool staged = config.split == Split::none || config.split == Split::stream;
+  const bool stores_well = extras.scatters || !staged ||
+                           traits.store[config.swap ? 1 : 0] != Store::elements ||
+                           traits.store[config.swap ? 0 : 1] == Store::elements;
+  if (reads_triangle(config)) return stores_well;
   if (traits.fused || traits.is_scientific() || traits.windows) return true;
   if (!extras.plain) return false;
   const bool aligned = traits.inputs[0].direct && traits.inputs[1].direct &&
                        std::ranges::min(traits.store) == Store::aligned;
-  if (!aligned && !extras.unaligned) return false;
-  const bool staged = config.split == Split::none || config.split == Split::stream;
-  return extras.scatters || !staged || traits.store[config.swap ? 1 : 0] != Store::elements ||
-         traits.store[config.swap ? 0 : 1] == Store::elements;
+  return stores_well && (aligned || extras.unaligned);
 }
 
 /// Why Hopper's loop cannot take operands that are left wide, in a caller's terms; or null.

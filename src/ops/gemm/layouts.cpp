@@ -14,10 +14,6 @@
 namespace estoc::ops {
 namespace {
 
-bool addressable(const Operand& operand) {
-  return tma_can_address(tensor(operand), operand.view.type);
-}
-
 int64_t matrices(const Operand& operand) {
   return operand.view.extents[0] * operand.view.extents[1];
 }
@@ -152,6 +148,10 @@ Operand with_batches_of(Operand copy, const Operand& original) {
     if (original.view.strides[axis] == 0) copy.view.strides[axis] = 0;
   }
   return copy;
+}
+
+bool addressable(const Operand& operand) {
+  return tma_can_address(tensor(operand), operand.view.type);
 }
 
 bool runs_along_rows(const Operand& operand) {

@@ -20,6 +20,9 @@ Operand distinct_matrices(Operand operand);
 /// `copy` with the batch axes of `original`, which may be broadcast.
 Operand with_batches_of(Operand copy, const Operand& original);
 
+/// Whether TMA can load its rows.
+bool addressable(const Operand& operand);
+
 /// Whether neighbours in a row are nearer in memory than neighbours in a column.
 bool runs_along_rows(const Operand& operand);
 

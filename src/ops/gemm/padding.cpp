@@ -102,7 +102,10 @@ KernelProblem add_padding(PlanBuilder& builder, const GemmProblem& problem,
     if (bytes_of(input.view.type) == 2 && traits.inputs[std::min(side, 1)].other == Other::given) {
       return pad(builder, input, k_major);
     }
-    add_spread_copy(builder, operands, side, traits, config, table);
+    const bool diagonal = reads_triangle(config) && (side == side_of_a) == trims_a(config) &&
+                          addressable(transposed(input, !k_major));
+    if (diagonal) ready.triangle = input;
+    add_spread_copy(builder, operands, side, traits, config, table, diagonal);
     return {};
   };
   std::array<std::optional<Copy>, 2> copies;

@@ -13,6 +13,7 @@ namespace estoc::ops {
 struct KernelProblem {
   GemmProblem operands;
   std::vector<Operand> classes = {};  ///< Of skewed rows, in place; `a` is then their first step.
+  std::optional<Operand> triangle = {};  ///< In place; its copy is then only the diagonal.
   int full_classes = ResultView{}.full_batches;
   std::string notes = {};
 };

@@ -48,10 +48,11 @@ class ProductParameter {
       return piece_.unfolding ? build<CopyWindowsParams>(first_cluster)
                               : build<CopySourceParams>(first_cluster);
     }
-    return piece_.unfolding        ? build<WindowSourceParams>(first_cluster)
-           : config_.skewed        ? build<SkewedSourceParams>(first_cluster)
-           : is_composite(config_) ? build<CompositeSourceParams>(first_cluster)
-                                   : build<DenseSourceParams>(first_cluster);
+    return piece_.unfolding          ? build<WindowSourceParams>(first_cluster)
+           : reads_triangle(config_) ? build<TriangleSourceParams>(first_cluster)
+           : config_.skewed          ? build<SkewedSourceParams>(first_cluster)
+           : is_composite(config_)   ? build<CompositeSourceParams>(first_cluster)
+                                     : build<DenseSourceParams>(first_cluster);
   }
 
   void add_later() const {
@@ -73,6 +74,7 @@ class ProductParameter {
                     operands.second ? tensor(*operands.second) : TensorView<void, 4>{});
     params.schedule.first_cluster = uint32_t(first_cluster);
     if constexpr (is_same<SourceParams, SkewedSourceParams>) set_classes(params.source, encode);
+    if constexpr (is_same<SourceParams, TriangleSourceParams>) set_stored(params.source.stored);
     if constexpr (requires { params.source.windows; }) {
       if (const auto& unfolding = operands.unfolding) {
         set_windows(builder_, params.source, *unfolding, config_);
@@ -123,6 +125,22 @@ class ProductParameter {
       rest.view =
           runtime::slice(rest.view, 3, config_.tile.k - source.leads[index], rest.view.extents[3]);
       encode(source.class_maps[index], swizzled_map(tensor(rest), rest.view.type, config_.tile.m));
+    }
+  }
+
+  /// Maps both inputs again, with the triangle where the caller has it.
+  void set_stored(DenseSourceParams& stored) const {
+    for (const bool is_a : {true, false}) {
+      const bool is_triangle = ready_.triangle && is_a == trims_a(config_);
+      const Operand& input = is_triangle ? *ready_.triangle
+                             : is_a      ? ready_.operands.a
+                                         : ready_.operands.b;
+      const auto encode = [&](TensorMap& map, const TensorMapSpec& spec) {
+        builder_.plan.device->encode(map, spec);
+        builder_.bind(map, input.buffer, spec.data);
+      };
+      (is_a ? stored.a : stored.b) = input_params(config_, grid_, is_a, tensor(input),
+                                                  is_a ? stored.a_maps : stored.b_maps, encode);
     }
   }
 

@@ -22,7 +22,10 @@ void add_scientific_traits(GemmTraits& traits, const GemmProblem& problem) {
   for (const int side : {0, 1}) {
     InputTraits& input = traits.inputs[side];
     if (const auto& structure = problem.encodings[side].structure) {
-      input = {.format = {input.format.type},
+      // Most of a triangle is read where it lies, so its copy has the same layout.
+      const bool stays =
+          structure->kind <= Structure::unit_triangular && bytes_of(type) == 2 && input.direct;
+      input = {.format = {input.format.type, !stays || input.format.k_major},
                .matrices = input.matrices,
                .direct = false,
                .other = other_triangle(structure->kind),

@@ -70,6 +70,7 @@ std::string further_headers(const GemmConfig& config) {
                      config.loop == Loop::all_threads ? "narrow_mma_step" : "narrow_wgmma_step"),
               header(config.windows.axes > 0,
                      config.loop == Loop::all_threads ? "windows" : "window_source"),
+              header(reads_triangle(config), "triangle_source"),
               header(config.parts > 1, "parts_step"), header(is_wide(config.d.type), "wide"),
               config.a.type == DataType::tf32 ? formats_header : "");
 }
@@ -112,6 +113,7 @@ runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilo
   if (config.split == Split::cluster) config.d.store = Store::elements;
   const char* source = config.loop == Loop::all_threads ? (windows ? "CopyWindows" : "CopySource")
                        : windows                        ? "WindowSource"
+                       : reads_triangle(config)         ? "TriangleSource"
                        : config.skewed                  ? "SkewedSource"
                        : is_composite(config)           ? "CompositeSource"
                                                         : "DenseSource";

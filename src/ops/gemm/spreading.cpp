@@ -10,6 +10,7 @@ namespace estoc::ops {
 namespace {
 
 constexpr int64_t most_units = 1 << 30;
+constexpr int unlimited = std::numeric_limits<int>::max();
 
 /// Gives the scales, with one for each of `from`'s lines.
 Operand add_line_scales(PlanBuilder& builder, SpreadParams params, const Operand& from) {
@@ -39,7 +40,7 @@ Operand over_result(Operand scales, const Operand& input, int side, const ArrayV
 }  // namespace
 
 void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const GemmTraits& traits,
-                     const GemmConfig& config, const std::optional<Operand>& table) {
+                     const GemmConfig& config, const std::optional<Operand>& table, bool diagonal) {
   const bool is_a = (side == 0) != config.swap;
   Operand& input = side == 2 && problem.second ? *problem.second : is_a ? problem.a : problem.b;
   const InputTraits& own = traits.inputs[std::min(side, 1)];
@@ -71,13 +72,14 @@ void add_spread_copy(PlanBuilder& builder, GemmProblem& problem, int side, const
       shape.extents[3] * bytes_of(shape.type) >= 1024 ? full_line_bytes : SpreadParams::sector;
   const Operand to = builder.reserve(shape, alignment / bytes_of(shape.type));
 
-  const bool trimmed = config.trim > Trim::result && is_a == (config.trim < Trim::b_lower);
+  const bool trimmed = config.trim > Trim::result && is_a == trims_a(config);
+  const int reach = cluster_side(config, is_a ? 0 : 1) + step_k(config) + SpreadParams::sector;
   SpreadParams params{.from = tensor(from).as<const void>(),
                       .to = tensor(to),
                       .across_lines = across,
-                      .lower = own.lower,
-                      .reach = trimmed ? cluster_side(config, is_a ? 0 : 1) + step_k(config)
-                                       : std::numeric_limits<int>::max(),
+                      .lower = own.lower != turned,
+                      .reach = trimmed ? reach : unlimited,
+                      .stored_reach = diagonal ? reach : unlimited,
                       .runs = int(runs),
                       .near = Divisor(near),
                       .lines = Divisor(lines),

@@ -132,6 +132,11 @@ struct SkewedSourceParams : DenseSourceParams {
   int leads[max_classes];  ///< How many elements a row starts past a multiple of 16 bytes.
 };
 
+/// The base addresses the triangle's copy. So does `stored`, where TMA cannot address the original.
+struct TriangleSourceParams : DenseSourceParams {
+  DenseSourceParams stored;
+};
+
 /// Rows that are contiguous, and start at multiples of 16 bytes.
 struct GatherParams {
   const void* data;
@@ -359,6 +364,7 @@ struct SpreadParams {
   bool across_lines;  ///< Whether the same K of neighbouring lines lies close together.
   bool lower;         ///< The stored triangle has K up to the line's number.
   int reach;          ///< How far into the other triangle the copy is read.
+  int stored_reach;   ///< The same into the stored one.
   int runs;           ///< In a line.
   Divisor near;
   Divisor lines;

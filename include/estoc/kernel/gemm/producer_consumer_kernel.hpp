@@ -19,6 +19,8 @@ template <GemmConfig config>
 class PartsStep;
 template <GemmConfig config>
 class WindowSource;
+template <GemmConfig config>
+class TriangleSource;
 
 /// `params` must be the kernel's `__grid_constant__` parameter, where TMA can read its maps.
 template <GemmConfig config, class Params>
@@ -29,7 +31,8 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
                           TileOutput<config, Params>>;
     using Matrices = Either<is_composite(config), CompositeSource<config>,
                             Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
-    using Source = Either<window_axis(config) != 0, WindowSource<config>, Matrices>;
+    using Source = Either<window_axis(config) != 0, WindowSource<config>,
+                          Either<reads_triangle(config), TriangleSource<config>, Matrices>>;
     using Step = Either<is_narrow(config), NarrowWgmmaStep<config>,
                         Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
     producer_consumer_loop<config, ScheduleOf<config>, Source, Step, Output>(params);

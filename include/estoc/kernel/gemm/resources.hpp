@@ -175,6 +175,16 @@ ESTOC_HOST_DEVICE constexpr int shared_lines(const GemmConfig& config, bool of_a
   return of_a ? needs.a.lines / config.cluster.n : needs.b.lines / config.cluster.m;
 }
 
+ESTOC_HOST_DEVICE constexpr bool trims_a(const GemmConfig& config) {
+  return config.trim == Trim::a_lower || config.trim == Trim::a_upper;
+}
+
+/// Whether the kernel's Source is `TriangleSource`.
+ESTOC_HOST_DEVICE constexpr bool reads_triangle(const GemmConfig& config) {
+  return config.trim > Trim::result && config.loop == Loop::producer_consumer &&
+         config.parts == 1 && bytes_of(config.a.type) == 2;
+}
+
 /// Whether tiles are dealt in bands of columns, because a tile's length depends on its column.
 ESTOC_HOST_DEVICE constexpr bool has_upright_bands(const GemmConfig& config) {
   return config.trim >= Trim::b_lower;

@@ -144,8 +144,9 @@ ESTOC_DEVICE void spread_operand(const SpreadParams& params) {
   const int position = number * length;
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
-  if (outer >= params.to.extents[0] || number >= params.runs ||
-      (params.lower ? position - int(line) : int(line) - position) > params.reach)
+  const int beyond = params.lower ? position - int(line) : int(line) - position;
+  if (outer >= params.to.extents[0] || number >= params.runs || beyond > params.reach ||
+      -beyond > params.stored_reach)
     return;
 
   const TensorView<const T, 4> all = params.from.as<const T>();
