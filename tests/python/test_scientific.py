@@ -1,5 +1,7 @@
 """GEMM in float32, float64, complex64 and complex128."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -64,11 +66,41 @@ def test_any_sizes_and_layouts_on_any_kernel(problem, choice):
         (np.float32, "gemm_128x128x64_mma_2x4warps_1persm"),
         (np.float64, "gemm_128x128x64_mma_2x4warps_1persm"),
         (np.complex128, "gemm_128x64x64_mma_4x2warps_1persm"),
+        (np.float64, "gemm_128x128x128_1x1_cooperative_stream"),
+        (np.float64, "gemm_128x64x64_1x1_cooperative swapped"),
+        (np.complex128, "gemm_128x64x128_1x1_cooperative_stream"),
     ],
 )
 def test_a_kernel_of_each_family(dtype, label):
     arrays = normal((300, 260), dtype), normal((260, 140), dtype), normal((300, 140), dtype)
     check(FASTEST, *arrays, run=candidates(*arrays)[label], alpha=2)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name"),
+    [
+        (np.float64, "gemm_128x128x128_1x1_cooperative_stream"),
+        (np.complex128, "gemm_128x64x128_1x1_cooperative_stream"),
+        (np.float64, "gemm_128x128x64_mma_2x4warps_1persm_stream"),
+    ],
+)
+def test_blocks_share_the_tiles_of_a_ragged_wave(dtype, name):
+    arrays = normal((260, 100), dtype), normal((100, 66), dtype), normal((260, 66), dtype)
+    run = partial(estoc.manifest.find(name).run, swap=False, max_sms=5)
+    check(FASTEST, *arrays, run=run, beta=-2)
+
+
+def test_hopper_loads_doubles_by_tma_unless_they_are_unaligned():
+    def chosen(k):
+        return estoc.explain(4096, 4096, k, dtype="float64", gpu=90).chosen.operation
+
+    assert "_mma_" not in chosen(4096)
+    assert "_mma_" in chosen(4095)
+
+
+def test_a_batch_of_doubles_may_have_more_blocks_than_fit():
+    arrays = normal((601, 6, 4), np.float64), normal((601, 4, 2), np.float64)
+    check(FASTEST, *arrays, run=estoc.manifest.find("gemm_64x64x64_mma_2x2warps_2persm").run)
 
 
 @pytest.mark.parametrize("dtype", TYPES[:3], ids=str)
@@ -106,7 +138,8 @@ def test_every_gpu_has_a_kernel_and_hopper_splits_large_floats(dtype):
     explanation = estoc.explain(4096, 4096, 4096, dtype=dtype, gpu=90)
     splits = unit(dtype) == unit(FP32)
     assert explanation.description.endswith(", a split, b split") == splits
-    assert explanation.workspace_bytes <= 1.5 * 2 * 4096**2 * dtype.itemsize * splits
+    parts, shared_wave = 1.5 * 2 * 4096**2 * dtype.itemsize, 132 * 130 * 1024
+    assert explanation.workspace_bytes <= (parts if splits else shared_wave)
 
 
 def test_doubles_take_scalars_past_the_range_of_float32(kind):

@@ -48,6 +48,20 @@ ESTOC_DEVICE void copy_async(const From& from, const To& to) {
   }
 }
 
+/// The same without any check, for a tile that lies inside its view and is aligned.
+template <int Part = 0, int Parts = 1, class From, class To>
+ESTOC_DEVICE void copy_inside_async(const From& from, const To& to) {
+  require_same<typename To::Tile, typename From::Tile>();
+  constexpr int bytes = sizeof(typename From::Access);
+  constexpr int length = bytes / sizeof(typename From::Element);
+  static_assert(To::width >= length, "Each access must be contiguous in shared memory too.");
+  ESTOC_UNROLL
+  for (int access = ceil_div(Part * From::accesses, Parts);
+       access < ceil_div((Part + 1) * From::accesses, Parts); ++access) {
+    isa::copy_async<bytes>(to.template address<length>(access), from.address(access));
+  }
+}
+
 /// A circle of stages that all of a block's threads fill with `copy_async`, and all read. Start
 /// with `Stages - 1` calls of `fill`; from then on, each `take` is followed by one `fill`.
 template <int Stages, int StageBytes>

@@ -10,6 +10,9 @@ namespace estoc {
 /// What all 32 banks hold side by side, and a line of the caches.
 inline constexpr int full_line_bytes = 128;
 
+/// What a tensor map counts for each element. TMA has no type of more than 8 bytes.
+ESTOC_HOST_DEVICE constexpr int tma_elements(DataType type) { return ceil_div(bytes_of(type), 8); }
+
 /// `lines` runs of `length` elements that are contiguous in global memory. The runs are cut every
 /// `line_bytes` into panels, and the 16-byte units of each line are swizzled by the line's number.
 /// For TMA and wgmma, the tile's address must be a multiple of 1024.

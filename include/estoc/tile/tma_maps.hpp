@@ -27,12 +27,13 @@ inline bool tma_can_store(const TensorView<void, 4>& view, DataType type) {
 /// A map whose boxes are `lines` swizzled lines of `line_bytes`. A broadcast axis gets extent 1.
 inline TensorMapSpec swizzled_map(const TensorView<void, 4>& view, DataType type, int lines,
                                   int line_bytes = full_line_bytes) {
+  const int element_bytes = bytes_of(type) / tma_elements(type);
   TensorMapSpec spec{.data = view.data,
-                     .element_bytes = bytes_of(type),
+                     .element_bytes = element_bytes,
                      .rank = 4,
-                     .extents = {uint64_t(view.extents[3])},
+                     .extents = {uint64_t(view.extents[3] * tma_elements(type))},
                      .stride_bytes = {},
-                     .box = {uint32_t(line_bytes / bytes_of(type)), uint32_t(lines), 1, 1},
+                     .box = {uint32_t(line_bytes / element_bytes), uint32_t(lines), 1, 1},
                      .swizzle_bytes = line_bytes > 16 ? line_bytes : 0,
                      .l2_fetch_bytes = 128};
   for (int axis = 0; axis < 3; ++axis) {

@@ -15,10 +15,13 @@ constexpr double l2_bytes_each = 36;
 constexpr double singles_each = 24;
 constexpr double load_latency = 1200;
 constexpr double barrier = 120;
+constexpr double hand_over = 30;  ///< In place of that, under Hopper's loop.
+constexpr double copying = 1.07;  ///< Doubles multiply so much slower in threads that also copy.
 constexpr double tile_end = 600;
 constexpr double results_each = 8;
 constexpr double launch = 4000;
 constexpr double streaming = 1.03;  ///< Streamed blocks are at different K, and miss L2 more.
+constexpr double uneven_gap = 0.2;  ///< Of the longest tile.
 constexpr double overlap = 4;
 constexpr double dram_efficiency = 0.88;
 
@@ -31,11 +34,14 @@ double step_cycles(const GemmConfig& config, const GemmResources& needs, double 
   const double through_l1 = 2 * singles * bytes_of(config.a.type);
   const double issuing = config.a.type == DataType::f64 ? 0 : singles / singles_each;
   const double read = needs.a_bytes * config.warps.n + needs.b.bytes() * config.warps.m;
+  const bool copies = config.loop == Loop::all_threads;
+  const double products = m * n * k / products_each(config.a.type, architecture) *
+                          (copies && real_type(config.a.type) == DataType::f64 ? copying : 1);
   return soft_max(overlap,
-                  {blocks * (m * n * k / products_each(config.a.type, architecture) + issuing),
+                  {blocks * (products + issuing),
                    blocks * (read + needs.stage_bytes + through_l1) / shared_bytes_each,
                    blocks * needs.stage_bytes / l2_bytes_each, load_latency / (needs.stages - 1)}) +
-         barrier;
+         (copies ? barrier : hand_over);
 }
 
 }  // namespace
@@ -57,19 +63,28 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
   const auto cycles = [&](int64_t blocks, int64_t steps) {
     return double(steps) * step_cycles(config, needs, double(blocks), device.architecture) + ending;
   };
-  const int64_t load =
-      ceil_div<int64_t>(grid.items, std::min<int64_t>(device.sm_count, grid.clusters));
-  const auto steps = int64_t(trimmed_share(config, kernel_size(traits, config)) *
-                             double(ceil_div<int64_t>(grid.steps, grid.parts)));
-  const int64_t rounds = load / config.blocks_per_sm;
-  double busiest = double(rounds) * cycles(config.blocks_per_sm, steps);
-  if (load % config.blocks_per_sm != 0) busiest += cycles(load % config.blocks_per_sm, steps);
+  const int64_t places = std::min<int64_t>(device.sm_count, grid.clusters);
+  const int64_t load = ceil_div(grid.items, places);
+  const int64_t longest = ceil_div<int64_t>(grid.steps, grid.parts);
+  const auto steps = int64_t(trimmed_share(config, kernel_size(traits, config)) * double(longest));
+  const int64_t together = config.loop == Loop::all_threads ? config.blocks_per_sm : 1;
+  const int64_t rounds = load / together;
+  double busiest = double(rounds) * cycles(together, steps);
+  if (load % together != 0) busiest += cycles(load % together, steps);
+  if (config.trim > Trim::result) {
+    // Uneven tiles fill most of the gaps that the longest leave.
+    const double even = double(grid.items) / double(places * together) * cycles(together, steps);
+    busiest = std::max(cycles(1, longest), even + uneven_gap * cycles(1, longest));
+  }
+  // Wide types take so long for a step that they do not wait for what misses L2.
+  const double scattered = is_wide(config.a.type) ? 1 : streaming;
   if (grid.streamed_tiles > 0) {
+    const double sum_bytes = 4.0 * needs.sum_registers * 32 * needs.tile_warps;
     const double sharers = std::max(1.0, double(grid.clusters) / double(grid.tiles));
-    busiest = streaming * cycles(1, ceil_div(grid.tiles * grid.steps, grid.clusters)) +
-              double(load) * ending + (1 + sharers) * 4 * area / l2_bytes_each;
+    busiest = scattered * cycles(1, ceil_div(grid.tiles * grid.steps, grid.clusters)) +
+              double(load) * ending + (1 + sharers) * sum_bytes / l2_bytes_each;
   } else if (config.split == Split::stream) {
-    busiest *= streaming;
+    busiest *= scattered;
   }
 
   const auto [batches, m, n, k, groups] = traits.size;

@@ -1,4 +1,4 @@
-// The cost model of the loop that every GPU but Hopper runs.
+// The cost model of the loop that every GPU but Hopper runs, and of doubles under either loop.
 #pragma once
 
 #include "ops/gemm/operations.hpp"

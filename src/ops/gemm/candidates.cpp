@@ -28,6 +28,16 @@ int64_t resident_clusters(const GemmConfig& config, int parts, const runtime::De
   return max_sms == 0 ? resident : std::min(resident, std::max(max_sms / blocks, 1) * per_sm);
 }
 
+/// A batch of wide matrices of one tile each waits for memory, which serves multiprocessors
+/// unevenly. With blocks of only two tiles, the GPU deals more of them to the quicker ones.
+int64_t launched_clusters(const GemmConfig& config, const GemmTraits& traits, const GemmGrid& whole,
+                          const GemmTuning& tuning, int64_t resident) {
+  const bool brief = config.loop == Loop::all_threads && config.blocks_per_sm > 1 &&
+                     is_wide(config.a.type) && config.split == Split::none &&
+                     whole.matrix_tiles == 1 && !traits.listed && tuning.max_sms == 0;
+  return brief ? std::max(resident, whole.tiles / 2) : resident;
+}
+
 /// The numbers of parts worth trying.
 std::vector<int> splits(const GemmConfig& config, const GemmGrid& whole, int64_t resident,
                         int wanted) {
@@ -71,6 +81,8 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
   if (config.skewed) return extras.skews;
+  const bool doubles = config.loop == Loop::producer_consumer && is_wide(config.a.type);
+  if (doubles || !extras.others) return doubles && extras.doubles;
   if (traits.fused || traits.is_scientific() || traits.windows) return true;
   if (!extras.plain) return false;
   const bool aligned = traits.inputs[0].direct && traits.inputs[1].direct &&
@@ -88,7 +100,9 @@ const char* type_misfit(const GemmConfig& config) {
     return "Its loop takes float32 and complex64 only as parts, which need a K of at least 256 and "
            "room in the workspace.";
   }
-  return is_wide(config.a.type) ? "Its loop takes no float64 or complex128." : nullptr;
+  return config.a.singly || config.b.singly
+             ? "Its loop takes float64 only in lines that start at multiples of 16 bytes."
+             : nullptr;
 }
 
 /// Why a config that has kernels has none for the call's epilogue or list; or null.
@@ -207,9 +221,10 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
     for (const int parts : splits(config, whole, unsplit, tuning.split_k)) {
       const int64_t resident = resident_clusters(config, parts, device, tuning.max_sms);
       if (resident == 0) continue;
-      const GemmGrid grid(config, size, parts, resident);
+      const GemmGrid grid(config, size, parts,
+                          launched_clusters(config, traits, whole, tuning, resident));
       const double microseconds =
-          config.loop == Loop::all_threads
+          config.loop == Loop::all_threads || is_wide(config.a.type)
               ? predict_all_threads(config, grid, traits, device)
               : predict_microseconds(config, grid, traits.seen_by(config.loop), device);
       candidates.push_back({&operation, config, grid,

@@ -30,7 +30,8 @@ void check_tuning(const char* call, const GemmTuning& tuning);
 int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device,
                          const char* call = "gemm");
 
-inline constexpr Extras every_extra{.scatters = true, .skews = true, .deals = true};
+inline constexpr Extras every_extra{
+    .scatters = true, .skews = true, .deals = true, .doubles = true};
 
 /// Adds one operation's candidates for `tuning.architecture`, and gives the reason if it has none.
 const char* add_configured(std::vector<GemmCandidate>& candidates, const ConfiguredGemm& operation,

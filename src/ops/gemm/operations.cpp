@@ -58,7 +58,7 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {64, 256}, .ping_pong = true}, fused);
   add({.tile = {64, 256}, .cluster = {2, 1}, .ping_pong = true}, fused);
   add({.tile = {128, 256}, .cluster = {1, 2}}, fused);
-  for (const int n : {128, 64, 32}) add({.tile = {128, n}}, fused);
+  for (const int n : {128, 64, 32}) add({.tile = {128, n}}, {.plain = false, .doubles = n > 32});
   // Packed weights, which take two warps on each scheduler to decode.
   for (const int n : {32, 16}) add({.tile = {128, n}, .split = cluster, .blocks_per_sm = 2}, fused);
   add({.tile = {128, 128}, .split = cluster}, fused);
@@ -71,6 +71,9 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {256, 128}, .cluster = {1, 2}}, fused);
   // The parts of float32.
   for (const int n : {128, 64}) add({.tile = {128, n}, .cluster = {2, 1}}, fused);
+  // Doubles, whose tiles take so long that a ragged last wave is often worth sharing.
+  constexpr Extras doubles{.doubles = true, .others = false};
+  for (const int n : {128, 64}) add({.tile = {128, n, 128}, .split = Split::stream}, doubles);
 
   // Every other GPU, and wide types on all. Of the longer and the shorter steps, each takes those
   // that it has room for.
@@ -138,6 +141,11 @@ void specialise_scientific(GemmConfig& config, const GemmTraits& traits) {
   const InputTraits& b = traits.kernel_a(!config.swap);
   config.parts = traits.parts;
   config.tile.k = config.tile.k * 2 / bytes_of(config.a.type) * config.parts;
+  if (config.loop == Loop::producer_consumer && is_wide(config.a.type)) {
+    // A warp keeps its share of B in registers, which have room for 32 columns.
+    const int across = std::max(config.tile.n / 32, 1);
+    config.warps = {GemmResources(config).tile_warps / across, across};
+  }
   config.conjugates_a = a.conjugated;
   config.conjugates_b = b.conjugated;
   const auto trims = [&](const InputTraits& input) {

@@ -15,6 +15,8 @@ struct Extras {
   bool deals = false;     ///< It reads a wide operand in place, by classes of K.
   bool unaligned = true;  ///< It takes problems with an operand that TMA cannot address.
   bool plain = true;      ///< It takes problems with no epilogue, groups or triangle, in 16 bits.
+  bool doubles = false;   ///< Under Hopper's loop, it takes float64 and complex128.
+  bool others = true;     ///< It takes other types than those.
 };
 
 struct BuiltIn {

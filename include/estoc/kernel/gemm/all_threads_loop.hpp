@@ -17,14 +17,22 @@ class Feed {
   ESTOC_DEVICE Feed(const SourceParams& params, Schedule schedule)
       : params_(params), schedule_(schedule), source_(next_source()) {}
 
-  template <int Part = 0, int Parts = 1>
+  /// How many of the next steps may be `Inner`: they meet no edge, and are not their work's last.
+  ESTOC_DEVICE int inner_steps() const { return steps_left_ - outer_steps_; }
+
+  template <int Part = 0, int Parts = 1, bool Inner = false>
   ESTOC_DEVICE void load(uint32_t stage) const {
-    source_.template load<Part, Parts>(stage);
+    if constexpr (Inner) {
+      source_.template load_inner<Part, Parts>(stage);
+    } else {
+      source_.template load<Part, Parts>(stage);
+    }
   }
 
+  template <bool Inner = false>
   ESTOC_DEVICE void advance() {
     source_.advance();
-    if (--steps_left_ != 0) return;
+    if (--steps_left_ != 0 || Inner) return;
     if (schedule_.done()) {
       source_.close();
     } else {
@@ -36,12 +44,15 @@ class Feed {
   ESTOC_DEVICE Source next_source() {
     const auto work = schedule_.next();
     steps_left_ = work.end_step - work.first_step;
+    if constexpr (Source::has_inner_steps)
+      outer_steps_ = greater(steps_left_ - Source::inner_steps(params_, work), 1);
     return {params_, work};
   }
 
   const SourceParams& params_;
   Schedule schedule_;
   int steps_left_;
+  int outer_steps_ = 0;  ///< Those at the work's end that are not inner.
   Source source_;
 };
 
@@ -70,15 +81,24 @@ ESTOC_DEVICE void all_threads_loop(const Params& params) {
     Step step;
     typename Step::Sums sums{};
     int steps_left = work.end_step - work.first_step;
-    ESTOC_NO_UNROLL
-    do {
+    const auto take_step = [&]<bool Inner>() __attribute__((always_inline)) {
       const uint32_t full = ring.take();
       ring.fill([&](uint32_t empty) __attribute__((always_inline)) {
         step.start(sums, full, [&]<int Slice>() {
-          if constexpr (Slice < parts) feed.template load<Slice, parts>(empty);
+          if constexpr (Slice < parts) feed.template load<Slice, parts, Inner>(empty);
         });
       });
-      feed.advance();
+      feed.template advance<Inner>();
+    };
+    ESTOC_NO_UNROLL
+    do {
+      if constexpr (Source::has_inner_steps) {
+        // Checks and branches just before the barrier leave the tensor cores idle. These have none.
+        const int rest = greater(steps_left - feed.inner_steps(), 1);
+        ESTOC_NO_UNROLL
+        for (; steps_left > rest; --steps_left) take_step.template operator()<true>();
+      }
+      take_step.template operator()<false>();
     } while (--steps_left > 0);
     // Where two blocks fit, an early start would crowd the next kernel onto the first that fall
     // idle.

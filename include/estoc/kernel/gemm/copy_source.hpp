@@ -18,20 +18,35 @@ class CopiedInput {
   static constexpr int tile_bytes = tile.bytes();
 
   ESTOC_DEVICE CopiedInput(const TensorView<const void, 4>& operand, const Work& work)
-      : from_(matrix(operand.as<const T>(), work),
-              {work.origin[Axis], k_origin<config>(work) + work.first_step * config.tile.k}) {
+      : from_(matrix(operand.as<const T>(), work), {work.origin[Axis], first_k(work)}) {
     from_.assume_aligned();
   }
 
-  template <int Part, int Parts>
+  /// How many tiles, from the work's first, lie wholly inside the operand.
+  ESTOC_DEVICE static int steps_inside(const TensorView<const void, 4>& operand, const Work& work) {
+    const auto extents = matrix(operand.as<const T>(), work).extents;
+    const bool has_rows = int(extents[0]) - work.origin[Axis] >= map.shape[0];
+    return has_rows ? (int(extents[1]) - first_k(work)) / config.tile.k : 0;
+  }
+
+  template <int Part, int Parts, bool Inside = false>
   ESTOC_DEVICE void load(uint32_t address) const {
-    copy_async<Part, Parts>(from_, RegularTileIterator<T, map, tile>(address));
+    const RegularTileIterator<T, map, tile> to(address);
+    if constexpr (Inside) {
+      copy_inside_async<Part, Parts>(from_, to);
+    } else {
+      copy_async<Part, Parts>(from_, to);
+    }
   }
 
   ESTOC_DEVICE void advance() { ++from_; }
   ESTOC_DEVICE void close() { from_.close(); }
 
  private:
+  ESTOC_DEVICE static int first_k(const Work& work) {
+    return k_origin<config>(work) + work.first_step * config.tile.k;
+  }
+
   /// The casts tell the compiler what the host has checked.
   ESTOC_DEVICE static TensorView<const T, 2> matrix(TensorView<const T, 4> all, const Work& work) {
     constexpr bool k_major = tile.order == Order::row_major;
@@ -63,6 +78,10 @@ class CopySource {
              Either<Axis == window_axis(config), CopiedWindows<config>, CopiedInput<shown, Axis>>>;
 
  public:
+  /// Only the products of 16 bits are so fast that the checks of the copies hold them up.
+  static constexpr bool has_inner_steps = bits_of(config.a.type) == 16 && !is_narrow(config) &&
+                                          !config.gathers && config.windows.axes == 0;
+
   ESTOC_DEVICE CopySource(const auto& params, const Work& work)
       : a_(params_of<2>(params), work),
         b_(params_of<3>(params), work),
@@ -70,6 +89,20 @@ class CopySource {
         packed_{{params.narrow.packed[0], work}, {params.narrow.packed[1], work}},
         scales_(params.narrow, params.gather, work),
         step_(work.first_step) {}
+
+  /// How many steps, from the work's first, are inner ones: they meet no edge of any operand.
+  ESTOC_DEVICE static int inner_steps(const auto& params, const Work& work) {
+    return lesser(Input<2>::steps_inside(params.a, work), Input<3>::steps_inside(params.b, work));
+  }
+
+  /// As `load`, for an inner step.
+  template <int Part, int Parts>
+  ESTOC_DEVICE void load_inner(uint32_t stage) const {
+    a_.template load<Part, Parts, true>(stage);
+    b_.template load<Part, Parts, true>(stage + needs.a_bytes);
+    if constexpr (copies_second)
+      second_.template load<Part, Parts, true>(stage + needs.a_bytes + b_.tile_bytes);
+  }
 
   /// Starts one of the `Parts` of this step's copies.
   template <int Part, int Parts>

@@ -197,10 +197,12 @@ template <class Encode>
   const int share = shared_lines(result_config(config), is_a);
   const TensorView<void, 4> lines = format.k_major ? view : view.transposed();
   // Skewed rows have a map for each class already, and a group starts at any row, so their boxes
-  // are whole. So are those of parts, in which stale bytes could pass for a mark.
-  const int64_t rows = ragged || config.parts > 1 ? round_up<int64_t>(1 << 30, share)
-                       : is_a && config.skewed    ? round_up<int64_t>(view.extents[2], share)
-                                                  : view.extents[2];
+  // are whole. So are those of parts, in which stale bytes could pass for a mark, and of doubles,
+  // whose products leave TMA the time.
+  const bool whole = ragged || config.parts > 1 || is_wide(config.a.type);
+  const int64_t rows = whole                   ? round_up<int64_t>(1 << 30, share)
+                       : is_a && config.skewed ? round_up<int64_t>(view.extents[2], share)
+                                               : view.extents[2];
   const int edge = format.k_major ? int(rows % share) : 0;
   if (edge != rows) encode(maps.whole, swizzled_map(lines, format.type, share));
   if (edge != 0) encode(maps.edge, swizzled_map(lines, format.type, edge));

@@ -18,6 +18,8 @@ class NarrowWgmmaStep;
 template <GemmConfig config>
 class PartsStep;
 template <GemmConfig config>
+class DoubleStep;
+template <GemmConfig config>
 class WindowSource;
 
 /// `params` must be the kernel's `__grid_constant__` parameter, where TMA can read its maps.
@@ -30,8 +32,9 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
     using Matrices = Either<is_composite(config), CompositeSource<config>,
                             Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
     using Source = Either<window_axis(config) != 0, WindowSource<config>, Matrices>;
-    using Step = Either<is_narrow(config), NarrowWgmmaStep<config>,
-                        Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
+    using ByWgmma = Either<is_narrow(config), NarrowWgmmaStep<config>,
+                           Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
+    using Step = Either<is_wide(config.a.type), DoubleStep<config>, ByWgmma>;
     producer_consumer_loop<config, ScheduleOf<config>, Source, Step, Output>(params);
   }
 }

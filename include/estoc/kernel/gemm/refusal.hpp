@@ -13,8 +13,9 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
   const auto [cluster_m, cluster_n] = config.cluster;
   ESTOC_REFUSE_IF(config.architecture != hopper,
                   "Only architecture 90 has the producer_consumer loop.");
-  ESTOC_REFUSE_IF(config.a.type == DataType::f32 || is_wide(config.a.type),
-                  "float32 operands need .loop = Loop::all_threads. So do wider ones.");
+  ESTOC_REFUSE_IF(config.a.type == DataType::f32 || config.a.type == DataType::c64,
+                  "float32 operands need .loop = Loop::all_threads. So do complex64 ones.");
+  ESTOC_REFUSE_IF(config.a.singly || config.b.singly, "TMA needs lines aligned to 16 bytes.");
   ESTOC_REFUSE_IF(config.consumers < 1 || config.consumers > 3,
                   "There must be 1, 2 or 3 consumers.");
   ESTOC_REFUSE_IF(config.blocks_per_sm < 1 || config.blocks_per_sm > 2,
@@ -43,6 +44,10 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
   const GemmResources needs(config);
   ESTOC_REFUSE_IF(needs.a.lines % (8 * cluster_n) != 0 || needs.b.lines % (8 * cluster_m) != 0,
                   "Each block of a cluster must load a multiple of 8 lines of a shared tile.");
+  const auto [down, across] = config.warps;
+  ESTOC_REFUSE_IF(is_wide(config.a.type) && (down * across != needs.tile_warps ||
+                                             m % (16 * down) != 0 || n != 32 * across),
+                  "For doubles, each warp must get a multiple of 16 rows, and 32 columns.");
   // ptxas also wants a single wgmma to fit in the registers that a thread starts with.
   ESTOC_REFUSE_IF(
       needs.sum_registers + needs.step_registers + 24 > needs.consumer_registers ||
@@ -159,8 +164,9 @@ ESTOC_HOST_DEVICE constexpr Verdict scientific_rules(const GemmConfig& config) {
                                        config.groups == Groups::k || config.gathers),
                   "Parts need a tile's K of 64, and take neither groups of K nor gathered rows.");
   ESTOC_REFUSE_IF(
-      is_wide(config.d.type) && (config.split == Split::cluster || config.split == Split::stream),
-      "Doubles and complex numbers split K only through the workspace.");
+      is_wide(config.d.type) &&
+          (config.split == Split::cluster || (config.split == Split::stream && config.parts > 1)),
+      "Doubles and complex numbers take no split of K in a cluster, and their parts no stream.");
   ESTOC_REFUSE_IF(config.trim != Trim::none && (config.split == Split::cluster || config.skewed),
                   "Triangles take neither a split of K in a cluster nor skewed rows.");
   return {};

@@ -54,6 +54,7 @@ struct GemmResources {
     const bool has_producer = config.loop == Loop::producer_consumer;
     if (is_narrow(config)) make_narrow(config);
     if (config.parts > 1) step_registers = config.tile.n / 2;
+    if (is_wide(config.a.type)) step_registers = 64;
     stage_bytes = a_bytes + b.bytes();
     if (has_producer) {
       share_among_consumers(config);

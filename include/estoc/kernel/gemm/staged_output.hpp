@@ -101,8 +101,7 @@ class StagedOutput {
     if constexpr (config.split == Split::stream) {
       const StreamPartials<config> partials(params_.output.partials, warp_);
       memset(results_, 0, sizeof(results_));  // They have left; this frees their registers.
-      if (work.end_step != int(params_.schedule.steps.value)) return partials.publish(sums);
-      partials.collect(sums, work.part);
+      if (!partials.complete(work, params_.schedule.steps.value, sums)) return;
     }
     if constexpr (fused) {
       tile_.finish(result(work.group_end), work, corner(work), sums, results_);

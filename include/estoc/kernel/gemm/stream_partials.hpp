@@ -13,18 +13,29 @@ namespace estoc {
 template <GemmConfig config>
 class StreamPartials {
   using Sums = GemmSums<config>;
-  using Patch = Vector<float, 4>;
+  using T = typename Sums::Element;
+  static constexpr int length = 16 / sizeof(T);
+  static constexpr int runs = Sums::size / length;
+  using Run = Vector<T, length>;
   static constexpr GemmResources needs{config};
-  static constexpr uint64_t raised = 0xffa5c3e17fb96d2bUL;  // Two signalling NaNs: never a sum.
+  static constexpr uint64_t raised = 0xfff5c3e17fb96d2bUL;  // Signalling NaN: never a sum.
 
  public:
   ESTOC_DEVICE StreamPartials(void* workspace, uint32_t warp)
       : own_(static_cast<char*>(workspace) +
              (blockIdx.x * needs.tile_warps + warp) * needs.partial_bytes) {}
 
+  /// Hands on the sums of a tile that a later block finishes, or else makes them whole.
+  ESTOC_DEVICE bool complete(const Work& work, uint32_t steps, Sums& sums) const {
+    if (work.end_step != int(steps)) return publish(sums), false;
+    collect(sums, work.part);
+    return true;
+  }
+
+ private:
   ESTOC_DEVICE void publish(const Sums& sums) const {
     ESTOC_UNROLL
-    for (int patch = 0; patch < Sums::patches; ++patch) at(own_, patch) = sums.patch(patch);
+    for (int run = 0; run < runs; ++run) at(own_, run) = sums.template vector<length>(run * length);
     __syncwarp();
     if (isa::lane() == 0) isa::store_release(flag(own_), raised);
   }
@@ -38,20 +49,21 @@ class StreamPartials {
       while (isa::load_acquire(flag(slot)) != raised) {
       }
       ESTOC_UNROLL
-      for (int patch = 0; patch < Sums::patches; ++patch)
-        sums.set(4 * patch, add_parts<config>(sums.patch(patch), at(slot, patch)));
+      for (int run = 0; run < runs; ++run) {
+        sums.set(run * length,
+                 add_parts<config>(sums.template vector<length>(run * length), at(slot, run)));
+      }
       __syncwarp();
       if (isa::lane() == 0) *flag(slot) = 0;
     }
   }
 
- private:
-  ESTOC_DEVICE static Patch& at(char* slot, int patch) {
-    return reinterpret_cast<Patch*>(slot)[patch * 32 + isa::lane()];
+  ESTOC_DEVICE static Run& at(char* slot, int run) {
+    return reinterpret_cast<Run*>(slot)[run * 32 + isa::lane()];
   }
 
   ESTOC_DEVICE static uint64_t* flag(char* slot) {
-    return reinterpret_cast<uint64_t*>(slot + Sums::patches * 32 * sizeof(Patch));
+    return reinterpret_cast<uint64_t*>(slot + runs * 32 * sizeof(Run));
   }
 
   char* own_;

@@ -9,7 +9,7 @@ namespace estoc {
 
 ESTOC_HOST_DEVICE constexpr ThreadMap sums_map(const GemmConfig& config) {
   const Place shape{config.tile.m, config.tile.n};
-  return config.loop == Loop::all_threads
+  return config.loop == Loop::all_threads || is_wide(config.a.type)
              ? over_warps(mma_sums_map(), shape, config.warps.m, config.warps.n)
              : over_warpgroups(mma_sums_map(), shape, config.ping_pong ? 1 : config.consumers);
 }
@@ -69,10 +69,10 @@ ESTOC_HOST_DEVICE constexpr int patch_of_factor(int factor, int patch) {
 }
 
 /// Adds the sums of two parts of K.
-template <GemmConfig config>
-ESTOC_HOST_DEVICE Vector<float, 4> add_parts(Vector<float, 4> a, Vector<float, 4> b) {
-  using Sum = Vector<Either<config.whole, uint32_t, float>, 4>;
-  return bits_as<Vector<float, 4>>(bits_as<Sum>(a) + bits_as<Sum>(b));
+template <GemmConfig config, class T, int N>
+ESTOC_HOST_DEVICE Vector<T, N> add_parts(Vector<T, N> a, Vector<T, N> b) {
+  using Sum = Vector<Either<config.whole, uint32_t, T>, N>;
+  return bits_as<Vector<T, N>>(bits_as<Sum>(a) + bits_as<Sum>(b));
 }
 
 }  // namespace estoc

@@ -128,6 +128,7 @@ class TmaInput {
     Coord<4, int> at = corner_;
     at[0] += panel * panel_length;
     at[k_major ? 0 : 1] += step * config.tile.k;
+    at[0] *= tma_elements(config.a.type);
     return at;
   }
 

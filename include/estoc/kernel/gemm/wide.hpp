@@ -5,6 +5,7 @@
 #include "estoc/core/complex.hpp"
 #include "estoc/kernel/gemm/double_step.hpp"
 #include "estoc/kernel/gemm/output_defaults.hpp"
+#include "estoc/kernel/gemm/stream_partials.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/kernel/gemm/tile_result.hpp"
 #include "estoc/tile/complex_atom.hpp"
@@ -57,7 +58,28 @@ class WideOutput : public OutputDefaults {
                           uint32_t warp)
       : params_(params), warp_(warp % GemmResources(config).tile_warps) {}
 
-  ESTOC_DEVICE void accept(const Work& work, const Sums& sums) const {
+  /// Brings the tile's `c` into L2, as the runs of a warp wait for it one after another.
+  ESTOC_DEVICE void begin(const Work& work) const {
+    const WideLinear<T> linear{params_.epilogue};
+    if (!linear.reads_c()) return;
+    constexpr int line = full_line_bytes / sizeof(T);
+    const bool by_rows = params_.epilogue.c.strides[3] == 1;
+    ESTOC_NO_UNROLL
+    for (uint32_t index = (warp_ * 32 + isa::lane()) * line; index < config.tile.m * config.tile.n;
+         index += GemmResources(config).tile_warps * 32 * line) {
+      Coord<4, int> at = work.origin;
+      at[2] += by_rows ? index / config.tile.n : index % config.tile.m;
+      at[3] += by_rows ? index % config.tile.n : index / config.tile.m;
+      if (TileResult<config>{params_.output.d, 0}.columns_from(at) > 0)
+        isa::prefetch_l2(linear.c_at(at));
+    }
+  }
+
+  ESTOC_DEVICE void accept(const Work& work, Sums& sums) const {
+    if constexpr (config.split == Split::stream) {
+      const StreamPartials<config> partials(params_.output.partials, warp_);
+      if (!partials.complete(work, params_.schedule.steps.value, sums)) return;
+    }
     const Place own = Sums::origin(warp_ * 32);
     Coord<4, int> corner{work.origin[0], work.origin[1], work.origin[2] + own[0],
                          work.origin[3] + own[1]};
