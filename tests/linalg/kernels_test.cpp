@@ -27,9 +27,12 @@ TEST(Solvers, TakeSeveralPanelsWithSeveralWarps) {
 }
 
 TEST(Solvers, PassNotesBetweenBlocks) {
-  const linalg::Options options{.tuning = in_blocks};
-  EXPECT_TRUE(solves({lu_factor, f64, 2500, 4, 0, 1, options}));
-  EXPECT_TRUE(solves({geqrf, f32, 2500, 3, 0, 2, options}));
+  for (const int architecture : {0, 80}) {  // Only Hopper has clusters.
+    const linalg::Options options{
+        .tuning = {.max_shared_bytes = 4096, .architecture = architecture}};
+    EXPECT_TRUE(solves({lu_factor, f64, 2500, 4, 0, 1, options}));
+    EXPECT_TRUE(solves({geqrf, f32, 2500, 3, 0, 2, options}));
+  }
 }
 
 TEST(Solvers, StreamTheRowsThatRegistersCannotHold) {

@@ -94,7 +94,8 @@ def test_16_threads_beside_a_neighbour_that_comes_and_goes(neighbour):
 @needs_gpu
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_call_beside_a_neighbour_that_holds_most_multiprocessors(name, neighbour):
-    """Stream K must end beside it. Large clusters and cooperative launches may wait for it."""
+    """Stream K and Cholesky must end beside it. Clusters and cooperative launches may wait."""
+    must_end = name in (*STREAM_K, "large_cholesky")
     worker = Worker([name], seed=0)
 
     def queue():
@@ -104,10 +105,10 @@ def test_a_call_beside_a_neighbour_that_holds_most_multiprocessors(name, neighbo
     with torch.cuda.stream(worker.stream):
         queue()  # Loading a kernel or mapping memory may wait for the whole GPU.
         worker.stream.synchronize()
-        with neighbour.holding(megacycles=20_000 if name in STREAM_K else 400):
+        with neighbour.holding(megacycles=20_000 if must_end else 400):
             found = queue()
             worker.stream.synchronize()
-            assert neighbour.is_holding() or name not in STREAM_K
+            assert neighbour.is_holding() or not must_end
         assert not any(differ(results, *worker.expected) for results in found)
 
 

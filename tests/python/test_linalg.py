@@ -128,6 +128,71 @@ def test_a_tall_panel_on_one_multiprocessor(name):
     check(name, 1100, 5, F64, sorts=["random"], max_sms=1)
 
 
+@pytest.mark.parametrize("name", ["lu_factor", "geqrf"])
+@pytest.mark.parametrize(
+    ("rows", "columns", "dtype", "architecture"),
+    [
+        (1500, 29, F32, 0),
+        pytest.param(2100, 32, F64, 0, marks=full),
+        pytest.param(1100, 13, C128, 0, marks=full),
+        pytest.param(1500, 29, F32, 80, marks=full),
+        pytest.param(9000, 20, F64, 0, marks=full),
+    ],
+    ids=str,
+)
+def test_a_wide_panel_in_a_cluster_or_a_grid(name, rows, columns, dtype, architecture):
+    check(name, rows, columns, dtype, sorts=["random", "graded"], architecture=architecture)
+
+
+def flows(a, **options):
+    return "estoc_cholesky_flow" in linalg.explain("cholesky_ex", a, **options).kernels
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype"),
+    [
+        (171, F64),
+        *(pytest.param(*each, marks=full) for each in [(260, F32), (192, C64), (131, C128)]),
+    ],
+    ids=str,
+)
+def test_cholesky_in_a_flow_of_tiles(size, dtype):
+    assert flows(np.eye(size, dtype=dtype))
+    check("cholesky", size, size, dtype)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_sms": 1},
+        pytest.param({"upper": True}, marks=full),
+        pytest.param({"storages": [Storage(step=2, reversed_axes=(-1, -2))]}, marks=full),
+        pytest.param({"architecture": 80}, marks=full),
+    ],
+    ids=["one block", "upper", "strided", "older architecture"],
+)
+def test_a_flow_of_tiles_with_options(options):
+    check("cholesky", 171, 171, F64, sorts=["random", "graded"], **options)
+
+
+def test_a_flow_of_tiles_reports_the_first_bad_column_and_keeps_those_before():
+    places = [0, 17, 63, 64, 170]
+    a = random_batch("cholesky", (len(places) + 1, 171, 171), F64)
+    assert flows(a)
+    clean, _ = run("cholesky_ex", a)
+    for index, place in enumerate(places):
+        a[index, 170, 170] = -1
+        a[index, place, place] = np.nan if index % 2 else 0
+    factors, info = run("cholesky_ex", a)
+    assert info.tolist() == [place + 1 for place in places] + [0]
+    for found, right, place in zip(factors, clean, [*places, 171], strict=True):
+        np.testing.assert_array_equal(found[:, :place], right[:, :place])
+
+
+def test_a_gpu_with_slow_doubles_keeps_to_the_recursion():
+    assert not flows(np.eye(300, dtype=F32), architecture=86)
+
+
 @pytest.mark.parametrize("rows", [3000, pytest.param(40000, marks=full)])
 def test_qr_of_a_tall_matrix(rows):
     a = gaussian((rows, 5), F64)

@@ -8,9 +8,6 @@ using solve::Diagonal;
 using solve::Part;
 using solve::Task;
 
-/// A power of two, so that the blocks stay aligned, and all but the last are alike.
-int64_t first_half(int64_t columns) { return int64_t(std::bit_floor(uint64_t(columns - 1))); }
-
 /// Blocks of a few elements always fit, unless an operation was asked for.
 void require_larger(const SolverSteps& steps, int64_t columns) {
   if (columns > 4) return;
@@ -31,6 +28,7 @@ void add_cholesky_columns(SolverSteps& steps, const Stack& a, const Stack& out,
                         .read = Part::lower,
                         .written = Part::lower});
   };
+  if (flow_is_fastest(a, steps.limits)) return steps.flow(a, out, reports);
   // Rows below the diagonal block need no exchange, so idle multiprocessors had better take them.
   if (a.count() >= steps.limits.sm_count / 2 && factor(a.rows())) return;
   if (factor(width)) {
@@ -59,8 +57,12 @@ void add_cholesky_columns(SolverSteps& steps, const Stack& a, const Stack& out,
 std::optional<bool> add_leaf(SolverSteps& steps, Task task, const Stack& a, const Reports& reports,
                              bool pivoting) {
   TileWork work{.task = task, .a = a, .factors = a, .reports = reports, .pivoting = pivoting};
-  if (steps.tiles(work)) return true;
   const PanelDesign design = panel_design(task, a, steps.limits);
+  // Shared memory is slow for so many rows, and these matrices leave multiprocessors for clusters.
+  const bool spreads = design.clustered && a.rows() > 2 * int64_t{PanelDesign::threads} &&
+                       steps.limits.operation == nullptr &&
+                       a.count() * runtime::DeviceInfo::max_cluster <= steps.limits.sm_count;
+  if (!spreads && steps.tiles(work)) return true;
   if (a.columns() > design.team.panel) return {};
   if (a.count() > design.teams && a.columns() > 8) {
     // In a large batch, a block for each narrower panel beats teams that take turns.
@@ -96,17 +98,23 @@ int64_t reflectors_at_once(const Stack& a) {
 }
 
 /// Their product is `1 - v @ inverse(t) @ v.H`, where `t` is a triangle of `v.H @ v` with the
-/// reciprocals of `tau` on its diagonal.
+/// reciprocals of `tau` on its diagonal. For the adjoint, `both` may be `a` and `c` side by side.
+/// Below the diagonal `v.H @ a` is `v.H @ v`, so one product then does for two.
 void add_block_reflection(SolverSteps& steps, const Stack& a, const Stack& tau, const Stack& c,
-                          bool adjoint) {
+                          bool adjoint, const MaybeStack& both = {}) {
   if (c.is_empty()) return;
   const int64_t before = steps.builder.used;
   const Stack v = steps.scratch(a, a.rows(), a.columns());
-  const Stack triangle = steps.scratch(a, a.columns(), a.columns());
-  const Stack weights = steps.scratch(c, a.columns(), c.columns());
   steps.copy(a, v, Part::lower, true);
-  steps.multiply(v.adjoint(), v, {}, triangle);
-  steps.multiply(v.adjoint(), c, {}, weights);
+  const int64_t count = a.columns();
+  const auto product_with = [&](const Stack& right) {
+    const Stack product = steps.scratch(right, count, right.columns());
+    steps.multiply(v.adjoint(), right, {}, product);
+    return product;
+  };
+  const Stack first = product_with(both.value_or(v));
+  const Stack triangle = first.columns(0, count);
+  const Stack weights = both ? first.from(0, count) : product_with(c);
   add_triangular_solve(steps,
                        {triangle, adjoint ? Part::lower : Part::upper, Diagonal::inverted, tau},
                        weights, weights);
@@ -119,7 +127,7 @@ void add_qr_columns(SolverSteps& steps, Stack a, Reports reports, int64_t at_onc
     const int64_t half = std::min(first_half(a.columns()), at_once);
     add_qr_columns(steps, a.columns(0, half), reports, at_once);
     if (reports.line)
-      add_block_reflection(steps, a.columns(0, half), *reports.line, a.from(0, half), true);
+      add_block_reflection(steps, a.columns(0, half), *reports.line, a.from(0, half), true, a);
     a = a.from(half, half);
     reports = reports.from(half);
   }

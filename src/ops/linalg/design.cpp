@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ops/gemm/all_threads_cost.hpp"
 #include "ops/gemm/candidates.hpp"
 #include "ops/gemm/cost.hpp"
 #include "ops/linalg/effort.hpp"
@@ -214,6 +215,82 @@ class TileModel {
   int64_t matrices_;
 };
 
+/// The cycles of the ways to take Cholesky's first columns, as timings on a Hopper GPU show them.
+class CholeskyModel {
+ public:
+  CholeskyModel(const Stack& a, const SolverLimits& limits)
+      : limits_(limits), type_(a.view.type), price_(type_), count_(double(a.count())) {}
+
+  [[nodiscard]] double in_flow(const Stack& a) const {
+    const double down = whole(double(a.rows()), side);
+    const double across = whole(double(a.columns()), side);
+    const double tiles = across * (down - (across - 1) / 2);
+    const double steps = side / panel * across * (across - 1) * (down / 2 - (2 * across - 1) / 6);
+    const double step = 350 + side * side * panel /
+                                  products_each(is_complex(type_) ? DataType::c128 : DataType::f64,
+                                                limits_.architecture);
+    const double work = count_ * (steps * step + tiles * (16000 + 2700 * price_.product));
+    return launch +
+           soft_max(4, {work / limits_.sm_count, across * (19000 + 1500 * price_.product)});
+  }
+
+  [[nodiscard]] double otherwise(const Stack& a) const {
+    if (a.count() >= limits_.sm_count / 2) {
+      const auto designs = tile_designs(
+          {.task = Task::cholesky, .a = a, .factors = a, .read = solve::Part::lower}, limits_);
+      if (!designs.empty()) return designs[0].microseconds * limits_.device->clock_hertz / 1e6;
+    }
+    if (a.columns() <= solve::FlowParams::side) return INFINITY;
+    const int64_t half = first_half(a.columns());
+    const auto rest = double(a.columns() - half);
+    const double products = count_ * double(half) * rest * (double(a.rows() - half) - rest / 2);
+    const runtime::DeviceInfo& device = *limits_.device;
+    // About half of the time in memory hides behind the products.
+    const double bytes = count_ * double(a.rows() - half) * bytes_of(type_) *
+                         (2 * rest + double(half) * (has_parts() ? 4 : 1));
+    return least(a.columns(0, half)) + join + products / gemm_rate() / limits_.sm_count +
+           bytes / 2 * device.clock_hertz / device.dram_bytes_per_second +
+           least(a.from(half, half));
+  }
+
+ private:
+  static constexpr double side = solve::FlowParams::side;
+  static constexpr double panel = solve::FlowParams::panel;
+  static constexpr double launch = 6000;
+  static constexpr double join = 50000;  ///< The GEMMs' launches, copies and ragged ends.
+
+  [[nodiscard]] double least(const Stack& a) const { return std::min(in_flow(a), otherwise(a)); }
+
+  /// Whether the GEMM copies floats into parts, of which it takes six products.
+  [[nodiscard]] bool has_parts() const {
+    return real_type(type_) == DataType::f32 && limits_.architecture == hopper;
+  }
+
+  [[nodiscard]] double gemm_rate() const {
+    return has_parts() ? products_each(DataType::bf16, hopper) / 6 / price_.product
+                       : 0.75 * products_each(type_, limits_.architecture);
+  }
+
+  const SolverLimits& limits_;
+  DataType type_;
+  Prices price_;
+  double count_;
+};
+
+/// How many clusters of that size run at once. It is zero where there are none.
+int resident_clusters(int blocks, const SolverLimits& limits) {
+  return limits.architecture == hopper && blocks <= runtime::DeviceInfo::max_cluster
+             ? limits.device->resident_clusters[0][blocks]
+             : 0;
+}
+
+/// The shared memory for a block's rows of a panel, or zero if its notes leave too little.
+int staged_bytes(const TeamShape& team, int bytes, const SolverLimits& limits) {
+  const int rows = team.threads * team.rows * solve::pitch_for(team.panel, bytes) * bytes;
+  const int notes = 2 * team.notes() * solve::note_bytes(team.panel, bytes);
+  return rows + notes + reserved_shared_bytes <= sm_shared_bytes(limits.architecture) ? rows : 0;
+}
+
 }  // namespace
 
 SolverLimits::SolverLimits(const char* call, const runtime::DeviceInfo& device,
@@ -245,6 +322,18 @@ std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& l
   return designs;
 }
 
+bool flow_is_fastest(const Stack& a, const SolverLimits& limits) {
+  using solve::FlowParams;
+  constexpr int notes_bytes = 4096;
+  const bool has_fast_doubles = products_each(DataType::f64, limits.architecture) >= 64;
+  if (limits.operation != nullptr || !has_fast_doubles ||
+      FlowParams::shared_bytes(bytes_of(a.view.type)) + notes_bytes > limits.shared_bytes ||
+      (a.rows() > a.columns() && a.columns() % FlowParams::side != 0))
+    return false;
+  const CholeskyModel model(a, limits);
+  return model.in_flow(a) <= model.otherwise(a);
+}
+
 PanelDesign panel_design(Task task, const Stack& a, const SolverLimits& limits) {
   constexpr int threads = PanelDesign::threads;
   constexpr double between_panels = 30000;  // The launches that apply one to the next.
@@ -257,18 +346,30 @@ PanelDesign panel_design(Task task, const Stack& a, const SolverLimits& limits) 
       if ((rows + (reflects(task) ? 2 : 1)) * panel * price.words > 192) continue;
       const int64_t needed = ceil_div<int64_t>(a.rows(), threads * rows);
       const int blocks = int(std::min<int64_t>(needed, limits.sm_count));
-      const int teams = int(std::min<int64_t>(a.count(), limits.sm_count / blocks));
+      const bool streams = needed > blocks;
+      const int clusters = streams ? 0 : resident_clusters(blocks, limits);
+      const int teams = int(std::min<int64_t>(
+          {a.count(), limits.sm_count / blocks, clusters > 0 ? clusters : limits.sm_count}));
       const double streamed = (double(needed) / blocks - 1) * rows;
+      // A loop costs idle columns and moves, which only QR's long code repays.
+      const bool loops = reflects(task) && !streams;
       const double length = panel * column_effort(task, price, team, 1, false).issue;
+      const double exchange = clusters == 0 ? 1300 + 600 * whole(blocks, 32) : blocks > 1 ? 500 : 0;
       const double column = (column_effort(task, price, team, threads * rows, false).chain + 300) *
-                                (1 + length / rates.instructions) +
-                            500 + 600 * whole(blocks, 32) +
+                                (loops ? 1.3 + 0.1 * rows : 1 + length / rates.instructions) +
+                            exchange +
                             3 * streamed * std::max(700.0, threads * panel * price.words * 4 / 13);
       const double cycles = whole(double(a.count()), teams) * column +
                             (panel < a.columns() ? between_panels : between_panels / 2) / panel;
       if (cycles >= least) continue;
       least = cycles;
-      best = {team, blocks, teams, needed > blocks};
+      best = {.team = team,
+              .blocks = blocks,
+              .teams = teams,
+              .steps = loops ? 4 : panel,
+              .staged_bytes = streams ? 0 : staged_bytes(team, bytes_of(a.view.type), limits),
+              .streams = streams,
+              .clustered = clusters > 0};
     }
   }
   return best;

@@ -1,6 +1,8 @@
 // Chooses how threads share the matrices of one launch, by a model of its time.
 #pragma once
 
+#include <bit>
+
 #include "ops/linalg/matrices.hpp"
 #include "ops/linalg/operations.hpp"
 #include "runtime/device.hpp"
@@ -18,6 +20,11 @@ struct SolverLimits {
   int shared_bytes;                ///< Of a block.
   const TeamOperation* operation;  ///< Null unless one is asked for.
 };
+
+/// A power of two, so that a recursion's blocks stay aligned, and all but the last are alike.
+inline int64_t first_half(int64_t columns) {
+  return int64_t(std::bit_floor(uint64_t(columns - 1)));
+}
 
 struct TileDesign {
   const TeamOperation* operation;
@@ -40,10 +47,16 @@ struct PanelDesign {
   solve::TeamShape team;
   int blocks;  ///< In a team.
   int teams;
+  int steps;         ///< As in `solve::PanelConfig`.
+  int staged_bytes;  ///< Zero if rows go straight to registers.
   bool streams;
+  bool clustered;
 };
 
 /// For the first columns of `a`. Its panel may be narrower than `a` is.
 PanelDesign panel_design(solve::Task task, const Stack& a, const SolverLimits& limits);
+
+/// Whether one launch of `factor_in_flow` beats teams and halves, for Cholesky's first columns.
+bool flow_is_fastest(const Stack& a, const SolverLimits& limits);
 
 }  // namespace estoc::ops

@@ -36,8 +36,9 @@ std::string spelled(solve::Diagonal diagonal) {
 }
 
 std::string spelled(solve::Access access) {
-  return text("{Order::", std::array{"absent", "vectors", "rows", "columns"}[int(access.order)],
-              ", ", spelled(access.conjugated), "}");
+  return text(
+      "{solve::Order::", std::array{"absent", "vectors", "rows", "columns"}[int(access.order)],
+      ", ", spelled(access.conjugated), "}");
 }
 
 std::string spelled(const solve::TeamShape& team) { return team_source(team); }
@@ -83,12 +84,20 @@ runtime::KernelSource tile_source(DataType type, const solve::TileConfig& config
 }
 
 runtime::KernelSource panel_source(DataType type, const solve::PanelConfig& config) {
-  return solver_kernel(text(task_names.at(int(config.task)), "_panel"), "panel_kernel.hpp",
-                       text(config.team.threads, ", 1"), "PanelParams",
-                       text("factor_panels<", element(type), ", PanelConfig",
-                            fields(config.task, config.team, config.batch_axes, config.vectors,
-                                   config.streams, config.pivoting),
-                            ">"));
+  return solver_kernel(
+      text(task_names.at(int(config.task)), "_panel"), "panel_kernel.hpp",
+      text(config.team.threads, ", 1"), "PanelParams",
+      text("factor_panels<", element(type), ", PanelConfig",
+           fields(config.task, config.team, config.batch_axes, config.vectors, config.staged,
+                  config.steps, config.streams, config.clustered, config.pivoting),
+           ">"));
+}
+
+runtime::KernelSource flow_source(DataType type, const solve::FlowConfig& config) {
+  return solver_kernel("cholesky_flow", "flow_kernel.hpp", text(solve::FlowParams::threads, ", 1"),
+                       "FlowParams",
+                       text("factor_in_flow<", element(type), ", FlowConfig",
+                            fields(config.batch_axes, config.a, config.factors), ">"));
 }
 
 runtime::KernelSource swap_source(DataType type, int batch_axes, bool vectors) {

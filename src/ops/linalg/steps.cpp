@@ -1,6 +1,7 @@
 // Builds the parameters of the solvers' kernels, and hands products to the GEMM's planner.
 #include "ops/linalg/steps.hpp"
 
+#include "ops/gemm/candidates.hpp"
 #include "ops/gemm/choice.hpp"
 #include "ops/gemm/planner.hpp"
 #include "ops/linalg/sources.hpp"
@@ -177,7 +178,7 @@ void SolverSteps::prepare_panels() {
 void SolverSteps::panel(solve::Task task, const Stack& a, const Reports& reports, bool pivoting,
                         const PanelDesign& design) {
   const Stack mailbox = mailbox_.value();  // NOLINT(*-unchecked-optional-access)
-  if (stamps_ == 0) copy({}, mailbox);
+  if (stamps_ == 0 && !design.clustered) copy({}, mailbox);
   const Batching batching(builder, {a, reports.line, reports.info});
   solve::PanelParams params{};
   batching.set(params.batch);
@@ -185,7 +186,8 @@ void SolverSteps::panel(solve::Task task, const Stack& a, const Reports& reports
   batching.set(params.findings, reports);
   builder.bind(params.mailbox.slots, mailbox);
   params.mailbox.first_stamp = stamps_;
-  stamps_ += uint32_t(a.columns() * ceil_div<int64_t>(batching.count, design.teams));
+  if (!design.clustered)
+    stamps_ += uint32_t(a.columns() * ceil_div<int64_t>(batching.count, design.teams));
   const int64_t before = builder.used;
   if (design.streams && task == solve::Task::lu)
     builder.bind(params.positions, builder.reserve_bytes(4 * a.rows() * design.teams));
@@ -193,11 +195,56 @@ void SolverSteps::panel(solve::Task task, const Stack& a, const Reports& reports
   params.columns = int(a.columns());
   params.blocks = design.blocks;
   params.matrices = uint32_t(batching.count);
-  builder.emit(panel_source(a.view.type, {task, design.team, batching.axes(), has_vectors(a),
-                                          design.streams, pivoting}),
+  const bool is_staged = design.staged_bytes > 0;
+  const solve::PanelConfig config{.task = task,
+                                  .team = design.team,
+                                  .batch_axes = batching.axes(),
+                                  .vectors = is_staged || has_vectors(a),
+                                  .staged = {is_staged ? access_to(a).order : Order::absent},
+                                  .steps = design.steps,
+                                  .streams = design.streams,
+                                  .clustered = design.clustered,
+                                  .pivoting = pivoting};
+  builder.emit(panel_source(a.view.type, config),
                {.blocks = unsigned(design.teams * design.blocks),
                 .threads = PanelDesign::threads,
-                .cooperative = design.blocks > 1},
+                .cluster = design.clustered ? unsigned(design.blocks) : 1,
+                .shared_bytes = unsigned(design.staged_bytes),
+                .cooperative = !design.clustered && design.blocks > 1},
+               builder.parameter(params));
+  builder.used = before;
+}
+
+void SolverSteps::flow(const Stack& a, const Stack& out, const Reports& reports) {
+  using solve::FlowParams;
+  if (out.view.conjugated) return flow(a.conjugated(), out.conjugated(), reports);
+  const Batching batching(builder, {a, out, reports.info});
+  const int64_t down = ceil_div<int64_t>(a.rows(), FlowParams::side);
+  const int64_t across = ceil_div<int64_t>(a.columns(), FlowParams::side);
+  const int64_t before = builder.used;
+  const Stack counts{{builder.reserve(
+      TensorView<float, 2>{nullptr, {1 + batching.count * down, 2 * FlowParams::spacing}, {}}, 1)}};
+  copy({}, counts);
+  FlowParams params{};
+  batching.set(params.batch);
+  batching.set(params.a, a);
+  batching.set(params.factors, out);
+  batching.set(params.findings, reports);
+  builder.bind(params.tickets, counts);
+  builder.bind(params.progress, counts.from(1, 0));
+  params.rows = int(a.rows());
+  params.columns = int(a.columns());
+  params.tiles_down = int(down);
+  params.tiles = uint32_t(across * down - across * (across - 1) / 2);
+  params.matrices = Divisor(batching.count);
+  const unsigned tiles = checked_blocks(limits.call, batching.count * params.tiles);
+  // A neighbour's products would hold up the diagonal, so each block has a multiprocessor.
+  const int shared_bytes = std::max(FlowParams::shared_bytes(bytes_of(a.view.type)),
+                                    sm_shared_bytes(limits.architecture) / 2);
+  builder.emit(flow_source(a.view.type, {batching.axes(), access_to(a), access_to(out)}),
+               {.blocks = std::min(tiles, unsigned(limits.sm_count)),
+                .threads = FlowParams::threads,
+                .shared_bytes = unsigned(shared_bytes)},
                builder.parameter(params));
   builder.used = before;
 }

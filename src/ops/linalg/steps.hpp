@@ -23,7 +23,10 @@ class SolverSteps {
   void panel(solve::Task task, const Stack& a, const Reports& reports, bool pivoting,
              const PanelDesign& design);
 
-  /// Reserves the mailbox, which the first panel clears.
+  /// Cholesky's first columns in one launch, as `solve::FlowParams` says. `a` may be `out`.
+  void flow(const Stack& a, const Stack& out, const Reports& reports);
+
+  /// Reserves the mailbox, which the first panel that needs it clears.
   void prepare_panels();
 
   /// Exchanges rows by pivots `first` to `end`, in all columns but those from `skipped` to

@@ -41,16 +41,17 @@ class BatchIndex {
     return {data, matrices.row_stride, matrices.column_stride};
   }
 
-  /// One thread calls it, with the first column that failed in this block of the matrix, or 0. Of
-  /// the indices that share a broadcast matrix, the first reports.
-  ESTOC_DEVICE void report(const Findings& findings, int failed) const {
+  /// One thread calls it, with the first column that failed in this block of the matrix, or 0. The
+  /// block starts `offset` further down the diagonal than `findings` say. Of the indices that share
+  /// a broadcast matrix, the first reports.
+  ESTOC_DEVICE void report(const Findings& findings, int failed, int offset = 0) const {
     bool reports = findings.info.data != nullptr;
     ESTOC_UNROLL
     for (int axis = 0; axis < Axes; ++axis)
       reports &= findings.info.batch_strides[axis] != 0 || at_[axis] == 0;
     int* info = in<int>(findings.info).data;
-    if (reports && (findings.first == 0 || (failed != 0 && *info == 0)))
-      *info = failed + findings.first;
+    const int first = findings.first + offset;
+    if (reports && (first == 0 || (failed != 0 && *info == 0))) *info = failed + first;
   }
 
  private:

@@ -23,14 +23,14 @@ ESTOC_DEVICE int cholesky_panel(const Team& team, HeldRows<Team>& rows, int coun
     return line;
   };
   Real<T> diagonals[places] = {};
-  int failed = 0;
+  uint32_t failures = 0;  // A bit for each column, which takes no branch.
   ESTOC_UNROLL
   for (int k = 0; k < panel; ++k) {
     if (k >= count) break;
     const auto column =
         pass(team.note(k, 0).values, [&](int place) { return rows.held[place][k]; });
     const Real<T> diagonal = real_part(column[k]);
-    if (failed == 0 && !(diagonal > 0 && isfinite(diagonal))) failed = k + 1;
+    failures |= uint32_t{!(diagonal > 0 && isfinite(diagonal))} << k;
     if (team.row(k / Team::lanes) == k) diagonals[k / Team::lanes] = diagonal;
     const Divider<Real<T>> divide(diagonal);
     rows.update([&](auto& row) {
@@ -48,7 +48,7 @@ ESTOC_DEVICE int cholesky_panel(const Team& team, HeldRows<Team>& rows, int coun
     ESTOC_UNROLL
     for (int k = 0; k < panel; ++k) row[k] = row[k] * real_part(roots[k]);
   });
-  return failed;
+  return __ffs(int(failures));
 }
 
 /// Replaces the lower triangle of `a` with its factor, and leaves rubbish in the upper one. `a` may

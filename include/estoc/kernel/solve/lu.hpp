@@ -58,6 +58,8 @@ struct Claim {
 /// One lane's part of a note about a pivot.
 template <class T>
 struct PivotShare {
+  static constexpr bool has_more = false;  ///< Whether it uses that part of a note.
+
   Claim<T> claim;
   Words<T> element;
 
@@ -91,13 +93,14 @@ ESTOC_DEVICE int swapped(int position, int first, int second) {
 
 /// Factors a panel's first `count` columns, and tells `record(column, position)` each pivot. Gives
 /// the first column whose pivot is zero, from 1, or else 0.
-template <class Team>
+template <Extent Limit = Extent{}, class Team>
 ESTOC_DEVICE int lu_panel(Team& team, auto& rows, int count, bool pivoting, const auto& record) {
   using T = typename Team::Element;
   constexpr int run = 16 / sizeof(T);
+  constexpr int width = lesser(Limit.width, Team::panel);
   int failed = 0;
   ESTOC_UNROLL
-  for (int k = 0; k < Team::panel; ++k) {
+  for (int k = 0; k < lesser(Limit.steps, width); ++k) {
     if (k >= count) break;
     auto best = Claim<T>::of(0, team.lane());
     bool is_first = true;
@@ -112,7 +115,7 @@ ESTOC_DEVICE int lu_panel(Team& team, auto& rows, int count, bool pivoting, cons
       rows.read([&](const auto& row) {
         if (row.position != best.position()) return;
         ESTOC_UNROLL
-        for (int j = 0; j < Team::panel; j += run) {
+        for (int j = 0; j < width; j += run) {
           if (j + run > k) part_of<run>(note.values, j) = part_of<run>(row, j);
         }
       });
@@ -129,7 +132,7 @@ ESTOC_DEVICE int lu_panel(Team& team, auto& rows, int count, bool pivoting, cons
       if (row.position <= k) return;
       row[k] = divide(row[k]);
       ESTOC_UNROLL
-      for (int j = 0; j < Team::panel; ++j) {
+      for (int j = 0; j < width; ++j) {
         if (j > k) row[j] = plus_product(row[j], -row[k], pivot[j]);
       }
     });

@@ -128,8 +128,11 @@ struct PanelConfig {
   Task task;  ///< `lu` or `geqrf`.
   TeamShape team;
   int batch_axes;
-  bool vectors;
-  bool streams;  ///< There are more rows than all the threads hold.
+  bool vectors;    ///< Its threads can move 16 bytes of a row at once.
+  Access staged;   ///< Unless absent, a block's rows pass through shared memory.
+  int steps;       ///< The columns in each turn of its loop. If it streams, all of them.
+  bool streams;    ///< There are more rows than all the threads hold.
+  bool clustered;  ///< A team is a cluster, and needs no mailbox.
   bool pivoting = true;
 };
 
@@ -144,6 +147,43 @@ struct PanelParams {
   int columns;
   int blocks;  ///< In a team.
   uint32_t matrices;
+};
+
+struct FlowConfig {
+  int batch_axes;
+  Access a;
+  Access factors;  ///< Not conjugated.
+};
+
+/// Cholesky's first columns, in square tiles. Unless they are all of its columns, they fill their
+/// tiles.
+struct FlowParams {
+  static constexpr int threads = 256;
+  static constexpr int side = 64;
+  static constexpr int panel = 16;
+  static constexpr int spacing = 4;  ///< Of the counts of progress, so that each has a sector.
+
+  ESTOC_HOST_DEVICE static constexpr int stages(int element_bytes) {
+    return element_bytes > 8 ? 4 : 6;
+  }
+
+  ESTOC_HOST_DEVICE static constexpr int shared_bytes(int element_bytes) {
+    return side * element_bytes *
+           (pitch_for(side, element_bytes) +
+            2 * stages(element_bytes) * pitch_for(panel, element_bytes));
+  }
+
+  Batch batch;
+  Matrices a;
+  Matrices factors;
+  Findings findings;
+  uint32_t* tickets;   ///< How many tiles have been taken. It starts as zero.
+  uint64_t* progress;  ///< For each row of tiles, how many panels are done. So do these.
+  int rows;
+  int columns;
+  int tiles_down;
+  uint32_t tiles;  ///< Of one matrix.
+  Divisor matrices;
 };
 
 /// Exchanges rows as pivots `first` to `end` say, in all columns but those from `skipped` to

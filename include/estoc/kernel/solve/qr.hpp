@@ -17,6 +17,8 @@ ESTOC_DEVICE Real<T> trace_of(T x) {
 /// A warp scales its part of a column by its own largest element, so that one exchange is enough.
 template <class T>
 struct ReflectorShare {
+  static constexpr bool has_more = true;
+
   uint32_t scale;
   Words<T> sum;  ///< The inner product of that part with another column's.
   Words<T> top;  ///< The other column's element in the diagonal's row.
@@ -34,7 +36,7 @@ struct ReflectorShare {
     T sums[2] = {};
     ESTOC_UNROLL
     for (int warp = 0; warp < Team::warps; ++warp) {
-      const T own = read(notes[warp], index).rescaled(all, index == column);
+      const T own = read(notes[warp < count ? warp : 0], index).rescaled(all, index == column);
       sums[warp % 2] += warp < count ? own : T{};
     }
     const ReflectorShare total{all.bits, Words<T>::of(sums[0] + sums[1]), read(*notes, index).top};
@@ -62,11 +64,13 @@ struct ReflectorShare {
   }
 };
 
-/// Sums the last `count` values, a power of two, over a team's lanes in this warp. At each step a
-/// lane hands over half of what it has, so there are about as many shuffles as values.
+/// Sums the `count` values before `end`, a power of two of them, over a team's lanes in this warp.
+/// At each step a lane hands over half of what it has, so there are about as many shuffles as
+/// values.
 template <class Team, class T>
-ESTOC_DEVICE void sum_lanes(Line<T, Team::panel>& values, int count, Line<T, Team::panel>& sums) {
-  const int first = Team::panel - count;
+ESTOC_DEVICE void sum_lanes(Line<T, Team::panel>& values, int count, int end,
+                            Line<T, Team::panel>& sums) {
+  const int first = end - count;
   int own = first;
   bool writes = true;
   ESTOC_UNROLL
@@ -96,15 +100,15 @@ ESTOC_DEVICE void sum_lanes(Line<T, Team::panel>& values, int count, Line<T, Tea
 /// Factors a panel's first `count` columns. It tells `record(column, tau, products)` each
 /// reflector, and with `Products` its inner products with the earlier ones. Gives the first column
 /// with a zero on the diagonal, from 1, or else 0.
-template <bool Products, class Team>
+template <bool Products, Extent Limit = Extent{}, class Team>
 ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const auto& record) {
   using T = typename Team::Element;
-  constexpr int panel = Team::panel;
+  constexpr int width = lesser(Limit.width, Team::panel);
   // A scaled column's norm is then under 1, so its inner products overflow only where norms do.
   const uint32_t headroom = (35 - __clz(height)) / 2 + !is_real<T>;
   int failed = 0;
   ESTOC_UNROLL
-  for (int k = 0; k < panel; ++k) {
+  for (int k = 0; k < lesser(Limit.steps, width); ++k) {
     if (k >= count) break;
     const int first = Products ? 0 : k;
     Scale<T> scale;
@@ -113,27 +117,27 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const a
         scale.bits = greater(scale.bits, Scale<T>::above(row[k], headroom).bits);
     });
     scale.bits = team.greatest(scale.bits);
-    Line<T, panel> sums{};
+    Line<T, Team::panel> sums{};
     rows.read([&](const auto& row) {
       if (row.position <= k) return;
       const T x = row[k] * scale.inverse();
       sums[k] = plus_square(real_part(sums[k]) + trace_of(row[k]), x);
       ESTOC_UNROLL
-      for (int j = 0; j < panel; ++j) {
+      for (int j = 0; j < width; ++j) {
         if (j >= first && j != k) sums[j] = plus_product(sums[j], conjugate(x), row[j]);
       }
     });
     auto& note = team.note(k);
     if (Team::warps > 1 && team.lane() == 0) note.key[0] = scale.bits;
     rows.read_held([&](const auto& row) {
-      if (row.position == k) note.more = row;
+      if (row.position == k) part_of<width>(note.more, 0) = part_of<width>(row, 0);
     });
-    sum_lanes<Team>(sums, power_of_two_above(panel - first), note.values);
+    sum_lanes<Team>(sums, power_of_two_above(width - first), width, note.values);
 
     const auto& agreed = team.template agree<ReflectorShare<T>>(k, first);
     if constexpr (Team::warps > 1) scale.bits = agreed.key[0];
     sums = agreed.values;
-    Line<T, panel> products = agreed.more;
+    Line<T, Team::panel> products = agreed.more;
     const T alpha = products[k] * scale.inverse();
     const bool reflects = real_part(sums[k]) != 0 || imag_part(products[k]) != 0;
     const Real<T> beta =
@@ -143,7 +147,7 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const a
     const T diagonal = reflects ? T(beta * scale.value()) : products[k];
     if (failed == 0 && diagonal == T{}) failed = k + 1;
     ESTOC_UNROLL
-    for (int j = 0; j < panel; ++j) {
+    for (int j = 0; j < width; ++j) {
       if (j >= first) products[j] = plus_product(products[j], conjugate(shrink), sums[j]);
     }
     record(k, tau, products);
@@ -153,7 +157,7 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const a
       const T factor = v * conjugate(tau);
       row[k] = row.position == k ? diagonal : v;
       ESTOC_UNROLL
-      for (int j = 0; j < panel; ++j) {
+      for (int j = 0; j < width; ++j) {
         if (j > k) row[j] = plus_product(row[j], -factor, products[j]);
       }
     });

@@ -13,6 +13,12 @@ struct Row : Line<T, Panel> {
   int position;
 };
 
+/// How much of a panel one call factors, which is unrolled.
+struct Extent {
+  int steps = 32;  ///< At most so many columns are factored.
+  int width = 32;  ///< And so many updated: a power of two.
+};
+
 /// The factorisations of a panel reach its rows only through this, so others can live in memory.
 template <class Team>
 struct HeldRows {

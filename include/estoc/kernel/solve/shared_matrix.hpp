@@ -41,6 +41,12 @@ struct SharedMatrix {
 
   ESTOC_DEVICE T& operator()(int row, int column) const { return data[row * pitch + column]; }
 
+  /// All from that element on, which is aligned as `data` is.
+  ESTOC_DEVICE SharedMatrix from(int row, int column) const {
+    return {&(*this)(row, column),   rows - row, columns - column, padded_rows - row,
+            padded_columns - column, pitch};
+  }
+
   /// `column` is a multiple of `Count`.
   template <int Count>
   ESTOC_DEVICE Line<T, Count>& line(int row, int column) const {
