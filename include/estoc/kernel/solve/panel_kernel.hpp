@@ -1,5 +1,5 @@
-// The kernel for a panel that is too tall for one block. Rows go straight to registers, and those
-// for which there are no registers left stay in memory.
+// The kernel for a panel that is too tall for one block. Rows go to registers, by way of shared
+// memory if it has room, and those for which there are no registers left stay in memory.
 #pragma once
 
 #include "estoc/kernel/solve/batch.hpp"
