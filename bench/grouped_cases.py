@@ -119,7 +119,11 @@ class LayerCase:
         x, weights = self.inputs()
         joined = torch.cat([weights.gate, weights.up], 1)
         rows = sampled_rows(self.tokens)
-        exact = reference(x[rows], weights, self.top)
+        # The peer stores the inner products, and each is held to the layer that it computes.
+        exact = {
+            ESTOC: reference(x[rows], weights, self.top),
+            "torch.compile": reference(x[rows], weights, self.top, stored=x.dtype),
+        }
         contenders = {
             ESTOC: lambda _: layer(x, weights, self.top),
             "torch.compile": lambda _: compiled(layer_in_torch)(
@@ -127,7 +131,7 @@ class LayerCase:
             ),
         }
         return Workload(
-            contenders, 1, lambda name: is_close(contenders[name](0)[rows], exact, slack=4)
+            contenders, 1, lambda name: is_close(contenders[name](0)[rows], exact[name], slack=4)
         )
 
 

@@ -71,14 +71,15 @@ def layer(x: Tensor, weights: Weights, top: int) -> Tensor:
     return answers.view(len(x), top, -1).sum(1)
 
 
-def reference(x: Tensor, weights: Weights, top: int) -> Tensor:
-    """Every expert on every token, in float64."""
+def reference(x: Tensor, weights: Weights, top: int, stored: torch.dtype = torch.float64) -> Tensor:
+    """Every expert on every token, in float64. The two inner products are rounded to `stored`."""
     x = x.double()
     best, experts = (x @ weights.router.double().T).topk(top)
     total = torch.zeros_like(x)
     for expert, (gate, up, down) in enumerate(zip(*weights[1:], strict=True)):
         share = (best.softmax(1) * (experts == expert)).sum(1, keepdim=True)
-        hidden = torch.nn.functional.silu(x @ gate.double().T) * (x @ up.double().T)
+        gated, linear = ((x @ one.double().T).to(stored).double() for one in (gate, up))
+        hidden = torch.nn.functional.silu(gated) * linear
         total += share * (hidden @ down.double().T)
     return total
 
