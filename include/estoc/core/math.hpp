@@ -4,6 +4,11 @@
 
 #include "estoc/core/numbers.hpp"
 
+#ifdef __CUDA_ARCH__
+// The compiler's own name for `ex2.approx.ftz.f32`, which CUDA's headers offer only to fast math.
+extern "C" __device__ float __nvvm_ex2_approx_ftz_f(float);
+#endif
+
 namespace estoc {
 namespace detail {
 
@@ -13,19 +18,19 @@ inline constexpr bool is_half = is_same<T, f16> || is_same<T, bf16>;
 template <class T>
 inline constexpr bool is_half_pair = is_same<T, __half2> || is_same<T, __nv_bfloat162>;
 
-/// Clamps to [0, 1]. On a GPU it is a modifier of the instruction before it.
-ESTOC_HOST_DEVICE float saturated(float x) {
+/// A GPU gives zero for a subnormal power, which saves three of `exp2f`'s four instructions.
+ESTOC_HOST_DEVICE float normal_exp2(float x) {
 #ifdef __CUDA_ARCH__
-  return __saturatef(x);
+  return __nvvm_ex2_approx_ftz_f(x);
 #else
-  return x > 0 ? lesser(x, 1.0F) : 0;
+  return ::exp2f(x);
 #endif
 }
 
 /// `x / (1 + 2^exponent)`.
 ESTOC_HOST_DEVICE float gated(float x, float exponent) {
 #ifdef __CUDA_ARCH__
-  return __fdividef(x, 1 + ::exp2f(exponent));
+  return __fdividef(x, 1 + normal_exp2(exponent));
 #else
   return x / (1 + ::exp2f(exponent));
 #endif
@@ -209,18 +214,16 @@ ESTOC_HOST_DEVICE V gelu_tanh(const V& values) {
 template <class V>
 ESTOC_HOST_DEVICE V gelu(const V& values) {
   return detail::on_floats(values, [](float x) {
-    // A minimax fit of -log2(Phi(-size)) / 252. It rises all the way to 16, where Phi underflows.
+    // A minimax fit of log2(Phi(-size)). It falls all the way to 16, where Phi underflows.
     const float size = ::fminf(::fabsf(x), 16);
-    float fit = ::fmaf(size, 3.2742498e-9F, -1.7314572e-7F);
-    fit = ::fmaf(size, fit, 3.2087444e-6F);
-    fit = ::fmaf(size, fit, -3.2194694e-5F);
-    fit = ::fmaf(size, fit, 2.1164992e-4F);
-    fit = ::fmaf(size, fit, 1.8210618e-3F);
-    fit = ::fmaf(size, fit, 4.568013e-3F);
-    fit = ::fmaf(size, fit, 1.0F / 252);
-    // The compiler can see that this power is never subnormal, and drops three instructions.
-    const float root = ::exp2f(-126 * detail::saturated(fit));
-    return ::fmaf(-size * root, root, relu(x));
+    float fit = ::fmaf(size, -8.2511093e-7F, 4.363272e-5F);
+    fit = ::fmaf(size, fit, -0.0008086036F);
+    fit = ::fmaf(size, fit, 0.008113063F);
+    fit = ::fmaf(size, fit, -0.05333578F);
+    fit = ::fmaf(size, fit, -0.45890757F);
+    fit = ::fmaf(size, fit, -1.1511393F);
+    fit = ::fmaf(size, fit, -1);
+    return ::fmaf(-size, detail::normal_exp2(fit), relu(x));
   });
 }
 
