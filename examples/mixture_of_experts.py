@@ -1,4 +1,4 @@
-"""A mixture-of-experts feed-forward layer in two grouped GEMMs, with no copy of the tokens.
+"""A mixture-of-experts feed-forward layer in two grouped GEMMs, which gather and scatter.
 
 Nothing waits for the GPU, so the layer can be captured in a CUDA graph. Without a GPU, this runs a
 small layer in the simulator.
@@ -45,8 +45,10 @@ class Routing(NamedTuple):
 
 def route(scores: Tensor, top: int) -> Routing:
     best, experts = scores.topk(top, sorted=False)
-    ordered, slots = experts.flatten().to(torch.int16).sort(stable=True)
-    every = torch.arange(scores.shape[1], dtype=torch.int16, device=scores.device)
+    # A radix sort makes one pass for each byte of its keys.
+    keys = torch.uint8 if scores.shape[1] <= 256 else torch.int16
+    ordered, slots = experts.flatten().to(keys).sort(stable=True)
+    every = torch.arange(scores.shape[1], dtype=keys, device=scores.device)
     ends = torch.searchsorted(ordered, every, right=True, out_int32=True)
     return Routing(slots, slots // top, best.softmax(1).flatten()[slots, None], ends)
 
@@ -68,7 +70,9 @@ def layer(x: Tensor, weights: Weights, top: int) -> Tensor:
         epilogue=lambda y, share: y * share,
         args=(routing.shares,),
     )
-    return answers.view(len(x), top, -1).sum(1)
+    # A batch of tiny products adds each token's answers at the speed of memory.
+    total: Tensor = estoc.gemm(x.new_ones(1, top), answers.view(len(x), top, -1))
+    return total.view_as(x)
 
 
 def reference(x: Tensor, weights: Weights, top: int, stored: torch.dtype = torch.float64) -> Tensor:
