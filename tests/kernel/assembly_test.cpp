@@ -196,6 +196,7 @@ TEST(SmallKernels, AssembleCleanly) {
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::lines, Pad::lines)));
   EXPECT_TRUE(assembles_cleanly(ops::pad_source(Pad::heads, Pad::transpose)));
   EXPECT_TRUE(assembles_cleanly(ops::spread_source(e4m3, 1, Other::given)));
+  EXPECT_TRUE(assembles_cleanly(ops::gather_rows_source()));
   EXPECT_TRUE(assembles_cleanly(ops::combine_source(bf16, false, {})));
   EXPECT_TRUE(assembles_cleanly(ops::combine_source(f32, true, adding(f16, false))));
 }

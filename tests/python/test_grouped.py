@@ -1,5 +1,7 @@
 """Groups of rows, groups of K, and lists of matrices."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -83,6 +85,41 @@ def test_a_tile_stored_during_the_next_ends_with_its_own_group(operation, swap):
     found = kind.values(estoc.manifest.find(operation).run(**arrays, swap=swap, max_sms=1))
     for group, (size, end) in enumerate(zip(sizes, ends, strict=True)):
         assert_product(found[end - size : end], a[end - size : end], b[group])
+
+
+@pytest.mark.parametrize("gathers", [False, True])
+def test_blocks_claim_more_tiles_than_they_have_posts(gathers):
+    sizes = np.random.default_rng(0).integers(0, 100, 90)
+    case = Case(whole(sizes.sum(), 8), whole(len(sizes), 8, 8), ends=running_totals(sizes))
+    case.gather = np.arange(sizes.sum()) % 77 if gathers else None
+    operation = estoc.manifest.find("gemm_128x32x64_1x1_cooperative")
+    case.check(KINDS[-1], partial(operation.run, swap=False, max_sms=2))
+
+
+@pytest.mark.parametrize(("n", "copied"), [(256, False), (4096, True)])
+def test_rows_that_many_tiles_read_are_gathered_once(n, copied):
+    kind = KINDS[-1]
+    a, gather = whole(50, 264), np.arange(4500) % 50
+    b = whole(2, 264, n), whole(2, 264, n, seed=1)
+    case = Case(a, b, lambda e, g, u: g - u, ends=running_totals([30, 70]), gather=gather)
+    call, _ = case.arrays(kind)
+    assert ("a gathered" in estoc.explain(**call).copies) == copied
+    found = estoc.grouped_gemm(**call | {"out_dtype": FP32})
+    case.out_type = FP32
+    case.verify([kind.values(found)])
+
+
+@needs_gpu
+def test_a_copy_of_gathered_rows_has_zeros_for_bad_indices(seeded_gpu):
+    a, b = (
+        torch.randint(-3, 4, shape, device="cuda").bfloat16()
+        for shape in [(50, 264), (1, 264, 8192)]
+    )
+    ends, gather = torch.tensor([4500], device="cuda"), torch.arange(4500, device="cuda") % 52 - 1
+    assert "a gathered" in estoc.explain(a, b, ends=ends, gather=gather).copies
+    found = estoc.grouped_gemm(a, b, ends, gather=gather, out_dtype=torch.float32)
+    with_zeros = torch.cat([a, a[:1] * 0]).double()
+    assert torch.equal(found.double(), with_zeros[gather] @ b[0].double())
 
 
 def test_more_groups_than_the_table_s_kernel_has_threads():

@@ -20,7 +20,10 @@ constexpr struct {
   double direct_byte = 4;    ///< These two count as instructions.
   double folding_down = 6;
   double table = 2;
-  double scattering = 2;      ///< Times what rows take that threads store in order.
+  double scattering = 2;     ///< Times what rows take that threads store in order.
+  double aimed = 0.6;        ///< The same, where a warp has looked up its rows beforehand.
+  double group_columns = 5;  ///< The same for a group's rows, if the operands are swapped.
+  double uneven = 1.06;  ///< Blocks that take tiles in turn wait for those that met no short one.
   double narrow_tile = 1.05;  ///< With 64 rows, a tile takes more from shared memory.
 } fused_rates;
 
@@ -73,7 +76,8 @@ class Estimate {
                             (multicasts() ? rates_.cluster_start : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
-    const double looping = steps() * (step() + queueing(a_, true) + queueing(b_, false));
+    const double looping =
+        unevenness() * steps() * (step() + queueing(a_, true) + queueing(b_, false));
     const double busiest = starting + looping + finishing() + evaluating(looping / depth_);
     const double l2 = l2_bytes(a_, true) + l2_bytes(b_, false);
     return soft_max(rates_.chip_overlap,
@@ -118,6 +122,13 @@ class Estimate {
             is_a ? config_.cluster.n : config_.cluster.m,
             bytes,
             bytes * waste};
+  }
+
+  [[nodiscard]] double unevenness() const {
+    const bool claims = claims_tiles(config_) && traits_.fused && traits_.fused->folds.empty();
+    const bool long_groups =
+        grid_.ragged >= 0 && (grid_.ragged == 0 ? grid_.rows : grid_.columns) > size_.groups;
+    return long_groups && depth_ > 1 && !claims ? fused_rates.uneven : 1;
   }
 
   [[nodiscard]] double steps() const {
@@ -188,13 +199,18 @@ class Estimate {
       return rates_.cluster_sum(depth_ * area_) + rates_.owned_results * per_warp / grid_.parts +
              rates_.cluster_wave * double(waves - 1) + depth_ * reading_c;
     }
+    const double column_store =
+        rates_.row_store.each *
+        (grid_.ragged == 1 && !has_packed_a(config_) ? fused_rates.group_columns : 1);
     const double by_threads = config_.d.store == Store::elements  ? rates_.element_store * per_warp
-                              : config_.d.store == Store::columns ? rates_.row_store.each * per_warp
+                              : config_.d.store == Store::columns ? column_store * per_warp
                               : config_.d.store == Store::rows ? rates_.row_store(per_warp * width)
                                                                : 0;
     const double undeferred = needs_.defers_stores ? 0 : rates_.undeferred_store * stored * width;
-    const double scattering =
-        config_.scatters ? fused_rates.scattering * rates_.row_store(per_warp * width) : 0;
+    const double scattering = (aims_rows(config_) ? fused_rates.aimed
+                               : config_.scatters ? fused_rates.scattering
+                                                  : 0) *
+                              rates_.row_store(per_warp * width);
     const double between =
         config_.ping_pong ? 0 : rates_.between_tiles(area) + undeferred + reading_c + scattering;
     return (depth_ - 1) * between + depth_ * by_threads + rates_.last_store * stored + reading_c;

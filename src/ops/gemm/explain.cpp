@@ -83,6 +83,8 @@ Explanation explain(const GemmCall& call, std::string_view gpu) {
     result.excluded.push_back({operation->name(), reason});
   }
   if (!result.chosen->config.empty()) result.copies = copies(choice.candidate, traits);
+  if (piece.routing && piece.routing->gather && !traits.gathers)
+    result.copies.emplace_back("a gathered");
   give_reason(result, choice, tuning);
   return result;
 }

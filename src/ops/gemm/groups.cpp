@@ -1,6 +1,8 @@
 // Plans the kernel that tabulates a call's groups.
 #include "ops/gemm/groups.hpp"
 
+#include "estoc/kernel/gemm/gather_rows.hpp"
+#include "ops/gemm/layouts.hpp"
 #include "ops/gemm/sources.hpp"
 
 namespace estoc::ops {
@@ -9,6 +11,16 @@ namespace {
 static_assert(GroupTableParams::max_results == Epilogue::max_results);
 
 constexpr int64_t cleared_rows_each = 64;  ///< For each block, if no row is in a group.
+
+constexpr int unit = 8;  ///< The elements in 16 bytes.
+
+/// In µs, on an H100.
+constexpr struct {
+  double picking = 4.6e-4;  ///< For a million multiply-adds, which `cp.async` slows.
+  double copying = 0.82;    ///< For a million elements.
+  double launch = 3;
+  int64_t busy_rows = 192;  ///< Smaller groups wait for DRAM, which hides the picking.
+} gather_rates;
 
 bool keeps_rows(const Outcome& result) { return result.fold == Fold::none || result.axis == 1; }
 
@@ -57,6 +69,38 @@ std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& 
                {.blocks = unsigned(blocks), .threads = GroupTableParams::threads},
                builder.parameter(params));
   return table;
+}
+
+bool copies_gathered_rows(const GemmTraits& traits) {
+  const GemmSize& size = traits.size;
+  if (traits.is_narrow() || traits.is_scientific() || !traits.inputs[0].direct ||
+      size.k % unit != 0 || size.m < gather_rates.busy_rows * size.groups)
+    return false;
+  const double columns = double(size.n) * (traits.paired ? 2 : 1);
+  const double millions = double(size.m) * double(size.k) / 1e6;
+  return millions * (gather_rates.picking * columns - gather_rates.copying) > gather_rates.launch;
+}
+
+GemmProblem add_gathering(PlanBuilder& builder, GemmProblem piece, const GemmConfig& config) {
+  if (!piece.routing || !piece.routing->gather || config.gathers) return piece;
+  const Routing& routing = *piece.routing;
+  ArrayView shape = distinct_matrices(piece.a).view;
+  shape.extents[2] = routing.total;
+  const Operand copy = builder.reserve(shape, 8 * unit);
+  GatherRowsParams params{
+      .from = {nullptr, piece.a.view.strides[2] / unit, int(piece.k() / unit), {}},
+      .to = nullptr,
+      .to_stride = copy.view.strides[2] / unit,
+      .rows = int(routing.total)};
+  builder.bind(params.from.data, piece.a);
+  builder.bind(params.to, copy);
+  set_indices(builder, params.from.indices, *routing.gather, routing.gathered_rows);
+  builder.emit(
+      gather_rows_source(),
+      {.blocks = unsigned(ceil_div(params.rows, params.block_rows)), .threads = params.threads},
+      builder.parameter(params));
+  piece.a = with_batches_of(copy, piece.a);
+  return piece;
 }
 
 int64_t most_group_tiles(const Routing& routing, const GemmConfig& config) {

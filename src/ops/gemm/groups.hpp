@@ -21,4 +21,10 @@ int64_t scattered_rows(const Fusion& fusion);
 /// `rows` is how many the indices may name.
 void set_indices(PlanBuilder& builder, IndexView& field, const Operand& indices, int64_t rows);
 
+/// Whether a copy of the gathered rows costs less than picking them for each tile.
+bool copies_gathered_rows(const GemmTraits& traits);
+
+/// Adds that copy if the kernel does not gather, and gives the problem that is left.
+GemmProblem add_gathering(PlanBuilder& builder, GemmProblem piece, const GemmConfig& config);
+
 }  // namespace estoc::ops

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "ops/gemm/groups.hpp"
 #include "ops/gemm/narrow.hpp"
 #include "ops/gemm/scientific.hpp"
 #include "ops/gemm/unfolding.hpp"
@@ -111,7 +112,6 @@ void add_fusion(GemmTraits& traits, const Fusion& fusion) {
 
 void add_routing(GemmTraits& traits, const Routing& routing) {
   traits.groups = routing.axis;
-  traits.gathers = routing.gather.has_value();
   traits.scatters = routing.scatter.has_value();
   const int64_t groups = traits.size.batches;
   if (routing.axis == Groups::k) {
@@ -122,6 +122,7 @@ void add_routing(GemmTraits& traits, const Routing& routing) {
     traits.size = {1, routing.total, traits.size.n, traits.size.k, groups};
     traits.inputs[1].matrices = std::min(traits.inputs[1].matrices, routing.total);
   }
+  traits.gathers = routing.gather && !copies_gathered_rows(traits);
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ class ProductParameter {
         config_(config),
         grid_(grid),
         table_(add_group_table(builder, piece, traits, config, grid)),
-        ready_(add_padding(builder, piece, traits, config, table_)),
+        ready_(add_padding(builder, add_gathering(builder, piece, config), traits, config, table_)),
         d_(ready_.operands.d),
         partials_(reserve_partials(builder, piece, config, grid)) {
     if (!in_two_kernels()) return;
@@ -133,7 +133,7 @@ class ProductParameter {
     if (routing.scatter)
       set_indices(builder_, params.output.d.scatter, *routing.scatter,
                   scattered_rows(*piece_.fusion));
-    if (!routing.gather) return;
+    if (!routing.gather || !config_.gathers) return;
     const Operand& rows = config_.swap ? ready_.operands.b : ready_.operands.a;
     GatherParams& gather = params.source.gather;
     gather.row_stride = rows.view.strides[2];

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "estoc/kernel/gemm/gather_rows.hpp"
 #include "ops/expression.hpp"
 #include "runtime/views.hpp"
 
@@ -161,6 +162,11 @@ runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type) {
                  text("fold_partials<Fold::", fold_names[int(fold)], ", ", of_all ? all_axes : 0,
                       ", TypeOf<", type_source(type), ">>"),
                  bytes_of(type) == 1 ? formats_header : ""});
+}
+
+runtime::KernelSource gather_rows_source() {
+  return kernel({"estoc_gather_rows", "gather_rows.hpp", text(GatherRowsParams::threads),
+                 "GatherRowsParams", "gather_rows"});
 }
 
 runtime::KernelSource group_table_source() {

@@ -48,6 +48,7 @@ runtime::KernelSource spread_source(DataType type, int parts, Other other);
 runtime::KernelSource line_scales_source();
 runtime::KernelSource finish_source(DataType c, DataType d);
 runtime::KernelSource fold_source(Fold fold, bool of_all, DataType type);
+runtime::KernelSource gather_rows_source();
 runtime::KernelSource group_table_source();
 
 }  // namespace estoc::ops

@@ -70,20 +70,32 @@ class BoxChunks {
   using T = TypeOf<config.d.type>;
   static constexpr int buffers = GemmResources(config).store_buffers;
   static constexpr bool by_tma = stores_by_tma(config);
-  static constexpr int width = lesser<int>(full_line_bytes / sizeof(T), Sums::columns);
-  static constexpr int across = ceil_div(Sums::columns, width);
-  static constexpr SharedTile box{config.d.type, 16, width};
 
  public:
+  static constexpr int width = lesser<int>(full_line_bytes / sizeof(T), Sums::columns);
+  static constexpr int across = ceil_div(Sums::columns, width);
   static constexpr int count = Sums::slabs * across;
 
   ESTOC_DEVICE explicit BoxChunks(uint32_t buffers) : buffers_(buffers) {}
+
+  /// Looks up where the warp's rows go, one in each lane, so that no store waits for its index.
+  ESTOC_DEVICE void aim(const TileResult<config>& result, int top) {
+    ESTOC_UNROLL
+    for (int first = 0; first < 16 * Sums::slabs; first += 32)
+      destinations_[first / 32] = result.destination(top + Sums::row_offset(first + isa::lane()));
+  }
 
   ESTOC_DEVICE void reclaim() {
     if constexpr (by_tma) {
       turn_ = (turn_ + 1) % buffers;
       isa::tma_store_wait<buffers - 1>();
     }
+  }
+
+  /// The same for the last buffer alone, while the first holds something else.
+  ESTOC_DEVICE void reclaim_last() {
+    turn_ = buffers - 1;
+    isa::tma_store_wait<0>();
   }
 
   template <int chunk>
@@ -105,10 +117,10 @@ class BoxChunks {
     if constexpr (config.d.store != Store::aligned) {
       send_elements(result, at);
     } else if constexpr (!by_tma) {
-      send_vectors(result, at);
+      send_vectors(result, at, chunk / across);
     } else if (result.grouped && at[2] + 16 > result.group_end) {
       // TMA would run on into the next group. An empty store keeps the count of those in flight.
-      send_vectors(result, at);
+      send_vectors(result, at, chunk / across);
       if (isa::elect()) isa::tma_store_commit();
     } else if (isa::elect()) {
       isa::tma_store(map, {at[3], at[2], result.grouped ? 0 : at[1], at[0]}, buffer());
@@ -116,13 +128,25 @@ class BoxChunks {
   }
 
  private:
+  static constexpr SharedTile box{config.d.type, 16, width};
+
   ESTOC_DEVICE static constexpr int first_column(uint32_t chunk) {
     return lesser<int>(chunk % across * width, Sums::columns - width);
   }
 
+  /// What `aim` found for one of a slab's rows.
+  ESTOC_DEVICE int destination(uint32_t slab, int row) const {
+    int own = destinations_[0];
+    ESTOC_UNROLL
+    for (int pair = 1; 2 * pair < Sums::slabs; ++pair)
+      own = slab / 2 == pair ? destinations_[pair] : own;
+    return isa::from_lane(own, (16 * slab + row) % 32);
+  }
+
   ESTOC_DEVICE uint32_t buffer() const { return buffers_ + turn_ * GemmResources::chunk_bytes; }
 
-  ESTOC_DEVICE void send_vectors(const TileResult<config>& result, Coord<4, int> at) const {
+  ESTOC_DEVICE void send_vectors(const TileResult<config>& result, Coord<4, int> at,
+                                 uint32_t slab) const {
     const TensorView<T, 4> d = result.d.view.template as<T>();
     constexpr SharedTile place = box;
     constexpr int unit = 16 / sizeof(T);
@@ -133,12 +157,18 @@ class BoxChunks {
     ESTOC_UNROLL
     for (int first = 0; first < 16; first += 32 / row_lanes) {
       const int row = first + isa::lane() / row_lanes;
-      T* const to = config.scatters ? result.template address<T>({at[0], at[1], at[2] + row, at[3]})
-                                    : corner + row * d.strides[2];
-      if (row < 16 && at[2] + row < result.extent(2) && at[3] < result.extent(3) &&
-          (!config.scatters || to != nullptr)) {
-        *reinterpret_cast<Words*>(to) = isa::shared_at<Words>(buffer() + place.offset(row, column));
+      T* to = corner + row * d.strides[2];
+      bool inside = row < 16 && at[2] + row < result.extent(2) && at[3] < result.extent(3);
+      if constexpr (aims_rows(config)) {
+        const int goal = destination(slab, row);
+        to = &d(at[0], at[1], goal, at[3]);
+        inside = inside && goal >= 0;
+      } else if constexpr (config.scatters) {
+        to = result.template address<T>({at[0], at[1], at[2] + row, at[3]});
+        inside = inside && to != nullptr;
       }
+      if (inside)
+        *reinterpret_cast<Words*>(to) = isa::shared_at<Words>(buffer() + place.offset(row, column));
     }
   }
 
@@ -166,6 +196,7 @@ class BoxChunks {
   MatrixWriter<box, 8, 0> writer_;
   uint32_t buffers_;
   uint32_t turn_ = 0;
+  int destinations_[ceil_div(Sums::slabs, 2)] = {};
 };
 
 /// Boxes of 16 rows by 64 columns, for a D whose columns are contiguous. They are transposed on

@@ -175,4 +175,11 @@ struct Fused<Function, Staged, Types<Inputs...>, Types<Results...>>
 template <class Epilogue>
 inline constexpr bool is_fused = requires { typename Epilogue::EachResult; };
 
+template <class Epilogue>
+inline constexpr int folds_of = 0;
+
+template <class Epilogue>
+  requires is_fused<Epilogue>
+inline constexpr int folds_of<Epilogue> = Epilogue::folds;
+
 }  // namespace estoc

@@ -79,6 +79,9 @@ class FusedTile {
  public:
   static constexpr bool uses_buffer = Folds::scratch_bytes > 0 ||
                                       count_buffered(typename Epilogue::EachInput{}, true) > 0;
+  /// Whether a tile can be finished chunk by chunk: it needs no more of the buffer than one chunk.
+  static constexpr bool goes_by_chunks =
+      Epilogue::folds == 0 && vector_offset<Epilogue::inputs>() <= GemmResources::chunk_bytes;
 
   /// `warp` counts the block's consumer warps.
   ESTOC_DEVICE FusedTile(const Epilogue& epilogue, uint32_t buffer, uint32_t warp)
@@ -100,20 +103,41 @@ class FusedTile {
 
   ESTOC_DEVICE void finish(const TileResult<shown>& result, const Work& work, Coord<4, int> corner,
                            Sums& sums, RoundedSums<shown>& rounded) {
-    if (epilogue_.alpha != 1) {
-      ESTOC_UNROLL
-      for (float& sum : sums.values) sum *= epilogue_.alpha;
-    }
+    scale(sums);
     folds_.begin(result, corner);
     ESTOC_UNROLL
     for (int first = 0; first < patches; first += run)
-      finish_run(result, corner, sums, first, rounded);
+      finish_run<0, lines>(result, corner, sums, first, lesser(run, patches - first), rounded);
     folds_.end(result, work, corner);
+  }
+
+  /// The same in chunks of one slab by `Width` columns. It calls `done<chunk>()` after each.
+  template <int Width>
+  ESTOC_DEVICE void finish_chunks(const TileResult<shown>& result, Coord<4, int> corner, Sums& sums,
+                                  RoundedSums<shown>& rounded, const auto& done) {
+    constexpr int across = ceil_div(Share::columns, Width);
+    constexpr int slab_run = run * Share::slabs;
+    scale(sums);
+    CountUp<Share::slabs * across>::type::each([&]<int Chunk>() {
+      constexpr int end = lesser((Chunk % across + 1) * Width / 8, patches);
+      ESTOC_UNROLL
+      for (int first = Chunk % across * Width / 8; first < end; first += slab_run) {
+        finish_run<Chunk / across * 2, 2>(result, corner, sums, first,
+                                          lesser(slab_run, end - first), rounded);
+      }
+      done.template operator()<Chunk>();
+    });
   }
 
   ESTOC_DEVICE void close(uint32_t block) const { folds_.close(block); }
 
  private:
+  ESTOC_DEVICE void scale(Sums& sums) const {
+    if (epilogue_.alpha == 1) return;
+    ESTOC_UNROLL
+    for (float& sum : sums.values) sum *= epilogue_.alpha;
+  }
+
   template <class Action>
   ESTOC_DEVICE static void each_buffered(const Action& action) {
     Epilogue::EachInput::each([&]<int Index>() {
@@ -127,12 +151,15 @@ class FusedTile {
     constexpr int length = vector_length<Index>;
     const auto given = epilogue_.template input<Index>();
     const auto view = config.swap ? given.transposed() : given;
+    constexpr int pitch = axis == 3 ? 32 : Share::row_offset(32);
+    corner[axis] += axis == 3 ? isa::lane() : Share::row_offset(isa::lane());
+    const auto* from = &view[corner];
     ESTOC_UNROLL
     for (int first = 0; first < length; first += 32) {
-      const int own = first + isa::lane();
-      Coord<4, int> at = corner;
-      at[axis] += axis == 3 ? own : Share::row_offset(own);
-      const auto value = isa::load_if(own < length && result.columns_from(at) > 0, &view[at]);
+      const auto value =
+          isa::load_if(first + isa::lane() < length && result.columns_from(corner) > 0, from);
+      corner[axis] += pitch;
+      from += pitch * view.strides[axis];
       memcpy(&fetched_[Index][first / 32], &value, sizeof(value));
     }
   }
@@ -171,22 +198,24 @@ class FusedTile {
     }
   }
 
+  /// Finishes `count` patches of `Lines` lines from `Top` on.
   /// Leaving out a run beyond D also ends the basic block, which stops ptxas from starting more
   /// loads than registers hold.
+  template <int Top, int Lines>
   ESTOC_DEVICE void finish_run(const TileResult<shown>& result, Coord<4, int> corner,
-                               const Sums& sums, int first, RoundedSums<shown>& rounded) {
+                               const Sums& sums, int first, int count,
+                               RoundedSums<shown>& rounded) {
     using T = TypeOf<config.d.type>;
-    const int count = lesser(run, patches - first);
     ESTOC_UNROLL
-    for (int index = 0; index < count * lines; ++index) {
-      rounded[index % lines / 2][first + index / lines][index % 2] = {};
+    for (int index = 0; index < count * Lines; ++index) {
+      rounded[(Top + index % Lines) / 2][first + index / Lines][index % 2] = {};
     }
     if (load_registers > 0 && corner[3] + 8 * first >= result.extent(3)) return;
-    Vector<Values, Epilogue::results> found[run][lines];
+    Vector<Values, Epilogue::results> found[run * lines / Lines][Lines];
     ESTOC_UNROLL
-    for (int index = 0; index < count * lines; ++index) {
-      const int line = index % lines;
-      const int patch = first + index / lines;
+    for (int index = 0; index < count * Lines; ++index) {
+      const int line = Top + index % Lines;
+      const int patch = first + index / Lines;
       auto fragment = fragment_at<config.swap>(result, Share::line_start(corner, line));
       fragment.shift = 8 * patch;
       Values products[factors];
@@ -195,7 +224,7 @@ class FusedTile {
         products[factor] =
             sums.pair(0, patch_of_factor<config>(factor, line / 2 * patches + patch), line % 2);
       }
-      const auto& some = found[index / lines][line] = epilogue_.evaluate(
+      const auto& some = found[index / Lines][line - Top] = epilogue_.evaluate(
           products, [&]<int Index>() { return read<Index>(fragment, line, patch); });
       if constexpr (Epilogue::staged >= 0) {
         rounded[line / 2][patch][line % 2] =
@@ -204,12 +233,13 @@ class FusedTile {
     }
     // After all loads, as a result may be an input.
     ESTOC_UNROLL
-    for (int index = 0; index < count * lines; ++index) {
-      auto fragment = fragment_at<config.swap>(result, Share::line_start(corner, index / count));
+    for (int index = 0; index < count * Lines; ++index) {
+      auto fragment =
+          fragment_at<config.swap>(result, Share::line_start(corner, Top + index / count));
       fragment.shift = 8 * (first + index % count);
       epilogue_.store_others(fragment, found[index % count][index / count], result);
     }
-    folds_.take(result, corner, first, count, found);
+    if constexpr (Epilogue::folds > 0) folds_.take(result, corner, first, count, found);
   }
 
   const Epilogue& epilogue_;

@@ -1,6 +1,8 @@
 // The Schedule of a grouped GEMM, which follows a table that the kernel before it wrote.
 #pragma once
 
+#include "estoc/isa/barrier.hpp"
+#include "estoc/isa/memory.hpp"
 #include "estoc/kernel/gemm/schedule.hpp"
 
 namespace estoc {
@@ -40,10 +42,55 @@ class RowGroupSchedule {
     return work;
   }
 
- private:
+ protected:
   const ScheduleParams& params_;
   uint32_t item_;
+
+ private:
   uint32_t items_;
+};
+
+/// A group's last tile may be half as long as the others, so blocks that took tiles in turn would
+/// end far apart. Here the producer claims each tile but its first from a counter. It posts the
+/// number before it fills the last stage of the tile before, so the ring also hands that over.
+template <GemmConfig config>
+class ClaimedGroupSchedule : public RowGroupSchedule<result_config(config)> {
+  using Base = RowGroupSchedule<result_config(config)>;
+  static constexpr uint32_t posts = 32;  ///< More than the tiles that a ring can hold.
+  static constexpr int lead = 3;         ///< The steps that hide the counter's latency.
+  static constexpr uint32_t offset =
+      GemmResources(config).barrier_offset + GemmResources::barrier_bytes - 4 * posts;
+
+ public:
+  static constexpr int posted_bytes = 4 * posts;  ///< They end the space of the barriers.
+
+  using Base::Base;
+
+  /// Producer: called before it acquires each step's stage.
+  ESTOC_DEVICE void claim(const Work& work, int step) {
+    if (step == greater(work.end_step - lead, 0))
+      claimed_ = atomicAdd(&this->params_.groups->claimed, 1);
+    if (step == work.end_step - 1) post() = this->params_.clusters + claimed_;
+  }
+
+  /// Called after each tile's last stage, by `Threads` that run in step.
+  template <int Threads>
+  ESTOC_DEVICE void follow() {
+    if constexpr (Threads > 32) {
+      __syncwarp();
+      isa::sync_threads(1, Threads);
+    }
+    this->item_ = Threads > 1 ? isa::from_lane(post()) : post();
+    turn_ = (turn_ + 1) % posts;
+  }
+
+ private:
+  ESTOC_DEVICE uint32_t& post() const {
+    return isa::shared_at<uint32_t>(isa::dynamic_shared() + offset + 4 * turn_);
+  }
+
+  uint32_t claimed_ = 0;
+  uint32_t turn_ = 0;
 };
 
 /// Each group is a matrix of the result, and has its own range of K. An empty one takes a step of

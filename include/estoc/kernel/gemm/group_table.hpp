@@ -87,6 +87,7 @@ ESTOC_DEVICE void tabulate_groups(const GroupTableParams& params) {
     params.table->tiles = tiles;
     params.table->block_tiles = tiles * params.cluster_rows;
     params.table->rows = rows;
+    params.table->claimed = 0;
   }
   clear_rows(params, rows);
 }

@@ -36,10 +36,11 @@ struct alignas(16) GroupSpan {
 };
 
 struct GroupTable {
-  int tiles;           ///< Of rows, each a whole cluster's.
-  int block_tiles;     ///< The same, each one block's.
-  int rows;            ///< The last end.
-  GroupSpan spans[1];  ///< And as many more as are needed.
+  int tiles;            ///< Of rows, each a whole cluster's.
+  int block_tiles;      ///< The same, each one block's.
+  int rows;             ///< The last end.
+  mutable int claimed;  ///< The tiles that blocks have taken, after their first.
+  GroupSpan spans[1];   ///< And as many more as are needed.
 };
 
 /// In the copies that 8-bit groups of K are read from, each group lies this much further on than

@@ -32,7 +32,10 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
     using Source = Either<window_axis(config) != 0, WindowSource<config>, Matrices>;
     using Step = Either<is_narrow(config), NarrowWgmmaStep<config>,
                         Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
-    producer_consumer_loop<config, ScheduleOf<config>, Source, Step, Output>(params);
+    // A reduction may need the tiles in a fixed order, and takes the numbered barriers.
+    constexpr bool claims = claims_tiles(config) && folds_of<decltype(Params::epilogue)> == 0;
+    using Schedule = Either<claims, ClaimedGroupSchedule<config>, ScheduleOf<config>>;
+    producer_consumer_loop<config, Schedule, Source, Step, Output>(params);
   }
 }
 

@@ -7,6 +7,14 @@
 
 namespace estoc {
 
+/// The shared memory of a Schedule whose producer claims tiles as it goes, or else 0.
+template <class Schedule>
+inline constexpr int posted_bytes = 0;
+
+template <class Schedule>
+  requires requires { Schedule::posted_bytes; }
+inline constexpr int posted_bytes<Schedule> = Schedule::posted_bytes;
+
 template <class Source, class Schedule, class StageRing, class Params>
 ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing ring) {
   // While the previous kernel ends, a block brings its first steps into L2. It lets the next kernel
@@ -25,9 +33,13 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
     const int trigger = schedule.done() ? work.end_step - trigger_steps : 0x7fffffff;
     ESTOC_NO_UNROLL
     for (int step = work.first_step; step < work.end_step; ++step) {
+      if constexpr (posted_bytes<Schedule> > 0) {
+        if (threadIdx.x % Source::threads == 0) schedule.claim(work, step);
+      }
       source.load(step, ring.acquire(source.bytes()));
       if (step >= trigger) isa::allow_next_kernel();
     }
+    if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<Source::threads>();
   }
   isa::allow_next_kernel();
   ring.close();
@@ -41,6 +53,9 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
     const auto work = schedule.next();
     ring.skip(work.end_step - work.first_step);
   };
+  const auto follow = [&] {
+    if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<32>();
+  };
   Step step(PingPong ? 0 : consumer);
   typename Step::Sums sums;
   if (PingPong && consumer == 1) skip_a_tile();
@@ -53,6 +68,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
       output.overlap(true);
       ESTOC_NO_UNROLL
       for (; taken < steps; ++taken, ring.release()) ring.take();
+      follow();
       continue;
     }
     output.begin(work);
@@ -69,6 +85,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
     } while (++taken < steps);
     if (in_turn) turns.pass();
     output.prepare(work);
+    follow();
     step.finish(sums);
     if constexpr (Step::in_flight == 1) ring.release();
     output.accept(work, sums);
@@ -85,7 +102,8 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   using StageRing =
       Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads, config.gathers>;
   using Turns = estoc::Turns<config.consumers>;
-  static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes <=
+  static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes +
+                    posted_bytes<Schedule> <=
                 GemmResources::barrier_bytes);
 
   const uint32_t shared = isa::dynamic_shared();

@@ -163,6 +163,18 @@ ESTOC_HOST_DEVICE constexpr bool staggers(const GemmConfig& config) {
 
 ESTOC_HOST_DEVICE constexpr int staggered_steps(int stages) { return (stages + 1) / 2; }
 
+/// Whether Hopper's loop can take a `ClaimedGroupSchedule`: a block works alone, on one tile.
+ESTOC_HOST_DEVICE constexpr bool claims_tiles(const GemmConfig& config) {
+  return config.groups == Groups::rows && config.cluster.m * config.cluster.n == 1 &&
+         !config.ping_pong;
+}
+
+/// Whether whole vectors are scattered by index, for which `BoxChunks` must `aim` at each tile.
+ESTOC_HOST_DEVICE constexpr bool aims_rows(const GemmConfig& config) {
+  return config.scatters && config.groups == Groups::rows && !config.swap &&
+         config.d.store == Store::aligned;
+}
+
 /// The rows (axis 0) or the columns of a whole cluster's tile of the result.
 ESTOC_HOST_DEVICE constexpr int cluster_side(const GemmConfig& config, int axis) {
   const GemmConfig::Tile tile = result_config(config).tile;

@@ -36,6 +36,13 @@ class StagedOutput {
     ESTOC_DEVICE Unfused(const Epilogue& /*epilogue*/, uint32_t /*buffer*/, uint32_t /*warp*/) {}
   };
 
+  /// Whether each chunk leaves as soon as it is finished, while the epilogue works on the next.
+  ESTOC_HOST_DEVICE static constexpr bool interleaves() {
+    if constexpr (fused && by_tma && !defers && needs.store_buffers > 1)
+      return FusedTile<config, Epilogue>::goes_by_chunks;
+    return false;
+  }
+
  public:
   static constexpr int barrier_bytes = 0;
   /// Whether consumers that share a tile of few steps multiply it in turn, to hide their epilogues.
@@ -88,6 +95,7 @@ class StagedOutput {
 
   /// Called after a tile's last step has started.
   ESTOC_DEVICE void prepare(const Work& work) {
+    if constexpr (aims_rows(config)) chunks_.aim(result(work.group_end), corner(work)[2]);
     if constexpr (fused) {
       if constexpr (decltype(tile_)::uses_buffer) {
         if constexpr (by_tma) isa::tma_store_wait<0>();
@@ -104,7 +112,11 @@ class StagedOutput {
       if (work.end_step != int(params_.schedule.steps.value)) return partials.publish(sums);
       partials.collect(sums, work.part);
     }
-    if constexpr (fused) {
+    if constexpr (interleaves()) {
+      finish_and_store(work, sums);
+      if constexpr (needs.consumer_registers - needs.sum_registers <= 64) sums = {};
+      return;
+    } else if constexpr (fused) {
       tile_.finish(result(work.group_end), work, corner(work), sums, results_);
     } else {
       round(work, sums);
@@ -175,6 +187,20 @@ class StagedOutput {
                    lesser(first + group, Sums::slab_patches));
       }
     }
+  }
+
+  ESTOC_DEVICE void finish_and_store(const Work& work, Sums& sums) {
+    const TileResult<shown> d = result(work.group_end);
+    tile_.template finish_chunks<Chunks::width>(d, corner(work), sums, results_, [&]<int Chunk>() {
+      if constexpr (FusedTile<config, Epilogue>::uses_buffer && Chunk + 1 < Chunks::count) {
+        chunks_.reclaim_last();
+      } else {
+        chunks_.reclaim();
+      }
+      __syncwarp();
+      chunks_.template stage<Chunk>(results_);
+      chunks_.send(Chunk, params_.output.map, d, corner(work));
+    });
   }
 
   ESTOC_DEVICE void store_until(uint32_t end) {
