@@ -39,7 +39,10 @@ TEST(Refusal, OfTypes) {
 }
 
 TEST(Refusal, OfSchedules) {
-  expect_refusal("1, 2 or 3 consumers", {{.consumers = 0}, {.consumers = 4}});
+  expect_refusal("from 1 to 4 consumers", {{.consumers = 0}, {.consumers = 5}});
+  // A team that held its only stage would wait for ever.
+  expect_refusal("Each team needs",
+                 {{.tile = {64, 64, 256}, .consumers = 2, .split = Split::cluster}});
   expect_refusal("blocks_per_sm must be 1 or 2", {{.blocks_per_sm = 0}, {.blocks_per_sm = 3}});
   expect_refusal("Ping-pong needs", {{.consumers = 1, .ping_pong = true},
                                      {.ping_pong = true, .split = Split::stream}});

@@ -1,9 +1,12 @@
 """Each narrow format, with epilogues, batches and groups, through each kernel that can run it."""
 
+from functools import partial
+
 import pytest
 
 import estoc
-from narrow import CASES
+from fused import whole
+from narrow import CASES, narrow_case, weights
 from operands import KINDS, NUMPY
 
 FASTEST = KINDS[-1]
@@ -25,12 +28,26 @@ def test_the_planner_s_choice(name):
         ("int8", "gemm_128x64x64_1x1_cooperative_splitcluster"),
         ("int4", "gemm_128x256x64_2x1_cooperative swapped"),
         ("int4 pair", "gemm_256x64x64_1x1_cooperative_splitcluster swapped"),
+        ("int4", "gemm_64x8x128_1x1_2teams_light_splitcluster swapped"),
+        # Some teams have no step.
+        ("int4 with zeros", "gemm_64x64x64_1x1_4teams_splitcluster swapped"),
+        ("int4 pair", "gemm_128x64x64_1x1_2teams_splitcluster swapped"),
+        ("fp8 by rows and columns", "gemm_64x64x64_1x1_2teams_light_splitcluster"),
+        ("fp8 blocks", "gemm_128x112x64_1x1_cooperative_splitcluster"),
         ("sparse", "gemm_128x256x64_2x1_cooperative"),
     ],
 )
 def test_a_kernel_of_each_family(name, candidate):
     case = CASES[name]
     case.check(FASTEST, case.candidates(FASTEST)[candidate])
+
+
+@pytest.mark.parametrize(
+    "operation", estoc.manifest.operations("*teams*"), ids=lambda one: one.name
+)
+def test_teams_go_round_the_ring(operation):
+    case = narrow_case(whole(5, 10500), weights(10500, 64))
+    case.check(FASTEST, partial(operation.run, split_k=2))
 
 
 OTHER_GPUS = ["80", "86", "89", "100", "120"]

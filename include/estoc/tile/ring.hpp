@@ -22,10 +22,16 @@ struct Stage {
 /// Several `Writers` may fill it with `cp.async` too. Each then acquires every stage and follows
 /// its copies with `isa::barrier_arrive_after_copies`. Only the first one's bytes count, and they
 /// may be none. With `Fences`, wgmma may read what they copied.
-template <int Stages, int StageBytes, int Blocks = 1, int Writers = 1, bool Fences = (Writers > 1)>
+///
+/// Several `Teams` of readers may take the stages in turn. Each skips to its first one. As they
+/// divide `Stages`, a team sees every phase of its own barriers.
+template <int Stages, int StageBytes, int Blocks = 1, int Writers = 1, bool Fences = (Writers > 1),
+          int Teams = 1>
 class Ring {
  public:
+  static_assert(Stages % Teams == 0);
   static constexpr int stages = Stages;
+  static constexpr int teams = Teams;
   static constexpr int barrier_bytes = 16 * Stages;
 
   ESTOC_DEVICE Ring(uint32_t stages, uint32_t barriers) : stages_(stages), barriers_(barriers) {}
@@ -66,14 +72,15 @@ class Ring {
     isa::barrier_wait(full(index_), phase_);
     if constexpr (Fences) isa::fence_async_proxy();
     const uint32_t address = stages_ + index_ * StageBytes;
-    advance();
+    advance<Teams>();
     return address;
   }
 
   /// Reader: frees the stage that this warp took `Age` takes before its latest.
   template <int Age = 0>
   ESTOC_DEVICE void release() const {
-    const uint32_t barrier = empty(index_ > Age ? index_ - Age - 1 : index_ + Stages - Age - 1);
+    constexpr uint32_t back = (Age + 1) * Teams;
+    const uint32_t barrier = empty(index_ >= back ? index_ - back : index_ + Stages - back);
     if (isa::lane() >= Blocks) return;
     if constexpr (Blocks > 1) {
       isa::barrier_arrive_remote(isa::in_block(barrier, isa::lane()));
@@ -93,9 +100,11 @@ class Ring {
   ESTOC_DEVICE uint32_t full(uint32_t index) const { return barriers_ + 8 * index; }
   ESTOC_DEVICE uint32_t empty(uint32_t index) const { return barriers_ + 8 * (Stages + index); }
 
+  template <int Stride = 1>
   ESTOC_DEVICE void advance() {
-    if (++index_ == Stages) {
-      index_ = 0;
+    index_ += Stride;
+    if (index_ / Stride == Stages / Stride) {
+      index_ %= Stride;
       phase_ ^= 1;
     }
   }

@@ -70,6 +70,7 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 }
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
+  if (!extras.ordinary && !is_narrow(config)) return false;
   if (config.skewed) return extras.skews;
   if (traits.fused || traits.is_scientific() || traits.windows) return true;
   if (!extras.plain) return false;

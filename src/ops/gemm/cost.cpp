@@ -26,8 +26,10 @@ constexpr struct {
 
 /// What narrow formats add.
 constexpr struct {
-  double decoding = 14;    ///< For a million packed weights, with two warps on each scheduler.
-  double lone_warp = 1.6;  ///< With one, nothing covers its latencies or its promotions.
+  double decoding = 14;     ///< For a million packed weights, with two warps on each scheduler.
+  double lone_warp = 1.6;   ///< With one, nothing covers its latencies or its promotions.
+  double many_warps = 0.8;  ///< With three or four, decoding is better hidden.
+  double team_sums = 0.5;   ///< What each pair of teams adds to a cluster's exchange.
   double promoting = 1.06;
   double promotion = 0.12;    ///< In each step, that one other consumer does not hide.
   double overlap = 1.5;       ///< Of decoding and multiplying.
@@ -61,6 +63,7 @@ class Estimate {
         blocks_(cluster_blocks(config, grid.parts)),
         slots_(std::max(device.resident_clusters[0][blocks_], 1)),
         area_(config.tile.m * config.tile.n / million),
+        teams_(k_teams(config)),
         factors_(config.paired ? 2 : 1),
         results_(double(size_.batches) * double(size_.m) * double(size_.n) / million),
         depth_(double(ceil_div(grid.items, std::min(slots_, grid.clusters)))),
@@ -141,7 +144,10 @@ class Estimate {
     time *= (config_.parts + 1) / 2.0 * (is_complex(config_.d.type) ? 2 : 1);
     if (traits_.fused && config_.tile.m == 64 && config_.tile.n == 256)
       time *= fused_rates.narrow_tile;
-    const double alone = needs_.tile_warps == 4 ? narrow_rates.lone_warp : 1;
+    // Teams gain nothing where they wait for a producer that copies block scales.
+    const int warps = needs_.tile_warps * (has_block_scales(config_) ? 1 : teams_);
+    const double alone = warps == 4 ? narrow_rates.lone_warp : 1;
+    const double decoding = narrow_rates.decoding * (warps > 8 ? narrow_rates.many_warps : alone);
     if (config_.promotion > 0 || config_.parts > 1) {
       time *= narrow_rates.promoting * alone *
               (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
@@ -151,9 +157,9 @@ class Estimate {
           narrow_rates.promotion * (has_block_scales(config_) ? 2 : 1.0 / (config_.consumers - 1));
     if (config_.packing.sparse()) return time * narrow_rates.sparse / 2;
     if (!has_packed_a(config_)) return time;
-    return soft_max(narrow_rates.overlap, {time, narrow_rates.decoding * alone * config_.tile.m *
-                                                     config_.tile.k / million}) *
-           (config_.blocks_per_sm > 1 ? narrow_rates.light : 1);
+    return soft_max(narrow_rates.overlap,
+                    {time, decoding * config_.tile.m * config_.tile.k / million}) *
+           (config_.blocks_per_sm > 1 && teams_ == 1 ? narrow_rates.light : 1);
   }
 
   [[nodiscard]] double step() const {
@@ -165,7 +171,7 @@ class Estimate {
     return soft_max(
                rates_.step_overlap,
                {multiplying(), rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
-                requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - 1)}) +
+                requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - teams_)}) +
            (multicasts() ? rates_.multicast_step : 0);
   }
 
@@ -185,7 +191,9 @@ class Estimate {
     const double reading_c = reads_c ? rates_.reading_c(traits_.c_bytes * area) : 0;
     if (config_.split == Split::cluster) {
       const int64_t waves = ceil_div(grid_.items, slots_ * config_.blocks_per_sm);
-      return rates_.cluster_sum(depth_ * area_) + rates_.owned_results * per_warp / grid_.parts +
+      return rates_.cluster_sum(depth_ * area_ *
+                                (1 + narrow_rates.team_sums * teams_ * (teams_ - 1) / 2)) +
+             rates_.owned_results * per_warp / (grid_.parts * teams_) +
              rates_.cluster_wave * double(waves - 1) + depth_ * reading_c;
     }
     const double by_threads = config_.d.store == Store::elements  ? rates_.element_store * per_warp
@@ -282,6 +290,7 @@ class Estimate {
   int blocks_;     ///< In a cluster.
   int64_t slots_;  ///< The clusters that fit with one block on each multiprocessor.
   double area_;
+  int teams_;
   int factors_;
   double results_;
   double depth_;  ///< The tiles that pass through the busiest multiprocessor.

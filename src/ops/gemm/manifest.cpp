@@ -24,9 +24,10 @@ std::string operation_name(const GemmConfig& config) {
     return text(tile, "mma_", config.warps.m, "x", config.warps.n, "warps_", config.blocks_per_sm,
                 "persm", split);
   }
-  const char* schedule = config.ping_pong        ? "pingpong"
-                         : config.consumers == 1 ? "single"
-                                                 : "cooperative";
+  const std::string schedule = config.ping_pong        ? "pingpong"
+                               : k_teams(config) > 1   ? text(k_teams(config), "teams")
+                               : config.consumers == 1 ? "single"
+                                                       : "cooperative";
   return text(tile, config.cluster.m, "x", config.cluster.n, "_", schedule,
               config.blocks_per_sm == 2 ? "_light" : "", split);
 }

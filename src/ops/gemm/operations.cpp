@@ -65,6 +65,17 @@ std::vector<BuiltIn> list_built_ins() {
   for (const int n : {128, 64, 16}) {
     for (const Split split : {Split::none, cluster}) add({.tile = {256, n}, .split = split}, fused);
   }
+  // Narrow operands with few rows. Teams keep a multiprocessor busy on one panel of weights, so K
+  // needs only two parts; clusters of more leave some multiprocessors out.
+  constexpr Extras narrow{.plain = false, .ordinary = false};
+  for (const int n : {16, 8})
+    add({.tile = {64, n, 128}, .split = cluster, .blocks_per_sm = 2}, narrow);
+  for (const int n : {64, 32}) add({.tile = {64, n}, .split = cluster, .blocks_per_sm = 2}, narrow);
+  for (const int m : {128, 64}) add({.tile = {m, 64}, .consumers = 4, .split = cluster}, narrow);
+  // The same, in sides that let one wave be nearly full.
+  add({.tile = {192, 128}, .consumers = 3, .split = cluster}, narrow);
+  add({.tile = {128, 112}, .split = cluster}, narrow);
+  for (const int n : {96, 72}) add({.tile = {64, n, 128}, .consumers = 1}, narrow);
   // Weight gradients, whose K is long, and whose tiles are whole panels of windows.
   for (const int n : {256, 192}) add({.tile = {128, n}, .split = workspace}, fused);
   // The parts of float32.

@@ -15,6 +15,7 @@ struct Extras {
   bool deals = false;     ///< It reads a wide operand in place, by classes of K.
   bool unaligned = true;  ///< It takes problems with an operand that TMA cannot address.
   bool plain = true;      ///< It takes problems with no epilogue, groups or triangle, in 16 bits.
+  bool ordinary = true;   ///< It takes problems with no narrow operand.
 };
 
 struct BuiltIn {

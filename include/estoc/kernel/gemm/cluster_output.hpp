@@ -2,6 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/gemm/epilogue.hpp"
+#include "estoc/kernel/gemm/fused.hpp"
 #include "estoc/kernel/gemm/output_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/tile/ring.hpp"
@@ -12,12 +13,14 @@ namespace estoc {
 /// adds them in the order of K. A cluster has one tile, so the stages are free by then.
 template <GemmConfig config, class Params>
 class ClusterOutput : public OutputDefaults {
+  using Epilogue = decltype(Params::epilogue);
   using Sums = GemmSums<config>;
   using Share = GemmSums<result_config(config)>;
   static constexpr GemmResources needs{config};
   static constexpr int factors = config.paired ? 2 : 1;
+  static constexpr int teams = k_teams(config);
   static constexpr uint32_t patches = needs.tile_warps * Share::patches;
-  static constexpr uint32_t factor_slots = 32 * (patches + GemmResources::max_cluster);
+  static constexpr uint32_t factor_slots = 32 * (patches + GemmResources::max_cluster - 1);
 
  public:
   static constexpr int barrier_bytes = Mailbox::barrier_bytes;
@@ -32,25 +35,46 @@ class ClusterOutput : public OutputDefaults {
     const Divisor& parts = params_.schedule.parts;
     const uint32_t owned =
         parts.divide(patches + parts.value - 1 - isa::rank_in_cluster()).quotient;
-    mailbox_.init(parts.value, needs.tile_warps, owned * (parts.value - 1) * factors * 32 * 16);
+    mailbox_.init(parts.value, needs.summing_warps,
+                  owned * (parts.value - 1) * teams * factors * 32 * 16);
+  }
+
+  /// Brings a traced epilogue's inputs into L2, as nothing hides the wait for them at the end.
+  ESTOC_DEVICE void begin(const Work& work) const {
+    if constexpr (is_fused<Epilogue>) {
+      constexpr GemmConfig::Tile tile = result_config(config).tile;
+      constexpr int width = OutputFragment<3, true>::rehearsed;
+      constexpr int lines = ceil_div(tile.n, width);
+      ESTOC_NO_UNROLL
+      for (int index = threadIdx.x; index < tile.m * lines; index += 32 * needs.summing_warps) {
+        const auto rehearsal = fragment_at<config.swap, true>(
+            params_.output.d,
+            work.origin + Coord<4, int>{0, 0, index / lines, index % lines * width});
+        Epilogue::EachInput::each(
+            [&]<int Index>() { params_.epilogue.template load<Index>(rehearsal); });
+      }
+    }
   }
 
   ESTOC_DEVICE void accept(const Work& work, const Sums& sums) const {
     const Divisor& parts = params_.schedule.parts;
     const uint32_t lane = isa::lane();
+    const uint32_t team = teams > 1 ? warp_ / needs.tile_warps : 0;
+    const uint32_t member = warp_ - team * needs.tile_warps;
     if constexpr (needs.mailbox_reuses_stages) mailbox_.open(parts.value);
     ESTOC_UNROLL
     for (int own = 0; own < Sums::patches; ++own) {
       const int factor = own / Share::patches;
-      const uint32_t patch = warp_ * Share::patches + own % Share::patches;
+      const uint32_t patch = member * Share::patches + own % Share::patches;
       const uint32_t owner = parts.divide(patch).remainder;
-      mailbox_.send(owner, factor * factor_slots + (patch - owner + work.part) * 32 + lane,
-                    sums.patch(patch_of_factor<config>(factor, own % Share::patches)));
+      mailbox_.send(
+          owner, (team * factors + factor) * factor_slots + (patch - owner + work.part) * 32 + lane,
+          sums.patch(patch_of_factor<config>(factor, own % Share::patches)));
     }
     mailbox_.wait();
     ESTOC_NO_UNROLL
     for (uint32_t first = warp_ * parts.value; first + work.part < patches;
-         first += needs.tile_warps * parts.value) {
+         first += needs.summing_warps * parts.value) {
       if constexpr (config.paired) {
         store(work.origin, first + work.part, total(first * 32), total(first * 32 + factor_slots));
       } else {
@@ -63,9 +87,11 @@ class ClusterOutput : public OutputDefaults {
   ESTOC_DEVICE Vector<float, 4> total(uint32_t first_slot) const {
     Vector<float, 4> sum = mailbox_[first_slot + isa::lane()];
     ESTOC_UNROLL
-    for (uint32_t part = 1; part < GemmResources::max_cluster; ++part) {
+    for (uint32_t index = 1; index < GemmResources::max_cluster * teams; ++index) {
+      const uint32_t part = index / teams;
+      const uint32_t slot = first_slot + index % teams * factors * factor_slots + part * 32;
       if (part < params_.schedule.parts.value)
-        sum = add_parts<config>(sum, mailbox_[first_slot + part * 32 + isa::lane()]);
+        sum = add_parts<config>(sum, mailbox_[slot + isa::lane()]);
     }
     return sum;
   }

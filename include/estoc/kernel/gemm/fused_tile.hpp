@@ -60,11 +60,13 @@ class FusedTile {
     return ((is_buffered<Index> ? ceil_div(vector_length<Index>, 32) : 0) + ... + 0);
   }
 
-  /// The vectors wait in registers while their tile multiplies, if there are enough.
+  /// The vectors wait in registers while their tile multiplies, if there are enough. A promoting
+  /// Step's registers are free for the epilogue, so only the loop's own needs count beside them.
   static constexpr int fetched_registers = count_fetched(typename Epilogue::EachInput{});
   static constexpr bool fetches_early =
       needs.sum_registers * (needs.defers_stores && Epilogue::staged >= 0 ? 3 : 2) / 2 +
-          needs.step_registers + needs.working_registers + fetched_registers <=
+          needs.step_registers + (config.promotion > 0 ? 24 : needs.working_registers) +
+          fetched_registers <=
       needs.consumer_registers;
 
   static constexpr int load_registers =

@@ -33,21 +33,26 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
   ring.close();
 }
 
+/// Consumers that share the rows of a tile are a team. With several teams, each takes every other
+/// tile (`PingPong`), or they take the ring's stages in turn.
 template <bool PingPong, class Step, class Schedule, class StageRing, class Output>
 ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output& output,
-                          uint32_t consumer) {
+                          uint32_t share, int team) {
+  constexpr int teams = StageRing::teams;
   const auto skip_a_tile = [&] {
     if (schedule.done()) return;
     const auto work = schedule.next();
     ring.skip(work.end_step - work.first_step);
   };
-  Step step(PingPong ? 0 : consumer);
+  Step step(share);
   typename Step::Sums sums;
-  if (PingPong && consumer == 1) skip_a_tile();
+  if (PingPong && team == 1) skip_a_tile();
+  if constexpr (teams > 1) ring.skip(team);
   isa::wait_for_previous_kernel();
   while (!schedule.done()) {
     const auto work = schedule.next();
-    const int steps = work.end_step - work.first_step;
+    const int steps =
+        (work.end_step - work.first_step + (teams > 1 ? teams - 1 - team : 0)) / teams;
     int taken = 0;
     if (output.needless(work)) {
       output.overlap(true);
@@ -56,6 +61,9 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
       continue;
     }
     output.begin(work);
+    if constexpr (teams > 1) {
+      if (steps == 0) return output.accept(work, {});
+    }
     step.begin(sums);
     const bool in_turn =
         PingPong || (Output::staggers && steps <= staggered_steps(StageRing::stages));
@@ -82,8 +90,8 @@ template <GemmConfig config, class Schedule, class Source, class Step, class Out
 ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   constexpr GemmResources needs(config);
   constexpr int multicast_blocks = config.cluster.m * config.cluster.n;
-  using StageRing =
-      Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads, config.gathers>;
+  using StageRing = Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads,
+                         config.gathers, k_teams(config)>;
   using Turns = estoc::Turns<config.consumers>;
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes <=
                 GemmResources::barrier_bytes);
@@ -118,7 +126,9 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
       produce<Source>(params, schedule, ring);
   } else {
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
-    consume<config.ping_pong, Step>(schedule, ring, turns, output, warpgroup);
+    const uint32_t team = team_size(config) < config.consumers ? warpgroup / team_size(config) : 0;
+    consume<config.ping_pong, Step>(schedule, ring, turns, output,
+                                    warpgroup - team * team_size(config), team);
   }
 }
 

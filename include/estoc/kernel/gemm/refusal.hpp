@@ -15,14 +15,14 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
                   "Only architecture 90 has the producer_consumer loop.");
   ESTOC_REFUSE_IF(config.a.type == DataType::f32 || is_wide(config.a.type),
                   "float32 operands need .loop = Loop::all_threads. So do wider ones.");
-  ESTOC_REFUSE_IF(config.consumers < 1 || config.consumers > 3,
-                  "There must be 1, 2 or 3 consumers.");
+  ESTOC_REFUSE_IF(config.consumers < 1 || config.consumers > 4,
+                  "There must be from 1 to 4 consumers.");
   ESTOC_REFUSE_IF(config.blocks_per_sm < 1 || config.blocks_per_sm > 2,
                   "blocks_per_sm must be 1 or 2.");
   ESTOC_REFUSE_IF(config.ping_pong && (config.consumers != 2 || config.split != Split::none),
                   "Ping-pong needs two consumers and no split of K.");
   ESTOC_REFUSE_IF(
-      m < 64 || m > 256 || m % (config.ping_pong ? 64 : 64 * config.consumers) != 0,
+      m < 64 || m > 256 || m % (64 * team_size(config)) != 0,
       "The tile's M must be at most 256, and give each consumer a multiple of 64 rows.");
   ESTOC_REFUSE_IF(n < 8 || n > 256 || n % 8 != 0,
                   "The tile's N must be a multiple of 8 up to 256.");
@@ -209,9 +209,9 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   if (verdict.rule == 0 && config.paired) verdict = loop_rules(result_config(config));
   if (verdict.rule != 0) return verdict;
   const GemmResources needs(config);
-  ESTOC_REFUSE_IF(needs.stages < 2 ||
+  ESTOC_REFUSE_IF(needs.stages < 2 * k_teams(config) ||
                       (needs.mailbox_reuses_stages && needs.mailbox_bytes > needs.output_offset),
-                  "Two stages of the tile do not fit in shared memory.");
+                  "Two stages of the tile do not fit in shared memory. Each team needs as many.");
   ESTOC_REFUSE_IF(
       config.d.store == Store::rows && GemmResources(result_config(config)).warp_columns % 16 != 0,
       "Storing unaligned rows needs a multiple of 16 columns for each warp.");

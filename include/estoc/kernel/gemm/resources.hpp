@@ -7,6 +7,18 @@
 
 namespace estoc {
 
+/// Where a cluster splits K and the tile has too few rows for all consumers, they form teams, which
+/// take the block's steps in turn.
+ESTOC_HOST_DEVICE constexpr int k_teams(const GemmConfig& config) {
+  if (config.split != Split::cluster || config.tile.m < 64) return 1;
+  return greater(64 * config.consumers / config.tile.m, 1);
+}
+
+/// The consumers that share the rows of a tile.
+ESTOC_HOST_DEVICE constexpr int team_size(const GemmConfig& config) {
+  return config.ping_pong ? 1 : config.consumers / k_teams(config);
+}
+
 struct GemmResources {
   static constexpr int barrier_bytes = 512;
   static constexpr int max_cluster = 8;
@@ -67,6 +79,7 @@ struct GemmResources {
                      reserved_shared_bytes - barriers - output_bytes;
     // Threads fill every stage before their first product, so further ones would only delay it.
     stages = lesser(room / (stage_bytes + side_bytes), has_producer ? 16 : 6);
+    stages -= stages % k_teams(config);  // A stage's barriers always serve the same team.
     output_offset = stages * stage_bytes;
     barrier_offset = output_offset + output_bytes;
     side_offset = barrier_offset + barriers;
@@ -129,7 +142,7 @@ struct GemmResources {
 
   ESTOC_HOST_DEVICE constexpr void share_among_consumers(const GemmConfig& config) {
     threads = 128 * (config.consumers + 1);
-    tile_warps = config.ping_pong ? 4 : 4 * config.consumers;
+    tile_warps = 4 * team_size(config);
     summing_warps = 4 * config.consumers;
     warp_columns = config.tile.n;
     launch_registers = lesser(sm_registers / (threads * config.blocks_per_sm) / 8 * 8, 248);
@@ -146,8 +159,8 @@ struct GemmResources {
     output_bytes = 4 * config.consumers * store_buffers * chunk_bytes;
     if (config.split == Split::cluster) {
       // Patches are dealt out whole, so each block's share rounds up.
-      mailbox_bytes =
-          4 * config.tile.m * config.tile.n + 512 * max_cluster * (config.paired ? 2 : 1);
+      mailbox_bytes = k_teams(config) * (4 * config.tile.m * config.tile.n +
+                                         512 * (max_cluster - 1) * (config.paired ? 2 : 1));
       mailbox_reuses_stages = mailbox_bytes > 20 * 1024;
       output_bytes = mailbox_reuses_stages ? 0 : mailbox_bytes;
     }

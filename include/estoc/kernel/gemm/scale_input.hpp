@@ -2,6 +2,7 @@
 #pragma once
 
 #include "estoc/isa/async_copy.hpp"
+#include "estoc/isa/wgmma.hpp"
 #include "estoc/kernel/gemm/inputs.hpp"
 
 namespace estoc {
@@ -12,6 +13,10 @@ template <GemmConfig config, int Threads>
 class ScaleInputs {
   static constexpr GemmResources needs{config};
   static constexpr GemmConfig shown = result_config(config);
+  /// Working addresses out in every step slows the consumers, whose schedulers these threads share.
+  /// So each keeps its own, if it has the registers.
+  static constexpr bool keeps_addresses = needs.producer_registers >= 40 && !config.paired &&
+                                          config.groups == Groups::none && !has_packed_a(config);
 
   /// `Axis` is 2 for A and 3 for B.
   template <int Axis>
@@ -32,6 +37,10 @@ class ScaleInputs {
         if (line >= (ragged ? work.group_end : own.lines)) line = -1;
         if (ragged && config.gathers && line >= 0) line = gather.indices.row(line);
         blocks[index] = line < 0 ? -1 : int(own.block_lines.divide(line).quotient);
+        if constexpr (keeps_addresses) {
+          starts[index] = line < 0 ? nullptr : start(own, {work.origin[0], work.origin[1]}, index);
+          isa::pin(starts[index]);
+        }
       }
     }
 
@@ -41,15 +50,22 @@ class ScaleInputs {
       for (int index = 0; index < factors * each; ++index) {
         const ScaleParams& own = params.scales[index < each ? Axis - 2 : 2];
         const int entry = index % each * Threads + threadIdx.x % Threads;
-        const bool wanted = inside && blocks[index % each] >= 0;
-        const float* from = &own.view.as<const float>()(
-            batch[0], batch[1], uint32_t(blocks[index % each]), own.block_k.divide(k).quotient);
+        const float* first =
+            keeps_addresses ? starts[index % each] : start(own, batch, index % each);
+        const bool wanted =
+            inside && (keeps_addresses ? first != nullptr : blocks[index % each] >= 0);
+        const float* from = first + own.block_k.divide(k).quotient * own.view.strides[3];
         isa::copy_async<4>(to + 4 * (index / each * count + entry), wanted ? from : own.view.data,
                            wanted ? 4 : 0, count % Threads == 0 || entry < count);
       }
     }
 
+    ESTOC_DEVICE const float* start(const ScaleParams& own, Coord<2, int> batch, int index) const {
+      return &own.view.as<const float>()(batch[0], batch[1], uint32_t(blocks[index]), 0);
+    }
+
     int blocks[greater(each, 1)];
+    const float* starts[greater(each, 1)];
   };
 
  public:

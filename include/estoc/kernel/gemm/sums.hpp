@@ -11,7 +11,7 @@ ESTOC_HOST_DEVICE constexpr ThreadMap sums_map(const GemmConfig& config) {
   const Place shape{config.tile.m, config.tile.n};
   return config.loop == Loop::all_threads
              ? over_warps(mma_sums_map(), shape, config.warps.m, config.warps.n)
-             : over_warpgroups(mma_sums_map(), shape, config.ping_pong ? 1 : config.consumers);
+             : over_warpgroups(mma_sums_map(), shape, team_size(config));
 }
 
 /// A warp holds slabs of 16 rows, each a row of patches of 16x8. In a patch, a thread has two
