@@ -28,10 +28,10 @@ def test_the_planner_s_choice(name):
         ("int8", "gemm_128x64x64_1x1_cooperative_splitcluster"),
         ("int4", "gemm_128x256x64_2x1_cooperative swapped"),
         ("int4 pair", "gemm_256x64x64_1x1_cooperative_splitcluster swapped"),
-        ("int4", "gemm_64x8x128_1x1_2teams_light_splitcluster swapped"),
+        ("int4", "gemm_64x8x64_1x1_2teams_light_splitcluster swapped"),
         # Some teams have no step.
         ("int4 with zeros", "gemm_64x64x64_1x1_4teams_splitcluster swapped"),
-        ("int4 pair", "gemm_128x64x64_1x1_2teams_splitcluster swapped"),
+        ("fp8 pair", "gemm_128x64x64_1x1_2teams_splitcluster"),
         ("fp8 by rows and columns", "gemm_64x64x64_1x1_2teams_light_splitcluster"),
         ("fp8 blocks", "gemm_128x112x64_1x1_cooperative_splitcluster"),
         ("sparse", "gemm_128x256x64_2x1_cooperative"),

@@ -68,9 +68,8 @@ std::vector<BuiltIn> list_built_ins() {
   // Narrow operands with few rows. Teams keep a multiprocessor busy on one panel of weights, so K
   // needs only two parts; clusters of more leave some multiprocessors out.
   constexpr Extras narrow{.plain = false, .ordinary = false};
-  for (const int n : {16, 8})
-    add({.tile = {64, n, 128}, .split = cluster, .blocks_per_sm = 2}, narrow);
-  for (const int n : {64, 32}) add({.tile = {64, n}, .split = cluster, .blocks_per_sm = 2}, narrow);
+  for (const int n : {64, 32, 16, 8})
+    add({.tile = {64, n}, .split = cluster, .blocks_per_sm = 2}, narrow);
   for (const int m : {128, 64}) add({.tile = {m, 64}, .consumers = 4, .split = cluster}, narrow);
   // The same, in sides that let one wave be nearly full.
   add({.tile = {192, 128}, .consumers = 3, .split = cluster}, narrow);
@@ -123,7 +122,7 @@ std::vector<BuiltIn> list_built_ins() {
 void specialise_narrow(GemmConfig& config, const GemmTraits& traits) {
   const InputTraits& a = traits.kernel_a(config.swap);
   auto& [m, n, k] = config.tile;
-  const double most_bytes = 1.4 * 2 * (m + n) * k;
+  const double most_bytes = (k_teams(config) > 1 ? 1.7 : 1.4) * 2 * (m + n) * k;
   config.packing = a.packing;
   k = k * 2 / bytes_of(config.b.type);
   if (has_packed_a(config)) {

@@ -101,6 +101,9 @@ ESTOC_HOST_DEVICE constexpr Verdict composite_rules(const GemmConfig& config) {
                                          (!config.b.k_major && config.tile.n % 128 != 0)))),
                   "Two b operands need 8 columns each for a warp; on Hopper also a tile's K of 64, "
                   "and 64 columns each unless K is contiguous.");
+  ESTOC_REFUSE_IF(
+      has_producer && k_teams(result_config(config)) != k_teams(config),
+      "Two packed b operands each need 64 rows of the tile for each consumer of a team.");
   ESTOC_REFUSE_IF(config.skewed && is_composite(config),
                   "Skewed rows take neither groups nor two b operands.");
   ESTOC_REFUSE_IF(config.groups != Groups::none && config.split != Split::none,
