@@ -80,6 +80,7 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
 }
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
+  if (!extras.ordinary && !is_narrow(config)) return false;
   if (config.skewed) return extras.skews;
   const bool doubles = config.loop == Loop::producer_consumer && is_wide(config.a.type);
   if (doubles || !extras.others) return doubles && extras.doubles;

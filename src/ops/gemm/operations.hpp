@@ -17,6 +17,7 @@ struct Extras {
   bool plain = true;      ///< It takes problems with no epilogue, groups or triangle, in 16 bits.
   bool doubles = false;   ///< Under Hopper's loop, it takes float64 and complex128.
   bool others = true;     ///< It takes other types than those.
+  bool ordinary = true;   ///< It takes problems with no narrow operand.
 };
 
 struct BuiltIn {

@@ -16,14 +16,14 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
   ESTOC_REFUSE_IF(config.a.type == DataType::f32 || config.a.type == DataType::c64,
                   "float32 operands need .loop = Loop::all_threads. So do complex64 ones.");
   ESTOC_REFUSE_IF(config.a.singly || config.b.singly, "TMA needs lines aligned to 16 bytes.");
-  ESTOC_REFUSE_IF(config.consumers < 1 || config.consumers > 3,
-                  "There must be 1, 2 or 3 consumers.");
+  ESTOC_REFUSE_IF(config.consumers < 1 || config.consumers > 4,
+                  "There must be from 1 to 4 consumers.");
   ESTOC_REFUSE_IF(config.blocks_per_sm < 1 || config.blocks_per_sm > 2,
                   "blocks_per_sm must be 1 or 2.");
   ESTOC_REFUSE_IF(config.ping_pong && (config.consumers != 2 || config.split != Split::none),
                   "Ping-pong needs two consumers and no split of K.");
   ESTOC_REFUSE_IF(
-      m < 64 || m > 256 || m % (config.ping_pong ? 64 : 64 * config.consumers) != 0,
+      m < 64 || m > 256 || m % (64 * team_size(config)) != 0,
       "The tile's M must be at most 256, and give each consumer a multiple of 64 rows.");
   ESTOC_REFUSE_IF(n < 8 || n > 256 || n % 8 != 0,
                   "The tile's N must be a multiple of 8 up to 256.");
@@ -106,6 +106,9 @@ ESTOC_HOST_DEVICE constexpr Verdict composite_rules(const GemmConfig& config) {
                                          (!config.b.k_major && config.tile.n % 128 != 0)))),
                   "Two b operands need 8 columns each for a warp; on Hopper also a tile's K of 64, "
                   "and 64 columns each unless K is contiguous.");
+  ESTOC_REFUSE_IF(
+      has_producer && k_teams(result_config(config)) != k_teams(config),
+      "Two packed b operands each need 64 rows of the tile for each consumer of a team.");
   ESTOC_REFUSE_IF(config.skewed && is_composite(config),
                   "Skewed rows take neither groups nor two b operands.");
   ESTOC_REFUSE_IF(config.groups != Groups::none && config.split != Split::none,
@@ -215,9 +218,9 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
   if (verdict.rule == 0 && config.paired) verdict = loop_rules(result_config(config));
   if (verdict.rule != 0) return verdict;
   const GemmResources needs(config);
-  ESTOC_REFUSE_IF(needs.stages < 2 ||
+  ESTOC_REFUSE_IF(needs.stages < 2 * k_teams(config) ||
                       (needs.mailbox_reuses_stages && needs.mailbox_bytes > needs.output_offset),
-                  "Two stages of the tile do not fit in shared memory.");
+                  "Two stages of the tile do not fit in shared memory. Each team needs as many.");
   ESTOC_REFUSE_IF(
       config.d.store == Store::rows && GemmResources(result_config(config)).warp_columns % 16 != 0,
       "Storing unaligned rows needs a multiple of 16 columns for each warp.");
