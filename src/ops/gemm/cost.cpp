@@ -76,12 +76,11 @@ class Estimate {
                             (multicasts() ? rates_.cluster_start : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
-    const double looping =
-        unevenness() * steps() * (step() + queueing(a_, true) + queueing(b_, false));
+    const double looping = steps() * (step() + queueing(a_, true) + queueing(b_, false));
     const double busiest = starting + looping + finishing() + evaluating(looping / depth_);
     const double l2 = l2_bytes(a_, true) + l2_bytes(b_, false);
-    return soft_max(rates_.chip_overlap,
-                    {busiest + rates_.l2_delay * l2, dram() + (late ? rates_.late_dram : 0)}) +
+    return unevenness() * soft_max(rates_.chip_overlap, {busiest + rates_.l2_delay * l2,
+                                                         dram() + (late ? rates_.late_dram : 0)}) +
            rates_.l2 * l2 + exchange() + padding() + other_launches();
   }
 
@@ -128,7 +127,8 @@ class Estimate {
     const bool claims = claims_tiles(config_) && traits_.fused && traits_.fused->folds.empty();
     const bool long_groups =
         grid_.ragged >= 0 && (grid_.ragged == 0 ? grid_.rows : grid_.columns) > size_.groups;
-    return long_groups && depth_ > 1 && !claims ? fused_rates.uneven : 1;
+    const bool uneven = long_groups || (grid_.ragged >= 0 && multicasts());
+    return uneven && depth_ > 1 && !claims ? fused_rates.uneven : 1;
   }
 
   [[nodiscard]] double steps() const {

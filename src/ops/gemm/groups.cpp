@@ -17,7 +17,7 @@ constexpr int unit = 8;  ///< The elements in 16 bytes.
 /// In µs, on an H100.
 constexpr struct {
   double picking = 4.6e-4;  ///< For a million multiply-adds, which `cp.async` slows.
-  double copying = 0.82;    ///< For a million elements.
+  double copying = 1.07;    ///< For a million elements.
   double launch = 3;
   int64_t busy_rows = 192;  ///< Smaller groups wait for DRAM, which hides the picking.
 } gather_rates;
