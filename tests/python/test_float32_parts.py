@@ -157,8 +157,8 @@ def test_two_parts_take_an_alpha_that_makes_up_for_small_operands():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "reason"), [(FP32, "need a K of at least 256"), (float, "takes no float64")]
+    ("dtype", "reason"), [(FP32, "need a K of at least 256"), (float, "multiples of 16 bytes")]
 )
 def test_a_named_operation_says_why_it_cannot_split(dtype, reason):
     with pytest.raises(estoc.Error, match=reason):
-        estoc.manifest.find(SPLITS).run(np.ones((80, 80), dtype), np.ones((80, 80), dtype))
+        estoc.manifest.find(SPLITS).run(np.ones((79, 79), dtype), np.ones((79, 79), dtype))

@@ -38,7 +38,9 @@ class StagedOutput {
 
   /// Whether each chunk leaves as soon as it is finished, while the epilogue works on the next.
   ESTOC_HOST_DEVICE static constexpr bool interleaves() {
-    if constexpr (fused && by_tma && !defers && needs.store_buffers > 1)
+    // With block scales, ptxas would then wait for those between the products of a step.
+    if constexpr (fused && by_tma && !defers && needs.store_buffers > 1 &&
+                  !has_block_scales(config))
       return FusedTile<config, Epilogue>::goes_by_chunks;
     return false;
   }
