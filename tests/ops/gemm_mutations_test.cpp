@@ -125,7 +125,7 @@ const std::vector<Mutation> further_mutations{
     {"MailboxOverLiveStages", cluster_split, "kernel/gemm/cluster_output.hpp", "mailbox_.open(parts.value);", "{}", "race"},
     {"MailReadBeforeDelivery", cluster_split, ring, "isa::barrier_wait(delivered_, 0);", "", "race"},
     {"MailboxExpectsTooMuch", cluster_split, ring, "32 * warps + 1", "32 * warps + 2", "deadlock"},
-    {"FlagRaisedBeforeTheWarpHasWritten", stream, partials, "= sums.patch(patch);\n    __syncwarp();", "= sums.patch(patch);", "race"},
+    {"FlagRaisedBeforeTheWarpHasWritten", stream, partials, "(run * length);\n    __syncwarp();", "(run * length);", "race"},
     {"FlagRaisedWithoutRelease", stream, "isa/memory.hpp", "st.release.gpu", "st.relaxed.gpu", "race"},
     {"FlagReadInTooNarrowAScope", stream, "isa/memory.hpp", "ld.acquire.gpu", "ld.acquire.cluster", "race"},
     {"FlagWipedWhileOthersPoll", stream, partials, "      __syncwarp();\n      if (isa::lane() == 0) *flag", "      if (isa::lane() == 0) *flag", "race"},
