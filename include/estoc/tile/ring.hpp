@@ -76,7 +76,8 @@ class Ring {
     return address;
   }
 
-  /// Reader: frees the stage that this warp took `Age` takes before its latest.
+  /// Reader: frees the stage that this warp took `Age` takes before its latest. The tensor cores
+  /// must have finished with it.
   template <int Age = 0>
   ESTOC_DEVICE void release() const {
     constexpr uint32_t back = (Age + 1) * Teams;
@@ -87,6 +88,14 @@ class Ring {
     } else {
       isa::barrier_arrive(barrier);
     }
+  }
+
+  /// Reader: the same for the latest stage, if this warp has read it with loads of its own. A bare
+  /// release could overtake those, and TMA overwrite what they read.
+  ESTOC_DEVICE void release_after_loads() const {
+    isa::fence_async_proxy();
+    __syncwarp();
+    release();
   }
 
   /// Reader: passes over stages that other warps read.

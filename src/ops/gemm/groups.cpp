@@ -3,6 +3,7 @@
 
 #include "estoc/kernel/gemm/gather_rows.hpp"
 #include "ops/gemm/layouts.hpp"
+#include "ops/gemm/padding.hpp"
 #include "ops/gemm/sources.hpp"
 
 namespace estoc::ops {
@@ -13,6 +14,8 @@ static_assert(GroupTableParams::max_results == Epilogue::max_results);
 constexpr int64_t cleared_rows_each = 64;  ///< For each block, if no row is in a group.
 
 constexpr int unit = 8;  ///< The elements in 16 bytes.
+
+constexpr int64_t most_gathered_bytes = 1 << 28;
 
 /// In µs, on an H100.
 constexpr struct {
@@ -74,11 +77,12 @@ std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& 
 bool copies_gathered_rows(const GemmTraits& traits) {
   const GemmSize& size = traits.size;
   if (traits.is_narrow() || traits.is_scientific() || !traits.inputs[0].direct ||
-      size.k % unit != 0 || size.m < gather_rates.busy_rows * size.groups)
+      size.k % unit != 0 || size.m < gather_rates.busy_rows * size.groups || !traits.fused->stages)
     return false;
   const double columns = double(size.n) * (traits.paired ? 2 : 1);
   const double millions = double(size.m) * double(size.k) / 1e6;
-  return millions * (gather_rates.picking * columns - gather_rates.copying) > gather_rates.launch;
+  return 2 * size.m * round_up<int64_t>(size.k, line_multiple(size.k)) <= most_gathered_bytes &&
+         millions * (gather_rates.picking * columns - gather_rates.copying) > gather_rates.launch;
 }
 
 GemmProblem add_gathering(PlanBuilder& builder, GemmProblem piece, const GemmConfig& config) {
@@ -86,7 +90,7 @@ GemmProblem add_gathering(PlanBuilder& builder, GemmProblem piece, const GemmCon
   const Routing& routing = *piece.routing;
   ArrayView shape = distinct_matrices(piece.a).view;
   shape.extents[2] = routing.total;
-  const Operand copy = builder.reserve(shape, 8 * unit);
+  const Operand copy = builder.reserve(shape, line_multiple(piece.k()));
   GatherRowsParams params{
       .from = {nullptr, piece.a.view.strides[2] / unit, int(piece.k() / unit), {}},
       .to = nullptr,

@@ -19,8 +19,7 @@ Copy pad(PlanBuilder& builder, Operand& input, bool wants_k_major) {
   const bool is_k_major = runs_along_rows(input);
   const Operand distinct = distinct_matrices(input);
   const ArrayView shape = transposed(distinct, !wants_k_major).view;
-  // TMA is slower on lines that straddle 128 bytes, which matters in long ones.
-  const Operand to = builder.reserve(shape, shape.extents[3] >= 512 ? 64 : 8);
+  const Operand to = builder.reserve(shape, line_multiple(shape.extents[3]));
   input = with_batches_of(transposed(to, !wants_k_major), input);
   return {is_k_major == wants_k_major ? Pad::lines : Pad::transpose,
           transposed(distinct, !is_k_major), to};

@@ -8,6 +8,10 @@
 
 namespace estoc::ops {
 
+/// To what a copy's lines of 16 bits are padded. TMA is slower on lines that straddle 128 bytes,
+/// which matters in long ones.
+inline int line_multiple(int64_t length) { return length >= 512 ? 64 : 8; }
+
 /// A problem whose inputs TMA can address. `a`, `b` and `d` are in the kernel's orientation, and
 /// what the epilogue reads and writes is in the caller's.
 struct KernelProblem {

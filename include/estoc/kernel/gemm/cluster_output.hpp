@@ -5,6 +5,7 @@
 #include "estoc/kernel/gemm/fused.hpp"
 #include "estoc/kernel/gemm/output_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
+#include "estoc/kernel/gemm/tile_result.hpp"
 #include "estoc/tile/ring.hpp"
 
 namespace estoc {
@@ -42,17 +43,11 @@ class ClusterOutput : public OutputDefaults {
   /// Brings a traced epilogue's inputs into L2, as nothing hides the wait for them at the end.
   ESTOC_DEVICE void begin(const Work& work) const {
     if constexpr (is_fused<Epilogue>) {
-      constexpr GemmConfig::Tile tile = result_config(config).tile;
-      constexpr int width = OutputFragment<3, true>::rehearsed;
-      constexpr int lines = ceil_div(tile.n, width);
-      ESTOC_NO_UNROLL
-      for (int index = threadIdx.x; index < tile.m * lines; index += 32 * needs.summing_warps) {
-        const auto rehearsal = fragment_at<config.swap, true>(
-            params_.output.d,
-            work.origin + Coord<4, int>{0, 0, index / lines, index % lines * width});
+      const TileResult<result_config(config)> result{params_.output.d, 0};
+      rehearse_tile<32 * needs.summing_warps>(result, work.origin, threadIdx.x, [&](auto fragment) {
         Epilogue::EachInput::each(
-            [&]<int Index>() { params_.epilogue.template load<Index>(rehearsal); });
-      }
+            [&]<int Index>() { params_.epilogue.template load<Index>(fragment); });
+      });
     }
   }
 

@@ -34,7 +34,7 @@ class DoubleStep {
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, bool /*first*/) {
     start(sums, stage, [&]<int>() {});
   }
-  /// Without the fence, a release may overtake the last loads, and TMA overwrite what they read.
+  /// As in `Ring::release_after_loads`.
   ESTOC_DEVICE void settle(Sums& /*sums*/) const {
     isa::fence_async_proxy();
     __syncwarp();

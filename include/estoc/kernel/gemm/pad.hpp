@@ -8,8 +8,9 @@
 
 namespace estoc {
 
-/// Eight elements of a line. Inside a contiguous line they are cut from the two aligned vectors
-/// that cover them; at a line's ends, and for other strides, they are gathered one by one.
+/// Eight elements of a line. They are cut from the two aligned vectors that cover them, if those
+/// lie within the line, or within lines that have no gaps between them. Otherwise they are gathered
+/// one by one. Those past the line's end may be anything.
 class LineReader {
  public:
   /// A reader past the end of the line, or of the lines, gives zeros.
@@ -17,7 +18,9 @@ class LineReader {
     first_ = &view.as<const uint16_t>()[at];
     stride_ = view.strides[3];
     left_ = at[0] < view.extents[0] && at[2] < view.extents[2] ? int(view.extents[3] - at[3]) : 0;
-    inside_ = stride_ == 1 && at[3] > 0 && left_ >= 16;
+    const bool has_neighbours =
+        view.strides[2] == view.extents[3] && at[2] >= 8 && at[2] + 16 < view.extents[2];
+    inside_ = stride_ == 1 && (has_neighbours ? left_ > 0 : at[3] > 0 && left_ >= 16);
     if (left_ > 0) isa::prefetch_l2(first_);
   }
 

@@ -117,6 +117,7 @@ class PartsStep {
         partial[index / 2 * 4 + index % 2 + 2] += lower * right;
       }
     }
+    isa::fence_async_proxy();  // As in `Ring::release_after_loads`.
   }
 
   template <SharedTile tile>

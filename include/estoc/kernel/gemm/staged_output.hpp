@@ -66,16 +66,8 @@ class StagedOutput {
     if constexpr (fused) tile_.begin(result(work.group_end), corner(work));
     using Rehearsal = OutputFragment<config.swap ? 2 : 3, true>;
     if constexpr (load_registers > 0 && requires(Rehearsal some) { params_.epilogue(some); }) {
-      constexpr int width = Rehearsal::rehearsed;
-      constexpr int lines = ceil_div(shown.tile.n, width);
-      ESTOC_NO_UNROLL
-      for (int index = warp_ * 32 + isa::lane(); index < shown.tile.m * lines;
-           index += needs.tile_warps * 32) {
-        Coord<4, int> at = work.origin;
-        at[2] += index / lines;
-        at[3] += index % lines * width;
-        params_.epilogue(fragment_at<config.swap, true>(result(work.group_end), at));
-      }
+      rehearse_tile<32 * needs.tile_warps>(result(work.group_end), work.origin,
+                                           warp_ * 32 + isa::lane(), params_.epilogue);
     }
   }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/gemm/config.hpp"
-#include "estoc/kernel/gemm/output_fragment.hpp"
+#include "estoc/kernel/gemm/epilogue.hpp"
 #include "estoc/kernel/gemm/params.hpp"
 
 namespace estoc {
@@ -65,5 +65,19 @@ struct TileResult {
     }
   }
 };
+
+/// Calls `visit` with a rehearsal's fragment for each piece of the tile at `origin`. `Threads`
+/// share them.
+template <int Threads, GemmConfig config>
+ESTOC_DEVICE void rehearse_tile(const TileResult<config>& result, Coord<4, int> origin, int thread,
+                                const auto& visit) {
+  constexpr int width = OutputFragment<3, true>::rehearsed;
+  constexpr int pieces = ceil_div(config.tile.n, width);
+  ESTOC_NO_UNROLL
+  for (int index = thread; index < config.tile.m * pieces; index += Threads) {
+    visit(fragment_at<config.swap, true>(
+        result, origin + Coord<4, int>{0, 0, index / pieces, index % pieces * width}));
+  }
+}
 
 }  // namespace estoc
