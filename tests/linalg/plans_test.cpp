@@ -18,8 +18,9 @@ using ::testing::ThrowsMessage;
 
 TEST(SolverPlans, TakeUpTo64RowsInOneLaunchWithNoWorkspace) {
   using enum Solver;
-  for (const Solver solver : {cholesky, cholesky_solve, lu_factor, lu_solve, geqrf, qr,
-                              solve_triangular, Solver::solve, inv, lstsq}) {
+  for (const Solver solver :
+       {cholesky, cholesky_solve, lu_factor, lu_solve, geqrf, householder_product, qr,
+        solve_triangular, Solver::solve, inv, lstsq}) {
     for (const DataType type : {f32, f64, c64, c128}) {
       for (const int64_t size : {1, 2, 17, 64}) {
         for (const char* gpu : {"86", "90"}) {
@@ -104,11 +105,11 @@ TEST_P(FullSolverAssembly, SpillsNextToNothing) {
     EXPECT_THAT(log, ::testing::Not(HasSubstr("warning"))) << source.code;
   }
 }
-INSTANTIATE_TEST_SUITE_P(All, FullSolverAssembly,
-                         ::testing::Combine(::testing::Values(Solver::cholesky, Solver::lu_factor,
-                                                              Solver::geqrf,
-                                                              Solver::solve_triangular),
-                                            ::testing::Values(f32, f64, c64, c128)));
+INSTANTIATE_TEST_SUITE_P(
+    All, FullSolverAssembly,
+    ::testing::Combine(::testing::Values(Solver::cholesky, Solver::lu_factor, Solver::geqrf,
+                                         Solver::householder_product, Solver::solve_triangular),
+                       ::testing::Values(f32, f64, c64, c128)));
 
 }  // namespace
 }  // namespace estoc::testing

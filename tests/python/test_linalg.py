@@ -22,11 +22,16 @@ from solvers import (
     TYPES,
     assert_lu,
     assert_qr,
+    assert_small,
     check,
     every_option,
     gaussian,
+    in_pytorch,
+    matrices,
     matrix,
+    norm,
     random_batch,
+    reflected,
     run,
 )
 
@@ -62,9 +67,8 @@ def test_the_sizes_take_the_paths_that_they_name():
 
 def is_quick(name, overrides, dtype):
     """A call of several launches compiles many kernels, so only a few run by default."""
-    if not overrides:
-        return name != "householder_product" or dtype == F64
-    return name in ("cholesky", "lu_factor", "solve", "solve_triangular", "qr") and dtype == F64
+    names = ("cholesky", "lu_factor", "solve", "solve_triangular", "qr")
+    return not overrides or (name in names and dtype == F64)
 
 
 @pytest.mark.parametrize(
@@ -206,8 +210,25 @@ def test_q_for_a_batch_of_small_matrices_takes_one_launch(count):
     assert_qr(a, *run("qr", a))
 
 
+@pytest.mark.parametrize(
+    ("rows", "columns", "count", "dtype"),
+    [(64, 64, 64, F32), (300, 21, 21, F64), (37, 30, 9, C64), (5, 4, 1, C128), (5, 4, 0, F32)],
+    ids=str,
+)
+def test_q_from_given_reflectors_takes_one_launch(rows, columns, count, dtype):
+    """Past the last `tau`, the columns are not read."""
+    a = matrices("geqrf", rows, columns, dtype, ["random", "graded", "upper"])
+    packed, tau = in_pytorch("geqrf", a)
+    tau = tau[..., :count]
+    expected = reflected(packed, tau, columns)
+    packed[..., count:] = np.nan
+    assert linalg.explain("householder_product", packed, tau).pieces == 1
+    [q] = run("householder_product", packed, tau)
+    assert_small(norm(q - expected), rows, dtype, "Q")
+
+
 @full
-@pytest.mark.parametrize("name", ["cholesky", "solve", "qr"])
+@pytest.mark.parametrize("name", ["cholesky", "solve", "qr", "householder_product"])
 @pytest.mark.parametrize(
     "operation", estoc.manifest.operations(kind="linalg", dtype="float32"), ids=str
 )
@@ -250,7 +271,9 @@ def test_singular_matrices_have_an_orthonormal_q(size, overrides, dtype):
 def test_solves_report_the_first_zero_pivot(size, overrides, dtype):
     a, expected = with_zero_columns(size, dtype)
     assert run("inv_ex", a, **overrides)[1].tolist() == expected
-    assert run("solve_ex", a, gaussian((4, size, 3), dtype), **overrides)[1].tolist() == expected
+    for sides in (3, 0):
+        b = gaussian((4, size, sides), dtype)
+        assert run("solve_ex", a, b, **overrides)[1].tolist() == expected
 
 
 @each_size(F64)

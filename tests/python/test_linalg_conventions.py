@@ -1,6 +1,7 @@
 """The solvers' arguments, results and errors, beside those of PyTorch, which calls LAPACK."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
@@ -17,8 +18,10 @@ from solvers import (
     F32,
     F64,
     THRESHOLD,
+    TYPES,
     as_tuple,
     check,
+    every_option,
     gaussian,
     in_pytorch,
     norm,
@@ -92,7 +95,7 @@ def test_new_results_are_those_of_pytorch(kind, name):
 @pytest.mark.parametrize(
     ("name", "shape", "dtype", "overrides"),
     [
-        pytest.param(name, *case, marks=[full] * (bool(case[2]) or name == "householder_product"))
+        pytest.param(name, *case, marks=[full] * (bool(case[2])))
         for name in NAMES
         for case in [(SHAPE, C128, {}), (LARGER, F64, BLOCKED), (LARGER, C128, BLOCKED)]
     ],
@@ -204,11 +207,7 @@ LAYOUTS = {
 @pytest.mark.parametrize(
     ("name", "layout"),
     [
-        pytest.param(
-            name,
-            layout,
-            marks=[full] * (place % len(LAYOUTS) != index or name == "householder_product"),
-        )
+        pytest.param(name, layout, marks=[full] * (place % len(LAYOUTS) != index))
         for place, name in enumerate(CHECKS)
         for index, layout in enumerate(LAYOUTS)
     ],
@@ -371,6 +370,21 @@ def test_explain_ranks_the_operations_and_compiles_nothing():
     assert blocked.chosen is None
     assert blocked.pieces > 1
     assert estoc.compilation_count() == before
+
+
+@each_function
+def test_up_to_64x64_the_only_workspace_is_the_info_of_a_form_that_raises(name):
+    count = 64
+    raises = name in ("cholesky", "lu_factor", "solve", "inv", "lstsq")
+    shapes = [(1, 1, 1), (17, 33, 0), (64, 5, 300), (5, 64, 1), (64, 64, 64)]
+    for (*shape, sides), dtype in product(shapes, TYPES):
+        inputs, needed = arguments(name, dtype, (1, *shape), sides)
+        inputs = [np.repeat(values, count, axis=0) for values in inputs]
+        for options, gpu in product(every_option(name.removesuffix("_ex")), (86, 90)):
+            given = inputs if options.get("left", True) else [*inputs[:-1], inputs[-1].mT]
+            found = linalg.explain(name, *given, gpu=gpu, **needed | options)
+            assert found.pieces <= 1, (shape, dtype, options, gpu)
+            assert found.workspace_bytes == 4 * count * raises, (shape, dtype, options, gpu)
 
 
 def test_an_operation_of_the_manifest_overrides_the_choice():

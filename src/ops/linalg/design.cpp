@@ -42,7 +42,7 @@ class TileModel {
 
   [[nodiscard]] std::optional<TileDesign> best(const TeamOperation& operation) const {
     const TeamShape& shape = operation.shape;
-    const bool holds_rows = task_ != Task::triangular && task_ != Task::cholesky_solve;
+    const bool holds_rows = factors(task_) || (reads_line(task_) && !reflects(task_));
     if (holds_rows && shape.threads * shape.rows < rows_) return {};
     // A wider panel or more rows than the matrix has are only slower.
     if (limits_.operation == nullptr &&
@@ -151,11 +151,15 @@ class TileModel {
       return sweep_effort(sweep, price_, design.team, design.strip, rows, design.slab) *
              (double(padded) / panel);
     };
-    const int triangles = task_ == Task::qr                              ? 0
-                          : task_ == Task::triangular || reflects(task_) ? 1
-                                                                         : 2;
-    return pass(StripPass::eliminate, (padded - panel) / 2.0) * triangles +
-           (reflects(task_) ? pass(StripPass::reflect, rows_ - (padded - panel) / 2.0) : Effort{});
+    const int triangles = forms_q(task_) ? 0 : task_ == Task::triangular || reflects(task_) ? 1 : 2;
+    const double height = rows_ - (padded - panel) / 2.0;
+    Effort all = pass(StripPass::eliminate, (padded - panel) / 2.0) * triangles;
+    if (reflects(task_)) all = all + pass(StripPass::reflect, height);
+    if (task_ != Task::householder_product) return all;
+    // The panels' own inner products are the first half of a reflection.
+    const Strip in_panel = design.strip.within(panel);
+    return all +
+           sweep_effort(StripPass::reflect, price_, design.team, in_panel, height, columns_) * 0.5;
   }
 
   /// The length of what is unrolled: a panel's columns, and the substitutions.

@@ -100,6 +100,10 @@ TileWork work_of(const SolverArrays& arrays) {
       work.task = Task::geqrf;
       break;
     case Solver::householder_product:
+      work.task = Task::householder_product;
+      work.read = Part::lower;
+      if (work.reports.line) a = a.columns(0, work.reports.line->columns());
+      break;
     case Solver::qr:
       work.task = options.mode == linalg::QrMode::r ? Task::geqrf : Task::qr;
       work.written = Part::upper;
@@ -132,7 +136,7 @@ class Composer {
         factors_(work.factors.value_or(x_)),
         line_(work.reports.line.value_or(x_)) {}
 
-  void add(bool has_reflectors) {
+  void add() {
     const Task task = work_.task;
     if (a_.diagonal() == 0 && work_.reports.info) steps_.copy({}, *work_.reports.info);
     if (task == Task::cholesky) return add_cholesky(steps_, a_, factors_, work_.reports.info);
@@ -141,11 +145,15 @@ class Composer {
       triangle(a_, Part::lower, sides());
       return triangle(a_.adjoint(), Part::upper, x_);
     }
-    if (factors(task) && !has_reflectors) factor();
-    if (work_.written == Part::upper && !has_reflectors)
+    if (factors(task) && x_.is_empty() && !work_.factors && !a_.is_empty()) {
+      // With no right-hand sides, only `info` is wanted.
+      if (steps_.tiles({.task = factoring(), .a = a_, .reports = work_.reports})) return;
+    }
+    if (factors(task)) factor();
+    if (work_.written == Part::upper)
       steps_.copy(a_.rows(0, factors_.rows()), factors_, Part::upper);
     if (x_.is_empty() && !work_.residuals) return;
-    if (task == Task::qr) {
+    if (forms_q(task)) {
       if (line_.view.conjugated) {  // The kernels read `tau` as memory holds it.
         const Stack given = std::exchange(line_, steps_.scratch(line_, 1, line_.columns()));
         steps_.copy(given, line_);
@@ -161,6 +169,10 @@ class Composer {
  private:
   [[nodiscard]] Stack sides() const { return work_.b.value_or(x_); }
 
+  [[nodiscard]] Task factoring() const {
+    return factors_by_lu(work_.task) ? Task::lu : Task::geqrf;
+  }
+
   void triangle(const Stack& a, Part part, const Stack& b, Diagonal diagonal = Diagonal::stored) {
     add_triangular_solve(steps_, {a.rows(0, a.diagonal()).columns(0, a.diagonal()), part, diagonal},
                          b.rows(0, a.diagonal()), x_.rows(0, a.diagonal()));
@@ -175,7 +187,7 @@ class Composer {
       line_ = steps_.scratch(a_, 1, a_.diagonal(), is_lu ? DataType::i32 : a_.view.type);
     const Reports reports{line_, work_.reports.info};
     const Stack given = std::exchange(a_, own);
-    if (a_.is_empty() || steps_.tiles({.task = is_lu ? Task::lu : Task::geqrf,
+    if (a_.is_empty() || steps_.tiles({.task = factoring(),
                                        .a = given,
                                        .factors = own,
                                        .reports = reports,
@@ -235,10 +247,11 @@ class Composer {
   Stack line_;
 };
 
-/// Past 64 rows, a matrix is not factored again for each of many slabs that outnumber the GPU's
-/// multiprocessors.
+/// Past 64 rows, a matrix's factors or triangles are not formed again for each of many slabs that
+/// outnumber the GPU's multiprocessors.
 bool repeats_too_much(const TileWork& work, const TileDesign& design, const SolverLimits& limits) {
-  return factors(work.task) && work.a.diagonal() > 64 && limits.operation == nullptr &&
+  return (factors(work.task) || reflects(work.task)) && work.a.diagonal() > 64 &&
+         limits.operation == nullptr &&
          design.jobs > std::max<int64_t>(4 * work.a.count(), 2 * limits.sm_count);
 }
 
@@ -253,13 +266,12 @@ SolverPlan plan_solver(runtime::Device& device, const SolverArrays& arrays) {
   TileWork work = work_of(arrays);
   if (arrays.options->check_errors && !work.reports.info)
     work.reports.info = steps.scratch(work.a, 1, 1, DataType::i32);
-  const bool has_reflectors = arrays.solver == Solver::householder_product;
   std::vector<TileDesign> designs;
-  if (!work.a.is_empty() && !(work.x && work.x->is_empty()) && !has_reflectors)
+  if (!work.a.is_empty() && !(work.x && work.x->is_empty()))
     designs = tile_designs(work, steps.limits);
   if (!designs.empty() && repeats_too_much(work, designs[0], steps.limits)) designs.clear();
   if (designs.empty()) {
-    Composer(steps, work).add(has_reflectors);
+    Composer(steps, work).add();
   } else {
     steps.tiles(work, designs[0]);
   }

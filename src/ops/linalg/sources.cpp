@@ -20,7 +20,8 @@ constexpr std::array task_names{"cholesky",
                                 "triangular",
                                 "cholesky_solve",
                                 "lu_solve",
-                                "transposed_lu_solve"};
+                                "transposed_lu_solve",
+                                "householder_product"};
 
 std::string spelled(int number) { return text(number); }
 std::string spelled(bool value) { return value ? "true" : "false"; }

@@ -127,6 +127,14 @@ bool SolverSteps::tiles(const TileWork& work) {
 }
 
 void SolverSteps::tiles(const TileWork& work, const TileDesign& design) {
+  if (const MaybeStack& tau = work.reports.line; tau && tau->view.conjugated && work.x) {
+    // The kernel reads `tau` as memory holds it, so it forms the conjugate of Q.
+    TileWork mirrored = work;
+    mirrored.a = work.a.conjugated();
+    mirrored.x = work.x->conjugated();
+    mirrored.reports.line = tau->conjugated();
+    return tiles(mirrored, design);
+  }
   const Batching batching(builder, {work.a, work.factors, work.b, work.x, work.residuals,
                                     work.reports.line, work.reports.info});
   const auto rows = [](const MaybeStack& stack) { return stack ? int(stack->rows()) : 0; };

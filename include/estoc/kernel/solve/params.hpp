@@ -50,15 +50,21 @@ enum class Task : unsigned char {
   cholesky_solve,
   lu_solve,
   transposed_lu_solve,
+  householder_product,  ///< `a` has a column for each `tau`, and `x` is Q.
 };
 
 ESTOC_HOST_DEVICE constexpr bool has_x(Task task) { return task > Task::geqrf; }
 ESTOC_HOST_DEVICE constexpr bool factors(Task task) { return task < Task::triangular; }
+ESTOC_HOST_DEVICE constexpr bool reads_line(Task task) { return task >= Task::lu_solve; }
 ESTOC_HOST_DEVICE constexpr bool factors_by_lu(Task task) {
   return task == Task::lu || task == Task::solve;
 }
 ESTOC_HOST_DEVICE constexpr bool reflects(Task task) {
-  return factors(task) && task != Task::cholesky && !factors_by_lu(task);
+  return task == Task::householder_product ||
+         (factors(task) && task != Task::cholesky && !factors_by_lu(task));
+}
+ESTOC_HOST_DEVICE constexpr bool forms_q(Task task) {
+  return task == Task::qr || task == Task::householder_product;
 }
 
 struct TileConfig {

@@ -165,18 +165,20 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const a
   return failed;
 }
 
-/// Applies the reflectors of the panel at `first` to a strip: their product, or its adjoint.
-template <bool IsAdjoint, class Team, Strip Shape, class T>
-ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a,
-                          const SharedMatrix<T>& triangles, int first) {
+/// A row of the reflectors of the panel at `first`, with the ones and zeros that are not stored.
+template <int Panel, class T>
+ESTOC_DEVICE Line<T, Panel> reflectors_row(const SharedMatrix<T>& a, int first, int row) {
+  auto v = a.template line<Panel>(row, first);
+  if (row >= first + Panel) return v;
+  ESTOC_UNROLL
+  for (int k = 0; k < Panel; ++k) v[k] = first + k < row ? v[k] : T(first + k == row ? 1 : 0);
+  return v;
+}
+
+/// Sets a strip's `top` to its inner products with the reflectors of the panel at `first`.
+template <class Team, Strip Shape, class T>
+ESTOC_DEVICE void project(StripPart<Team, Shape>& part, const SharedMatrix<T>& a, int first) {
   constexpr int panel = Team::panel;
-  const auto row_of = [&](int row) {
-    auto v = a.template line<panel>(row, first);
-    if (row >= first + panel) return v;
-    ESTOC_UNROLL
-    for (int k = 0; k < panel; ++k) v[k] = first + k < row ? v[k] : T(first + k == row ? 1 : 0);
-    return v;
-  };
   ESTOC_UNROLL
   for (auto& run : part.top) run = {};
   const auto add_row = [&](int row, const Line<T, panel>& v) {
@@ -189,7 +191,8 @@ ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a
   };
   int row = first + part.first_row();
   ESTOC_NO_UNROLL
-  for (; row < lesser(first + panel, a.rows); row += part.down) add_row(row, row_of(row));
+  for (; row < lesser(first + panel, a.rows); row += part.down)
+    add_row(row, reflectors_row<panel>(a, first, row));
   // Narrow rows go several at a time, or their loads' latency would be all that there is.
   constexpr int at_once = greater<int>(1, 64 / sizeof(Line<T, panel>));
 #pragma unroll at_once
@@ -202,13 +205,21 @@ ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a
       sum += isa::exchange(sum, bit);
     }
   }
+}
+
+/// Applies the reflectors of the panel at `first` to a strip: their product, or its adjoint.
+template <bool IsAdjoint, class Team, Strip Shape, class T>
+ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a,
+                          const SharedMatrix<T>& triangles, int first) {
+  constexpr int panel = Team::panel;
+  project(part, a, first);
   SharedMatrix<T> own = triangles;
   own.data = &triangles(first, 0);
   part.template substitute<!IsAdjoint, Diagonal::inverted>(panel, [&](int k) {
     return IsAdjoint ? own.template line<panel>(k, 0) : Adjoint<T>{own}.template line<panel>(k, 0);
   });
   __syncwarp();
-  part.subtract(first, a.rows, row_of);
+  part.subtract(first, a.rows, [&](int row) { return reflectors_row<panel>(a, first, row); });
 }
 
 /// Overwrites `a` as LAPACK's `geqrf` does. `triangles` is a matrix of zeros, one panel wide, with
@@ -237,6 +248,30 @@ ESTOC_DEVICE int geqrf(Team& team, const SharedMatrix<T>& a, T* tau,
     team.sync();
   });
   return info;
+}
+
+/// Fills `triangles`, a matrix of zeros, as `geqrf` would have for the reflectors in `a`: one in
+/// each column, below the diagonal. It may overwrite the rest of `a`.
+template <Strip Shape, class Team, class T>
+ESTOC_DEVICE void form_triangles(const Team& team, const SharedMatrix<T>& a, const T* tau,
+                                 const SharedMatrix<T>& triangles) {
+  constexpr int panel = Team::panel;
+  team.for_each(a.columns, [&](int k) {
+    const int first = k / panel * panel;
+    a.template line<panel>(k, first) = reflectors_row<panel>(a, first, k);
+  });
+  team.sync();
+  StripPart<Team, Shape.within(panel)>::for_each(a, 0, [&](auto& part) {
+    const int first = part.first_column / panel * panel;
+    project(part, a, first);
+    if (!part.inside || part.first_row() > 0) return;
+    ESTOC_UNROLL
+    for (int k = 0; k < panel; ++k)
+      triangles.template line<Shape.run>(first + k, part.column - first) = part.top[k];
+  });
+  team.sync();
+  team.for_each(a.columns, [&](int k) { triangles(k, k % panel) = conjugate(tau[k]); });
+  team.sync();
 }
 
 /// Overwrites `b` with its product by Q, or by Q's adjoint, from what `geqrf` left. A strip of `b`

@@ -16,6 +16,11 @@ enum class Diagonal : unsigned char {
 struct Strip {
   int lanes = 0;  ///< Side by side: a power of two, and at most the team's threads.
   int run = 1;    ///< Adjacent columns in one thread: a power of two, of at most 16 bytes.
+
+  /// The same, or with fewer lanes if it is wider than a panel.
+  ESTOC_HOST_DEVICE constexpr Strip within(int panel) const {
+    return {lesser(lanes, panel / run), run};
+  }
 };
 
 /// A matrix is factored a panel of columns at a time, with the panel's rows in registers.

@@ -75,6 +75,12 @@ class Team {
 
   ESTOC_DEVICE static void sync() { warps > 1 ? __syncthreads() : __syncwarp(); }
 
+  /// Shares the indices below `count` among its threads.
+  ESTOC_DEVICE static void for_each(int count, const auto& action) {
+    ESTOC_NO_UNROLL
+    for (int index = rank(); index < count; index += Shape.threads) action(index);
+  }
+
   /// The row of a panel that this thread holds in one of its places.
   ESTOC_DEVICE static int row(int place) { return (warp() * Shape.rows + place) * lanes + lane(); }
 

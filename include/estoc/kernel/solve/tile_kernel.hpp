@@ -13,7 +13,6 @@ template <class T, TileConfig Config>
 class TileJob {
   using Own = Team<T, Config.team>;
   static constexpr Task task = Config.task;
-  static constexpr int threads = Config.team.threads;
   static constexpr bool has_pivots = !reflects(task);
   using LineElement = Either<has_pivots, int, T>;
 
@@ -39,21 +38,20 @@ class TileJob {
     if constexpr (has_x(task)) b.start_load(x_);
     if (reflects(task) && params_.memory.triangles != params_.memory.a)
       Transfer<Own, Access{}>{}.start_load(triangles_);
-    if constexpr (task == Task::lu_solve || task == Task::transposed_lu_solve) {
-      for_each(a_.rows, [&](int k) { line_[k] = global_line<int>()(0, k); });
-    }
+    if constexpr (reads_line(task))
+      team_.for_each(a_.columns, [&](int k) { line_[k] = global_line<LineElement>()(0, k); });
     a.finish_load(a_);
     if constexpr (has_x(task)) b.finish_load(x_);
     team_.sync();
     if constexpr (Config.diagonal == Diagonal::inverted) {
-      for_each(a_.rows, [&](int k) {
+      team_.for_each(a_.rows, [&](int k) {
         const T tau = global_line<T>()(0, k);
         a_(k, k) = Config.read == Part::lower ? conjugate(tau) : tau;
       });
       team_.sync();
     }
     if constexpr (has_x(task) && Config.b.order == Order::absent) {
-      for_each(x_.columns, [&](int j) { x_(first_column_ + j, j) = T(1); });
+      team_.for_each(x_.columns, [&](int j) { x_(first_column_ + j, j) = T(1); });
       team_.sync();
     }
   }
@@ -62,7 +60,11 @@ class TileJob {
   ESTOC_DEVICE int factor() {
     if constexpr (task == Task::cholesky) return cholesky(team_, a_);
     if constexpr (factors_by_lu(task)) return lu_factor(team_, a_, line_, Config.pivoting);
-    if constexpr (reflects(task)) return geqrf<has_x(task)>(team_, a_, line_, triangles_);
+    if constexpr (task == Task::householder_product) {
+      form_triangles<Config.strip>(team_, a_, line_, triangles_);
+    } else if constexpr (reflects(task)) {
+      return geqrf<has_x(task)>(team_, a_, line_, triangles_);
+    }
     return 0;
   }
 
@@ -72,7 +74,7 @@ class TileJob {
       solve_triangular<Config.read == Part::upper, Config.diagonal, strip>(team_, a_, a_.rows, x_);
     } else if constexpr (task == Task::cholesky_solve) {
       cholesky_solve<strip>(team_, a_, x_);
-    } else if constexpr (task == Task::qr) {
+    } else if constexpr (forms_q(task)) {
       apply_q<false, strip>(team_, a_, triangles_, x_, first_column_);
     } else if constexpr (task == Task::least_squares) {
       apply_q<true, strip>(team_, a_, triangles_, x_);
@@ -96,7 +98,7 @@ class TileJob {
           a_, params_.factor_rows);
     }
     if (task != Task::cholesky && findings.line.data != nullptr) {
-      for_each(lesser(a_.rows, a_.columns), [&](int k) {
+      team_.for_each(lesser(a_.rows, a_.columns), [&](int k) {
         LineElement own = line_[k];
         if constexpr (has_pivots) own += findings.first;
         global_line<LineElement>()(0, k) = own;
@@ -106,11 +108,6 @@ class TileJob {
   }
 
  private:
-  ESTOC_DEVICE static void for_each(int count, const auto& action) {
-    ESTOC_NO_UNROLL
-    for (int index = Own::rank(); index < count; index += threads) action(index);
-  }
-
   ESTOC_DEVICE GlobalMatrix<T> slab_of(const Matrices& matrices) const {
     return index_.template in<T>(matrices).from(0, first_column_);
   }
@@ -121,7 +118,7 @@ class TileJob {
   }
 
   ESTOC_DEVICE void store_residuals() const {
-    for_each(x_.columns, [&](int j) {
+    team_.for_each(x_.columns, [&](int j) {
       Real<T> sum = 0;
       for (int row = a_.columns; row < a_.rows; ++row) sum = plus_square(sum, x_(row, j));
       index_.template in<Real<T>>(params_.residuals)(0, first_column_ + j) = sum;
