@@ -1,5 +1,6 @@
 """The solvers' accuracy, by LAPACK's residual ratios on its sorts of matrix."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -193,8 +194,10 @@ def test_a_flow_of_tiles_reports_the_first_bad_column_and_keeps_those_before():
         np.testing.assert_array_equal(found[:, :place], right[:, :place])
 
 
-def test_a_gpu_with_slow_doubles_keeps_to_the_recursion():
-    assert not flows(np.eye(300, dtype=F32), architecture=86)
+@pytest.mark.parametrize("architecture", [80, 86, 87, 89, 90, 100, 103, 110, 120, 121])
+def test_a_gpu_with_slow_doubles_keeps_to_the_recursion(architecture):
+    gpu = re.sub(r"architecture=\d+", f"architecture={architecture}", estoc.gpu_description())
+    assert flows(np.eye(300, dtype=F32), gpu=gpu) == (architecture in (80, 90, 100))
 
 
 @pytest.mark.parametrize("rows", [3000, pytest.param(40000, marks=full)])

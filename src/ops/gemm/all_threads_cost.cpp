@@ -47,11 +47,16 @@ double step_cycles(const GemmConfig& config, const GemmResources& needs, double 
 
 }  // namespace
 
+bool has_fast_doubles(int architecture) {
+  return architecture == 80 || architecture == hopper || architecture == 100;
+}
+
 double products_each(DataType type, int architecture) {
   const bool is_large = sm_shared_bytes(architecture) >= sm_shared_bytes(oldest_architecture);
   if (is_complex(type)) return products_each(real_type(type), architecture) / 4;
   if (type == DataType::f32) return architecture == oldest_architecture ? 52 : 100;
-  if (type == DataType::f64) return !is_large ? 2 : architecture == hopper ? 128 : 64;
+  if (type == DataType::f64)
+    return !has_fast_doubles(architecture) ? 2 : architecture == hopper ? 128 : 64;
   return (!is_large ? 512 : architecture < hopper ? 1024 : 1250) * 2.0 / bytes_of(type);
 }
 

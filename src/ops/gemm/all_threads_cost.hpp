@@ -5,8 +5,10 @@
 
 namespace estoc::ops {
 
-/// The multiply-adds in a cycle. Data-centre GPUs have twice the tensor cores, and those for
-/// doubles.
+/// Whether it has tensor cores for doubles. Others, even for data centres, are far slower at them.
+bool has_fast_doubles(int architecture);
+
+/// The multiply-adds in a cycle. Data-centre GPUs have twice the tensor cores.
 double products_each(DataType type, int architecture);
 
 /// In µs.

@@ -329,8 +329,7 @@ std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& l
 bool flow_is_fastest(const Stack& a, const SolverLimits& limits) {
   using solve::FlowParams;
   constexpr int notes_bytes = 4096;
-  const bool has_fast_doubles = products_each(DataType::f64, limits.architecture) >= 64;
-  if (limits.operation != nullptr || !has_fast_doubles ||
+  if (limits.operation != nullptr || !has_fast_doubles(limits.architecture) ||
       FlowParams::shared_bytes(bytes_of(a.view.type)) + notes_bytes > limits.shared_bytes ||
       (a.rows() > a.columns() && a.columns() % FlowParams::side != 0))
     return false;
