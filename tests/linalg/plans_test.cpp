@@ -41,6 +41,20 @@ TEST(SolverPlans, KeepTheWorkspaceOfAFactorisationWellUnderTheMatrix) {
   }
 }
 
+TEST(SolverPlans, StageAPanelOnlyWithinTheSharedMemoryThatIsAllowed) {
+  const runtime::DeviceInfo device = runtime::simulated_info(hopper);
+  const ops::Stack a{{studied(Solver::geqrf, f32, 1, 4096, 32).in[0], 0}};
+  for (const solve::Task task : {solve::Task::lu, solve::Task::geqrf}) {
+    const auto staged = [&](int most) {
+      return ops::panel_design(task, a, {"test", device, {.max_shared_bytes = most}}).staged_bytes;
+    };
+    const int unlimited = staged(0);
+    EXPECT_GT(unlimited, 4096);
+    EXPECT_EQ(staged(2 * unlimited), unlimited);
+    EXPECT_EQ(staged(unlimited - 1), 0);
+  }
+}
+
 TEST(SolverPlans, RunAgainOnOtherArraysWithAWorkspaceOfRubbish) {
   Random random(1);
   const auto run = [&](const auto& factor) {

@@ -292,7 +292,7 @@ int resident_clusters(int blocks, const SolverLimits& limits) {
 int staged_bytes(const TeamShape& team, int bytes, const SolverLimits& limits) {
   const int rows = team.threads * team.rows * solve::pitch_for(team.panel, bytes) * bytes;
   const int notes = 2 * team.notes() * solve::note_bytes(team.panel, bytes);
-  return rows + notes + reserved_shared_bytes <= sm_shared_bytes(limits.architecture) ? rows : 0;
+  return rows + notes <= limits.shared_bytes ? rows : 0;
 }
 
 }  // namespace
