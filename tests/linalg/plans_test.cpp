@@ -18,8 +18,9 @@ using ::testing::ThrowsMessage;
 
 TEST(SolverPlans, TakeUpTo64RowsInOneLaunchWithNoWorkspace) {
   using enum Solver;
-  for (const Solver solver : {cholesky, cholesky_solve, lu_factor, lu_solve, geqrf, qr,
-                              solve_triangular, Solver::solve, inv, lstsq}) {
+  for (const Solver solver :
+       {cholesky, cholesky_solve, lu_factor, lu_solve, geqrf, householder_product, qr,
+        solve_triangular, Solver::solve, inv, lstsq}) {
     for (const DataType type : {f32, f64, c64, c128}) {
       for (const int64_t size : {1, 2, 17, 64}) {
         for (const char* gpu : {"86", "90"}) {
@@ -37,6 +38,20 @@ TEST(SolverPlans, KeepTheWorkspaceOfAFactorisationWellUnderTheMatrix) {
   for (const Solver solver : {Solver::cholesky, Solver::lu_factor, Solver::geqrf}) {
     const Explanation plan = explain(studied(solver, f32, 1, size, size), "90");
     EXPECT_LT(plan.workspace_bytes, 4 * size * size / 2) << name_of(solver);
+  }
+}
+
+TEST(SolverPlans, StageAPanelOnlyWithinTheSharedMemoryThatIsAllowed) {
+  const runtime::DeviceInfo device = runtime::simulated_info(hopper);
+  const ops::Stack a{{studied(Solver::geqrf, f32, 1, 4096, 32).in[0], 0}};
+  for (const solve::Task task : {solve::Task::lu, solve::Task::geqrf}) {
+    const auto staged = [&](int most) {
+      return ops::panel_design(task, a, {"test", device, {.max_shared_bytes = most}}).staged_bytes;
+    };
+    const int unlimited = staged(0);
+    EXPECT_GT(unlimited, 4096);
+    EXPECT_EQ(staged(2 * unlimited), unlimited);
+    EXPECT_EQ(staged(unlimited - 1), 0);
   }
 }
 
@@ -104,11 +119,11 @@ TEST_P(FullSolverAssembly, SpillsNextToNothing) {
     EXPECT_THAT(log, ::testing::Not(HasSubstr("warning"))) << source.code;
   }
 }
-INSTANTIATE_TEST_SUITE_P(All, FullSolverAssembly,
-                         ::testing::Combine(::testing::Values(Solver::cholesky, Solver::lu_factor,
-                                                              Solver::geqrf,
-                                                              Solver::solve_triangular),
-                                            ::testing::Values(f32, f64, c64, c128)));
+INSTANTIATE_TEST_SUITE_P(
+    All, FullSolverAssembly,
+    ::testing::Combine(::testing::Values(Solver::cholesky, Solver::lu_factor, Solver::geqrf,
+                                         Solver::householder_product, Solver::solve_triangular),
+                       ::testing::Values(f32, f64, c64, c128)));
 
 }  // namespace
 }  // namespace estoc::testing
