@@ -48,7 +48,7 @@ class Rows {
   /// Nothing at all, a Markdown fence, or the rule below a table's header.
   [[nodiscard]] bool is_decoration() const {
     const auto is_rule = [](const std::string& cell) {
-      return cell.empty() || (cell.size() > 1 && cell.find_first_not_of("-=:+") == cell.npos);
+      return cell.find_first_not_of("-=:+") == cell.npos;
     };
     return std::ranges::all_of(cells, is_rule) || cells[0].starts_with("```");
   }
