@@ -82,6 +82,31 @@ def test_kernel_patterns():
     assert kernels("--kernels-file=names.txt", "--kernels=mma") == having("pingpong|mma")
 
 
+@pytest.mark.parametrize(
+    ("flags", "simt"),
+    [
+        ("--A=f32", "_mma_"),
+        ("--A=cf32", "_mma_"),
+        ("--A=f32 --precision=fast", "_mma_"),
+        ("--A=f32 --compute-capability=86", "."),
+        ("--A=f32 --precision=tf32", "^$"),
+        ("--A=f64 --m=8 --n=8 --k=8 --batch_count=1000", "tiny"),
+        ("--operation=RankK --A=f32", "_mma_"),
+        ("--operation=Conv2d --Activation=f32", "_mma_|plain"),
+        ("--operation=Conv2d --c=4", "plain"),
+    ],
+)
+def test_kernels_that_use_no_tensor_cores_are_simt(flags, simt):
+    table = rows("--mode=enumerate", *flags.split())
+    names = columns(table, "Operation")
+    wanted = [name for name in names if re.search(simt, name)]
+    assert columns(table, "op_class") == [
+        "simt" if name in wanted else "tensorop" for name in names
+    ]
+    if wanted:
+        assert kernels(*flags.split(), "--op_class=simt", "--inst_m=1") == wanted
+
+
 def test_splits_of_k():
     table = rows("--mode=dry_run", "--m=64", "--split_k_mode=parallel", "--split_k_slices=3")
     assert set(columns(table, "split_k_slices")) == {"3"}
@@ -128,6 +153,13 @@ def test_a_flag_with_no_meaning_is_named_and_the_run_goes_on(flag):
         ("--A=half16", "--A has the type 'half16'"),
         ("--A=cf16:column", "Estoc has no type cf16"),
         ("--A=b1", "Estoc has no type b1"),
+        ("--A=tf32:row", "give f32 and --precision=tf32"),
+        ("--operation=RankK --A=tf32", "give f32 and --precision=tf32"),
+        ("--operation=Conv2d --Activation=tf32:nhwc", "give f32 and --precision=tf32"),
+        ("--gemm_kind=planar_complex", "which the profiler does not run; --A=cf32"),
+        ("--gemm_kind=planar_complex_array", "which the profiler does not run; --A=cf32"),
+        ("--gemm_kind=grouped", "needs --operation=GroupedGemm"),
+        ("--operation=GroupedGemm --A=f32 --op_class=simt", "no tile or op_class to filter by"),
         ("--D=f16:diagonal", "--D has the layout 'diagonal'"),
         ("--C=void --beta=1", "C is void, so beta must be 0"),
         ("--operation=EqGemm", "'EqGemm', which Estoc does not have"),

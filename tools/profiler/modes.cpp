@@ -37,6 +37,10 @@ void print(const Options& options, const std::string& lines) {
   std::fflush(stdout);
 }
 
+bool has_results(const Options& options) {
+  return options.mode != Mode::tune && options.mode != Mode::precompile;
+}
+
 struct Survey {
   std::vector<Problem> runnable;
   int64_t runs = 0;
@@ -55,6 +59,7 @@ Survey survey(const Session& session, std::span<const Problem> problems) {
     progress.show(&problem - problems.data(), "planning");
     const int64_t runs_before = found.runs;
     const std::vector<Record> records = options.family->plan(session, problem);
+    if (has_results(options)) check_configs(options, records);
     for (const Record& record : records) {
       if (record.is_refused()) continue;
       ++found.runs;
@@ -181,9 +186,9 @@ ExitStatus run_mode(const Session& session, std::span<const Problem> problems) {
     for (const auto& [name, value] : problem) results.given.insert(name);
   }
   if (!device.simulated) results.roofline = roofline_of(device);
-  const bool has_results = options.mode != Mode::tune && options.mode != Mode::precompile;
-  if (has_results) check_outputs(options, results);
-  if (!has_results && wants_outputs(options)) note("tuning and precompiling write no report");
+  if (has_results(options)) check_outputs(options, results);
+  if (!has_results(options) && wants_outputs(options))
+    note("tuning and precompiling write no report");
 
   const Survey work = survey(session, problems);
   const bool some_idle = work.runnable.size() < problems.size();

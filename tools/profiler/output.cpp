@@ -77,6 +77,18 @@ void check_outputs(const Options& options, const Results& results) {
   }
 }
 
+void check_configs(const Options& options, const std::vector<Record>& records) {
+  if (options.config_path.empty()) return;
+  Results plan;
+  plan.records = records;
+  for (const Contest& contest : contests(plan)) {
+    if (contest.winner == nullptr || contest.configured != nullptr) continue;
+    fail("--config-output has no config for ", contest.winner->problem, " with the kernel ",
+         contest.winner->operation, ". launch_gemm takes the tiled kernels for f16, bf16 or f32, ",
+         "with no scales, sparsity, groups or --epilogue; for f32, only those of --op_class=simt");
+  }
+}
+
 bool write_outputs(const Options& options, const Results& results) {
   bool all_written = true;
   for (const Output& output : outputs(options, results)) {

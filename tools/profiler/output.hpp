@@ -11,6 +11,9 @@ bool wants_outputs(const Options& options);
 /// the tags of `results` matter.
 void check_outputs(const Options& options, const Results& results);
 
+/// Throws if configs are to be written, and a problem that can run has none. Takes its plan.
+void check_configs(const Options& options, const std::vector<Record>& records);
+
 /// Writes each file that it can, and returns whether that was all of them.
 bool write_outputs(const Options& options, const Results& results);
 

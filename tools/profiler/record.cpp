@@ -33,9 +33,10 @@ std::vector<Contest> contests(const Results& results) {
     });
     for (const Record* record : contest.entries) {
       if (record->planned) contest.planned = record;
+      if (record->is_wrong() || record->is_refused()) continue;
+      if (contest.winner == nullptr) contest.winner = record;
+      if (contest.configured == nullptr && !record->config.empty()) contest.configured = record;
     }
-    const Record* first = contest.entries.front();
-    if (!first->is_wrong() && !first->is_refused()) contest.winner = first;
     all.push_back(std::move(contest));
   }
   return all;

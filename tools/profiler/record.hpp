@@ -65,6 +65,7 @@ struct Contest {
   /// The fastest right one. If none was timed, the planner's choice or else the first that can run.
   const Record* winner = nullptr;
   const Record* planned = nullptr;
+  const Record* configured = nullptr;  ///< As `winner`, among those that have a config.
 };
 
 std::vector<Contest> contests(const Results& results);

@@ -231,13 +231,14 @@ std::string config_report(const Results& results) {
   std::string spaces;
   int number = 0;
   for (const Contest& contest : contests(results)) {
-    const Record* best = contest.winner;
+    const Record* best = contest.configured;
     ++number;
-    if (best == nullptr || best->config.empty()) continue;
+    if (best == nullptr) continue;
+    const char* rank = best == contest.winner ? ", the fastest" : ", the fastest for launch_gemm";
     // The words after the name keep a final backslash in it from joining the next line.
     spaces += text("\n// ", best->problem, ": ", printable(best->operation),
-                   best->seconds ? ", the fastest" : ", not timed", ".\nnamespace problem_", number,
-                   " {\n", best->config, "}  // namespace problem_", number, "\n");
+                   best->seconds ? rank : ", not timed", ".\nnamespace problem_", number, " {\n",
+                   best->config, "}  // namespace problem_", number, "\n");
   }
   return spaces.empty() ? "" : results.family->config_preamble(results.architecture) + spaces;
 }

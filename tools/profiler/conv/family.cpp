@@ -34,6 +34,7 @@ std::vector<GemmEntry> entries_of(const Session& session, const Problem& flags,
                                   const ConvProblem& problem) {
   const Options& options = session.options;
   check_outputs(problem, flags);
+  problem.gemm.refuse_tf32();
   require_room(options, problem.bytes());
   const GemmTuning user = user_tuning(session, flags);
   Explanation all = explain(problem.call(user, problem.shapes()), options.target);

@@ -62,7 +62,8 @@ Arguments with_shared(Arguments all, const Arguments& others) {
 
 Arguments kernel_arguments() {
   Arguments all{
-      {"op_class opcode-class", word, filter, "Only kernels of this class: tensorop",
+      {"op_class opcode-class", word, filter,
+       "Only kernels of this class: tensorop, or simt for fused multiply-adds",
        "tensorop simt wmmatensorop wmma sptensorop"},
       {"accum accumulator-type", type, filter,
        "Only kernels that sum in this type: f32, a wider type's own, or s32 for 8-bit integers"}};

@@ -33,9 +33,24 @@ const GemmConfig* config_of(const std::string& name) {
   return configured == nullptr ? nullptr : &configured->config();
 }
 
-Columns arithmetic_columns(const GemmProblem& gemm) {
+/// Whether a GEMM kernel takes floats as they are, and so by fused multiply-adds. Tensor cores get
+/// them as 16-bit parts, or as tf32.
+bool multiplies_floats(const Candidate& candidate) {
+  return candidate.config.contains(".a = {DataType::f32,") ||
+         candidate.config.contains(".a = {DataType::c64,");
+}
+
+/// Empty where the library does not tell: for the user's own operations, and tiny 16-bit products.
+std::string op_class(const GemmProblem& gemm, const Candidate& candidate) {
+  const std::string& name = candidate.operation;
+  if (config_of(name) != nullptr) return multiplies_floats(candidate) ? "simt" : "tensorop";
+  if (name == "conv_plain" || (name == "gemm_tiny" && bits_of(gemm.a.type) > 16)) return "simt";
+  return name.starts_with("conv_patch_") ? "tensorop" : "";
+}
+
+Columns arithmetic_columns(const GemmProblem& gemm, const std::string& kind) {
   const DataType type = gemm.multiplied_type();
-  return {{"op_class", "tensorop"},
+  return {{"op_class", kind},
           {"accum", ops::is_int8(type) ? "s32"
                     : is_wide(type)    ? to_string(type)
                                        : "f32"}};
@@ -83,14 +98,22 @@ GemmEntry refused(const Session& session, const GemmProblem& gemm, const std::st
   return entry;
 }
 
+bool launch_gemm_takes(const GemmProblem& gemm, const Candidate& candidate) {
+  const auto is_real = [](Format format) {
+    return bits_of(format.type) == 16 || format.type == DataType::f32;
+  };
+  return config_of(candidate.operation) != nullptr && !gemm.blas && !gemm.is_grouped() &&
+         gemm.epilogue.is_none() && !gemm.is_scaled_or_sparse() &&
+         std::ranges::all_of(std::array{gemm.a, gemm.b, gemm.d}, is_real) &&
+         (gemm.has_plain_factors() || multiplies_floats(candidate));
+}
+
 /// The candidate's config, changed where `launch_gemm` works otherwise than the library.
 std::string config_source(const Session& session, const GemmField& field,
                           const Candidate& candidate) {
   const GemmProblem& gemm = field.gemm;
+  if (!launch_gemm_takes(gemm, candidate)) return "";
   const GemmConfig* plain = config_of(candidate.operation);
-  if (plain == nullptr || gemm.blas || gemm.is_grouped() || !gemm.epilogue.is_none() ||
-      !gemm.has_plain_factors())
-    return "";
   std::string fields = candidate.config;
   if (candidate.in_place) {
     GemmTuning copying = forcing(candidate, field.tuning);
@@ -99,6 +122,8 @@ std::string config_source(const Session& session, const GemmField& field,
     fields =
         explain(gemm.call(copying), session.options.target).chosen.value_or(Candidate{}).config;
   }
+  // `launch_gemm` aligns its inputs, so their elements are never read singly.
+  fields = replace_all(fields, ", 0, true}", "}");
   if (plain->split == Split::workspace) {
     // The library's config describes the partial sums, and `launch_gemm`'s describes the result.
     GemmConfig config = *plain;
@@ -149,10 +174,14 @@ class Selection {
   /// The library chooses a list's kernels as it runs, so they take part as one.
   void select_list() {
     const std::string name = "list";
-    Record record = record_of(session_, field_.gemm, name, arithmetic_columns(field_.gemm));
+    // Some products of floats may take tensor cores, and others not.
+    const bool mixed = real_type(field_.gemm.a.type) == DataType::f32;
+    Record record = record_of(session_, field_.gemm, name,
+                              arithmetic_columns(field_.gemm, mixed ? "" : "tensorop"));
     if (!is_wanted(name) || !sieve_.passes(record)) {
       fail("no kernel passes the filters; groups that share neither n and k nor m and n run as ",
-           "one kernel named '", name, "', with no tile to filter by");
+           "one kernel named '", name, "', with no tile", mixed ? " or op_class" : "",
+           " to filter by");
     }
     if (session_.options.mode == Mode::precompile || session_.options.mode == Mode::tune)
       fail("a list's kernels are chosen as it runs, so they cannot be precompiled or tuned");
@@ -200,7 +229,14 @@ class Selection {
   std::string reason_;
 };
 
-void require_runnable(const Session& session, const GemmProblem& gemm) {
+void require_runnable(const Session& session, const Problem& problem, const GemmProblem& gemm) {
+  if (says(problem, "gemm_kind", "planar_complex") ||
+      says(problem, "gemm_kind", "planar_complex_array")) {
+    fail("--gemm_kind is ", problem.at("gemm_kind"), ", which the profiler does not run; ",
+         "--A=cf32 or --A=cf64 gives interleaved complex operands");
+  }
+  if (says(problem, "gemm_kind", "grouped"))
+    fail("--gemm_kind is grouped, which needs --operation=GroupedGemm");
   if (gemm.flops() == 0) fail("every group's m or n is 0, so there is nothing to compute");
   gemm.check_formats();
   if (session.options.family == &sparse_gemm_family() && gemm.sparse == Sparse::none)
@@ -231,6 +267,9 @@ Columns kernel_columns(const Session& session, const GemmProblem& gemm,
     columns["min_cc"] = text(std::ranges::min(about.architectures));
     columns["max_cc"] = text(std::ranges::max(about.architectures));
   }
+  const std::string kind = op_class(gemm, candidate);
+  if (!kind.empty()) columns.merge(arithmetic_columns(gemm, kind));
+  if (kind == "simt") add_sides("inst", {1, 1, 1});
   const GemmConfig* config = config_of(candidate.operation);
   if (config == nullptr) return columns;
 
@@ -239,10 +278,11 @@ Columns kernel_columns(const Session& session, const GemmProblem& gemm,
                         config->split == Split::cluster ? candidate.split_k : 1});
   add_sides("warps",
             {wgmma ? 4 * config->consumers : config->warps.m, wgmma ? 1 : config->warps.n, 1});
-  add_sides("inst",
-            {wgmma ? 64 : 16, wgmma ? config->tile.n : 8, int(16 * std::max(density(gemm), 1.0))});
+  if (kind != "simt") {
+    add_sides("inst", {wgmma ? 64 : 16, wgmma ? config->tile.n : 8,
+                       int(16 * std::max(density(gemm), 1.0))});
+  }
   columns["split_k_mode"] = config->split == Split::workspace ? "parallel" : "serial";
-  columns.merge(arithmetic_columns(gemm));
   return columns;
 }
 
@@ -297,7 +337,7 @@ std::vector<GemmField> gemm_fields(const Session& session, Problem problem) {
   for (const GemmProblem& gemm : choices) {
     GemmField field{gemm, tuning, {}};
     try {
-      require_runnable(session, gemm);
+      require_runnable(session, problem, gemm);
       Selection(session, filters, field).select();
       fields.push_back(std::move(field));
     } catch (const Error& error) {

@@ -207,7 +207,13 @@ FactorForm GemmProblem::form(bool of_b) const {
   return made;
 }
 
+void GemmProblem::refuse_tf32() const {
+  if (std::ranges::count(std::array{a, b, c, d}, DataType::tf32, &Format::type) > 0)
+    fail("tf32 is a precision, and not an operand's type; give f32 and --precision=tf32");
+}
+
 void GemmProblem::check_formats() const {
+  refuse_tf32();
   const bool coded = form(false).is_coded() || form(true).is_coded();
   const auto [narrower, wider] = std::minmax({bits_of(a.type), bits_of(b.type)});
   if (blas && narrower < 16) fail("BLAS level 3 takes no narrow format");

@@ -67,6 +67,8 @@ struct GemmProblem {
     return is_packed_for(a.type, b.type) ? b.type : a.type;
   }
   [[nodiscard]] FactorForm form(bool of_b) const;
+  /// Throws if an operand has that type, which CUTLASS gives to floats that it multiplies so.
+  void refuse_tf32() const;
   /// Throws for formats that the library cannot even be asked for.
   void check_formats() const;
 
