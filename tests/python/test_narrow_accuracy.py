@@ -79,15 +79,21 @@ def test_scaled_int8():
 
 @pytest.mark.parametrize("dtype", [BF16, FP16])
 @pytest.mark.parametrize("scale_type", [BF16, FP16, FP32])
-@pytest.mark.parametrize("zeros", ["whole", "any"])
-def test_each_weight_is_rounded_once_or_with_any_zero_twice(dtype, scale_type, zeros):
-    q, scale = RANDOM.integers(-8, 8, (128, N)).astype(INT8), scales(4, N, dtype=scale_type)
-    zero = RANDOM.uniform(-8, 8, (4, N))
-    zero = (zero.round() if zeros == "whole" else zero).astype(scale_type)
-    b = packed(q, scale, zero, 32)
+@pytest.mark.parametrize("zeros", ["whole", "large", "fractional"])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_each_weight_is_rounded_once_or_with_any_zero_twice(dtype, scale_type, zeros, bits):
+    u, least = unit(dtype), float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    codes = 2 ** (bits - 1)
+    q, scale = RANDOM.integers(-codes, codes, (128, N)).astype(INT8), scales(4, N, dtype=scale_type)
+    # Whole numbers up to 1 / u are exact, and `q - zero` must stay among them.
+    most = {"whole": 1 / u - 128, "large": 4 / u, "fractional": codes}[zeros]
+    zero = RANDOM.uniform(-most, most, (4, N))
+    zero[0, :2] = -most, most
+    zero[1] = RANDOM.uniform(-codes, codes, N)
+    zero = (zero if zeros == "fractional" else zero.round()).astype(scale_type)
+    b = packed(q, scale, zero, 32, estoc.pack_int4 if bits == 4 else estoc.pack_int8)
     call, _ = narrow_case(np.eye(128).astype(dtype), b).arrays(FASTEST)
     error = abs(FASTEST.values(estoc.gemm(**call, out_dtype=FP32)) - b.worth)
-    u, least = unit(dtype), float(ml_dtypes.finfo(dtype).smallest_subnormal)
     if zeros == "whole":
         assert (error <= 1.02 * u * abs(b.worth) + least).all()
     else:
