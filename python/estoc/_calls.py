@@ -158,6 +158,12 @@ def bind(name: str, arguments: Sequence[Any], named: Call) -> Call:
         raise _native.Error(
             f"{name}: args has type {type(call['args']).__name__}; it must be a tuple or a list"
         )
+    second = "w" if name == "conv" else "dy"
+    if isinstance(call.get(second), (tuple, list)):
+        raise _native.Error(
+            f"{name}: {second} has type {type(call[second]).__name__}; it must be one array, as a "
+            "convolution takes no second product for gating"
+        )
     if "epilogue" in call and not isinstance(call.get("a"), (tuple, list)):
         call["epilogue"] = record(
             call["epilogue"], count_products(call) + len(call.get("args", ()))

@@ -114,6 +114,16 @@ GemmTuning to_tuning(const char* operation, nb::handle overrides) {
   return tuning;
 }
 
+/// The second operand, of which a GEMM may have two.
+Factor second_factor(const Call& call, const char* name, nb::handle operand) {
+  if (is_sequence(operand)) {
+    const Argument given = call.argument(name, operand);
+    given.refuse(given.found_type(),
+                 "it must be one array, as a convolution takes no second product for gating");
+  }
+  return call.factor(name, operand);
+}
+
 /// A call of the library, with all but its results.
 class Convolution {
  public:
@@ -121,8 +131,8 @@ class Convolution {
       : given_(given),
         function_(functions.at(static_cast<int>(given.pass))),
         call_(function_.name, function_.a, given.a, Call::first_is_factor),
-        fusion_(call_, given.epilogue, given.args),
-        made_{given.pass, call_.first_factor(), call_.factor(function_.b, given.b)} {
+        made_{given.pass, call_.first_factor(), second_factor(call_, function_.b, given.b)},
+        fusion_(call_, given.epilogue, given.args) {
     if (function_.shape != nullptr)
       set_integers(made_.shape, call_.argument(function_.shape, given.shape));
     ConvOptions& options = made_.options;
@@ -158,8 +168,8 @@ class Convolution {
   const Given& given_;
   const Function& function_;
   Call call_;
-  Fusion fusion_;
   ConvCall made_;
+  Fusion fusion_;
 };
 
 /// Defines the function of a pass in `scope`. `sort` takes the leading arguments, which `leading`

@@ -86,6 +86,8 @@ def test_any_pass(name, changes, message):
         ("conv", {"w": W.astype(FP16)}, "x is bfloat16 but w is float16"),
         ("conv", {"x": X.astype(float), "w": W.astype(float)}, "is float64; it must be float16"),
         ("conv", {"x": X.tolist()}, "x has type list"),
+        ("conv", {"w": (W, W), "epilogue": lambda g, u: g * u}, "no second product for gating"),
+        ("conv_grad_weight", {"dy": (Y, Y)}, "dy has type tuple; it must be one array"),
         ("conv", {"bias": ones(5)}, "a vector of 5 but the result has 4 channels"),
         ("conv", {"bias": ones(4, 1, 1)}, "it must be a vector"),
         ("conv", {"bias": ones(4, dtype=float)}, "bias is float64"),

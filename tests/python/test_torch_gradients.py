@@ -224,3 +224,5 @@ def test_bad_input_has_the_same_message_with_a_gradient():
         estoc.gemm(a, a, epilogue=lambda y, x: y + x, args=a)
     with pytest.raises(estoc.Error, match="the epilogue cannot be traced"):
         estoc.gemm(a, a, epilogue=lambda y: torch.add(a, y, alpha=3))
+    with pytest.raises(estoc.Error, match=r"conv: w has type tuple; .* for gating"):
+        estoc.conv(a, (a[..., None], a[..., None]), epilogue=lambda g, u: g * u)
