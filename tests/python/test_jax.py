@@ -227,6 +227,7 @@ def test_a_matrix_that_fails_raises():
 @needs_gpu
 def test_a_chain_of_calls_keeps_its_order_among_xlas_own_work():
     """The sums are long, so they are split and need a workspace."""
+    assert jax.default_backend() == "gpu"
     a, b = (
         np.random.default_rng(seed).integers(-1, 2, (256, 16384)).astype(FP16) for seed in range(2)
     )
