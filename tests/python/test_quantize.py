@@ -174,6 +174,7 @@ def out_for(shape=(4, 8), dtype=E4M3, scale_shape=()):
             lambda: estoc.quantize(X, FP16),
             "is float16; it must be float8_e4m3fn, float8_e5m2 or int8",
         ),
+        (lambda: estoc.quantize(X, "uint8"), "is uint8; it must be float8_e4m3fn"),
         (lambda: estoc.quantize(X, E4M3, (0, 1)), "block is (0, 1); x must be a matrix, and each"),
         (lambda: estoc.quantize(X, E4M3, (-2, 1)), "a side of block is -2"),
         (lambda: estoc.quantize(X[0], E4M3, (1, 1)), "x is a vector of 8"),
