@@ -25,6 +25,9 @@ using Rates = std::array<double, rate_count>;
 
 constexpr double hesitation = 0.03;  ///< Predictions this close count as a toss-up.
 constexpr double accuracy_weight = 3;
+/// Holds back the rates that the times hardly fix. What other formats add was set against them.
+constexpr double inertia = 0.002;
+constexpr auto present = std::bit_cast<Rates>(ops::GemmRates{});
 
 /// Times and rates are logarithms.
 struct Row {
@@ -135,7 +138,8 @@ void descend(const std::vector<Sample>& samples, Rates& rates) {
     Rates gradient{};
     for (const Sample& sample : samples) add_gradient(sample, change, gradient);
     for (std::size_t rate = 0; rate < rate_count; ++rate) {
-      const double slope = gradient[rate] / double(samples.size());
+      const double moved = std::log(rates[rate] / present[rate]) + change[rate];
+      const double slope = gradient[rate] / double(samples.size()) + inertia * moved;
       squares[rate] = step == 0 ? slope * slope : 0.9 * squares[rate] + 0.1 * slope * slope;
       change[rate] -= 0.006 * slope / (std::sqrt(squares[rate]) + 1e-4);
     }
@@ -196,7 +200,7 @@ int main(int count, char** words) try {
   std::vector<Sample> samples = read_samples(times);
   if (samples.empty()) throw Error(times + " has no rows");
   std::vector<Sample> tests = read_samples(unseen);
-  auto rates = std::bit_cast<Rates>(ops::GemmRates{});
+  auto rates = present;
   for (int round = 0; round <= rounds; ++round) {
     if (round > 0) descend(samples, rates);
     linearise(samples, rates);

@@ -73,6 +73,14 @@ TEST_P(FullAssembly, IsCleanInEveryForm) {
   }
 }
 
+TEST_P(FullAssembly, IsCleanWhenSwappedIntoColumns) {
+  const ops::GemmTraits traits{.size = {}, .store = {Store::aligned, Store::elements}};
+  const GemmConfig config = ops::specialise(GetParam()->config(), traits, true);
+  if (config.d.store != Store::columns) GTEST_SKIP() << "it stores in another way";
+  for (const ops::EpilogueSource& c : {ops::EpilogueSource{}, adding(bf16, false)})
+    EXPECT_TRUE(assembles_cleanly(ops::gemm_source(config, c)));
+}
+
 TEST_P(FullAssembly, IsCleanForEveryOtherGpuThatItFits) {
   for (const char* architecture : other_architectures) {
     for (const Form& form : {Form{"plain"}, forms[4], forms[9]}) {

@@ -41,6 +41,16 @@ TEST(SolverPlans, KeepTheWorkspaceOfAFactorisationWellUnderTheMatrix) {
   }
 }
 
+TEST(SolverPlans, HalveATriangleThatLeavesLittleRoomForManyRightHandSides) {
+  for (const Solver solver : {Solver::solve_triangular, Solver::cholesky_solve, Solver::lu_solve}) {
+    const auto pieces = [&](int64_t sides) {
+      return explain(studied(solver, f32, 468, 233, 233, sides), "90").pieces;
+    };
+    EXPECT_EQ(pieces(1), 1) << name_of(solver);
+    EXPECT_GT(pieces(233), 1) << name_of(solver);
+  }
+}
+
 TEST(SolverPlans, StageAPanelOnlyWithinTheSharedMemoryThatIsAllowed) {
   const runtime::DeviceInfo device = runtime::simulated_info(hopper);
   const ops::Stack a{{studied(Solver::geqrf, f32, 1, 4096, 32).in[0], 0}};

@@ -109,6 +109,19 @@ def test_rows_that_many_tiles_read_are_gathered_once(n, copied):
     case.verify([kind.values(found)])
 
 
+@pytest.mark.parametrize(
+    ("rows", "epilogue", "copied"),
+    [(2**15, None, True), (2**15 + 1, None, False), (2**15, partial(expr.argmax, axis=1), False)],
+    ids=["at the limit", "over it", "reduced"],
+)
+def test_the_copy_of_gathered_rows_is_bounded(rows, epilogue, copied):
+    a, b = (torch.empty(shape, dtype=torch.bfloat16) for shape in [(8, 4096), (1, 4096, 2560)])
+    gather = torch.zeros(rows, dtype=torch.int32)
+    how = estoc.explain(a, b, ends=torch.tensor([rows]), gather=gather, epilogue=epilogue)
+    assert ("a gathered" in how.copies) == copied
+    assert how.workspace_bytes < (2**28 * copied + 2**23)
+
+
 @needs_gpu
 def test_a_copy_of_gathered_rows_has_zeros_for_bad_indices(seeded_gpu):
     a, b = (

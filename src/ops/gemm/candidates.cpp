@@ -59,6 +59,11 @@ std::vector<int> splits(const GemmConfig& config, const GemmGrid& whole, int64_t
   return parts;
 }
 
+/// Whether it can multiply the classes of `dealing`, whose sums are always in the workspace.
+bool takes_classes(const GemmConfig& config) {
+  return config.split == Split::none || config.split == Split::workspace;
+}
+
 /// The choices of whether to swap the operands, and whether to read unaligned lines in place.
 std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTuning& tuning,
                                          const GemmConfig& plain) {
@@ -69,8 +74,7 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
     if (tuning.swap.value_or(fixed ? traits.packed_side() == 1 || traits.triangle < 0 : swap) !=
         swap)
       continue;
-    const bool deals = can_deal(traits, swap) && tuning.split_k <= 1 &&
-                       (plain.split == Split::none || tuning.in_place == true);
+    const bool deals = can_deal(traits, swap) && (takes_classes(plain) || tuning.in_place == true);
     const bool possible =
         deals || (plain.loop == Loop::producer_consumer && can_skew(traits, swap));
     if (!possible || !tuning.in_place.value_or(false)) all.emplace_back(swap, false);
@@ -79,21 +83,20 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
   return all;
 }
 
+Extras::Kind kind_of(const GemmConfig& config, const GemmTraits& traits) {
+  if (is_narrow(config)) return Extras::narrow;
+  if (config.loop == Loop::producer_consumer && is_wide(config.a.type)) return Extras::doubles;
+  if (!traits.is_plain()) return Extras::others;
+  return traits.is_aligned() ? Extras::aligned : Extras::unaligned;
+}
+
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
-  if (!extras.ordinary && !is_narrow(config)) return false;
   if (config.skewed) return extras.skews;
-  const bool doubles = config.loop == Loop::producer_consumer && is_wide(config.a.type);
-  if (doubles || !extras.others) return doubles && extras.doubles;
+  if ((extras.kinds & kind_of(config, traits)) == 0) return false;
+  if (!traits.is_plain() && !reads_triangle(config)) return true;
   const bool staged = config.split == Split::none || config.split == Split::stream;
-  const bool stores_well = extras.scatters || !staged ||
-                           traits.store[config.swap ? 1 : 0] != Store::elements ||
-                           traits.store[config.swap ? 0 : 1] == Store::elements;
-  if (reads_triangle(config)) return stores_well;
-  if (traits.fused || traits.is_scientific() || traits.windows) return true;
-  if (!extras.plain) return false;
-  const bool aligned = traits.inputs[0].direct && traits.inputs[1].direct &&
-                       std::ranges::min(traits.store) == Store::aligned;
-  return stores_well && (aligned || extras.unaligned);
+  return extras.scatters || !staged || traits.store[config.swap ? 1 : 0] != Store::elements ||
+         traits.store[config.swap ? 0 : 1] == Store::elements;
 }
 
 /// Why Hopper's loop cannot take operands that are left wide, in a caller's terms; or null.
@@ -200,8 +203,8 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
     const char* refused = type_misfit(config);
     if (refused == nullptr) refused = refusal(config);
     if (refused == nullptr) refused = misfit(config, traits);
-    if (dealt && config.split != Split::none)
-      refused = "It splits K, so it cannot read lines that run across K in place.";
+    if (dealt && !takes_classes(config))
+      refused = "With its split of K, it cannot read lines that run across K in place.";
     if (refused != nullptr) {
       reason = refused;
       continue;

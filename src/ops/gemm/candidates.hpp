@@ -30,8 +30,7 @@ void check_tuning(const char* call, const GemmTuning& tuning);
 int planned_architecture(const GemmTuning& tuning, const runtime::DeviceInfo& device,
                          const char* call = "gemm");
 
-inline constexpr Extras every_extra{
-    .scatters = true, .skews = true, .deals = true, .doubles = true};
+inline constexpr Extras every_extra{.kinds = ~0, .scatters = true, .skews = true, .deals = true};
 
 /// Adds one operation's candidates for `tuning.architecture`, and gives the reason if it has none.
 const char* add_configured(std::vector<GemmCandidate>& candidates, const ConfiguredGemm& operation,

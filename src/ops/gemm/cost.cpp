@@ -34,12 +34,14 @@ constexpr struct {
   double many_warps = 0.8;  ///< With three or four, decoding is better hidden.
   double team_sums = 0.5;   ///< What each pair of teams adds to a cluster's exchange.
   double promoting = 1.06;
-  double promotion = 0.12;    ///< In each step, that one other consumer does not hide.
-  double overlap = 1.5;       ///< Of decoding and multiplying.
-  double light = 1.2;         ///< Two blocks that decode may land on one multiprocessor.
-  double each_column = 1.15;  ///< Where each of B's lines has its own scale.
-  double sparse = 1.2;        ///< Shared memory cannot feed sparse products at their full rate.
-  double shortest = 32;       ///< A product from registers takes as long as one of this width.
+  double promotion = 0.12;     ///< In each step, that one other consumer does not hide.
+  double overlap = 1.5;        ///< Of decoding and multiplying.
+  double light = 1.2;          ///< Two blocks that decode may land on one multiprocessor.
+  double each_column = 1.45;   ///< Where each of B's lines has its own scale.
+  double sparse = 1.2;         ///< Shared memory cannot feed sparse products at their full rate.
+  double sparse_slabs = 1.14;  ///< Of two slabs, the second is read after the first multiplies.
+  double stream_steps = 1.04;  ///< Longer steps hide more of what misses L2.
+  double shortest = 32;        ///< A product from registers takes as long as one of this width.
 } narrow_rates;
 
 /// What a convolution's windows add.
@@ -143,8 +145,10 @@ class Estimate {
   }
 
   [[nodiscard]] double steps() const {
-    if (streams())
-      return rates_.stream_steps * double(ceil_div(grid_.tiles * grid_.steps, grid_.clusters));
+    if (streams()) {
+      return (is_narrow(config_) ? narrow_rates.stream_steps : rates_.stream_steps) *
+             double(ceil_div(grid_.tiles * grid_.steps, grid_.clusters));
+    }
     // Uneven tiles fill the gaps that the longest leave.
     const double tiles =
         config_.trim > Trim::result
@@ -178,7 +182,10 @@ class Estimate {
     if (config_.promotion > 0 && config_.consumers > 1 && depth_ > 1)
       time +=
           narrow_rates.promotion * (has_block_scales(config_) ? 2 : 1.0 / (config_.consumers - 1));
-    if (config_.packing.sparse()) return time * narrow_rates.sparse / 2;
+    if (config_.packing.sparse()) {
+      return time * narrow_rates.sparse / 2 *
+             (config_.tile.m > 16 * needs_.tile_warps ? narrow_rates.sparse_slabs : 1);
+    }
     if (!has_packed_a(config_)) return time;
     return soft_max(narrow_rates.overlap,
                     {time, decoding * config_.tile.m * config_.tile.k / million}) *
@@ -221,7 +228,8 @@ class Estimate {
     const double reading_c = reads_c ? rates_.reading_c(traits_.c_bytes * area) : 0;
     if (config_.split == Split::cluster) {
       const int64_t waves = ceil_div(grid_.items, slots_ * config_.blocks_per_sm);
-      return rates_.cluster_sum(depth_ * area_ *
+      const double sent = double(grid_.parts) / (grid_.parts + 1);  // A block's own is cheap.
+      return rates_.cluster_sum(depth_ * area_ * sent *
                                 (1 + narrow_rates.team_sums * teams_ * (teams_ - 1) / 2)) +
              rates_.owned_results * per_warp / (grid_.parts * teams_) +
              rates_.cluster_wave * double(waves - 1) + depth_ * reading_c;
@@ -229,6 +237,8 @@ class Estimate {
     const double column_store =
         rates_.row_store.each *
         (grid_.ragged == 1 && !has_packed_a(config_) ? fused_rates.group_columns : 1);
+    const double last =
+        rates_.last_store + (config_.d.store == Store::columns ? rates_.last_columns : 0);
     const double by_threads = config_.d.store == Store::elements  ? rates_.element_store * per_warp
                               : config_.d.store == Store::columns ? column_store * per_warp
                               : config_.d.store == Store::rows ? rates_.row_store(per_warp * width)
@@ -240,7 +250,7 @@ class Estimate {
                               rates_.row_store(per_warp * width);
     const double between =
         config_.ping_pong ? 0 : rates_.between_tiles(area) + undeferred + reading_c + scattering;
-    return (depth_ - 1) * between + depth_ * by_threads + rates_.last_store * stored + reading_c;
+    return (depth_ - 1) * between + depth_ * by_threads + last * stored + reading_c;
   }
 
   /// The time of a traced epilogue that no products hide. Those of a tile take `looping`.
@@ -274,11 +284,20 @@ class Estimate {
   }
 
   [[nodiscard]] double dram() const {
-    const double results =
-        results_ *
-        (traits_.result_bytes() * (config_.skewed && config_.swap ? rates_.skewed_dram : 1) +
-         traits_.c_bytes);
-    return rates_.dram((a_.dram_bytes + b_.dram_bytes + results));
+    const double written = results_ * traits_.result_bytes();
+    const double weight = config_.skewed && config_.swap ? rates_.skewed_dram : 1;
+    return rates_.dram(a_.dram_bytes + b_.dram_bytes + weight * written +
+                       results_ * traits_.c_bytes) +
+           rates_.split_sector * traits_.split_sectors * std::max(written - l2_size_ / 2, 0.0) *
+               full_line_bytes / run_bytes();
+  }
+
+  /// What one store writes of a line of the result.
+  [[nodiscard]] double run_bytes() const {
+    if (config_.split == Split::workspace) return 4 * full_line_bytes;
+    if (config_.d.store == Store::aligned) return full_line_bytes;
+    if (config_.d.store != Store::rows) return 16 * bytes_of(config_.d.type);
+    return std::min(config_.tile.n * bytes_of(config_.d.type), needs_.warp_buffer_bytes() / 8);
   }
 
   /// What L2 serves of one operand, if the clusters that share a tile lie scattered over the chip.

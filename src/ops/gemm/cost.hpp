@@ -40,54 +40,56 @@ struct Linear {
 /// the defaults, from the times that `bench-candidates` took on an H100 SXM.
 struct GemmRates {
   // One step of one block. These limits overlap, the better the higher `step_overlap` is.
-  double products = 0.227;      ///< Multiply-adds on the tensor cores.
-  double narrow_wgmma = 0.712;  ///< Shared memory's share of the time at N = 64.
-  Linear receiving{0.0615, 2.13};
-  double line = 0.000738;            ///< TMA asks L2 for one line of 128 bytes at a time.
-  double straddling_line = 0.00111;  ///< It asks again for a line that crosses 128 bytes.
-  double clipped_line = 0.00199;     ///< It is slow to fill the end of one with zeros.
-  double load_latency = 0.61;
-  double step_overlap = 5.95;
-  double multicast_step = 0.00806;
-  Linear shared_line{0.000184, 0.00332};  ///< If all blocks want it; by the share that straddle.
-  double crowding = 0.109;                ///< Two light blocks may land on one multiprocessor.
-  double padded_crowding = 0.282;         ///< They usually do, if they start while padding ends.
-  double stream_steps = 1.13;             ///< Streamed blocks are at different K, and miss L2 more.
+  double products = 0.234;      ///< Multiply-adds on the tensor cores.
+  double narrow_wgmma = 0.692;  ///< Shared memory's share of the time at N = 64.
+  Linear receiving{0.0629, 1.98};
+  double line = 0.00073;             ///< TMA asks L2 for one line of 128 bytes at a time.
+  double straddling_line = 0.00125;  ///< It asks again for a line that crosses 128 bytes.
+  double clipped_line = 0.00174;     ///< It is slow to fill the end of one with zeros.
+  double load_latency = 0.702;
+  double step_overlap = 6.25;
+  double multicast_step = 0.00927;
+  Linear shared_line{0.000167, 0.00422};  ///< If all blocks want it; by the share that straddle.
+  double crowding = 0.0981;               ///< Two light blocks may land on one multiprocessor.
+  double padded_crowding = 0.295;         ///< They usually do, if they start while padding ends.
+  double stream_steps = 1.14;             ///< Streamed blocks are at different K, and miss L2 more.
 
   // The end of a tile, by its elements.
-  Linear between_tiles{0.164, 17.4};
-  double undeferred_store = 56.7;
-  double last_store = 80.1;
+  Linear between_tiles{0.358, 12.3};
+  double undeferred_store = 57.7;
+  double last_store = 78.3;
+  double last_columns = 51.1;    ///< More, if they are transposed on their way.
   Linear reading_c{1.05, 5.43};  ///< By bytes.
-  Linear cluster_sum{0.514, 233};
-  double cluster_wave = 3.67;
-  Linear stream_sum{0.428, 86.4};
+  Linear cluster_sum{0.415, 338};
+  double cluster_wave = 3.94;
+  Linear stream_sum{0.432, 91.4};
 
   // The same, by the elements that one warp stores.
-  Linear row_store{1.22, 36.2};
-  double element_store = 431;
-  double owned_results = 899;
+  Linear row_store{0.99, 45.1};
+  double element_store = 563;
+  double owned_results = 1.65e+03;
 
   // The whole chip, by bytes. These limits overlap too.
-  Linear dram{0.801, 0.278};
-  double short_dram_runs = 0.00806;  ///< Where a step takes only 128 bytes from each row.
-  double skewed_dram = 14.7;         ///< Swapped and skewed, a tile writes every eighth element.
-  double l2 = 0.0124;
-  double l2_delay = 0.0422;     ///< A busy L2 answers late, which holds up the steps.
-  double split_spread = 0.494;  ///< Over how many times their number one part's tiles scatter.
-  double chip_overlap = 2.62;
+  Linear dram{0.521, 0.313};
+  double short_dram_runs = 0.00801;  ///< Where a step takes only 128 bytes from each row.
+  double skewed_dram = 10.3;         ///< Swapped and skewed, a tile writes every eighth element.
+  double split_sector = 0.861;       ///< If each 128 bytes of the result ended inside a sector.
+  double l2 = 0.0121;
+  double l2_delay = 0.0435;     ///< A busy L2 answers late, which holds up the steps.
+  double split_spread = 0.575;  ///< Over how many times their number one part's tiles scatter.
+  double chip_overlap = 3.53;
 
   // Launches.
-  Linear start{0.561, 0.0361};  ///< By warps.
-  double first_step = 4.58;     ///< By bytes.
-  double cluster_start = 0.145;
-  double late_start = 0.395;  ///< With no room beside a kernel, the next cannot start early,
-  double late_dram = 0.597;   ///< nor prefetch.
-  Linear combining{1.32, 0.632};
-  double combined_part = 0.0326;
-  double scattered_combining = 3.03;
-  Linear padding{0.937, 0.279};
-  double skewing = 1.95;
+  Linear start{0.623, 0.0343};  ///< By warps.
+  double first_step = 4.76;     ///< By bytes.
+  double cluster_start = 0.176;
+  double late_start = 0.36;  ///< With no room beside a kernel, the next cannot start early,
+  double late_dram = 1.13;   ///< nor prefetch.
+  Linear combining{1.32, 0.713};
+  double combined_part = 0.0506;
+  double scattered_combining = 2.96;
+  Linear padding{1.03, 0.263};
+  double skewing = 1.89;
 };
 
 double predict_microseconds(const GemmConfig& config, const GemmGrid& grid,

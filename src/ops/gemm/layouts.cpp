@@ -86,6 +86,12 @@ void read_singly(InputTraits& input, const Operand& operand, std::optional<bool>
   input.format = {.type = input.format.type, .k_major = k_major, .singly = true};
 }
 
+double split_sectors(const Operand& d) {
+  const ArrayView lines = transposed(d, !runs_along_rows(d)).view;
+  const int64_t pitch = lines.extents[2] == 1 ? 0 : lines.strides[2] * bytes_of(lines.type);
+  return 1 - double(std::gcd(pitch, 32)) / 32;
+}
+
 void add_fusion(GemmTraits& traits, const Fusion& fusion) {
   FusedTraits& fused = traits.fused.emplace(FusedTraits{fusion.epilogue->work, fusion.staged >= 0});
   fused.work += double(fusion.scales.size());
@@ -194,6 +200,7 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
                                input_traits(problem.b, wanted[1], problem.second)},
                     .out_type = problem.d.view.type,
                     .store = {best_store(problem.d), best_store(transposed(problem.d))},
+                    .split_sectors = split_sectors(problem.d),
                     .c_bytes = problem.c ? bytes_of(problem.c->view.type) : 0,
                     .paired = problem.second.has_value()};
   if (problem.unfolding) {

@@ -12,15 +12,20 @@ std::vector<BuiltIn> list_built_ins() {
   const auto add = [&](const GemmConfig& config, Extras extras = {}) {
     all.push_back({config, extras});
   };
+  constexpr int fused_kinds = Extras::narrow | Extras::others;
   constexpr Extras scatters{.scatters = true};
   constexpr Extras skews{.skews = true};
   constexpr Extras deals{.scatters = true, .deals = true};
-  constexpr Extras aligned{.unaligned = false};
+  constexpr Extras aligned{Extras::aligned | fused_kinds};
+  constexpr Extras fused{fused_kinds};
   // Large tiles, in widths that let the last wave be nearly full.
-  for (const int n : {256, 192}) add({.tile = {128, n}, .cluster = {2, 1}}, skews);
-  add({.tile = {128, 160}, .cluster = {2, 1}});
-  for (const int n : {256, 192}) add({.tile = {128, n}}, aligned);
-  add({.tile = {128, 224}}, {.scatters = true, .unaligned = false});
+  add({.tile = {128, 256}, .cluster = {2, 1}}, skews);
+  add({.tile = {128, 192}, .cluster = {2, 1}},
+      {.kinds = skews.kinds & ~Extras::narrow, .skews = true});
+  add({.tile = {128, 160}, .cluster = {2, 1}}, aligned);
+  add({.tile = {128, 256}}, fused);
+  add({.tile = {128, 192}}, aligned);
+  add({.tile = {128, 224}}, {.kinds = fused_kinds, .scatters = true});
   add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, aligned);
   add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3});
   add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream});
@@ -28,20 +33,22 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 128}, .cluster = {2, 2}});
   add({.tile = {128, 64}, .cluster = {2, 2}}, scatters);
   // Short K, where the epilogue weighs most.
-  add({.tile = {128, 128}, .cluster = {2, 1}, .ping_pong = true}, skews);
+  add({.tile = {128, 128}, .cluster = {2, 1}, .ping_pong = true},
+      {.kinds = aligned.kinds, .skews = true});
   add({.tile = {128, 128}, .ping_pong = true}, aligned);
   add({.tile = {64, 128}, .ping_pong = true});
   add({.tile = {64, 64}, .ping_pong = true}, deals);
   // Small results, and few rows.
   add({.tile = {64, 192}, .consumers = 1});
-  add({.tile = {64, 64}, .cluster = {2, 1}, .consumers = 1}, skews);
-  for (const int n : {128, 64}) add({.tile = {64, n}, .consumers = 1, .blocks_per_sm = 2});
+  add({.tile = {64, 64}, .cluster = {2, 1}, .consumers = 1}, {.kinds = fused_kinds, .skews = true});
+  add({.tile = {64, 128}, .consumers = 1, .blocks_per_sm = 2}, aligned);
+  add({.tile = {64, 64}, .consumers = 1, .blocks_per_sm = 2});
   add({.tile = {128, 16}, .blocks_per_sm = 2}, deals);
   // Too few tiles to fill the GPU. A longer step takes longer runs from DRAM.
   constexpr Split cluster = Split::cluster;
   for (const int n : {128, 64, 32, 16}) {
     add({.tile = {64, n}, .consumers = 1, .split = cluster, .blocks_per_sm = 2},
-        {.unaligned = n == 16});
+        n == 16 ? Extras{} : aligned);
   }
   add({.tile = {64, 32, 128}, .consumers = 1, .split = cluster});
   add({.tile = {64, 16, 128}, .consumers = 1, .split = cluster}, aligned);
@@ -50,15 +57,15 @@ std::vector<BuiltIn> list_built_ins() {
   constexpr Split workspace = Split::workspace;
   add({.tile = {128, 160}, .cluster = {1, 2}, .split = workspace});
   add({.tile = {64, 128}, .consumers = 1, .split = workspace}, aligned);
-  add({.tile = {64, 64, 128}, .consumers = 1, .split = workspace});
+  add({.tile = {64, 64, 128}, .consumers = 1, .split = workspace}, deals);
   add({.tile = {64, 16, 256}, .consumers = 1, .split = workspace});
   // Only for epilogues and groups: a wide tile whose epilogue is hidden, multicast within one tile
   // of a group's rows, and few rows.
-  constexpr Extras fused{.plain = false};
   add({.tile = {64, 256}, .ping_pong = true}, fused);
   add({.tile = {64, 256}, .cluster = {2, 1}, .ping_pong = true}, fused);
   add({.tile = {128, 256}, .cluster = {1, 2}}, fused);
-  for (const int n : {128, 64, 32}) add({.tile = {128, n}}, {.plain = false, .doubles = n > 32});
+  for (const int n : {128, 64, 32})
+    add({.tile = {128, n}}, {fused_kinds | (n > 32 ? Extras::doubles : 0)});
   // Packed weights, which take two warps on each scheduler to decode.
   for (const int n : {32, 16}) add({.tile = {128, n}, .split = cluster, .blocks_per_sm = 2}, fused);
   add({.tile = {128, 128}, .split = cluster}, fused);
@@ -67,7 +74,7 @@ std::vector<BuiltIn> list_built_ins() {
   }
   // Narrow operands with few rows. Teams keep a multiprocessor busy on one panel of weights, so K
   // needs only two parts; clusters of more leave some multiprocessors out.
-  constexpr Extras narrow{.plain = false, .ordinary = false};
+  constexpr Extras narrow{Extras::narrow};
   for (const int n : {64, 32, 16, 8})
     add({.tile = {64, n}, .split = cluster, .blocks_per_sm = 2}, narrow);
   for (const int m : {128, 64}) add({.tile = {m, 64}, .consumers = 4, .split = cluster}, narrow);
@@ -80,8 +87,22 @@ std::vector<BuiltIn> list_built_ins() {
   // The parts of float32.
   for (const int n : {128, 64}) add({.tile = {128, n}, .cluster = {2, 1}}, fused);
   // Doubles, whose tiles take so long that a ragged last wave is often worth sharing.
-  constexpr Extras doubles{.doubles = true, .others = false};
+  constexpr Extras doubles{Extras::doubles};
   for (const int n : {128, 64}) add({.tile = {128, n, 128}, .split = Split::stream}, doubles);
+
+  // Sides that fill the waves of aligned products better, most of them either way round.
+  constexpr Extras one_way{Extras::aligned};
+  constexpr Extras either_way{.kinds = Extras::aligned, .scatters = true};
+  add({.tile = {128, 224}, .cluster = {2, 1}},
+      {.kinds = Extras::aligned | Extras::narrow, .scatters = true});
+  add({.tile = {192, 160}, .cluster = {1, 2}, .consumers = 3}, one_way);
+  add({.tile = {128, 160}, .cluster = {2, 2}}, either_way);
+  add({.tile = {128, 112}, .cluster = {2, 2}}, one_way);
+  add({.tile = {128, 80}, .cluster = {1, 4}}, either_way);
+  add({.tile = {64, 96}, .cluster = {2, 2}, .consumers = 1}, either_way);
+  // The same for narrow ones.
+  add({.tile = {128, 96}}, narrow);
+  add({.tile = {128, 192}, .split = Split::stream}, narrow);
 
   // Every other GPU, and wide types on all. Of the longer and the shorter steps, each takes those
   // that it has room for.
@@ -165,6 +186,16 @@ void specialise_scientific(GemmConfig& config, const GemmTraits& traits) {
   if (traits.triangle != 0) config.trim = Trim::result;
 }
 
+/// L2 is slow to write part of a sector that it does not hold. Each 128 bytes that TMA stores may
+/// end in one, while threads store a tile's whole row. Unless K is short, the products hide either.
+bool needs_long_runs(const GemmConfig& config, const GemmTraits& traits) {
+  const auto [batches, m, n, k, groups] = traits.size;
+  const int bytes = bytes_of(config.d.type);
+  return traits.is_plain() && traits.split_sectors > 0 && config.split == Split::none &&
+         config.tile.n * bytes >= 3 * full_line_bytes && k < 128 * bytes &&
+         double(batches) * double(m) * double(n) * bytes > 32e6;
+}
+
 Store store_for(const GemmConfig& config, const GemmTraits& traits) {
   const GemmConfig shown = result_config(config);
   const int bytes = bytes_of(config.d.type);
@@ -176,15 +207,17 @@ Store store_for(const GemmConfig& config, const GemmTraits& traits) {
     store = std::max(store, Store::rows);
   if (is_wide(config.d.type)) return store == Store::aligned ? store : Store::elements;
   if (store == Store::elements) {
-    const bool columns = traits.fused && traits.store[config.swap ? 0 : 1] == Store::aligned &&
-                         bytes == 2 && config.loop == Loop::producer_consumer && !config.skewed &&
+    const bool columns = (traits.fused || (traits.is_plain() && traits.is_aligned())) &&
+                         traits.store[config.swap ? 0 : 1] == Store::aligned && bytes == 2 &&
+                         config.loop == Loop::producer_consumer && !config.skewed &&
                          config.split != Split::cluster && ragged_axis(config) != 0;
     return columns ? Store::columns : store;
   }
   const bool ragged_classes = config.skewed && (config.swap ? traits.size.n : traits.size.m) %
                                                        traits.kernel_a(config.swap).skew_classes !=
                                                    0;
-  if (stores_by_tma(config) && (shown.tile.n * bytes < full_line_bytes || ragged_classes))
+  if (stores_by_tma(config) &&
+      (shown.tile.n * bytes < full_line_bytes || ragged_classes || needs_long_runs(config, traits)))
     store = Store::rows;
   if (bytes == 1) return store == Store::aligned && whole_patches ? store : Store::elements;
   return store == Store::rows && !whole_patches ? Store::elements : store;

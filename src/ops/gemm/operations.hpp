@@ -7,17 +7,21 @@
 
 namespace estoc::ops {
 
-/// The forms of an operation that are kernels of their own, and that the planner tries unasked only
-/// where they have been worth compiling.
+/// The kinds of problem and the forms of an operation that are kernels of their own, and that the
+/// planner tries unasked only where they have been worth compiling.
 struct Extras {
+  enum Kind : unsigned char {
+    aligned = 1,    ///< A plain product whose operands TMA can address.
+    unaligned = 2,  ///< Any other plain one.
+    narrow = 4,
+    doubles = 8,  ///< float64 and complex128, under Hopper's loop.
+    others = 16,  ///< Epilogues, groups, triangles, windows and other wide types.
+  };
+
+  int kinds = aligned | unaligned | narrow | others;
   bool scatters = false;  ///< It takes the orientation whose results are not contiguous.
   bool skews = false;     ///< It reads unaligned rows in place.
   bool deals = false;     ///< It reads a wide operand in place, by classes of K.
-  bool unaligned = true;  ///< It takes problems with an operand that TMA cannot address.
-  bool plain = true;      ///< It takes problems with no epilogue, groups or triangle, in 16 bits.
-  bool doubles = false;   ///< Under Hopper's loop, it takes float64 and complex128.
-  bool others = true;     ///< It takes other types than those.
-  bool ordinary = true;   ///< It takes problems with no narrow operand.
 };
 
 struct BuiltIn {
@@ -73,6 +77,7 @@ struct GemmTraits {
   std::array<InputTraits, 2> inputs = {};
   DataType out_type = DataType::bf16;
   std::array<Store, 2> store = {};  ///< How `out` is best stored, and how its transpose is.
+  double split_sectors = 0;         ///< The share of its lines that start inside 32 bytes.
   int c_bytes = 0;  ///< For each element, those of `c`, or of all matrices that an epilogue reads.
   std::optional<FusedTraits> fused = {};
   bool paired = false;
@@ -106,6 +111,14 @@ struct GemmTraits {
   [[nodiscard]] bool is_scientific() const {
     return bytes_of(inputs[0].format.type) > 2 || parts > 1 || triangle != 0 ||
            inputs[0].other != Other::given || inputs[1].other != Other::given;
+  }
+
+  /// Whether it is a product of 16 bits with no epilogue, groups, triangle or windows.
+  [[nodiscard]] bool is_plain() const { return !fused && !is_scientific() && !windows; }
+
+  /// Whether TMA can address all three operands.
+  [[nodiscard]] bool is_aligned() const {
+    return inputs[0].direct && inputs[1].direct && std::min(store[0], store[1]) == Store::aligned;
   }
 
   /// Whether a batch axis may stand for classes of unaligned lines.

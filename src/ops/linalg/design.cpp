@@ -24,6 +24,8 @@ constexpr struct {
   double chain = 1.6;          ///< Warps that share a scheduler also delay one another.
   double sectors = 1.2;        ///< Memory is slower for teams that each move only 32 bytes at once.
   double overlap = 2.5;        ///< The higher, the better the limits hide one another.
+  double join = 6;             ///< In µs, for a GEMM's launch between two solves.
+  double doubt = 1.25;         ///< That GEMM is priced at its peak.
 } rates;
 
 class TileModel {
@@ -281,6 +283,35 @@ class CholeskyModel {
   double count_;
 };
 
+/// A triangle that nearly fills shared memory leaves room only for thin slabs of right-hand sides,
+/// each of which loads it again. Its halves, with a GEMM between them, may then be much faster.
+bool halves_are_faster(const TileWork& work, const TileDesign& whole, const SolverLimits& limits) {
+  if (!work.x || factors(work.task) || reflects(work.task) || limits.operation != nullptr ||
+      2 * whole.memory.x <= limits.shared_bytes || whole.slab == work.x->columns())
+    return false;
+  const int64_t size = work.a.rows();
+  const int64_t half = first_half(size);
+  const auto sides = double(work.x->count() * work.x->columns());
+  const DataType type = work.a.view.type;
+  const runtime::DeviceInfo& device = *limits.device;
+  const double multiplying = sides * double(half * (size - half)) / limits.sm_count /
+                             products_each(type, limits.architecture) / device.clock_hertz;
+  const double moving =
+      sides * double(2 * size - half) * bytes_of(type) / device.dram_bytes_per_second;
+  double microseconds = rates.join + 1e6 * (multiplying + moving);
+  for (const int64_t part : {half, size - half}) {
+    const std::vector<TileDesign> designs =
+        tile_designs({.task = Task::triangular,
+                      .a = work.a.rows(0, part).columns(0, part),
+                      .x = work.x,
+                      .read = solve::Part::lower},
+                     limits);
+    if (designs.empty()) return false;
+    microseconds += designs[0].microseconds;
+  }
+  return (work.task == Task::triangular ? 1 : 2) * microseconds * rates.doubt < whole.microseconds;
+}
+
 /// How many clusters of that size run at once. It is zero where there are none.
 int resident_clusters(int blocks, const SolverLimits& limits) {
   return limits.architecture == hopper && blocks <= runtime::DeviceInfo::max_cluster
@@ -323,6 +354,7 @@ std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& l
     if (const auto design = model.best(*operation)) designs.push_back(*design);
   }
   std::ranges::stable_sort(designs, {}, &TileDesign::microseconds);
+  if (!designs.empty() && halves_are_faster(work, designs[0], limits)) designs.clear();
   return designs;
 }
 
