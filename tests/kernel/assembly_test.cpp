@@ -164,7 +164,7 @@ INSTANTIATE_TEST_SUITE_P(FullRest, Assembly, ::testing::ValuesIn(gemm_operations
                          OperationName{});
 INSTANTIATE_TEST_SUITE_P(, FullAssembly, ::testing::ValuesIn(gemm_operations()), OperationName{});
 
-TEST(EveryOtherGpu, HasCleanKernels) {
+TEST(FullEveryOtherGpu, HasCleanKernels) {
   for (const char* name : other_architectures) {
     const int architecture = std::stoi(name);
     const GemmConfig config{.architecture = architecture, .tile = {128, 256, 32}};

@@ -97,8 +97,8 @@ using FullAnyProblem = AnyProblem;
 TEST_P(AnyProblem, IsRight) { check_any_problem(GetParam()); }
 TEST_P(FullAnyProblem, IsRight) { check_any_problem(GetParam()); }
 
-INSTANTIATE_TEST_SUITE_P(, AnyProblem, ::testing::Range(0, 32));
-INSTANTIATE_TEST_SUITE_P(, FullAnyProblem, ::testing::Range(32, 400));
+INSTANTIATE_TEST_SUITE_P(, AnyProblem, ::testing::Range(0, 16));
+INSTANTIATE_TEST_SUITE_P(, FullAnyProblem, ::testing::Range(16, 400));
 
 void check_on_another_gpu(int seed) {
   const ScopedVariable gpu("ESTOC_ARCHITECTURE",
@@ -112,8 +112,8 @@ using FullOnAnotherGpu = AnyProblem;
 TEST_P(OnAnotherGpu, AnyProblemIsRight) { check_on_another_gpu(GetParam()); }
 TEST_P(FullOnAnotherGpu, AnyProblemIsRight) { check_on_another_gpu(GetParam()); }
 
-INSTANTIATE_TEST_SUITE_P(, OnAnotherGpu, ::testing::Range(1000, 1008));
-INSTANTIATE_TEST_SUITE_P(, FullOnAnotherGpu, ::testing::Range(1008, 1200));
+INSTANTIATE_TEST_SUITE_P(, OnAnotherGpu, ::testing::Range(1000, 1003));
+INSTANTIATE_TEST_SUITE_P(, FullOnAnotherGpu, ::testing::Range(1003, 1200));
 
 /// Unaligned rows of `a`, with NaN and infinity at the ends where their neighbours' loads reach.
 void check_rows_in_place(int seed) {
@@ -148,8 +148,8 @@ using FullAnyUnalignedRows = AnyProblem;
 TEST_P(AnyUnalignedRows, AreRight) { check_rows_in_place(GetParam()); }
 TEST_P(FullAnyUnalignedRows, AreRight) { check_rows_in_place(GetParam()); }
 
-INSTANTIATE_TEST_SUITE_P(, AnyUnalignedRows, ::testing::Range(0, 12));
-INSTANTIATE_TEST_SUITE_P(, FullAnyUnalignedRows, ::testing::Range(12, 100));
+INSTANTIATE_TEST_SUITE_P(, AnyUnalignedRows, ::testing::Range(0, 6));
+INSTANTIATE_TEST_SUITE_P(, FullAnyUnalignedRows, ::testing::Range(6, 100));
 
 /// A wide `b` by unaligned rows, or a tall `a` by columns. Lines end in NaN and start with
 /// infinity, where their neighbours' loads reach.
@@ -191,8 +191,8 @@ using FullAnyUnalignedColumns = AnyProblem;
 TEST_P(AnyUnalignedColumns, AreRight) { check_classes_of_k(GetParam()); }
 TEST_P(FullAnyUnalignedColumns, AreRight) { check_classes_of_k(GetParam()); }
 
-INSTANTIATE_TEST_SUITE_P(, AnyUnalignedColumns, ::testing::Range(0, 8));
-INSTANTIATE_TEST_SUITE_P(, FullAnyUnalignedColumns, ::testing::Range(8, 100));
+INSTANTIATE_TEST_SUITE_P(, AnyUnalignedColumns, ::testing::Range(0, 4));
+INSTANTIATE_TEST_SUITE_P(, FullAnyUnalignedColumns, ::testing::Range(4, 100));
 
 /// One operation and one type, so that many layouts share a few kernels.
 void check_batches(int first_seed, int end_seed, bool with_c, Loop loop = Loop::producer_consumer) {
@@ -210,9 +210,9 @@ void check_batches(int first_seed, int end_seed, bool with_c, Loop loop = Loop::
   }
 }
 
-TEST(AnyBatchAxes, AreRight) { check_batches(0, 300, true); }
+TEST(AnyBatchAxes, AreRight) { check_batches(0, 100, true); }
 TEST(FullAnyBatchAxes, AreRightWithAllThreads) { check_batches(0, 100, false, Loop::all_threads); }
-TEST(FullAnyBatchAxes, AreRightWithC) { check_batches(300, 2000, true); }
+TEST(FullAnyBatchAxes, AreRightWithC) { check_batches(100, 2000, true); }
 TEST(FullAnyBatchAxes, AreRightWithoutC) { check_batches(2000, 4000, false); }
 
 }  // namespace

@@ -25,11 +25,11 @@ def test_the_planner_s_choice(name, kind):
         ("results", "gemm_64x64x128_1x1_single_splitworkspace"),
         ("unaligned", "gemm_128x128x64_2x1_pingpong in place"),
         ("folds", "gemm_128x128x64_1x1_pingpong"),
-        ("folds", "gemm_64x64x64_mma_2x2warps_2persm swapped"),
+        pytest.param("folds", "gemm_64x64x64_mma_2x2warps_2persm swapped", marks=pytest.mark.full),
         ("only folds", "gemm_128x256x64_2x1_cooperative_stream"),
         ("pair", "gemm_128x256x64_2x1_cooperative"),
         ("pair", "gemm_64x64x64_1x1_single_light_splitcluster"),
-        ("pair by rows", "gemm_64x128x64_mma_2x2warps_2persm"),
+        pytest.param("pair by rows", "gemm_64x128x64_mma_2x2warps_2persm", marks=pytest.mark.full),
         ("rows", "gemm_128x256x64_2x1_cooperative"),
         ("rows with folds", "gemm_128x64x64_2x2_cooperative"),
         ("gathered pair", "gemm_128x256x64_1x1_cooperative"),
@@ -43,7 +43,7 @@ def test_the_planner_s_choice(name, kind):
         ("routed", "gemm_128x16x64_1x1_cooperative_light swapped"),
         ("routed", "gemm_64x64x64_mma_2x2warps_2persm"),
         ("depth", "gemm_128x256x64_2x1_cooperative"),
-        ("depth", "gemm_64x64x64_mma_2x2warps_2persm"),
+        pytest.param("depth", "gemm_64x64x64_mma_2x2warps_2persm", marks=pytest.mark.full),
     ],
 )
 def test_a_kernel_of_each_family(name, candidate):
@@ -75,7 +75,7 @@ def test_few_rows_do_not_copy_a_matrix_of_odd_width():
     assert found.workspace_bytes < 8191 * 4096 * 2 // 32
     assert "b=bfloat16:row:0:dense " in found.problem
     split = estoc.explain(4, 8191, 4096, layouts="rrr", gpu="90", in_place=True, split_k=2)
-    assert split.copies == ["b padded"]
+    assert (split.copies, split.chosen.split_k) == (found.copies, 2)
 
 
 def test_gathering_on_a_gpu_with_room_for_only_two_stages(monkeypatch):

@@ -68,7 +68,7 @@ def test_the_sizes_take_the_paths_that_they_name():
 
 def is_quick(name, overrides, dtype):
     """A call of several launches compiles many kernels, so only a few run by default."""
-    names = ("cholesky", "lu_factor", "solve", "solve_triangular", "qr")
+    names = ("cholesky", "solve", "qr")
     return not overrides or (name in names and dtype == F64)
 
 
