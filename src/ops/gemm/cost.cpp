@@ -93,7 +93,8 @@ class Estimate {
     const double busiest = starting + looping + finishing() + evaluating(looping / depth_);
     const double l2 = l2_bytes(a_, true) + l2_bytes(b_, false);
     return unevenness() * soft_max(rates_.chip_overlap, {busiest + rates_.l2_delay * l2,
-                                                         dram() + (late ? rates_.late_dram : 0)}) +
+                                                         dram() + (late ? rates_.late_dram : 0),
+                                                         hottest_line(a_) + hottest_line(b_)}) +
            rates_.l2 * l2 + exchange() + padding() + rewriting() + other_launches();
   }
 
@@ -311,9 +312,19 @@ class Estimate {
                               : double(wave);
     const double near = std::min(1.0, merging_sms / (spread * blocks_));
     const double unmerged = (1 - std::pow(1 - near, sharers)) / (near * sharers);
-    const double loads = double(grid_.tiles * config_.cluster.m * config_.cluster.n) *
-                         double(grid_.steps) / input.peers;
-    return loads * input.lines * full_line_bytes / million * unmerged;
+    return requested_bytes(input) * unmerged;
+  }
+
+  [[nodiscard]] double requested_bytes(const Loads& input) const {
+    return double(grid_.tiles * config_.cluster.m * config_.cluster.n) * double(grid_.steps) /
+           input.peers * input.lines * full_line_bytes / million;
+  }
+
+  /// L2 answers the requests for one line in turn, which shows where an operand has only a few.
+  [[nodiscard]] double hottest_line(const Loads& input) const {
+    const double padding = double(round_up<int64_t>(size_.k, 8)) / double(size_.k);
+    return rates_.hot_line * requested_bytes(input) /
+           std::max(input.bytes * padding, 8 * full_line_bytes / million);
   }
 
   /// Partial sums that pass through the workspace.

@@ -71,10 +71,11 @@ struct GemmRates {
 
   // The whole chip, by bytes. These limits overlap too.
   Linear dram{0.521, 0.313};
-  double short_dram_runs = 0.00801;  ///< Where a step takes only 128 bytes from each row.
-  double skewed_dram = 10.3;         ///< Swapped and skewed, a tile writes every eighth element.
-  double split_sector = 0.861;       ///< If each 128 bytes of the result ended inside a sector.
+  double short_dram_runs = 0.022;  ///< Where a step takes only 128 bytes from each row.
+  double skewed_dram = 10.3;       ///< Swapped and skewed, a tile writes every eighth element.
+  double split_sector = 0.861;     ///< If each 128 bytes of the result ended inside a sector.
   double l2 = 0.0121;
+  double hot_line = 0.0015;     ///< For each request.
   double l2_delay = 0.0435;     ///< A busy L2 answers late, which holds up the steps.
   double split_spread = 0.575;  ///< Over how many times their number one part's tiles scatter.
   double chip_overlap = 3.53;

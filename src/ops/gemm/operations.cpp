@@ -22,10 +22,10 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 256}, .cluster = {2, 1}}, skews);
   add({.tile = {128, 192}, .cluster = {2, 1}},
       {.kinds = skews.kinds & ~Extras::narrow, .skews = true});
-  add({.tile = {128, 160}, .cluster = {2, 1}}, aligned);
+  add({.tile = {128, 160}, .cluster = {2, 1}});
   add({.tile = {128, 256}}, fused);
   add({.tile = {128, 192}}, aligned);
-  add({.tile = {128, 224}}, {.kinds = fused_kinds, .scatters = true});
+  add({.tile = {128, 224}}, aligned);
   add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, aligned);
   add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3});
   add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream});
@@ -40,7 +40,8 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {64, 64}, .ping_pong = true}, deals);
   // Small results, and few rows.
   add({.tile = {64, 192}, .consumers = 1});
-  add({.tile = {64, 64}, .cluster = {2, 1}, .consumers = 1}, {.kinds = fused_kinds, .skews = true});
+  add({.tile = {64, 64}, .cluster = {2, 1}, .consumers = 1},
+      {.kinds = aligned.kinds, .skews = true});
   add({.tile = {64, 128}, .consumers = 1, .blocks_per_sm = 2}, aligned);
   add({.tile = {64, 64}, .consumers = 1, .blocks_per_sm = 2});
   add({.tile = {128, 16}, .blocks_per_sm = 2}, deals);
