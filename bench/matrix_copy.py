@@ -25,7 +25,7 @@ def copy_kernel(
 
 def copy_matrix(target: Tensor, source: Tensor) -> None:
     """Cuts each line of `source` to the pitch of `target`, or pads it with zeros."""
-    if source.stride(1) != 1:
+    if source.stride(1) != 1 or target.stride(1) != 1:
         target, source = target.T, source.T
     elements = min(len(source), len(target)) * target.stride(0)
     blocks = triton.cdiv(elements, BLOCK)
