@@ -77,7 +77,8 @@ std::optional<Operand> add_group_table(PlanBuilder& builder, const GemmProblem& 
 bool copies_gathered_rows(const GemmTraits& traits) {
   const GemmSize& size = traits.size;
   if (traits.is_narrow() || traits.is_scientific() || !traits.inputs[0].direct ||
-      size.k % unit != 0 || size.m < gather_rates.busy_rows * size.groups || !traits.fused->stages)
+      size.k % unit != 0 || size.m < gather_rates.busy_rows * size.groups ||
+      (traits.fused && !traits.fused->stages))
     return false;
   const double columns = double(size.n) * (traits.paired ? 2 : 1);
   const double millions = double(size.m) * double(size.k) / 1e6;
