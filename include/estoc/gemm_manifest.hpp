@@ -93,13 +93,17 @@ class ESTOC_API GemmManifest final : public Manifest {
 
   /// Throws if no operation has that name.
   [[nodiscard]] const GemmOperation& at(std::string_view name) const;
+
+ private:
+  /// The other widths and clusters of each fitted operation.
+  [[nodiscard]] const Operation* unlisted(std::string_view name) const override;
 };
 
 /// The operations among which every GEMM of this process chooses.
 ESTOC_API GemmManifest& gemm_manifest();
 
 /// Reads fields such as "tile=128x64x64 cluster=2x1 ping_pong=true", apart by spaces or commas. The
-/// others are `loop`, `warps`, `consumers`, `split` and `blocks_per_sm`.
+/// others are `loop`, `warps`, `consumers`, `split`, `blocks_per_sm` and `widest`.
 ESTOC_API GemmConfig parse_gemm_config(std::string_view text);
 
 /// All of those fields, as `parse_gemm_config` reads them.

@@ -79,7 +79,7 @@ class ESTOC_API Manifest {
   [[nodiscard]] std::vector<const Operation*> operations() const;
   [[nodiscard]] std::vector<const Operation*> operations(const OperationFilter& filter) const;
 
-  /// Null if no operation has that name.
+  /// Null if no operation has that name. It also finds variants that `operations` does not list.
   [[nodiscard]] const Operation* find(std::string_view name) const;
 
  protected:
@@ -90,6 +90,8 @@ class ESTOC_API Manifest {
   const Operation& add(std::unique_ptr<const Operation> operation);
 
  private:
+  [[nodiscard]] virtual const Operation* unlisted(std::string_view /*name*/) const { return {}; }
+
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<const Operation>> operations_;
 };

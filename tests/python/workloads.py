@@ -3,6 +3,7 @@
 They run on the GPU if there is one. Small ones suit the simulator, and large ones fill a GPU.
 """
 
+import sys
 from functools import partial
 
 import torch
@@ -189,3 +190,9 @@ def split_attention(make):
     heads, queries, keys = make.size((1, 20, 300), (8, 200, 4000))
     q, k, v = (make.normal(2, heads, length, 64) for length in (queries, keys, keys))
     return partial(estoc.attention, q, k, v, causal=True, splits=3, return_lse=True)
+
+
+if __name__ == "__main__":  # For compute-sanitizer: each once, or those that are named.
+    for name in sys.argv[1:] or WORKLOADS:
+        call = make_calls([name])[name]
+        assert not differ(call(), call()), name

@@ -15,8 +15,25 @@ struct Stage {
   uint32_t barrier;
 };
 
+/// The sizes of a ring, where they are known at compile time.
+template <int Stages, int StageBytes, int Blocks>
+struct FixedRingSizes {
+  static constexpr int most_stages = Stages;
+  static constexpr uint32_t stages = Stages;
+  static constexpr uint32_t stage_bytes = StageBytes;
+  static constexpr uint32_t blocks = Blocks;
+};
+
+template <int MostStages>
+struct RingSizes {
+  static constexpr int most_stages = MostStages;
+  uint32_t stages;
+  uint32_t stage_bytes;
+  uint32_t blocks;
+};
+
 /// A circle of stages that one thread fills and whole warps read. Each thread holds its own copy,
-/// which knows that thread's place. `Blocks` of a cluster multicast into one another's stages, so
+/// which knows that thread's place. `blocks` of a cluster multicast into one another's stages, so
 /// a stage is free only when all of them have read it.
 ///
 /// Several `Writers` may fill it with `cp.async` too. Each then acquires every stage and follows
@@ -24,30 +41,33 @@ struct Stage {
 /// may be none. With `Fences`, wgmma may read what they copied.
 ///
 /// Several `Teams` of readers may take the stages in turn. Each skips to its first one. As they
-/// divide `Stages`, a team sees every phase of its own barriers.
-template <int Stages, int StageBytes, int Blocks = 1, int Writers = 1, bool Fences = (Writers > 1),
-          int Teams = 1>
-class Ring {
+/// divide the stages, a team sees every phase of its own barriers.
+template <class Sizes, int Writers = 1, bool Fences = (Writers > 1), int Teams = 1>
+class SizedRing {
  public:
-  static_assert(Stages % Teams == 0);
-  static constexpr int stages = Stages;
+  static_assert(Sizes::most_stages % Teams == 0);
   static constexpr int teams = Teams;
-  static constexpr int barrier_bytes = 16 * Stages;
+  static constexpr int barrier_bytes = 16 * Sizes::most_stages;
 
-  ESTOC_DEVICE Ring(uint32_t stages, uint32_t barriers) : stages_(stages), barriers_(barriers) {}
+  ESTOC_DEVICE SizedRing(uint32_t stages, uint32_t barriers, Sizes sizes = {})
+      : stages_(stages), barriers_(barriers), sizes_(sizes) {}
+
+  ESTOC_DEVICE uint32_t stages() const { return sizes_.stages; }
+  ESTOC_DEVICE uint32_t blocks() const { return sizes_.blocks; }
 
   ESTOC_DEVICE void init(int reading_warps) const {
     ESTOC_UNROLL
-    for (int index = 0; index < Stages; ++index) {
+    for (int index = 0; index < Sizes::most_stages; ++index) {
+      if (index >= stages()) break;
       isa::barrier_init(full(index), Writers > 1 ? Writers + 1 : 1);
-      isa::barrier_init(empty(index), reading_warps * Blocks);
+      isa::barrier_init(empty(index), reading_warps * blocks());
     }
   }
 
   /// Writer: waits for the next stage to be free. It is full once `bytes` have landed.
   ESTOC_DEVICE Stage acquire(uint32_t bytes) {
     isa::barrier_wait(empty(index_), phase_ ^ 1);
-    const Stage stage{stages_ + index_ * StageBytes, full(index_)};
+    const Stage stage{stages_ + index_ * sizes_.stage_bytes, full(index_)};
     if (threadIdx.x % Writers == 0) isa::barrier_arrive_expecting(stage.barrier, bytes);
     advance();
     return stage;
@@ -59,9 +79,9 @@ class Ring {
       isa::commit_copies();
       isa::wait_for_copies<0>();
     }
-    if constexpr (Blocks > 1) {
+    if (blocks() > 1) {
       ESTOC_NO_UNROLL
-      for (int count = 0; count < Stages; ++count, advance()) {
+      for (uint32_t count = 0; count < stages(); ++count, advance()) {
         isa::barrier_wait(empty(index_), phase_ ^ 1);
       }
     }
@@ -71,7 +91,7 @@ class Ring {
   ESTOC_DEVICE uint32_t take() {
     isa::barrier_wait(full(index_), phase_);
     if constexpr (Fences) isa::fence_async_proxy();
-    const uint32_t address = stages_ + index_ * StageBytes;
+    const uint32_t address = stages_ + index_ * sizes_.stage_bytes;
     advance<Teams>();
     return address;
   }
@@ -81,9 +101,10 @@ class Ring {
   template <int Age = 0>
   ESTOC_DEVICE void release() const {
     constexpr uint32_t back = (Age + 1) * Teams;
-    const uint32_t barrier = empty(index_ >= back ? index_ - back : index_ + Stages - back);
-    if (isa::lane() >= Blocks) return;
-    if constexpr (Blocks > 1) {
+    const uint32_t barrier = empty(index_ >= back ? index_ - back : index_ + stages() - back);
+    __syncwarp();
+    if (isa::lane() >= blocks()) return;
+    if (blocks() > 1) {
       isa::barrier_arrive_remote(isa::in_block(barrier, isa::lane()));
     } else {
       isa::barrier_arrive(barrier);
@@ -94,25 +115,24 @@ class Ring {
   /// release could overtake those, and TMA overwrite what they read.
   ESTOC_DEVICE void release_after_loads() const {
     isa::fence_async_proxy();
-    __syncwarp();
     release();
   }
 
   /// Reader: passes over stages that other warps read.
   ESTOC_DEVICE void skip(uint32_t count) {
     index_ += count;
-    phase_ ^= index_ / Stages % 2;
-    index_ %= Stages;
+    phase_ ^= index_ / stages() % 2;
+    index_ %= stages();
   }
 
  private:
   ESTOC_DEVICE uint32_t full(uint32_t index) const { return barriers_ + 8 * index; }
-  ESTOC_DEVICE uint32_t empty(uint32_t index) const { return barriers_ + 8 * (Stages + index); }
+  ESTOC_DEVICE uint32_t empty(uint32_t index) const { return barriers_ + 8 * (Sizes::most_stages + index); }
 
   template <int Stride = 1>
   ESTOC_DEVICE void advance() {
     index_ += Stride;
-    if (index_ / Stride == Stages / Stride) {
+    if (index_ / Stride == stages() / Stride) {
       index_ %= Stride;
       phase_ ^= 1;
     }
@@ -120,9 +140,13 @@ class Ring {
 
   uint32_t stages_;
   uint32_t barriers_;
+  Sizes sizes_;
   uint32_t index_ = 0;
   uint32_t phase_ = 0;
 };
+
+template <int Stages, int StageBytes, int Blocks = 1>
+using Ring = SizedRing<FixedRingSizes<Stages, StageBytes, Blocks>>;
 
 /// Lets warpgroups take turns, the first one first.
 template <int Warpgroups = 2>

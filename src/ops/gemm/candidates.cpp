@@ -7,6 +7,7 @@
 #include "ops/gemm/cost.hpp"
 #include "ops/gemm/custom.hpp"
 #include "ops/gemm/dealing.hpp"
+#include "ops/gemm/fitting.hpp"
 #include "ops/gemm/tiny.hpp"
 #include "ops/operands.hpp"
 
@@ -130,6 +131,8 @@ const char* misfit(const GemmConfig& config, const GemmTraits& traits) {
     return "Packed weights must be the kernel's A, so the operands are swapped if b is packed, and "
            "only then.";
   }
+  if (traits.fused->needs_tiles() && is_fitted(config))
+    return "A fitted tile takes no reductions, and needs a result to stage.";
   if (traits.fused->needs_tiles() &&
       (config.split == Split::cluster || config.split == Split::workspace)) {
     return "This epilogue needs whole tiles, so the split of K must be none or stream.";
@@ -161,6 +164,21 @@ std::string add_custom(std::vector<GemmCandidate>& candidates, const CustomGemm&
   if (!(microseconds >= 0)) return "Its estimate of its time is negative, or not a number.";
   candidates.push_back({&operation, {}, GemmGrid({}, {1, 1, 1, 1}, 1, 1), microseconds});
   return "";
+}
+
+/// Replaces the candidates from `first` on, which are those of one fitted operation.
+void refit(std::vector<GemmCandidate>& candidates, std::size_t first, const GemmTraits& traits,
+           const runtime::DeviceInfo& device, GemmTuning tuning) {
+  const std::vector<GemmCandidate> forms(candidates.begin() + std::ptrdiff_t(first),
+                                         candidates.end());
+  candidates.erase(candidates.begin() + std::ptrdiff_t(first), candidates.end());
+  for (const GemmCandidate& form : forms) {
+    tuning.swap = form.config.swap;
+    for (const ConfiguredGemm* one :
+         fitting(static_cast<const ConfiguredGemm&>(*form.operation), form.config,
+                 kernel_size(traits, form.config), device))
+      add_configured(candidates, *one, traits, device, tuning, {.scatters = true});
+  }
 }
 
 }  // namespace
@@ -267,7 +285,10 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
       Extras extras =
           named || index >= built_ins().size() ? every_extra : built_ins()[index].extras;
       extras.scatters = extras.scatters || tuning.swap.has_value();
+      const std::size_t before = survey.candidates.size();
       reason = add_configured(survey.candidates, *configured, traits, device, tuning, extras);
+      if (!named && index < built_ins().size() && is_fitted(configured->config()))
+        refit(survey.candidates, before, traits, device, tuning);
     }
     if (!reason.empty()) survey.excluded.emplace_back(operation, std::move(reason));
   }

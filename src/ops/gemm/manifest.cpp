@@ -1,8 +1,10 @@
 // The GEMM's manifest: it names, checks, describes and runs operations.
 #include <algorithm>
+#include <cstdio>
 #include <set>
 
 #include "ops/factor.hpp"
+#include "ops/gemm/fitting.hpp"
 #include "ops/gemm/narrow.hpp"
 #include "ops/gemm/rehearsal.hpp"
 #include "ops/gemm/sources.hpp"
@@ -29,7 +31,7 @@ std::string operation_name(const GemmConfig& config) {
                                : config.consumers == 1 ? "single"
                                                        : "cooperative";
   return text(tile, config.cluster.m, "x", config.cluster.n, "_", schedule,
-              config.blocks_per_sm == 2 ? "_light" : "", split);
+              config.blocks_per_sm == 2 ? "_light" : "", split, is_fitted(config) ? text("_of", config.widest) : "");
 }
 
 /// The config with defaults for all that the GPU and the operands decide. Throws unless a kernel
@@ -148,6 +150,22 @@ const GemmOperation& GemmManifest::at(std::string_view name) const {
   if (const Operation* found = find(name)) return static_cast<const GemmOperation&>(*found);
   ops::refuse("gemm", "the operation is '", name, "'; it must be a name in the manifest, such as ",
               operation_name(ops::built_ins().front().config));
+}
+
+const Operation* GemmManifest::unlisted(std::string_view name) const {
+  int width = 0;
+  GemmConfig::Grid cluster;
+  // NOLINTNEXTLINE(*-unchecked-string-to-number-conversion): the name is written again to compare.
+  std::sscanf(std::string(name).c_str(), "gemm_%*dx%3dx%*d_%1dx%1d", &width, &cluster.m, &cluster.n);
+  const std::vector<const Operation*> all = operations();
+  for (std::size_t index = 0; index < ops::built_ins().size(); ++index) {
+    GemmConfig config = ops::built_ins()[index].config;
+    config.tile.n = width;
+    config.cluster = cluster;
+    if (is_fitted(config) && operation_name(config) == name && refusal(config) == nullptr)
+      return &ops::refitted(static_cast<const ConfiguredGemm&>(*all[index]), width, cluster);
+  }
+  return nullptr;
 }
 
 GemmManifest& gemm_manifest() {

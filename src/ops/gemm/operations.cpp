@@ -101,6 +101,19 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 112}, .cluster = {2, 2}}, one_way);
   add({.tile = {128, 80}, .cluster = {1, 4}}, either_way);
   add({.tile = {64, 96}, .cluster = {2, 2}, .consumers = 1}, either_way);
+  const auto add_fitted = [&](GemmConfig config) {
+    config.widest = config.tile.n;
+    add(config, either_way);
+  };
+  add_fitted({.tile = {128, 256}});
+  add_fitted({.tile = {128, 128}});
+  add_fitted({.tile = {192, 200}, .consumers = 3});
+  add_fitted({.tile = {192, 160}, .consumers = 3});
+  add_fitted({.tile = {256, 128}});
+  add_fitted({.tile = {64, 128}, .consumers = 1});
+  add_fitted({.tile = {64, 256}, .consumers = 1});
+  add_fitted({.tile = {128, 160}, .ping_pong = true});
+  add_fitted({.tile = {64, 256}, .ping_pong = true});
   // The same for narrow ones.
   add({.tile = {128, 96}}, narrow);
   add({.tile = {128, 192}, .split = Split::stream}, narrow);
@@ -198,7 +211,7 @@ bool needs_long_runs(const GemmConfig& config, const GemmTraits& traits) {
 }
 
 Store store_for(const GemmConfig& config, const GemmTraits& traits) {
-  const GemmConfig shown = result_config(config);
+  const GemmConfig shown = result_config(compiled_config(config));
   const int bytes = bytes_of(config.d.type);
   const bool whole_patches = GemmResources(shown).warp_columns % 16 == 0;
   if (traits.fused && !traits.fused->stages) return Store::elements;

@@ -82,7 +82,7 @@ std::string spelled(const GemmConfig& config) {
               "}, .warps = {", config.warps.m, ", ", config.warps.n, "}, .cluster = {",
               config.cluster.m, ", ", config.cluster.n, "}, .consumers = ", config.consumers,
               ", .ping_pong = ", spelled(config.ping_pong), ", .split = ", spelled(config.split),
-              ", .blocks_per_sm = ", config.blocks_per_sm, ", .swap = ", spelled(config.swap),
+              ", .blocks_per_sm = ", config.blocks_per_sm, is_fitted(config) ? text(", .widest = ", config.widest) : "", ", .swap = ", spelled(config.swap),
               ", .skewed = ", spelled(config.skewed), ", .a = ", spelled(config.a),
               ", .b = ", spelled(config.b), ", .d = {", type_source(config.d.type), ", ",
               spelled(config.d.store), "}", composite_fields(config), narrow_fields(config),
@@ -110,6 +110,7 @@ std::string config_source(const GemmConfig& config) { return text("GemmConfig", 
 
 runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilogue, int members) {
   const bool windows = config.windows.axes > 0;
+  config = compiled_config(config);
   config.swap = config.swap && (windows || !only_scales(epilogue));
   if (config.split == Split::cluster) config.d.store = Store::elements;
   const char* source = config.loop == Loop::all_threads ? (windows ? "CopyWindows" : "CopySource")

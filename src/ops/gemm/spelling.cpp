@@ -28,6 +28,7 @@ GemmConfig take_config(runtime::Fields& fields) {
   fields.take("ping_pong", config.ping_pong);
   config.split = static_cast<Split>(fields.take_choice("split", ops::split_names, 0));
   fields.take("blocks_per_sm", {&config.blocks_per_sm});
+  fields.take("widest", {&config.widest});
   return config;
 }
 
@@ -128,7 +129,7 @@ std::string gemm_config_text(const GemmConfig& config) {
               " cluster=", config.cluster.m, "x", config.cluster.n, " consumers=", config.consumers,
               " ping_pong=", flag(config.ping_pong),
               " split=", ops::split_names.at(int(config.split)),
-              " blocks_per_sm=", config.blocks_per_sm);
+              " blocks_per_sm=", config.blocks_per_sm, is_fitted(config) ? text(" widest=", config.widest) : "");
 }
 
 std::string ops::problem_key(const GemmProblem& piece, const GemmTraits& traits, int architecture) {

@@ -103,7 +103,7 @@ void set_windows(PlanBuilder& builder, WindowSourceParams& params, const Unfoldi
   params.tap_steps = unfolding.tap_steps;
   const bool is_a = window_axis(config) == 2;
   TensorMap& map = (is_a ? params.a_maps : params.b_maps).whole;
-  builder.plan.device->encode(map, windows_map(unfolding, shared_lines(config, is_a)));
+  builder.plan.device->encode(map, windows_map(unfolding, sharing_of(config, is_a).lines));
   builder.bind(map, unfolding.images);
 }
 

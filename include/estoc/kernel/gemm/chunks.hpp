@@ -76,6 +76,8 @@ class BoxChunks {
   static constexpr int across = ceil_div(Sums::columns, width);
   static constexpr int count = Sums::slabs * across;
 
+  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) { return chunk % across * width; }
+
   ESTOC_DEVICE explicit BoxChunks(uint32_t buffers) : buffers_(buffers) {}
 
   /// Looks up where the warp's rows go, one in each lane, so that no store waits for its index.
@@ -118,8 +120,8 @@ class BoxChunks {
       send_elements(result, at);
     } else if constexpr (!by_tma) {
       send_vectors(result, at, chunk / across);
-    } else if (result.grouped && at[2] + 16 > result.group_end) {
-      // TMA would run on into the next group. An empty store keeps the count of those in flight.
+    } else if (result.overruns(at, width)) {
+      // TMA would not stop there. An empty store keeps the count of those in flight.
       send_vectors(result, at, chunk / across);
       if (isa::elect()) isa::tma_store_commit();
     } else if (isa::elect()) {
@@ -131,7 +133,7 @@ class BoxChunks {
   static constexpr SharedTile box{config.d.type, 16, width};
 
   ESTOC_DEVICE static constexpr int first_column(uint32_t chunk) {
-    return lesser<int>(chunk % across * width, Sums::columns - width);
+    return lesser(columns_before(chunk), Sums::columns - width);
   }
 
   /// What `aim` found for one of a slab's rows.
@@ -211,6 +213,8 @@ class ColumnChunks {
  public:
   static constexpr int count = Sums::slabs * across;
 
+  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) { return chunk % across * width; }
+
   ESTOC_DEVICE explicit ColumnChunks(uint32_t buffer) : buffer_(buffer) {}
 
   ESTOC_DEVICE void reclaim() const {}
@@ -246,7 +250,7 @@ class ColumnChunks {
 
  private:
   ESTOC_DEVICE static constexpr int first_column(uint32_t chunk) {
-    return lesser<int>(chunk % across * width, Sums::columns - width);
+    return lesser(columns_before(chunk), Sums::columns - width);
   }
 
   /// Of a column's upper or lower eight rows. The XOR keeps the two in different banks.
@@ -283,6 +287,8 @@ class RowChunks {
 
  public:
   static constexpr int count = Sums::slabs * across * 4;
+
+  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) { return chunk / 4 % across * width; }
 
   ESTOC_DEVICE explicit RowChunks(uint32_t buffer) : buffer_(buffer) {}
 
@@ -331,7 +337,7 @@ class RowChunks {
 
  private:
   ESTOC_DEVICE static constexpr int first_column(uint32_t chunk) {
-    return lesser<int>(chunk / 4 % across * width, Sums::columns - width);
+    return lesser(columns_before(chunk), Sums::columns - width);
   }
 
   template <class U>

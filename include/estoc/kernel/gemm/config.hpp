@@ -82,6 +82,9 @@ struct GemmConfig {
   Split split = Split::none;
   /// With a producer, two leave room for the next kernel to start beside this one.
   int blocks_per_sm = 1;
+  /// If it is not 0, the tile is *fitted*: the kernel is compiled for this N, and is told the tile's
+  /// own N and its cluster at run time. Configs that differ only in those two share one kernel.
+  int widest = 0;
 
   // These follow from the operands.
   bool swap = false;
@@ -114,6 +117,21 @@ ESTOC_HOST_DEVICE constexpr int window_axis(const GemmConfig& config) {
 ESTOC_HOST_DEVICE constexpr GemmConfig result_config(GemmConfig config) {
   if (config.paired) (config.swap ? config.tile.m : config.tile.n) /= 2;
   config.paired = false;
+  return config;
+}
+
+ESTOC_HOST_DEVICE constexpr bool is_fitted(const GemmConfig& config) { return config.widest > 0; }
+
+/// The least N of a fitted tile. Each multiple of 8 from there on is a branch of the kernel.
+ESTOC_HOST_DEVICE constexpr int narrowest(const GemmConfig& config) {
+  return greater(config.widest - 120, 8);
+}
+
+/// The same without what its kernel is told at run time.
+ESTOC_HOST_DEVICE constexpr GemmConfig compiled_config(GemmConfig config) {
+  if (!is_fitted(config)) return config;
+  config.tile.n = config.widest;
+  config.cluster = {};
   return config;
 }
 

@@ -194,7 +194,8 @@ template <class Encode>
   if (window_axis(config) == (is_a ? 2 : 3)) return {{}, int(view.extents[2]), 1, false};
   const GemmConfig::Input format = is_a ? config.a : config.b;
   if (slides_along_k(config)) view = slid_along_k(view, format.type);
-  const int share = shared_lines(result_config(config), is_a);
+  const Sharing sharing = sharing_of(result_config(config), is_a);
+  const int share = sharing.lines;
   const TensorView<void, 4> lines = format.k_major ? view : view.transposed();
   // Skewed rows have a map for each class already, and a group starts at any row, so their boxes
   // are whole. So are those of parts, in which stale bytes could pass for a mark, and of doubles,
@@ -203,7 +204,7 @@ template <class Encode>
   const int64_t rows = whole                   ? round_up<int64_t>(1 << 30, share)
                        : is_a && config.skewed ? round_up<int64_t>(view.extents[2], share)
                                                : view.extents[2];
-  const int edge = format.k_major ? int(rows % share) : 0;
+  const int edge = format.k_major ? int((rows - 1) % sharing.side + 1) % share : 0;
   if (edge != rows) encode(maps.whole, swizzled_map(lines, format.type, share));
   if (edge != 0) encode(maps.edge, swizzled_map(lines, format.type, edge));
 
@@ -214,7 +215,8 @@ template <class Encode>
           .sharers = int(grid.sharers(is_a, grid.clusters)),
           // Unaligned rows share their first and last sectors with the neighbouring steps.
           .read_once = grid.readers(is_a) == 1 && !broadcast &&
-                       lines.strides[2] * bytes_of(format.type) % 64 == 0 && !config.skewed};
+                       lines.strides[2] * bytes_of(format.type) % 64 == 0 && !config.skewed,
+.sharing = sharing};
 }
 
 /// Sets all but the epilogue, stream K's workspace, the classes of skewed rows, and what groups
@@ -241,6 +243,10 @@ void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& g
   params.output.d.aligned = config.d.store == Store::aligned;
   if (stores_by_tma(config)) encode(params.output.map, swizzled_map(d.view, config.d.type, 16));
   params.schedule = schedule_params(grid, a.extents[1]);
+  const GemmResources needs(config);
+  params.schedule.fit = {uint32_t(config.tile.n), Divisor(config.cluster.m),
+                         uint32_t(config.cluster.n), uint32_t(needs.stages),
+                         uint32_t(needs.stage_bytes)};
 }
 
 template <class Epilogue>

@@ -80,6 +80,15 @@ struct GroupTableParams {
   Cleared cleared[max_results];
 };
 
+/// What the kernel of a fitted tile is told of its config.
+struct FitParams {
+  uint32_t width;
+  Divisor cluster_rows;
+  uint32_t cluster_columns;
+  uint32_t stages;
+  uint32_t stage_bytes;
+};
+
 /// Here a tile is a whole cluster's, and a step is one stage's length of K.
 struct ScheduleParams {
   uint32_t clusters;
@@ -104,6 +113,16 @@ struct ScheduleParams {
   uint32_t streamed_tiles;
   Divisor streamed_share;  ///< The steps of those that each cluster takes.
   const GroupTable* groups = nullptr;
+  FitParams fit = {};
+};
+
+/// How the blocks of a cluster that need the same tile of an operand share its loading.
+struct Sharing {
+  int side;   ///< Of the tile.
+  int lines;  ///< That each block loads.
+  Divisor peers;
+  Divisor spacing;  ///< Between their ranks.
+  uint32_t ranks;   ///< A bit for each of block 0's peers, and for itself.
 };
 
 struct InputParams {
@@ -111,6 +130,7 @@ struct InputParams {
   int rows;                   ///< M for A, and N for B.
   int sharers;                ///< How many clusters of the first wave read the same tile.
   bool read_once;
+  Sharing sharing = {};  ///< Only the kernel of a fitted tile needs to be told.
 };
 
 struct InputMaps {

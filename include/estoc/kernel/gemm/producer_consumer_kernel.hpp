@@ -25,10 +25,11 @@ template <GemmConfig config>
 class TriangleSource;
 
 /// `params` must be the kernel's `__grid_constant__` parameter, where TMA can read its maps.
-template <GemmConfig config, class Params>
-  requires(config.loop == Loop::producer_consumer)
+template <GemmConfig given, class Params>
+  requires(given.loop == Loop::producer_consumer)
 ESTOC_DEVICE void dense_gemm(const Params& params) {
-  if constexpr (accepted<config>) {
+  if constexpr (accepted<given>) {
+    constexpr GemmConfig config = compiled_config(given);
     using Output = Either<config.split == Split::cluster, ClusterOutput<config, Params>,
                           TileOutput<config, Params>>;
     using Matrices = Either<is_composite(config), CompositeSource<config>,

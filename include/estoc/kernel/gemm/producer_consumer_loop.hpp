@@ -48,8 +48,7 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
 /// Consumers that share the rows of a tile are a team. With several teams, each takes every other
 /// tile (`PingPong`), or they take the ring's stages in turn.
 template <bool PingPong, class Step, class Schedule, class StageRing, class Output>
-ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output& output,
-                          uint32_t share, int team) {
+ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step step, Output& output, int team) {
   constexpr int teams = StageRing::teams;
   const auto skip_a_tile = [&] {
     if (schedule.done()) return;
@@ -59,7 +58,6 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
   const auto follow = [&] {
     if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<32>();
   };
-  Step step(share);
   typename Step::Sums sums;
   if (PingPong && team == 1) skip_a_tile();
   if constexpr (teams > 1) ring.skip(team);
@@ -82,7 +80,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
     }
     step.begin(sums);
     const bool in_turn =
-        PingPong || (Output::staggers && steps <= staggered_steps(StageRing::stages));
+        PingPong || (Output::staggers && steps <= staggered_steps(ring.stages()));
     if (in_turn) turns.wait();
     ESTOC_NO_UNROLL
     do {
@@ -106,9 +104,16 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
 template <GemmConfig config, class Schedule, class Source, class Step, class Output, class Params>
 ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   constexpr GemmResources needs(config);
-  constexpr int multicast_blocks = config.cluster.m * config.cluster.n;
-  using StageRing = Ring<needs.stages, needs.stage_bytes, multicast_blocks, Source::threads,
-                         config.gathers, k_teams(config)>;
+  const FitParams& fit = params.schedule.fit;
+  auto sizes = [&] {
+    if constexpr (is_fitted(config)) {
+      return RingSizes<GemmResources::max_stages>{fit.stages, fit.stage_bytes,
+                                                  fit.cluster_rows.value * fit.cluster_columns};
+    } else {
+      return FixedRingSizes<needs.stages, needs.stage_bytes, config.cluster.m * config.cluster.n>{};
+    }
+  }();
+  using StageRing = SizedRing<decltype(sizes), Source::threads, config.gathers, k_teams(config)>;
   using Turns = estoc::Turns<config.consumers>;
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes +
                     posted_bytes<Schedule> <=
@@ -121,7 +126,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   const bool is_producer = warp == 4 * config.consumers;
 
   const Schedule schedule(params.schedule);
-  const StageRing ring(shared, barriers);
+  const StageRing ring(shared, barriers, sizes);
   const Turns turns(barriers + StageRing::barrier_bytes, warpgroup);
   Output output(params, shared, barriers + StageRing::barrier_bytes + Turns::barrier_bytes, warp);
   if (is_producer && isa::elect()) Source::warm(params.source);
@@ -132,7 +137,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
     isa::fence_barrier_init();
   }
   __syncwarp();
-  if constexpr (multicast_blocks > 1 || config.split == Split::cluster) {
+  if (ring.blocks() > 1 || config.split == Split::cluster) {
     isa::cluster_sync();
   } else {
     __syncthreads();
@@ -145,8 +150,12 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   } else {
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
     const uint32_t team = team_size(config) < config.consumers ? warpgroup / team_size(config) : 0;
-    consume<config.ping_pong, Step>(schedule, ring, turns, output,
-                                    warpgroup - team * team_size(config), team);
+    const uint32_t share = warpgroup - team * team_size(config);
+    if constexpr (is_fitted(config)) {
+      consume<config.ping_pong>(schedule, ring, turns, Step(share, fit.width), output, team);
+    } else {
+      consume<config.ping_pong>(schedule, ring, turns, Step(share), output, team);
+    }
   }
 }
 

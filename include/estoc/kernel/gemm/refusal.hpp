@@ -41,6 +41,10 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
                         config.split == Split::workspace || config.split == Split::stream),
       "Skewed rows need K contiguous in A and not in B, a tile's K of 64, no multicast of A, and "
       "no split of K except in a cluster.");
+  ESTOC_REFUSE_IF(is_fitted(config) && (config.widest > 256 || config.widest % 8 != 0 ||
+                                        n > config.widest || n < narrowest(config) || k != line_k),
+                  "A fitted tile needs a K of 64, and an N at most 120 under `widest`, which must "
+                  "be a multiple of 8 up to 256.");
   const GemmResources needs(config);
   ESTOC_REFUSE_IF(needs.a.lines % (8 * cluster_n) != 0 || needs.b.lines % (8 * cluster_m) != 0,
                   "Each block of a cluster must load a multiple of 8 lines of a shared tile.");
@@ -51,9 +55,9 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
   // ptxas also wants a single wgmma to fit in the registers that a thread starts with.
   ESTOC_REFUSE_IF(
       needs.sum_registers + needs.step_registers + 24 > needs.consumer_registers ||
-          (config.promotion > 0 ? needs.promoted_columns : n) / 2 + 26 > needs.launch_registers,
+          (config.promotion > 0 ? needs.promoted_columns : needs.warp_columns) / 2 + 26 > needs.launch_registers,
       "The tile's sums do not fit in the consumers' registers.");
-  ESTOC_REFUSE_IF(stores_by_tma(config) && n * bytes_of(config.d.type) < full_line_bytes,
+  ESTOC_REFUSE_IF(stores_by_tma(config) && needs.warp_columns * bytes_of(config.d.type) < full_line_bytes,
                   "A TMA store needs a tile whose rows have at least 128 bytes.");
   return {};
 }
@@ -206,6 +210,14 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
                       ? result != config.a.type
                       : !holds_floats && (config.parts == 1 || result != DataType::c64),
                   "The result must be float16, bfloat16 or float32. The library takes more.");
+  ESTOC_REFUSE_IF(
+      is_fitted(config) &&
+          (config.loop != Loop::producer_consumer || config.split == Split::cluster ||
+           config.split == Split::stream || config.skewed || is_composite(config) ||
+           bits_of(config.a.type) != 16 || config.parts > 1 || config.trim != Trim::none ||
+           config.windows.axes > 0),
+      "A fitted tile takes only two aligned matrices of 16 bits under Hopper's loop, and no split "
+      "of K but through the workspace.");
   const auto loop_rules = [](const GemmConfig& some) {
     return some.loop == Loop::producer_consumer ? producer_consumer_rules<Broken>(some)
                                                 : all_threads_rules<Broken>(some);

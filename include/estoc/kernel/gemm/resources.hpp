@@ -3,6 +3,7 @@
 
 #include "estoc/kernel/gemm/config.hpp"
 #include "estoc/kernel/gemm/fused_params.hpp"
+#include "estoc/kernel/gemm/params.hpp"
 #include "estoc/tile/shared_tile.hpp"
 
 namespace estoc {
@@ -22,6 +23,7 @@ ESTOC_HOST_DEVICE constexpr int team_size(const GemmConfig& config) {
 struct GemmResources {
   static constexpr int barrier_bytes = 512;
   static constexpr int max_cluster = 8;
+  static constexpr int max_stages = 16;
   static constexpr int working_registers = 40;  ///< A thread's needs, apart from the sums.
   static constexpr int chunk_bytes = 16 * full_line_bytes;
 
@@ -61,7 +63,7 @@ struct GemmResources {
 
   ESTOC_HOST_DEVICE constexpr explicit GemmResources(const GemmConfig& config)
       : a(input_tile(config, config.a, config.tile.m)),
-        b(input_tile(config, config.b, config.tile.n)),
+        b(input_tile(config, config.b, loaded_columns(config))),
         a_bytes(a.bytes()) {
     const bool has_producer = config.loop == Loop::producer_consumer;
     if (is_narrow(config)) make_narrow(config);
@@ -69,7 +71,7 @@ struct GemmResources {
     if (is_wide(config.a.type)) step_registers = 64;
     stage_bytes = a_bytes + b.bytes();
     if (has_producer) {
-      share_among_consumers(config);
+      share_among_consumers(compiled_config(config));
     } else {
       share_among_warps(config);
     }
@@ -79,9 +81,9 @@ struct GemmResources {
     const int room = sm_shared_bytes(config.architecture) / config.blocks_per_sm -
                      reserved_shared_bytes - barriers - output_bytes;
     // Threads fill every stage before their first product, so further ones would only delay it.
-    stages = lesser(room / (stage_bytes + side_bytes), has_producer ? 16 : 6);
+    stages = lesser(room / (stage_bytes + side_bytes), has_producer ? max_stages : 6);
     stages -= stages % k_teams(config);  // A stage's barriers always serve the same team.
-    output_offset = stages * stage_bytes;
+    output_offset = is_fitted(config) ? room / 1024 * 1024 : stages * stage_bytes;
     barrier_offset = output_offset + output_bytes;
     side_offset = barrier_offset + barriers;
     shared_bytes = side_offset + stages * side_bytes;
@@ -93,6 +95,12 @@ struct GemmResources {
  private:
   ESTOC_HOST_DEVICE static constexpr int sum_words(const GemmConfig& config) {
     return is_wide(config.d.type) ? bytes_of(config.d.type) / 4 : 1;
+  }
+
+  /// A fitted tile loads a few more, so that each block of its cluster has a multiple of 8 lines.
+  ESTOC_HOST_DEVICE static constexpr int loaded_columns(const GemmConfig& config) {
+    const bool rounds = is_fitted(config) && config.b.k_major;
+    return rounds ? round_up(config.tile.n, 8 * config.cluster.m) : config.tile.n;
   }
 
   /// TMA is fastest on whole lines, even where the tile needs only part of them.
@@ -195,10 +203,15 @@ ESTOC_HOST_DEVICE constexpr int cluster_side(const GemmConfig& config, int axis)
   return axis == 0 ? tile.m * config.cluster.m : tile.n * config.cluster.n;
 }
 
-/// The lines of A's tile, or of B's, that each block of a cluster loads.
-ESTOC_HOST_DEVICE constexpr int shared_lines(const GemmConfig& config, bool of_a) {
+/// Of A's tile, or of B's.
+ESTOC_HOST_DEVICE constexpr Sharing sharing_of(const GemmConfig& config, bool of_a) {
   const GemmResources needs(config);
-  return of_a ? needs.a.lines / config.cluster.n : needs.b.lines / config.cluster.m;
+  const int peers = of_a ? config.cluster.n : config.cluster.m;
+  const int spacing = of_a ? config.cluster.m : 1;
+  uint32_t ranks = 0;
+  for (int peer = 0; peer < peers; ++peer) ranks |= 1U << (peer * spacing);
+  return {of_a ? config.tile.m : config.tile.n, (of_a ? needs.a : needs.b).lines / peers,
+          Divisor(peers), Divisor(spacing), ranks};
 }
 
 ESTOC_HOST_DEVICE constexpr bool trims_a(const GemmConfig& config) {

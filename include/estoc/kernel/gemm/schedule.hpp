@@ -14,7 +14,7 @@ struct Work {
   int end_step;   ///< There is at least one step.
   int part;       ///< How many other blocks sum earlier steps of this tile.
   Place tile;     ///< How many tiles lie above it, and how many to its left.
-  int group_end;  ///< In the caller's rows, or in K.
+  int group_end;  ///< In the caller's rows, or in K. For a fitted tile, where its columns end.
   int first_k;    ///< Where a group of K starts.
 };
 
@@ -122,11 +122,19 @@ class TileSchedule {
     const auto [outer, inner] = params_.inner_batch.divide(matrix);
     const auto [row, column] =
         config.trim == Trim::result ? in_triangle(in_matrix) : in_rectangle(in_matrix);
-    work.tile =
-        rank_in_tile<config>() + Place{int(row * config.cluster.m), int(column * config.cluster.n)};
+    const FitParams& fit = params_.fit;
+    if constexpr (is_fitted(config)) {
+      const auto [across, down] = fit.cluster_rows.divide(isa::rank_in_cluster());
+      work.tile = {int(row * fit.cluster_rows.value + down),
+                   int(column * fit.cluster_columns + across)};
+      work.group_end = (work.tile[1] + 1) * fit.width;
+    } else {
+      work.tile = rank_in_tile<config>() +
+                  Place{int(row * config.cluster.m), int(column * config.cluster.n)};
+    }
     work.matrix = matrix;
     work.origin = {int(outer), int(inner), work.tile[0] * config.tile.m,
-                   work.tile[1] * config.tile.n};
+                   work.tile[1] * (is_fitted(config) ? int(fit.width) : config.tile.n)};
     if constexpr (uneven) {
       constexpr int side = cluster_side(config, config.trim >= Trim::b_lower);
       const int line = int(config.trim >= Trim::b_lower ? column : row) * side;

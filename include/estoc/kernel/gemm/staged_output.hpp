@@ -199,6 +199,8 @@ class StagedOutput {
   ESTOC_DEVICE void store_until(uint32_t end) {
     ESTOC_NO_UNROLL
     for (; next_chunk_ < end; ++next_chunk_) {
+      if (is_fitted(config) && Chunks::columns_before(next_chunk_) >= params_.schedule.fit.width)
+        continue;
       chunks_.reclaim();
       __syncwarp();
       stage<0, Chunks::count>();

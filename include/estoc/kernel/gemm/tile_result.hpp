@@ -1,4 +1,4 @@
-// D as one tile sees it: cut at the end of the tile's group, and with its rows scattered.
+// D as one tile sees it: cut at the end of its group or its fitted width, and with its rows scattered.
 #pragma once
 
 #include "estoc/kernel/gemm/config.hpp"
@@ -17,16 +17,23 @@ struct TileResult {
   int group_end;
 
   ESTOC_DEVICE int extent(int axis) const {
+    if (is_fitted(config) && axis == 3) return lesser(group_end, int(d.view.extents[3]));
     return grouped && axis == callers_rows ? group_end : int(d.view.extents[axis]);
   }
 
   /// As `ResultView::columns_from`.
   ESTOC_DEVICE int columns_from(Coord<4, int> at) const {
     if constexpr (grouped) return at[2] < extent(2) ? extent(3) - at[3] : 0;
+    if constexpr (is_fitted(config)) return lesser(d.columns_from(at), group_end - at[3]);
     if constexpr (config.trim == Trim::result && config.split != Split::workspace) {
       return lesser(d.columns_from(at), at[2] + 1 - at[3]);
     }
     return d.columns_from(at);
+  }
+
+  /// Whether a box of 16 rows would run on into the next group, or the next fitted tile.
+  ESTOC_DEVICE bool overruns(Coord<4, int> at, int width) const {
+    return grouped ? at[2] + 16 > group_end : is_fitted(config) && at[3] + width > group_end;
   }
 
   /// The caller's row to which one of the product's goes, or -1 if it is dropped.

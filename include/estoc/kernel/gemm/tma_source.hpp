@@ -12,21 +12,27 @@ namespace estoc {
 /// for A and 3 for B: the axis of D that its rows follow.
 template <GemmConfig config, int Axis>
 struct MulticastShare {
-  static constexpr int peers = Axis == 2 ? config.cluster.n : config.cluster.m;
-  static constexpr int lines = shared_lines(config, Axis == 2);
+  static constexpr Sharing fixed = sharing_of(config, Axis == 2);
 
   int first_line = 0;
   uint16_t blocks = 0;
 
-  ESTOC_DEVICE MulticastShare() {
-    if constexpr (peers > 1) {
-      constexpr int spacing = Axis == 2 ? config.cluster.m : 1;
-      const uint32_t rank = isa::rank_in_cluster();
-      const uint32_t peer = rank / spacing % peers;
-      first_line = peer * lines;
-      ESTOC_UNROLL
-      for (int other = 0; other < peers; ++other) blocks |= 1 << (rank + (other - peer) * spacing);
-    }
+  ESTOC_DEVICE static Sharing sharing(const InputParams& params) {
+    constexpr Sharing known = fixed;
+    return is_fitted(config) ? params.sharing : known;
+  }
+
+  ESTOC_DEVICE explicit MulticastShare(const InputParams& params) {
+    const auto [side, lines, peers, spacing, ranks] = sharing(params);
+    if (peers.value == 1) return;
+    const uint32_t rank = isa::rank_in_cluster();
+    const uint32_t peer = peers.divide(spacing.divide(rank).quotient).remainder;
+    first_line = peer * lines;
+    blocks = ranks << (rank - peer * spacing.value);
+  }
+
+  ESTOC_DEVICE bool multicasts() const {
+    return is_fitted(config) ? blocks != 0 : fixed.peers.value > 1;
   }
 };
 
@@ -43,8 +49,7 @@ class TmaInput {
   static constexpr int panels = tile.panels();
   static constexpr int panel_length = tile.panel_length();
   static constexpr int panel_bytes = tile.panel_bytes();
-  static constexpr int peers = MulticastShare<config, Axis>::peers;
-  static constexpr int share = MulticastShare<config, Axis>::lines;
+  using Share = MulticastShare<config, Axis>;
 
  public:
   static constexpr int tile_bytes = tile.bytes();
@@ -55,15 +60,18 @@ class TmaInput {
       : map_(&maps.whole),
         policy_(isa::l2_policy(params.read_once)),
         sharers_(params.sharers),
-        turn_(uint32_t(work.origin[5 - Axis]) / ((is_a ? config.tile.n : config.tile.m) * peers)) {
+        share_(params) {
+    const auto [side, share, peers, spacing, ranks] = Share::sharing(params);
+    turn_ = peers.divide(work.tile[3 - Axis]).quotient;
     const int row = work.origin[Axis];
-    const int rows = greater(params.rows - row, 0);
+    const int left = greater(params.rows - row, 0);
     if constexpr (k_major) {
-      bytes_ = lesser(rows, share * peers) * full_line_bytes * panels;
+      const int rows = left > side ? share * peers.value : left;
+      bytes_ = rows * full_line_bytes * panels;
       panels_ = rows > share_.first_line ? panels : 0;
       if (rows < share_.first_line + share) map_ = &maps.edge;
     } else {
-      panels_ = lesser(ceil_div(rows, panel_length), panels);
+      panels_ = ceil_div(lesser(left, side), panel_length);
       bytes_ = panels_ * panel_bytes;
     }
     corner_ = {k_major ? k_origin : row, (k_major ? row : k_origin) + share_.first_line,
@@ -71,7 +79,7 @@ class TmaInput {
   }
 
   ESTOC_DEVICE static void warm(const InputMaps& maps, const InputParams& params) {
-    isa::prefetch_map(k_major && params.rows < share ? maps.edge : maps.whole);
+    isa::prefetch_map(k_major && params.rows < Share::sharing(params).lines ? maps.edge : maps.whole);
   }
 
   /// What each step brings into this block, from all its peers.
@@ -91,7 +99,7 @@ class TmaInput {
     for (int panel = 0; panel < panels; ++panel) {
       if (panel >= panels_) break;
       const uint32_t to = stage.address + panel * panel_bytes + share_.first_line * full_line_bytes;
-      if constexpr (peers > 1) {
+      if (share_.multicasts()) {
         isa::tma_multicast(to, *map_, box(step, panel), stage.barrier, share_.blocks, policy_);
       } else {
         isa::tma_load(to, *map_, box(step, panel), stage.barrier, policy_);
@@ -135,8 +143,8 @@ class TmaInput {
   const TensorMap* map_;
   uint64_t policy_;
   uint32_t sharers_;
+  Share share_;
   uint32_t turn_;
-  MulticastShare<config, Axis> share_;
   int panels_;
   uint32_t bytes_;
   Coord<4, int> corner_;

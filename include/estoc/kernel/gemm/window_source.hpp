@@ -85,7 +85,7 @@ class WindowSource {
 
   ESTOC_DEVICE void load_panel(Stage stage, int panel, Coord<4, int> corner,
                                const WindowTap<axes>& tap) const {
-    isa::tma_load_windows<axes, (MulticastShare<config, axis>::peers > 1)>(
+    isa::tma_load_windows<axes, (MulticastShare<config, axis>::fixed.peers.value > 1)>(
         stage.address + panel * panel_bytes + share_.first_line * full_line_bytes, map_of(params_),
         first_channel_ + tap.channel, corner, tap.at * params_.windows.dilation, stage.barrier,
         share_.blocks, isa::l2_policy(false));
@@ -93,7 +93,7 @@ class WindowSource {
 
   const WindowSourceParams& params_;
   Other other_;
-  MulticastShare<config, axis> share_;
+  MulticastShare<config, axis> share_{{}};
   int first_channel_;
   int row_;
   int panels_ = panels;
