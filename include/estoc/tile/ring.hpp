@@ -19,6 +19,7 @@ struct Stage {
 template <int Stages, int StageBytes, int Blocks>
 struct FixedRingSizes {
   static constexpr int most_stages = Stages;
+  static constexpr bool is_alone = Blocks == 1;
   static constexpr uint32_t stages = Stages;
   static constexpr uint32_t stage_bytes = StageBytes;
   static constexpr uint32_t blocks = Blocks;
@@ -27,6 +28,7 @@ struct FixedRingSizes {
 template <int MostStages>
 struct RingSizes {
   static constexpr int most_stages = MostStages;
+  static constexpr bool is_alone = false;
   uint32_t stages;
   uint32_t stage_bytes;
   uint32_t blocks;
@@ -101,13 +103,13 @@ class SizedRing {
   template <int Age = 0>
   ESTOC_DEVICE void release() const {
     constexpr uint32_t back = (Age + 1) * Teams;
-    const uint32_t barrier = empty(index_ >= back ? index_ - back : index_ + stages() - back);
+    const uint32_t index = index_ >= back ? index_ - back : index_ + stages() - back;
     __syncwarp();
     if (isa::lane() >= blocks()) return;
-    if (blocks() > 1) {
-      isa::barrier_arrive_remote(isa::in_block(barrier, isa::lane()));
+    if constexpr (Sizes::is_alone) {
+      isa::barrier_arrive(empty(index));
     } else {
-      isa::barrier_arrive(barrier);
+      isa::barrier_arrive_remote(isa::in_block(empty(0), isa::lane()) + 8 * index);
     }
   }
 

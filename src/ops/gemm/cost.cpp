@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace estoc::ops {
 namespace {
@@ -55,6 +56,7 @@ struct Loads {
   double lines;       ///< Of 128 bytes, that a block receives in a step.
   double straddling;  ///< The share of them that cross a multiple of 128 bytes.
   double clipped;     ///< The share of a line that lies outside the operand, in the last tile.
+  double zeros;  ///< What each line takes more on average, as the last step passes the end of K.
   int peers;          ///< The blocks that share them by multicast.
   double bytes;       ///< Of the operand, in millions.
   double dram_bytes;  ///< The same, weighted by how wastefully it is read.
@@ -85,7 +87,7 @@ class Estimate {
   [[nodiscard]] double microseconds() const {
     const bool late = 2 * grid_.clusters > slots_ * config_.blocks_per_sm;
     const double starting = rates_.start(needs_.tile_warps) +
-                            (multicasts() ? rates_.cluster_start : 0) +
+                            (multicasts() ? rates_.cluster_start(blocks_) : 0) + (is_fitted(config_) ? rates_.fitted_start : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
     const double looping =
@@ -119,19 +121,22 @@ class Estimate {
                        ? 1 + rates_.short_dram_runs
                        : 1;
     double clipped = 0;
-    if (!(is_a ? config_.a : config_.b).k_major) {
+    const bool k_major = (is_a ? config_.a : config_.b).k_major;
+    const double past_k = 1 - double(size_.k) / double(grid_.steps * config_.tile.k);
+    if (!k_major) {
       clipped = double(-(is_a ? size_.m : size_.n) & 63) / 64;
       // Such a tile is loaded in whole panels, which overlap the next tile's if its side is ragged.
       const double excess = double(round_up(side, 64)) / side;
       rows = std::max(rows * (tiles > 1 ? excess : 1), 64.0);
       waste = unshared && tiles > 1 ? excess : 1;
-      if (excess > 1 && tiles > 1) straddling = std::max(straddling, 0.5);
+      if (tiles > 1) straddling = std::max(straddling, 1 - std::gcd(side, 64) / 64.0);
     }
     const double bytes = count * double(input.matrices) * double(extent) * double(traits_.size.k) *
                          input.bytes() / input.repeats / million;
     return {rows * config_.tile.k * input.bytes() / full_line_bytes,
             straddling,
             clipped,
+            k_major ? (past_k > 0 ? rates_.clipped_k / double(grid_.steps) : 0) : rates_.outside_line * past_k,
             is_a ? config_.cluster.n : config_.cluster.m,
             bytes,
             bytes * waste};
@@ -195,11 +200,13 @@ class Estimate {
 
   [[nodiscard]] double step() const {
     const auto requests = [&](const Loads& input) {
-      return (input.lines * (rates_.line + rates_.straddling_line * input.straddling) +
+      return (input.lines * (rates_.line + rates_.straddling_line * input.straddling + input.zeros) +
               config_.tile.k * rates_.clipped_line * input.clipped) /
              input.peers;
     };
-    return soft_max(
+    const double coupling = multicasts() ? 1 + rates_.coupling * (blocks_ - 2) : 1;
+    const double reads = config_.tile.m / 64.0 * (64 + config_.tile.n) * full_line_bytes / million;
+    return rates_.operand_reads * reads + coupling * soft_max(
                rates_.step_overlap,
                {multiplying(), rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
                 requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - teams_)}) +
@@ -251,7 +258,8 @@ class Estimate {
                               rates_.row_store(per_warp * width);
     const double between =
         config_.ping_pong ? 0 : rates_.between_tiles(area) + undeferred + reading_c + scattering;
-    return (depth_ - 1) * between + depth_ * by_threads + last * stored + reading_c;
+    const bool cuts = is_fitted(config_) && stores_by_tma(config_) && config_.tile.n * int(2 * width) % full_line_bytes != 0;
+    return (depth_ - 1) * between + depth_ * (by_threads + (cuts ? rates_.cut_chunk : 0)) + last * stored + reading_c;
   }
 
   /// The time of a traced epilogue that no products hide. Those of a tile take `looping`.
@@ -287,9 +295,10 @@ class Estimate {
   [[nodiscard]] double dram() const {
     const double written = results_ * traits_.result_bytes();
     const double weight = config_.skewed && config_.swap ? rates_.skewed_dram : 1;
+    const bool splits = config_.d.store != Store::columns && config_.tile.n * bytes_of(config_.d.type) % 32 != 0;
     return rates_.dram(a_.dram_bytes + b_.dram_bytes + weight * written +
                        results_ * traits_.c_bytes) +
-           rates_.split_sector * traits_.split_sectors * std::max(written - l2_size_ / 2, 0.0) *
+           rates_.split_sector * std::max(traits_.split_sectors, splits ? 0.5 : 0) * std::max(written - l2_size_ / 2, 0.0) *
                full_line_bytes / run_bytes();
   }
 

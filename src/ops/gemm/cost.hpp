@@ -46,9 +46,13 @@ struct GemmRates {
   double line = 0.00073;             ///< TMA asks L2 for one line of 128 bytes at a time.
   double straddling_line = 0.00125;  ///< It asks again for a line that crosses 128 bytes.
   double clipped_line = 0.00174;     ///< It is slow to fill the end of one with zeros.
+  double clipped_k = 0.001;  ///< The same where K ends inside a line,
+  double outside_line = 0.0005;  ///< and for a line past the end of K.
   double load_latency = 0.702;
   double step_overlap = 6.25;
   double multicast_step = 0.00927;
+  double coupling = 0.01;  ///< Each further block of a cluster may hold up the others.
+  double operand_reads = 0.02;  ///< What wgmma reads of shared memory takes power, which lowers the clock.
   Linear shared_line{0.000167, 0.00422};  ///< If all blocks want it; by the share that straddle.
   double crowding = 0.0981;               ///< Two light blocks may land on one multiprocessor.
   double padded_crowding = 0.295;         ///< They usually do, if they start while padding ends.
@@ -59,6 +63,7 @@ struct GemmRates {
   double undeferred_store = 57.7;
   double last_store = 78.3;
   double last_columns = 51.1;    ///< More, if they are transposed on their way.
+  double cut_chunk = 0.1;  ///< Threads store what a fitted tile has of its last 128 bytes.
   Linear reading_c{1.05, 5.43};  ///< By bytes.
   Linear cluster_sum{0.415, 338};
   double cluster_wave = 3.94;
@@ -83,7 +88,8 @@ struct GemmRates {
   // Launches.
   Linear start{0.623, 0.0343};  ///< By warps.
   double first_step = 4.76;     ///< By bytes.
-  double cluster_start = 0.176;
+  Linear cluster_start{0.1, 0.04};  ///< By blocks.
+  double fitted_start = 0.1;
   double late_start = 0.36;  ///< With no room beside a kernel, the next cannot start early,
   double late_dram = 1.13;   ///< nor prefetch.
   Linear combining{1.32, 0.713};

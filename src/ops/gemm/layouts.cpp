@@ -46,6 +46,14 @@ int dealing_shift(const ArrayView& view) {
   return fits ? int(pitch % unit) : 0;
 }
 
+/// The share of the rows that start inside a unit of `bytes`. The address plays no part, so that
+/// the same layout always gets the same order of sums.
+double starting_inside(const Operand& matrix, int bytes) {
+  const ArrayView& view = matrix.view;
+  const int64_t pitch = view.extents[2] == 1 ? 0 : view.strides[2] * bytes_of(view.type);
+  return 1 - double(std::gcd(pitch, bytes)) / bytes;
+}
+
 /// `wanted` is the contiguous axis that the kernel needs, if it cannot take either. A `twin` is
 /// loaded in the same way.
 InputTraits input_traits(const Operand& operand, std::optional<bool> wanted,
@@ -58,13 +66,10 @@ InputTraits input_traits(const Operand& operand, std::optional<bool> wanted,
   // TMA is slow on lines under 128 bytes, so a copy of few rows is made along K.
   const bool few_rows = operand.view.extents[2] < std::min<int64_t>(operand.view.extents[3], 64);
   const bool k_major = direct ? suits(true) : wanted.value_or(few_rows || runs_along_rows(operand));
-  const ArrayView lines = transposed(operand, !k_major).view;
-  // The address plays no part, so that the same layout always gets the same order of sums.
-  const int64_t pitch = lines.extents[2] == 1 ? 0 : lines.strides[2] * bytes_of(lines.type);
   return {.format = {operand.view.type, k_major},
           .matrices = matrices(distinct_matrices(operand)),
           .direct = direct,
-          .straddling = direct ? 1 - double(std::gcd(pitch, 128)) / 128 : 0,
+          .straddling = direct ? starting_inside(transposed(operand, !k_major), full_line_bytes) : 0,
           .skew_classes = direct ? 0 : skew_classes(operand.view),
           .dealing_shift = direct ? 0 : dealing_shift(operand.view)};
 }
@@ -84,12 +89,6 @@ void read_singly(InputTraits& input, const Operand& operand, std::optional<bool>
     return;
   input.direct = true;
   input.format = {.type = input.format.type, .k_major = k_major, .singly = true};
-}
-
-double split_sectors(const Operand& d) {
-  const ArrayView lines = transposed(d, !runs_along_rows(d)).view;
-  const int64_t pitch = lines.extents[2] == 1 ? 0 : lines.strides[2] * bytes_of(lines.type);
-  return 1 - double(std::gcd(pitch, 32)) / 32;
 }
 
 void add_fusion(GemmTraits& traits, const Fusion& fusion) {
@@ -200,7 +199,7 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
                                input_traits(problem.b, wanted[1], problem.second)},
                     .out_type = problem.d.view.type,
                     .store = {best_store(problem.d), best_store(transposed(problem.d))},
-                    .split_sectors = split_sectors(problem.d),
+                    .split_sectors = starting_inside(transposed(problem.d, !runs_along_rows(problem.d)), 32),
                     .c_bytes = problem.c ? bytes_of(problem.c->view.type) : 0,
                     .paired = problem.second.has_value()};
   if (problem.unfolding) {

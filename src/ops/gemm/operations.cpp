@@ -103,7 +103,7 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {64, 96}, .cluster = {2, 2}, .consumers = 1}, either_way);
   const auto add_fitted = [&](GemmConfig config) {
     config.widest = config.tile.n;
-    add(config, either_way);
+    add(config, {.kinds = Extras::aligned | Extras::unaligned, .scatters = true});
   };
   add_fitted({.tile = {128, 256}});
   add_fitted({.tile = {128, 128}});

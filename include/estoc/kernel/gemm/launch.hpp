@@ -246,7 +246,7 @@ void set_gemm_params(Params& params, const GemmConfig& config, const GemmGrid& g
   const GemmResources needs(config);
   params.schedule.fit = {uint32_t(config.tile.n), Divisor(config.cluster.m),
                          uint32_t(config.cluster.n), uint32_t(needs.stages),
-                         uint32_t(needs.stage_bytes)};
+                         uint32_t(needs.stage_bytes / 1024)};
 }
 
 template <class Epilogue>

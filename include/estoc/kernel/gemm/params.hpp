@@ -86,7 +86,7 @@ struct FitParams {
   Divisor cluster_rows;
   uint32_t cluster_columns;
   uint32_t stages;
-  uint32_t stage_bytes;
+  uint32_t stage_kibibytes;
 };
 
 /// Here a tile is a whole cluster's, and a step is one stage's length of K.

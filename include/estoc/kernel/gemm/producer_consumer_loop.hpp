@@ -15,7 +15,7 @@ template <class Schedule>
   requires requires { Schedule::posted_bytes; }
 inline constexpr int posted_bytes<Schedule> = Schedule::posted_bytes;
 
-template <class Source, class Schedule, class StageRing, class Params>
+template <GemmConfig config, class Source, class Schedule, class StageRing, class Params>
 ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing ring) {
   // While the previous kernel ends, a block brings its first steps into L2. It lets the next kernel
   // do the same only just before its own last load, so that the two do not compete for DRAM.
@@ -31,13 +31,20 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
     const auto work = schedule.next();
     Source source(params.source, work);
     const int trigger = schedule.done() ? work.end_step - trigger_steps : 0x7fffffff;
-    ESTOC_NO_UNROLL
-    for (int step = work.first_step; step < work.end_step; ++step) {
-      if constexpr (posted_bytes<Schedule> > 0) {
-        if (threadIdx.x % Source::threads == 0) schedule.claim(work, step);
+    const auto load_steps = [&]() __attribute__((always_inline)) {
+      ESTOC_NO_UNROLL
+      for (int step = work.first_step; step < work.end_step; ++step) {
+        if constexpr (posted_bytes<Schedule> > 0) {
+          if (threadIdx.x % Source::threads == 0) schedule.claim(work, step);
+        }
+        source.load(step, ring.acquire(source.bytes()));
+        if (step >= trigger) isa::allow_next_kernel();
       }
-      source.load(step, ring.acquire(source.bytes()));
-      if (step >= trigger) isa::allow_next_kernel();
+    };
+    if constexpr (is_fitted(config)) {
+      source.branch(load_steps);
+    } else {
+      load_steps();
     }
     if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<Source::threads>();
   }
@@ -46,9 +53,9 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
 }
 
 /// Consumers that share the rows of a tile are a team. With several teams, each takes every other
-/// tile (`PingPong`), or they take the ring's stages in turn.
-template <bool PingPong, class Step, class Schedule, class StageRing, class Output>
-ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step step, Output& output, int team) {
+/// tile (ping-pong), or they take the ring's stages in turn.
+template <GemmConfig config, class Step, class Schedule, class StageRing, class Output>
+ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output& output, uint32_t share, int team, uint32_t width) {
   constexpr int teams = StageRing::teams;
   const auto skip_a_tile = [&] {
     if (schedule.done()) return;
@@ -58,8 +65,9 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step st
   const auto follow = [&] {
     if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<32>();
   };
+  Step step(share);
   typename Step::Sums sums;
-  if (PingPong && team == 1) skip_a_tile();
+  if (config.ping_pong && team == 1) skip_a_tile();
   if constexpr (teams > 1) ring.skip(team);
   isa::wait_for_previous_kernel();
   while (!schedule.done()) {
@@ -80,22 +88,35 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step st
     }
     step.begin(sums);
     const bool in_turn =
-        PingPong || (Output::staggers && steps <= staggered_steps(ring.stages()));
+        config.ping_pong || (Output::staggers && steps <= staggered_steps(ring.stages()));
     if (in_turn) turns.wait();
+    const auto take_step = [&](auto&& exact) __attribute__((always_inline)) {
+      exact.start(sums, ring.take(), taken == 0);
+      exact.settle(sums);
+      if (taken++ >= Step::in_flight) ring.template release<Step::in_flight>();
+    };
     ESTOC_NO_UNROLL
     do {
-      step.start(sums, ring.take(), taken == 0);
-      step.settle(sums);
-      if (taken >= Step::in_flight) ring.template release<Step::in_flight>();
-      output.overlap(taken + 1 == steps);
-    } while (++taken < steps);
+      if constexpr (is_fitted(config)) {
+        // Branches take as long as a small step, so each width has a loop of its own.
+        const int end = output.has_waiting_results() ? taken + 1 : steps;
+        step.narrowed(width, [&](auto exact) __attribute__((always_inline)) {
+          ESTOC_NO_UNROLL
+          do take_step(exact);
+          while (taken < end);
+        });
+      } else {
+        take_step(step);
+      }
+      output.overlap(taken == steps);
+    } while (taken < steps);
     if (in_turn) turns.pass();
     output.prepare(work);
     follow();
     step.finish(sums);
     if constexpr (Step::in_flight == 1) ring.release();
     output.accept(work, sums);
-    if constexpr (PingPong) skip_a_tile();
+    if constexpr (config.ping_pong) skip_a_tile();
   }
   output.close();
 }
@@ -107,7 +128,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   const FitParams& fit = params.schedule.fit;
   auto sizes = [&] {
     if constexpr (is_fitted(config)) {
-      return RingSizes<GemmResources::max_stages>{fit.stages, fit.stage_bytes,
+      return RingSizes<GemmResources::max_stages>{fit.stages, fit.stage_kibibytes * 1024,
                                                   fit.cluster_rows.value * fit.cluster_columns};
     } else {
       return FixedRingSizes<needs.stages, needs.stage_bytes, config.cluster.m * config.cluster.n>{};
@@ -146,16 +167,12 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   if (warpgroup == config.consumers) {
     if constexpr (needs.moves_registers) isa::shrink_registers<needs.producer_registers>();
     if (Source::threads > 1 || (is_producer && isa::elect()))
-      produce<Source>(params, schedule, ring);
+      produce<config, Source>(params, schedule, ring);
   } else {
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
     const uint32_t team = team_size(config) < config.consumers ? warpgroup / team_size(config) : 0;
-    const uint32_t share = warpgroup - team * team_size(config);
-    if constexpr (is_fitted(config)) {
-      consume<config.ping_pong>(schedule, ring, turns, Step(share, fit.width), output, team);
-    } else {
-      consume<config.ping_pong>(schedule, ring, turns, Step(share), output, team);
-    }
+    consume<config, Step>(schedule, ring, turns, output, warpgroup - team * team_size(config), team,
+                          fit.width);
   }
 }
 

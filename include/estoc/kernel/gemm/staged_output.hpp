@@ -80,6 +80,8 @@ class StagedOutput {
     return false;
   }
 
+  ESTOC_DEVICE bool has_waiting_results() const { return defers && next_chunk_ < Chunks::count; }
+
   /// Called once a step, while that step multiplies. A tile's last step takes all that is left.
   ESTOC_DEVICE void overlap(bool last_step) {
     if constexpr (defers) {

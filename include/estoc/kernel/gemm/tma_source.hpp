@@ -82,6 +82,12 @@ class TmaInput {
     isa::prefetch_map(k_major && params.rows < Share::sharing(params).lines ? maps.edge : maps.whole);
   }
 
+  /// Calls `action` where the compiler knows whether the loads multicast.
+  ESTOC_DEVICE void branch(const auto& action) const {
+    if (share_.multicasts()) return action();
+    action();
+  }
+
   /// What each step brings into this block, from all its peers.
   ESTOC_DEVICE uint32_t bytes() const { return bytes_; }
 
@@ -169,6 +175,10 @@ class DenseSource {
   ESTOC_DEVICE uint32_t bytes() const { return a_.bytes() + b_.bytes(); }
 
   ESTOC_DEVICE void load(int step, Stage stage) const { load(a_, step, stage); }
+
+  ESTOC_DEVICE void branch(const auto& action) const {
+    a_.branch([&]() __attribute__((always_inline)) { b_.branch(action); });
+  }
 
   /// Brings steps into L2. That is safe while another kernel still writes them.
   ESTOC_DEVICE void prefetch(int first_step, int end_step) const {

@@ -6,7 +6,8 @@
 
 namespace estoc {
 
-template <GemmConfig config>
+/// It multiplies the first `Width` columns of the tile.
+template <GemmConfig config, int Width = config.tile.n>
 class WgmmaStep {
   static constexpr GemmResources needs{config};
   static constexpr uint32_t a_bytes = needs.a.bytes();
@@ -18,36 +19,34 @@ class WgmmaStep {
   /// How many started steps may still read their stages when `settle` returns.
   static constexpr int in_flight = 1;
 
-  /// `share` says which of the tile's groups of rows this consumer sums. `width` is a fitted tile's N.
-  ESTOC_DEVICE explicit WgmmaStep(uint32_t share, uint32_t width = config.tile.n)
-      : share_(share), width_(width) {}
+  /// `share` says which of the tile's groups of rows this consumer sums.
+  ESTOC_DEVICE explicit WgmmaStep(uint32_t share) : share_(share) {}
 
   /// Called before each tile. Here its first step overwrites the sums.
   ESTOC_DEVICE void begin(Sums& /*sums*/) const {}
 
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, bool first) const {
-    start<is_fitted(config) ? narrowest(config) : config.tile.n, config.tile.n>(sums, stage, first);
+    Product::template start<Width>(sums, stage, stage + a_bytes, !first, share_);
   }
 
   ESTOC_DEVICE void settle(Sums& sums) const { Product::template wait<in_flight>(sums); }
   ESTOC_DEVICE void finish(Sums& sums) const { Product::wait(sums); }
 
- private:
-  /// A product's N is part of its instruction, so this branches to the one of that width.
-  template <int Least, int Most>
-  ESTOC_DEVICE void start(Sums& sums, uint32_t stage, bool first) const {
+  /// Calls `action` with the Step for a fitted tile's `width`, which is part of each instruction.
+  template <int Least = narrowest(config), int Most = Width>
+  ESTOC_DEVICE void narrowed(uint32_t width, const auto& action) const {
     constexpr int middle = (Least + Most) / 16 * 8;
     if constexpr (Least == Most) {
-      Product::template start<Most>(sums, stage, stage + a_bytes, !first, share_);
-    } else if (width_ > middle) {
-      start<middle + 8, Most>(sums, stage, first);
+      action(WgmmaStep<config, Most>(share_));
+    } else if (width > middle) {
+      narrowed<middle + 8, Most>(width, action);
     } else {
-      start<Least, middle>(sums, stage, first);
+      narrowed<Least, middle>(width, action);
     }
   }
 
+ private:
   uint32_t share_;
-  uint32_t width_;
 };
 
 }  // namespace estoc
