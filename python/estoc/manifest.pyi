@@ -60,5 +60,6 @@ def append(
     ping_pong: bool = False,
     split: str = "none",
     blocks_per_sm: int = 1,
+    widest: int = 0,
 ) -> Operation: ...
 def load_plugin(path: str | PathLike[str]) -> None: ...

@@ -23,8 +23,8 @@ of 0 in tile stands for any.)";
 constexpr const char* append_help =
     R"(Add the library's GEMM kernel with another config, and return it.
 
-The keywords are loop, tile, warps, cluster, consumers, ping_pong, split and blocks_per_sm. From now
-on every call of this process may choose it.)";
+The keywords are loop, tile, warps, cluster, consumers, ping_pong, split, blocks_per_sm and widest.
+From now on every call of this process may choose it.)";
 
 template <std::size_t Count>
 std::array<int, Count> to_sides(const Argument& sides) {
@@ -104,6 +104,7 @@ const Operation& append_config(nb::handle name, const nb::kwargs& named) {
   if (const auto flag = keywords.take("ping_pong")) config.ping_pong = to_flag(*flag);
   if (const auto split = keywords.take("split")) config.split = one_field(*split).split;
   if (const auto count = keywords.take("blocks_per_sm")) config.blocks_per_sm = to_int(*count);
+  if (const auto width = keywords.take("widest")) config.widest = to_int(*width);
   keywords.finish();
   return gemm_manifest().append(config, name.is_none() ? "" : to_text({"append", "name", name}));
 }

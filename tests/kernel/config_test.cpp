@@ -63,6 +63,18 @@ TEST(Refusal, OfClusters) {
                  {{.cluster = {1, 3}}, {.tile = {128, 72}, .cluster = {2, 1}}});
 }
 
+TEST(Refusal, OfFittedTiles) {
+  EXPECT_STREQ(refusal({.tile = {128, 136}, .cluster = {3, 2}, .widest = 256}), nullptr);
+  expect_refusal("under `widest`", {{.tile = {128, 128}, .widest = 256},
+                                    {.widest = 128},
+                                    {.widest = 264},
+                                    {.tile = {128, 64}, .widest = 100},
+                                    {.tile = {128, 64, 128}, .widest = 64}});
+  expect_refusal("one plain product", {{.split = Split::stream, .widest = 256},
+                                       {.architecture = 80, .widest = 256},
+                                       {.widest = 256, .paired = true}});
+}
+
 TEST(Refusal, OfSkewedRows) {
   constexpr GemmConfig::Input transposed{bf16, false};
   EXPECT_STREQ(refusal({.skewed = true, .b = transposed}), nullptr);

@@ -131,8 +131,7 @@ const char* misfit(const GemmConfig& config, const GemmTraits& traits) {
     return "Packed weights must be the kernel's A, so the operands are swapped if b is packed, and "
            "only then.";
   }
-  if (traits.fused->needs_tiles() && is_fitted(config))
-    return "A fitted tile takes no reductions, and needs a result to stage.";
+  if (is_fitted(config)) return "A fitted tile takes no traced epilogue.";
   if (traits.fused->needs_tiles() &&
       (config.split == Split::cluster || config.split == Split::workspace)) {
     return "This epilogue needs whole tiles, so the split of K must be none or stream.";

@@ -32,6 +32,8 @@ class StagedOutput {
                     needs.sum_registers + needs.working_registers <= needs.consumer_registers,
                 "The tile's sums leave too few registers for an epilogue. Take a smaller tile.");
 
+  static_assert(!fused || !is_fitted(config), "A fitted tile takes no fused epilogue.");
+
   struct Unfused {
     ESTOC_DEVICE Unfused(const Epilogue& /*epilogue*/, uint32_t /*buffer*/, uint32_t /*warp*/) {}
   };
