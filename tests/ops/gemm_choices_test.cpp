@@ -53,7 +53,8 @@ TEST(Choices, ReadANarrowOperandInPlaceOverALongK) {
   const GemmCall call = gemm_call({.m = 32, .n = 115, .k = 400'000, .layouts = "crr"});
   const ops::Rehearsal plan = ops::rehearse(call, "90");
   EXPECT_THAT(plan.description, AllOf(HasSubstr("b read in place"), HasSubstr(" parts")));
-  EXPECT_LT(plan.workspace_bytes, 2 * 115 * 400'000 / 2);
+  EXPECT_THAT(plan.description, Not(HasSubstr("padded")));
+  EXPECT_LT(plan.workspace_bytes, 2 * 32 * 400'000 / 2);
 }
 
 }  // namespace

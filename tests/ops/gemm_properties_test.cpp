@@ -171,6 +171,10 @@ void check_classes_of_k(int seed) {
   } else {
     spec.a = {type, {batch, m, k}, {batch_stride, 1, length}};
   }
+  if (seed % 3 == 1) {  // The other operand is not copied either.
+    (swap ? spec.a : spec.b) = swap ? ArraySpec{type, {batch, m, k}, {16 * k, 1, 16}}
+                                    : ArraySpec{type, {batch, k, n}, {16 * k, 16, 1}};
+  }
   spec.c_is_out = random.one_in(4);
   if (!spec.c_is_out && random.one_in(2)) spec.c = random_addend(random, spec.out.extents, type);
   spec.tuning = {.swap = swap, .in_place = true, .architecture = seed % 4 == 3 ? 80 : 0};

@@ -80,7 +80,8 @@ bool can_deal(const GemmTraits& traits, bool swap) {
   if (a.dealing_shift == 0 || traits.windows || !traits.may_go_by_class()) return false;
   const Deal deal(traits, swap);
   const auto k = double(traits.size.k);
-  const double column_bytes = 4 * double(deal.parts * deal.pitch) + 2 * (k + 64 * unit);
+  const double copied = traits.kernel_a(!swap).splits_by_k() ? 0 : k;
+  const double column_bytes = 4 * double(deal.parts * deal.pitch) + 2 * (copied + 64 * unit);
   return double(traits.size.batches * deal.columns) * column_bytes <
          2 * double(a.matrices * deal.rows) * (k - unit);
 }
@@ -92,11 +93,12 @@ GemmTraits dealt_traits(const GemmTraits& traits, bool swap) {
   dealt.size.batches *= deal.classes;
   dealt.size.k /= deal.classes;
   (swap ? dealt.size.n : dealt.size.m) = deal.class_rows;
-  for (InputTraits& input : dealt.inputs)
-    input = {.format = {input.format.type}, .matrices = input.matrices * deal.classes};
-  dealt.inputs[side].format.k_major = false;
-  dealt.inputs[side].straddling = 7.0 / 8;
-  dealt.inputs[1 - side].direct = false;
+  const DataType type = traits.inputs[0].format.type;
+  dealt.inputs[side] = {.format = {type, false}, .straddling = 7.0 / 8};
+  if (!dealt.inputs[1 - side].splits_by_k())
+    dealt.inputs[1 - side] = {.format = {type}, .direct = false};
+  for (const int each : {0, 1})
+    dealt.inputs[each].matrices = traits.inputs[each].matrices * deal.classes;
   dealt.store[side] = Store::elements;
   dealt.store[1 - side] = Store::rows;
   return dealt;
@@ -130,8 +132,9 @@ void add_dealt(PlanBuilder& builder, const GemmProblem& piece, const GemmTraits&
   if (deal.parts > deal.classes) add_rest(builder, factors, dealt, chosen, deal);
   builder.used = kept;
   add_candidate(builder, classes_of(factors, deal, swap), dealt, chosen);
-  builder.plan.description =
-      description + (swap ? ", a padded, b read in place" : ", a read in place, b padded");
+  builder.plan.description = description + (swap ? ", b read in place" : ", a read in place");
+  if (chosen.copies(traits, swap ? 0 : 1))
+    builder.plan.description += swap ? ", a padded" : ", b padded";
 
   GemmProblem whole = piece;
   whole.d = transposed(piece.d, !swap);

@@ -45,6 +45,9 @@ struct InputTraits {
   bool conjugated = false;  ///< The main loop conjugates it.
   double repeats = 1;  ///< For windows: how often the matrix has each element that memory holds.
 
+  /// Whether TMA can address every eighth K of it, so that `dealing` need not copy it.
+  [[nodiscard]] bool splits_by_k() const { return direct && !format.k_major; }
+
   /// What memory holds for each element.
   [[nodiscard]] double bytes() const {
     constexpr int k = 4 * Packing::k_multiple;
@@ -146,7 +149,8 @@ struct GemmCandidate {
 
   /// Whether it makes a whole copy of the caller's `a` (0) or `b` (1).
   [[nodiscard]] bool copies(const GemmTraits& traits, int side) const {
-    if (in_place()) return side != int{config.swap} && (dealt || !traits.inputs[side].direct);
+    const InputTraits& input = traits.inputs[side];
+    if (in_place()) return side != int{config.swap} && !(dealt ? input.splits_by_k() : input.direct);
     return !traits.seen_by(config.loop).inputs[side].direct;
   }
 };
