@@ -110,11 +110,10 @@ class Bench {
     auto candidates = ops::gemm_candidates(ops::gemm_traits(operands), device_.info(), {});
     std::ranges::stable_sort(candidates, {}, &ops::GemmCandidate::microseconds);
     std::vector<Entry> entries;
-    std::mt19937 dice(problem.m); int statics = 0, tops = 0, pool = 0; // TEMP
-    for (auto& one : candidates) pool += one.microseconds < 1.25 * candidates[0].microseconds;
+    int statics = 0; // TEMP
     for (const ops::GemmCandidate& one : candidates) {
-      if (one.microseconds > hopeless * candidates[0].microseconds) break;
-      if (!is_fitted(one.config) ? ++statics > 4 : ++tops > int(most) / 2 && (one.microseconds > 1.25 * candidates[0].microseconds || dice() % pool >= most / 2)) continue;
+      if (!is_fitted(one.config) && ++statics > 9) continue; // TEMP
+      if (entries.size() == most || one.microseconds > hopeless * candidates[0].microseconds) break;
       const ops::GemmChooser choose = [&](const auto&...) { return one; };
       entries.push_back({one, ops::plan_launches(device_, operands, choose)});
     }

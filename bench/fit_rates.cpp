@@ -69,7 +69,12 @@ std::vector<Sample> read_samples(const std::string& path) {
       samples.push_back({problem, ops::gemm_traits(problem.at(nowhere, nowhere))});
       candidates = ops::gemm_candidates(samples.back().traits, device(), {});
     }
-    for (const ops::GemmCandidate& one : candidates) {
+    // The rates decide which variants of a fitted operation are candidates, so all of them count.
+    const auto* named = dynamic_cast<const ConfiguredGemm*>(gemm_manifest().find(name));
+    const bool is_variant = named != nullptr && is_fitted(named->config());
+    for (const ops::GemmCandidate& one :
+         is_variant ? ops::gemm_candidates(samples.back().traits, device(), {.operation = name})
+                    : candidates) {
       if (one.operation->name() == name && one.config.swap == (cells[0] != 0) && !one.dealt &&
           one.config.skewed == (cells[1] != 0) && one.grid.parts == cells[2]) {
         samples.back().rows.push_back({one, std::log(cells[4])});
@@ -208,6 +213,7 @@ int main(int count, char** words) try {
     linearise(tests, rates);
     if (!tests.empty()) report("unseen", tests);
   }
+  if (FILE* f = fopen("/tmp/dump.csv", "w")) { for (auto& s : tests) for (auto& r : s.rows) fmt::print(f, "{},{},{},{},{},{:d},{:d},{},{:.2f},{:.2f}\n", s.problem.m, s.problem.n, s.problem.k, s.problem.layout, r.candidate.operation->name(), r.candidate.config.swap, r.candidate.in_place(), r.candidate.grid.parts, std::exp(r.predicted), std::exp(r.measured)); fclose(f); } // TEMP
   if (!header.empty()) rewrite(header, rates);
   return 0;
 } catch (const std::exception& error) {

@@ -57,10 +57,10 @@ class SizedRing {
   ESTOC_DEVICE uint32_t stages() const { return sizes_.stages; }
   ESTOC_DEVICE uint32_t blocks() const { return sizes_.blocks; }
 
+  /// It also sets the barriers of stages that are not in use: ptxas fences after each branch here.
   ESTOC_DEVICE void init(int reading_warps) const {
     ESTOC_UNROLL
     for (int index = 0; index < Sizes::most_stages; ++index) {
-      if (index >= stages()) break;
       isa::barrier_init(full(index), Writers > 1 ? Writers + 1 : 1);
       isa::barrier_init(empty(index), reading_warps * blocks());
     }

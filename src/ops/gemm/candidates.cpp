@@ -16,19 +16,6 @@ namespace {
 
 static_assert(GemmResources::max_cluster <= runtime::DeviceInfo::max_cluster);
 
-int64_t resident_clusters(const GemmConfig& config, int parts, const runtime::DeviceInfo& device,
-                          int max_sms) {
-  if (config.loop == Loop::all_threads) {
-    return config.blocks_per_sm *
-           (max_sms == 0 ? device.sm_count : std::min(max_sms, device.sm_count));
-  }
-  // A persistent grid leaves a multiprocessor's second place to the next kernel.
-  const int per_sm = config.split == Split::cluster ? config.blocks_per_sm : 1;
-  const int blocks = cluster_blocks(config, parts);
-  const int resident = device.resident_clusters[per_sm - 1][blocks];
-  return max_sms == 0 ? resident : std::min(resident, std::max(max_sms / blocks, 1) * per_sm);
-}
-
 /// A batch of wide matrices of one tile each waits for memory, which serves multiprocessors
 /// unevenly. With blocks of only two tiles, the GPU deals more of them to the quicker ones.
 int64_t launched_clusters(const GemmConfig& config, const GemmTraits& traits, const GemmGrid& whole,
@@ -165,22 +152,20 @@ std::string add_custom(std::vector<GemmCandidate>& candidates, const CustomGemm&
   return "";
 }
 
-/// Replaces the candidates from `first` on, which are those of one fitted operation.
-void refit(std::vector<GemmCandidate>& candidates, std::size_t first, const GemmTraits& traits,
-           const runtime::DeviceInfo& device, GemmTuning tuning) {
-  const std::vector<GemmCandidate> forms(candidates.begin() + std::ptrdiff_t(first),
-                                         candidates.end());
-  candidates.erase(candidates.begin() + std::ptrdiff_t(first), candidates.end());
-  for (const GemmCandidate& form : forms) {
-    tuning.swap = form.config.swap;
-    for (const ConfiguredGemm* one :
-         fitting(static_cast<const ConfiguredGemm&>(*form.operation), form.config,
-                 kernel_size(traits, form.config), device))
-      add_configured(candidates, *one, traits, device, tuning, {.scatters = true});
-  }
-}
-
 }  // namespace
+
+int64_t resident_clusters(const GemmConfig& config, int parts, const runtime::DeviceInfo& device,
+                          int max_sms) {
+  if (config.loop == Loop::all_threads) {
+    return config.blocks_per_sm *
+           (max_sms == 0 ? device.sm_count : std::min(max_sms, device.sm_count));
+  }
+  // A persistent grid leaves a multiprocessor's second place to the next kernel.
+  const int per_sm = config.split == Split::cluster ? config.blocks_per_sm : 1;
+  const int blocks = cluster_blocks(config, parts);
+  const int resident = device.resident_clusters[per_sm - 1][blocks];
+  return max_sms == 0 ? resident : std::min(resident, std::max(max_sms / blocks, 1) * per_sm);
+}
 
 void check_tuning(const char* call, const GemmTuning& tuning) {
   if (tuning.split_k < 0) refuse(call, "split_k is ", tuning.split_k, "; it may not be negative");
@@ -237,6 +222,11 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
       continue;
     }
     const GemmGrid whole(config, size, 1, unsplit);
+    if (extras.fits) {
+      std::ranges::move(best_fits({&operation, config, whole, 0}, traits, device, tuning.max_sms),
+                        std::back_inserter(candidates));
+      continue;
+    }
     if (whole.streamed_tiles * whole.steps >> 30 > 0) {
       reason = "K has too many steps to stream.";
       continue;
@@ -284,10 +274,7 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
       Extras extras =
           named || index >= built_ins().size() ? every_extra : built_ins()[index].extras;
       extras.scatters = extras.scatters || tuning.swap.has_value();
-      const std::size_t before = survey.candidates.size();
       reason = add_configured(survey.candidates, *configured, traits, device, tuning, extras);
-      if (!named && index < built_ins().size() && is_fitted(configured->config()))
-        refit(survey.candidates, before, traits, device, tuning);
     }
     if (!reason.empty()) survey.excluded.emplace_back(operation, std::move(reason));
   }

@@ -24,6 +24,10 @@ inline std::vector<GemmCandidate> gemm_candidates(const GemmTraits& traits,
   return survey_gemm(traits, nullptr, device, tuning).candidates;
 }
 
+/// How many clusters of a candidate run at once, when K is split into `parts`.
+int64_t resident_clusters(const GemmConfig& config, int parts, const runtime::DeviceInfo& device,
+                          int max_sms);
+
 void check_tuning(const char* call, const GemmTuning& tuning);
 
 /// The architecture to plan for. The GPU must be able to run its kernels.

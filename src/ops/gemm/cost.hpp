@@ -40,63 +40,63 @@ struct Linear {
 /// the defaults, from the times that `bench-candidates` took on an H100 SXM.
 struct GemmRates {
   // One step of one block. These limits overlap, the better the higher `step_overlap` is.
-  double products = 0.234;      ///< Multiply-adds on the tensor cores.
-  double narrow_wgmma = 0.692;  ///< Shared memory's share of the time at N = 64.
-  Linear receiving{0.0629, 1.98};
-  double line = 0.00073;             ///< TMA asks L2 for one line of 128 bytes at a time.
-  double straddling_line = 0.00125;  ///< It asks again for a line that crosses 128 bytes.
-  double clipped_line = 0.00174;     ///< It is slow to fill the end of one with zeros.
-  double clipped_k = 0.001;  ///< The same where K ends inside a line,
-  double outside_line = 0.0005;  ///< and for a line past the end of K.
-  double load_latency = 0.702;
-  double step_overlap = 6.25;
-  double multicast_step = 0.00927;
-  double coupling = 0.01;  ///< Each further block of a cluster may hold up the others.
-  double operand_reads = 0.02;  ///< What wgmma reads of shared memory takes power, which lowers the clock.
-  Linear shared_line{0.000167, 0.00422};  ///< If all blocks want it; by the share that straddle.
-  double crowding = 0.0981;               ///< Two light blocks may land on one multiprocessor.
-  double padded_crowding = 0.295;         ///< They usually do, if they start while padding ends.
-  double stream_steps = 1.14;             ///< Streamed blocks are at different K, and miss L2 more.
+  double products = 0.211;      ///< Multiply-adds on the tensor cores.
+  double narrow_wgmma = 0.739;  ///< Shared memory's share of the time at N = 64.
+  Linear receiving{0.0817, 1.46};
+  double line = 0.000561;             ///< TMA asks L2 for one line of 128 bytes at a time.
+  double straddling_line = 0.000681;  ///< It asks again for a line that crosses 128 bytes.
+  double clipped_line = 0.00175;     ///< It is slow to fill the end of one with zeros.
+  double clipped_k = 0.00262;  ///< The same where K ends inside a line,
+  double outside_line = 0.000615;  ///< and for a line past the end of K.
+  double load_latency = 0.85;
+  double step_overlap = 5.17;
+  double multicast_step = 0.0143;
+  double coupling = 0.0109;  ///< Each further block of a cluster may hold up the others.
+  double operand_reads = 0.0202;  ///< What wgmma reads of shared memory takes power, which lowers the clock.
+  Linear shared_line{0.000152, 0.00821};  ///< If all blocks want it; by the share that straddle.
+  double crowding = 0.0789;               ///< Two light blocks may land on one multiprocessor.
+  double padded_crowding = 0.3;         ///< They usually do, if they start while padding ends.
+  double stream_steps = 1.21;             ///< Streamed blocks are at different K, and miss L2 more.
 
   // The end of a tile, by its elements.
-  Linear between_tiles{0.358, 12.3};
-  double undeferred_store = 57.7;
-  double last_store = 78.3;
-  double last_columns = 51.1;    ///< More, if they are transposed on their way.
-  double cut_chunk = 0.1;  ///< Threads store what a fitted tile has of its last 128 bytes.
+  Linear between_tiles{0.38, 11};
+  double undeferred_store = 66.8;
+  double last_store = 89.1;
+  double last_columns = 48.6;    ///< More, if they are transposed on their way.
+  double cut_chunk = 0.285;  ///< Threads store what a fitted tile has of its last 128 bytes.
   Linear reading_c{1.05, 5.43};  ///< By bytes.
-  Linear cluster_sum{0.415, 338};
-  double cluster_wave = 3.94;
-  Linear stream_sum{0.432, 91.4};
+  Linear cluster_sum{0.46, 375};
+  double cluster_wave = 3.99;
+  Linear stream_sum{0.433, 83.9};
 
   // The same, by the elements that one warp stores.
-  Linear row_store{0.99, 45.1};
-  double element_store = 563;
-  double owned_results = 1.65e+03;
+  Linear row_store{1.15, 136};
+  double element_store = 1.08e+03;
+  double owned_results = 2.06e+03;
 
   // The whole chip, by bytes. These limits overlap too.
-  Linear dram{0.521, 0.313};
-  double short_dram_runs = 0.022;  ///< Where a step takes only 128 bytes from each row.
-  double skewed_dram = 10.3;       ///< Swapped and skewed, a tile writes every eighth element.
-  double split_sector = 0.861;     ///< If each 128 bytes of the result ended inside a sector.
-  double l2 = 0.0121;
-  double hot_line = 0.0015;     ///< For each request.
-  double l2_delay = 0.0435;     ///< A busy L2 answers late, which holds up the steps.
-  double split_spread = 0.575;  ///< Over how many times their number one part's tiles scatter.
-  double chip_overlap = 3.53;
+  Linear dram{0.377, 0.311};
+  double short_dram_runs = 0.0214;  ///< Where a step takes only 128 bytes from each row.
+  double skewed_dram = 12;       ///< Swapped and skewed, a tile writes every eighth element.
+  double split_sector = 0.811;     ///< If each 128 bytes of the result ended inside a sector.
+  double l2 = 0.0107;
+  double hot_line = 0.000951;     ///< For each request.
+  double l2_delay = 0.0428;     ///< A busy L2 answers late, which holds up the steps.
+  double split_spread = 0.645;  ///< Over how many times their number one part's tiles scatter.
+  double chip_overlap = 3.77;
 
   // Launches.
-  Linear start{0.623, 0.0343};  ///< By warps.
-  double first_step = 4.76;     ///< By bytes.
-  Linear cluster_start{0.1, 0.04};  ///< By blocks.
-  double fitted_start = 0.1;
-  double late_start = 0.36;  ///< With no room beside a kernel, the next cannot start early,
-  double late_dram = 1.13;   ///< nor prefetch.
-  Linear combining{1.32, 0.713};
-  double combined_part = 0.0506;
-  double scattered_combining = 2.96;
-  Linear padding{1.03, 0.263};
-  double skewing = 1.89;
+  Linear start{0.523, 0.0299};  ///< By warps.
+  double first_step = 3.48;     ///< By bytes.
+  Linear cluster_start{0.101, 0.0413};  ///< By blocks.
+  double fitted_start = 0.25;
+  double late_start = 0.417;  ///< With no room beside a kernel, the next cannot start early,
+  double late_dram = 1.43;   ///< nor prefetch.
+  Linear combining{1.25, 0.698};
+  double combined_part = 0.046;
+  double scattered_combining = 2.77;
+  Linear padding{1.07, 0.315};
+  double skewing = 1.49;
 };
 
 double predict_microseconds(const GemmConfig& config, const GemmGrid& grid,

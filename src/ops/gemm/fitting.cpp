@@ -1,11 +1,49 @@
-// For each cluster, finds the least width with which the tiles take one wave, two, and so on.
+// Tries each cluster with the least widths that need no further tile, and no further wave.
 #include "ops/gemm/fitting.hpp"
 
 #include <algorithm>
 
+#include "ops/gemm/candidates.hpp"
+#include "ops/gemm/cost.hpp"
 #include "runtime/once_table.hpp"
 
 namespace estoc::ops {
+namespace {
+
+constexpr std::array<GemmConfig::Grid, 10> clusters{
+    {{1, 1}, {2, 1}, {1, 2}, {3, 1}, {2, 2}, {4, 1}, {1, 4}, {5, 1}, {2, 4}, {4, 2}}};
+constexpr std::ptrdiff_t kept_fits = 3;
+
+/// Whether each block of the config's cluster has rows, and whole lines of B to load.
+bool suits(const GemmConfig& config, const GemmSize& size) {
+  const int rows = config.cluster.m;
+  const int64_t down = ceil_div<int64_t>(size.m, config.tile.m);
+  return 8 % rows == 0 ? down >= rows : config.b.k_major && down % rows == 0;
+}
+
+/// Those worth pricing, if `resident` of the config's clusters run at once. A multiple of 64 wastes
+/// more, but its loads and stores are whole lines.
+std::vector<int> widths(const GemmConfig& config, const GemmSize& size, int64_t resident) {
+  const int64_t rows = size.batches * ceil_div<int64_t>(size.m, cluster_side(config, 0));
+  const int64_t share = ceil_div<int64_t>(size.n, config.cluster.n);
+  const int64_t fewest = ceil_div<int64_t>(share, config.widest);
+  const int64_t waves = ceil_div(rows * fewest, resident);
+  // Ping-pong hides nothing until a block has two tiles.
+  const int64_t more = config.ping_pong ? std::max<int64_t>(waves, 2) : waves;
+  std::vector<int> found;
+  for (const int64_t columns : {fewest, waves * resident / rows, more * resident / rows}) {
+    for (const int multiple : {8, 64}) {
+      const int width =
+          round_up(std::max(int(ceil_div(share, columns)), narrowest(config)), multiple);
+      if (width <= config.widest && int64_t{width} * (config.cluster.n - 1) < size.n &&
+          !std::ranges::contains(found, width))
+        found.push_back(width);
+    }
+  }
+  return found;
+}
+
+}  // namespace
 
 const ConfiguredGemm& refitted(const ConfiguredGemm& family, int width, GemmConfig::Grid cluster) {
   if (width == family.config().tile.n && cluster.m * cluster.n == 1) return family;
@@ -20,32 +58,28 @@ const ConfiguredGemm& refitted(const ConfiguredGemm& family, int width, GemmConf
   });
 }
 
-std::vector<const ConfiguredGemm*> fitting(const ConfiguredGemm& family, const GemmConfig& config,
-                                           const GemmSize& size,
-                                           const runtime::DeviceInfo& device) {
-  constexpr std::array<GemmConfig::Grid, 11> clusters{
-      {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {2, 4}, {4, 2}, {3, 1}, {5, 1}, {3, 2}}};
-  std::vector<const ConfiguredGemm*> found;
+std::vector<GemmCandidate> best_fits(const GemmCandidate& widest, const GemmTraits& traits,
+                                     const runtime::DeviceInfo& device, int max_sms) {
+  GemmConfig config = widest.config;
+  const GemmSize size = kernel_size(traits, config);
+  std::vector<GemmCandidate> fits;
   for (const GemmConfig::Grid cluster : clusters) {
-    const int64_t down = ceil_div<int64_t>(size.m, config.tile.m);
-    if (down < cluster.m || (cluster.m % 2 != 0 && down % cluster.m != 0)) continue;
-    if (!config.b.k_major && 8 % cluster.m != 0) continue;
-    const int64_t rows = size.batches * ceil_div<int64_t>(down, cluster.m);
-    const int64_t slots = std::max(device.resident_clusters[0][cluster.m * cluster.n], 1);
-    const auto add = [&](int64_t columns, int multiple) {
-      const int64_t width = round_up<int64_t>(
-          std::max<int64_t>(ceil_div(size.n, columns * cluster.n), narrowest(config)), multiple);
-      if (width > config.widest || width * (cluster.n - 1) >= size.n) return;
-      const ConfiguredGemm* one = &refitted(family, int(width), cluster);
-      if (!std::ranges::contains(found, one)) found.push_back(one);
-    };
-    const int64_t fewest = ceil_div<int64_t>(size.n, int64_t{config.widest} * cluster.n);
-    const int64_t waves = ceil_div(rows * fewest, slots);
-    for (const int64_t columns : {fewest, waves * slots / rows, (waves + 1) * slots / rows}) {
-      for (const int multiple : {8, 16, 64}) add(columns, multiple);
+    config.cluster = cluster;
+    const int64_t resident = resident_clusters(config, 1, device, max_sms);
+    if (resident == 0 || !suits(config, size)) continue;
+    for (const int width : widths(config, size, resident)) {
+      config.tile.n = width;
+      const GemmGrid grid(config, size, 1, resident);
+      const double microseconds = predict_microseconds(config, grid, traits, device);
+      fits.insert(std::ranges::upper_bound(fits, microseconds, {}, &GemmCandidate::microseconds),
+                  {nullptr, config, grid, microseconds});
+      if (std::ssize(fits) > kept_fits) fits.pop_back();
     }
   }
-  return found;
+  const auto& family = static_cast<const ConfiguredGemm&>(*widest.operation);
+  for (GemmCandidate& fit : fits)
+    fit.operation = &refitted(family, fit.config.tile.n, fit.config.cluster);
+  return fits;
 }
 
 }  // namespace estoc::ops

@@ -11,8 +11,9 @@ namespace estoc::ops {
 /// cluster. The manifest finds these by name, but does not list them.
 const ConfiguredGemm& refitted(const ConfiguredGemm& family, int width, GemmConfig::Grid cluster);
 
-/// Those of them that are worth pricing for a problem of that size, in the kernel's orientation.
-std::vector<const ConfiguredGemm*> fitting(const ConfiguredGemm& family, const GemmConfig& config,
-                                           const GemmSize& size, const runtime::DeviceInfo& device);
+/// The few of them with the least predicted time, in the orientation of `widest`, which is the
+/// family's own candidate.
+std::vector<GemmCandidate> best_fits(const GemmCandidate& widest, const GemmTraits& traits,
+                                     const runtime::DeviceInfo& device, int max_sms);
 
 }  // namespace estoc::ops

@@ -22,6 +22,7 @@ struct Extras {
   bool scatters = false;  ///< It takes the orientation whose results are not contiguous.
   bool skews = false;     ///< It reads unaligned rows in place.
   bool deals = false;     ///< It reads a wide operand in place, by classes of K.
+  bool fits = false;      ///< Its width and its cluster are fitted to the problem.
 };
 
 struct BuiltIn {

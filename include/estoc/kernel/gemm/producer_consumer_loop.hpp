@@ -21,15 +21,14 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
   // do the same only just before its own last load, so that the two do not compete for DRAM.
   constexpr int prefetch_steps = 8;
   constexpr int trigger_steps = 4;
-  if (!schedule.done()) {
-    const auto work = Schedule(schedule).next();
-    const int end_step = lesser(work.first_step + prefetch_steps, work.end_step);
-    Source(params.source, work).prefetch(work.first_step, end_step);
-  }
-  isa::wait_for_previous_kernel();
-  while (!schedule.done()) {
+  ESTOC_NO_UNROLL
+  for (bool first = true; !schedule.done(); first = false) {
     const auto work = schedule.next();
     Source source(params.source, work);
+    if (first) {
+      source.prefetch(work.first_step, lesser(work.first_step + prefetch_steps, work.end_step));
+      isa::wait_for_previous_kernel();
+    }
     const int trigger = schedule.done() ? work.end_step - trigger_steps : 0x7fffffff;
     const auto load_steps = [&]() __attribute__((always_inline)) {
       ESTOC_NO_UNROLL
@@ -128,7 +127,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   const FitParams& fit = params.schedule.fit;
   auto sizes = [&] {
     if constexpr (is_fitted(config)) {
-      return RingSizes<GemmResources::max_stages>{fit.stages, fit.stage_kibibytes * 1024,
+      return RingSizes<most_stages(config)>{fit.stages, fit.stage_kibibytes * 1024,
                                                   fit.cluster_rows.value * fit.cluster_columns};
     } else {
       return FixedRingSizes<needs.stages, needs.stage_bytes, config.cluster.m * config.cluster.n>{};

@@ -23,7 +23,6 @@ ESTOC_HOST_DEVICE constexpr int team_size(const GemmConfig& config) {
 struct GemmResources {
   static constexpr int barrier_bytes = 512;
   static constexpr int max_cluster = 8;
-  static constexpr int max_stages = 16;
   static constexpr int working_registers = 40;  ///< A thread's needs, apart from the sums.
   static constexpr int chunk_bytes = 16 * full_line_bytes;
 
@@ -81,7 +80,7 @@ struct GemmResources {
     const int room = sm_shared_bytes(config.architecture) / config.blocks_per_sm -
                      reserved_shared_bytes - barriers - output_bytes;
     // Threads fill every stage before their first product, so further ones would only delay it.
-    stages = lesser(room / (stage_bytes + side_bytes), has_producer ? max_stages : 6);
+    stages = lesser(room / (stage_bytes + side_bytes), has_producer ? 16 : 6);
     stages -= stages % k_teams(config);  // A stage's barriers always serve the same team.
     output_offset = is_fitted(config) ? room / 1024 * 1024 : stages * stage_bytes;
     barrier_offset = output_offset + output_bytes;
@@ -175,6 +174,12 @@ struct GemmResources {
     }
   }
 };
+
+/// Of all the fitted tiles that share a kernel.
+ESTOC_HOST_DEVICE constexpr int most_stages(GemmConfig config) {
+  config.tile.n = narrowest(config);
+  return GemmResources(config).stages;
+}
 
 /// Whether consumers that share a tile multiply it in turn, to hide a traced epilogue. They do so
 /// only where the tile has at most `staggered_steps`.
