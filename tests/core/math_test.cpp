@@ -1,5 +1,6 @@
 // Arithmetic on vectors and complex numbers, and the elementwise functions' error bounds.
 #include <complex>
+#include <iomanip>
 
 #include "core/number_checks.hpp"
 #include "support/random.hpp"
