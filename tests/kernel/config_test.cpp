@@ -64,12 +64,12 @@ TEST(Refusal, OfClusters) {
 }
 
 TEST(Refusal, OfFittedTiles) {
-  EXPECT_STREQ(refusal({.tile = {128, 136}, .cluster = {3, 2}, .widest = 256}), nullptr);
-  expect_refusal("under `widest`", {{.tile = {128, 128}, .widest = 256},
-                                    {.widest = 128},
-                                    {.widest = 264},
-                                    {.tile = {128, 64}, .widest = 100},
-                                    {.tile = {128, 64, 128}, .widest = 64}});
+  EXPECT_STREQ(refusal({.tile = {128, 176}, .cluster = {3, 2}, .widest = 256}), nullptr);
+  expect_refusal("widest must be", {{.widest = 264}, {.tile = {128, 64}, .widest = 64}});
+  expect_refusal("eight multiples", {{.tile = {128, 128}, .widest = 256},
+                                     {.widest = 128},
+                                     {.tile = {128, 200}, .widest = 256},
+                                     {.tile = {128, 64, 128}, .widest = 128}});
   expect_refusal("one plain product", {{.split = Split::stream, .widest = 256},
                                        {.architecture = 80, .widest = 256},
                                        {.widest = 256, .paired = true}});

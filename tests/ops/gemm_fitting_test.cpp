@@ -26,7 +26,7 @@ struct Form {
 };
 
 /// The clusters take turns. Each has two tiles across, and the last tile is of any width.
-void expect_each_width(const ConfiguredGemm& family, const Form& form, int step = 8) {
+void expect_each_width(const ConfiguredGemm& family, const Form& form, int step = 16) {
   constexpr std::array<GemmConfig::Grid, 7> clusters{
       {{2, 1}, {1, 2}, {3, 1}, {1, 1}, {4, 2}, {2, 2}, {1, 4}}};
   const GemmConfig& config = family.config();
@@ -54,7 +54,7 @@ TEST(Fitted, TilesGiveTheProductAtEveryWidth) { expect_each_width(*families().fr
 
 // A tile that read its neighbour's columns of `c` would find them already overwritten.
 TEST(Fitted, TilesAddIntoTheirOwnColumnsAlone) {
-  expect_each_width(*families().back(), {.k_major = false, .swap = true, .adds = true}, 40);
+  expect_each_width(*families().back(), {.k_major = false, .swap = true, .adds = true}, 48);
 }
 
 class FullFitted : public ::testing::TestWithParam<const ConfiguredGemm*> {};
@@ -77,12 +77,12 @@ TEST(Fitted, VariantsAreFoundByNameAndShareOneKernel) {
     call.options.tuning = {.operation = name, .swap = false};
     return ops::rehearse(call, "90").kernels.at(0).code;
   };
-  EXPECT_EQ(kernel("gemm_128x200x64_2x1_cooperative_of256"),
+  EXPECT_EQ(kernel("gemm_128x208x64_2x1_cooperative_of256"),
             kernel("gemm_128x256x64_1x1_cooperative_of256"));
   for (const char* name :
-       {"gemm_128x100x64_2x1_cooperative_of256", "gemm_128x204x64_2x1_cooperative_of256",
-        "gemm_128x200x64_0x1_cooperative_of256", "gemm_128x200x64_4x4_cooperative_of256",
-        "gemm_128x0200x64_2x1_cooperative_of256", "gemm_128x200x64_2x1_cooperative", "gemm_"})
+       {"gemm_128x128x64_2x1_cooperative_of256", "gemm_128x200x64_2x1_cooperative_of256",
+        "gemm_128x208x64_0x1_cooperative_of256", "gemm_128x208x64_4x4_cooperative_of256",
+        "gemm_128x0208x64_2x1_cooperative_of256", "gemm_128x208x64_2x1_cooperative", "gemm_"})
     EXPECT_EQ(gemm_manifest().find(name), nullptr) << name;
 }
 

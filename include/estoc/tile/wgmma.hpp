@@ -80,15 +80,13 @@ struct Wgmma {
   };
 
   /// Starts `sums = a * b`, or with `add`, `sums += a * b`, from the tiles' shared addresses.
-  /// Neither the sums nor the operands may be touched until `wait` has covered it. Only the first
-  /// `Columns` of the sums change.
-  template <int Columns = shape.n>
+  /// Neither the sums nor the operands may be touched until `wait` has covered it.
   ESTOC_DEVICE static void start(Sums& sums, uint32_t a_address, uint32_t b_address,
                                  bool add = true,
                                  uint32_t warpgroup = threadIdx.x / 128 % Warpgroups) {
     constexpr uint32_t slab_bytes = a.offset(Place{64, 0});
     const uint64_t a_descriptor = wgmma_descriptor<a>(a_address + warpgroup * slabs * slab_bytes);
-    issue<Columns>(sums, b_address, add, [=](int slab, int k) {
+    issue(sums, b_address, add, [=](int slab, int k) {
       constexpr SharedTile tile = a;
       return a_descriptor + (slab * slab_bytes + tile.offset(Place{0, k})) / 16;
     });
@@ -96,7 +94,7 @@ struct Wgmma {
 
   ESTOC_DEVICE static void start(Sums& sums, const Held& a_values, uint32_t b_address,
                                  bool add = true) {
-    issue<shape.n>(sums, b_address, add,
+    issue(sums, b_address, add,
           [&](int slab, int k) { return a_values.slices[(slab * shape.k + k) / atom_k]; });
   }
 
@@ -119,7 +117,7 @@ struct Wgmma {
   }
 
  private:
-  template <int Columns, class OperandA>
+  template <class OperandA>
   ESTOC_DEVICE static void issue(Sums& sums, uint32_t b_address, bool add, const OperandA& a_at) {
     constexpr SharedTile tile = b;
     const uint64_t b_descriptor = wgmma_descriptor<b>(b_address);
@@ -128,7 +126,7 @@ struct Wgmma {
     for (int index = 0; index < shape.k / atom_k * slabs; ++index) {
       const int k = index / slabs * atom_k;
       const int slab = index % slabs;
-      isa::wgmma<Columns, a.type, b.type, a_transposed, b_transposed>(
+      isa::wgmma<shape.n, a.type, b.type, a_transposed, b_transposed>(
           &sums[slab * shape.n / 2], a_at(slab, k), b_descriptor + tile.offset(Place{k, 0}) / 16,
           add || k > 0);
     }

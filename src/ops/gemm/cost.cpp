@@ -209,7 +209,7 @@ class Estimate {
     return rates_.operand_reads * reads + coupling * soft_max(
                rates_.step_overlap,
                {multiplying(), rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
-                requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - teams_)}) +
+                requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - teams_), is_fitted(config_) ? rates_.fitted_step : 0}) +
            (multicasts() ? rates_.multicast_step : 0);
   }
 
@@ -295,10 +295,9 @@ class Estimate {
   [[nodiscard]] double dram() const {
     const double written = results_ * traits_.result_bytes();
     const double weight = config_.skewed && config_.swap ? rates_.skewed_dram : 1;
-    const bool splits = config_.d.store != Store::columns && config_.tile.n * bytes_of(config_.d.type) % 32 != 0;
     return rates_.dram(a_.dram_bytes + b_.dram_bytes + weight * written +
                        results_ * traits_.c_bytes) +
-           rates_.split_sector * std::max(traits_.split_sectors, splits ? 0.5 : 0) * std::max(written - l2_size_ / 2, 0.0) *
+           rates_.split_sector * traits_.split_sectors * std::max(written - l2_size_ / 2, 0.0) *
                full_line_bytes / run_bytes();
   }
 

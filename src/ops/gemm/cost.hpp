@@ -49,6 +49,7 @@ struct GemmRates {
   double clipped_k = 0.00262;  ///< The same where K ends inside a line,
   double outside_line = 0.000615;  ///< and for a line past the end of K.
   double load_latency = 0.85;
+  double fitted_step = 0.13;  ///< The instructions that lead to the products of one width.
   double step_overlap = 5.17;
   double multicast_step = 0.0143;
   double coupling = 0.0109;  ///< Each further block of a cluster may hold up the others.

@@ -32,7 +32,7 @@ std::vector<int> widths(const GemmConfig& config, const GemmSize& size, int64_t 
   const int64_t more = config.ping_pong ? std::max<int64_t>(waves, 2) : waves;
   std::vector<int> found;
   for (const int64_t columns : {fewest, waves * resident / rows, more * resident / rows}) {
-    for (const int multiple : {8, 64}) {
+    for (const int multiple : {16, 64}) {
       const int width =
           round_up(std::max(int(ceil_div(share, columns)), narrowest(config)), multiple);
       if (width <= config.widest && int64_t{width} * (config.cluster.n - 1) < size.n &&

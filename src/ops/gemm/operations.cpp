@@ -101,13 +101,15 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 112}, .cluster = {2, 2}}, one_way);
   add({.tile = {128, 80}, .cluster = {1, 4}}, either_way);
   add({.tile = {64, 96}, .cluster = {2, 2}, .consumers = 1}, either_way);
+  add({.tile = {64, 96}, .cluster = {1, 4}, .consumers = 1}, either_way);
+  add({.tile = {64, 128}, .cluster = {4, 1}, .consumers = 1}, either_way);
   const auto add_fitted = [&](GemmConfig config) {
     config.widest = config.tile.n;
     add(config, {.kinds = Extras::aligned | Extras::unaligned, .scatters = true, .fits = true});
   };
   add_fitted({.tile = {128, 256}});
   add_fitted({.tile = {128, 128}});
-  add_fitted({.tile = {192, 200}, .consumers = 3});
+  add_fitted({.tile = {192, 192}, .consumers = 3});
   add_fitted({.tile = {256, 128}});
   add_fitted({.tile = {64, 128}, .consumers = 1});
   add_fitted({.tile = {64, 256}, .consumers = 1});

@@ -122,10 +122,8 @@ ESTOC_HOST_DEVICE constexpr GemmConfig result_config(GemmConfig config) {
 
 ESTOC_HOST_DEVICE constexpr bool is_fitted(const GemmConfig& config) { return config.widest > 0; }
 
-/// The least N of a fitted tile. Each multiple of 8 from there on is a branch of the kernel.
-ESTOC_HOST_DEVICE constexpr int narrowest(const GemmConfig& config) {
-  return greater(config.widest - 120, 8);
-}
+/// The least N of a fitted tile. Each multiple of 16 from there on is a branch of the kernel.
+ESTOC_HOST_DEVICE constexpr int narrowest(const GemmConfig& config) { return config.widest - 112; }
 
 /// The same without what its kernel is told at run time.
 ESTOC_HOST_DEVICE constexpr GemmConfig compiled_config(GemmConfig config) {

@@ -3,12 +3,12 @@
 
 #include "estoc/kernel/gemm/cluster_output.hpp"
 #include "estoc/kernel/gemm/composite_source.hpp"
+#include "estoc/kernel/gemm/fitted_step.hpp"
 #include "estoc/kernel/gemm/group_schedule.hpp"
 #include "estoc/kernel/gemm/producer_consumer_loop.hpp"
 #include "estoc/kernel/gemm/refusal.hpp"
 #include "estoc/kernel/gemm/skewed_source.hpp"
 #include "estoc/kernel/gemm/staged_output.hpp"
-#include "estoc/kernel/gemm/wgmma_step.hpp"
 
 namespace estoc {
 
@@ -36,8 +36,9 @@ ESTOC_DEVICE void dense_gemm(const Params& params) {
                             Either<config.skewed, SkewedSource<config>, DenseSource<config>>>;
     using Source = Either<window_axis(config) != 0, WindowSource<config>,
                           Either<reads_triangle(config), TriangleSource<config>, Matrices>>;
+    using Plain = Either<is_fitted(config), FittedStep<config>, WgmmaStep<config>>;
     using ByWgmma = Either<is_narrow(config), NarrowWgmmaStep<config>,
-                           Either<(config.parts > 1), PartsStep<config>, WgmmaStep<config>>>;
+                           Either<(config.parts > 1), PartsStep<config>, Plain>>;
     using Step = Either<is_wide(config.a.type), DoubleStep<config>, ByWgmma>;
     // A reduction may need the tiles in a fixed order, and takes the numbered barriers.
     constexpr bool claims = claims_tiles(config) && folds_of<decltype(Params::epilogue)> == 0;

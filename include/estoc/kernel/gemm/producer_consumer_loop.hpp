@@ -52,9 +52,9 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
 }
 
 /// Consumers that share the rows of a tile are a team. With several teams, each takes every other
-/// tile (ping-pong), or they take the ring's stages in turn.
-template <GemmConfig config, class Step, class Schedule, class StageRing, class Output>
-ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output& output, uint32_t share, int team, uint32_t width) {
+/// tile (`PingPong`), or they take the ring's stages in turn.
+template <bool PingPong, class Step, class Schedule, class StageRing, class Output>
+ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step step, Output& output, int team) {
   constexpr int teams = StageRing::teams;
   const auto skip_a_tile = [&] {
     if (schedule.done()) return;
@@ -64,9 +64,8 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
   const auto follow = [&] {
     if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<32>();
   };
-  Step step(share);
   typename Step::Sums sums;
-  if (config.ping_pong && team == 1) skip_a_tile();
+  if (PingPong && team == 1) skip_a_tile();
   if constexpr (teams > 1) ring.skip(team);
   isa::wait_for_previous_kernel();
   while (!schedule.done()) {
@@ -87,35 +86,22 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
     }
     step.begin(sums);
     const bool in_turn =
-        config.ping_pong || (Output::staggers && steps <= staggered_steps(ring.stages()));
+        PingPong || (Output::staggers && steps <= staggered_steps(ring.stages()));
     if (in_turn) turns.wait();
-    const auto take_step = [&](auto&& exact) __attribute__((always_inline)) {
-      exact.start(sums, ring.take(), taken == 0);
-      exact.settle(sums);
-      if (taken++ >= Step::in_flight) ring.template release<Step::in_flight>();
-    };
     ESTOC_NO_UNROLL
     do {
-      if constexpr (is_fitted(config)) {
-        // Branches take as long as a small step, so each width has a loop of its own.
-        const int end = output.has_waiting_results() ? taken + 1 : steps;
-        step.narrowed(width, [&](auto exact) __attribute__((always_inline)) {
-          ESTOC_NO_UNROLL
-          do take_step(exact);
-          while (taken < end);
-        });
-      } else {
-        take_step(step);
-      }
-      output.overlap(taken == steps);
-    } while (taken < steps);
+      step.start(sums, ring.take(), taken == 0);
+      step.settle(sums);
+      if (taken >= Step::in_flight) ring.template release<Step::in_flight>();
+      output.overlap(taken + 1 == steps);
+    } while (++taken < steps);
     if (in_turn) turns.pass();
     output.prepare(work);
     follow();
     step.finish(sums);
     if constexpr (Step::in_flight == 1) ring.release();
     output.accept(work, sums);
-    if constexpr (config.ping_pong) skip_a_tile();
+    if constexpr (PingPong) skip_a_tile();
   }
   output.close();
 }
@@ -170,8 +156,12 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   } else {
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
     const uint32_t team = team_size(config) < config.consumers ? warpgroup / team_size(config) : 0;
-    consume<config, Step>(schedule, ring, turns, output, warpgroup - team * team_size(config), team,
-                          fit.width);
+    const uint32_t share = warpgroup - team * team_size(config);
+    if constexpr (is_fitted(config)) {
+      consume<config.ping_pong>(schedule, ring, turns, Step(share, fit.width), output, team);
+    } else {
+      consume<config.ping_pong>(schedule, ring, turns, Step(share), output, team);
+    }
   }
 }
 

@@ -41,10 +41,12 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
                         config.split == Split::workspace || config.split == Split::stream),
       "Skewed rows need K contiguous in A and not in B, a tile's K of 64, no multicast of A, and "
       "no split of K except in a cluster.");
-  ESTOC_REFUSE_IF(is_fitted(config) && (config.widest > 256 || config.widest % 8 != 0 ||
-                                        n > config.widest || n < narrowest(config) || k != line_k),
-                  "A fitted tile needs a K of 64, and an N at most 120 under `widest`, which must "
-                  "be a multiple of 8 up to 256.");
+  const int widest = config.widest;
+  ESTOC_REFUSE_IF(widest != 0 && widest != 128 && widest != 160 && widest != 192 && widest != 256,
+                  "widest must be 0, 128, 160, 192 or 256.");
+  ESTOC_REFUSE_IF(
+      is_fitted(config) && (n > widest || n < narrowest(config) || n % 16 != 0 || k != line_k),
+      "A fitted tile needs a K of 64, and as its N one of the eight multiples of 16 up to widest.");
   const GemmResources needs(config);
   ESTOC_REFUSE_IF(needs.a.lines % (8 * cluster_n) != 0 || needs.b.lines % (8 * cluster_m) != 0,
                   "Each block of a cluster must load a multiple of 8 lines of a shared tile.");

@@ -82,11 +82,11 @@ class StagedOutput {
     return false;
   }
 
-  ESTOC_DEVICE bool has_waiting_results() const { return defers && next_chunk_ < Chunks::count; }
-
   /// Called once a step, while that step multiplies. A tile's last step takes all that is left.
   ESTOC_DEVICE void overlap(bool last_step) {
     if constexpr (defers) {
+      // Without this, each step would pay for the set-up of the stores that threads make.
+      if (is_fitted(config) && next_chunk_ == Chunks::count) return;
       store_until(last_step ? Chunks::count : lesser<uint32_t>(next_chunk_ + 1, Chunks::count));
     }
   }

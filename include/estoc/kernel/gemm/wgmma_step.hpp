@@ -6,8 +6,7 @@
 
 namespace estoc {
 
-/// It multiplies the first `Width` columns of the tile.
-template <GemmConfig config, int Width = config.tile.n>
+template <GemmConfig config>
 class WgmmaStep {
   static constexpr GemmResources needs{config};
   static constexpr uint32_t a_bytes = needs.a.bytes();
@@ -26,24 +25,11 @@ class WgmmaStep {
   ESTOC_DEVICE void begin(Sums& /*sums*/) const {}
 
   ESTOC_DEVICE void start(Sums& sums, uint32_t stage, bool first) const {
-    Product::template start<Width>(sums, stage, stage + a_bytes, !first, share_);
+    Product::start(sums, stage, stage + a_bytes, !first, share_);
   }
 
   ESTOC_DEVICE void settle(Sums& sums) const { Product::template wait<in_flight>(sums); }
   ESTOC_DEVICE void finish(Sums& sums) const { Product::wait(sums); }
-
-  /// Calls `action` with the Step for a fitted tile's `width`, which is part of each instruction.
-  template <int Least = narrowest(config), int Most = Width>
-  ESTOC_DEVICE void narrowed(uint32_t width, const auto& action) const {
-    constexpr int middle = (Least + Most) / 16 * 8;
-    if constexpr (Least == Most) {
-      action(WgmmaStep<config, Most>(share_));
-    } else if (width > middle) {
-      narrowed<middle + 8, Most>(width, action);
-    } else {
-      narrowed<Least, middle>(width, action);
-    }
-  }
 
  private:
   uint32_t share_;
