@@ -60,10 +60,19 @@ test-peers: build
 	PYTHONPATH=$(abspath $(BUILD))/peers:$(abspath $(BUILD))/python ESTOC_BUILD=$(abspath $(BUILD)) \
 	  python3 -m pytest tests/peers
 
+# racecheck cannot see that one lane frees a stage for its whole warp, so it skips the GEMMs whose
+# threads read stages themselves. The simulator checks those.
+sanitize: export ESTOC_DEVICE = gpu
+sanitize: export PYTORCH_NO_CUDA_MEMORY_CACHING = 1
 sanitize: build
+	@scripts/setup.sh test
 	for tool in memcheck racecheck synccheck; do \
-	  ESTOC_DEVICE=gpu compute-sanitizer --tool $$tool --error-exitcode 1 \
-	    $(BUILD)/bin/test-ops --gtest_brief=1 --gtest_filter='*OperationForms.*'; \
+	  check="compute-sanitizer --tool $$tool --error-exitcode 1 --kernel-name kns=estoc"; \
+	  $$check $(BUILD)/bin/test-ops --gtest_brief=1 --gtest_filter='*OperationForms.*:Fitted.*'; \
+	  [[ $$tool != racecheck ]] || check+=" --kernel-name-exclude kns=estoc_gemm"; \
+	  for program in workloads "campaign 0 6400 --variants 1"; do \
+	    $(WITH_PACKAGE):tests/python $$check python3 -m $$program; \
+	  done; \
 	done
 
 # Some tests ask for more memory than there can be, and expect an error.
