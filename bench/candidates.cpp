@@ -110,9 +110,7 @@ class Bench {
     auto candidates = ops::gemm_candidates(ops::gemm_traits(operands), device_.info(), {});
     std::ranges::stable_sort(candidates, {}, &ops::GemmCandidate::microseconds);
     std::vector<Entry> entries;
-    int statics = 0; // TEMP
     for (const ops::GemmCandidate& one : candidates) {
-      if (!is_fitted(one.config) && ++statics > 9) continue; // TEMP
       if (entries.size() == most || one.microseconds > hopeless * candidates[0].microseconds) break;
       const ops::GemmChooser choose = [&](const auto&...) { return one; };
       entries.push_back({one, ops::plan_launches(device_, operands, choose)});

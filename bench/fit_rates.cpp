@@ -26,7 +26,7 @@ using Rates = std::array<double, rate_count>;
 constexpr double hesitation = 0.03;  ///< Predictions this close count as a toss-up.
 constexpr double accuracy_weight = 3;
 /// Holds back the rates that the times hardly fix. What other formats add was set against them.
-constexpr double inertia = 0.002;
+constexpr double inertia = 0.01;
 constexpr auto present = std::bit_cast<Rates>(ops::GemmRates{});
 
 /// Times and rates are logarithms.
@@ -213,7 +213,6 @@ int main(int count, char** words) try {
     linearise(tests, rates);
     if (!tests.empty()) report("unseen", tests);
   }
-  if (FILE* f = fopen("/tmp/dump.csv", "w")) { for (auto& s : tests) for (auto& r : s.rows) fmt::print(f, "{},{},{},{},{},{:d},{:d},{},{:.2f},{:.2f}\n", s.problem.m, s.problem.n, s.problem.k, s.problem.layout, r.candidate.operation->name(), r.candidate.config.swap, r.candidate.in_place(), r.candidate.grid.parts, std::exp(r.predicted), std::exp(r.measured)); fclose(f); } // TEMP
   if (!header.empty()) rewrite(header, rates);
   return 0;
 } catch (const std::exception& error) {

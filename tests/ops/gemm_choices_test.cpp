@@ -44,7 +44,7 @@ TEST(Choices, StoreWholeRowsWhereBoxesWouldSplitSectorsAndKIsShort) {
 }
 
 TEST(Choices, StoreASwappedResultByVectorsIfItIsAligned) {
-  const GemmTuning swapped{.operation = "gemm_128x160x64_2x2_cooperative", .swap = true};
+  const GemmTuning swapped{.operation = "gemm_128x160x64_2x2_cooperative_of256", .swap = true};
   EXPECT_THAT(kernel_of({640, 4096, 512}, swapped), HasSubstr("Store::columns"));
   EXPECT_THAT(kernel_of({640, 4095, 512}, swapped), HasSubstr("Store::elements"));
 }

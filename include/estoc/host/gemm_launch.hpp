@@ -99,9 +99,9 @@ struct ConfigFields {
 template <GemmConfig c>
 using FieldsOf =
     ConfigFields<c.architecture, c.loop, c.tile.m, c.tile.n, c.tile.k, c.warps.m, c.warps.n,
-                 c.cluster.m, c.cluster.n, c.consumers, c.ping_pong, c.split, c.blocks_per_sm, c.widest,
-                 c.swap, c.skewed, c.a.type, c.a.k_major, 0, false, c.b.type, c.b.k_major, 0, false,
-                 c.d.type, c.d.store, c.paired>;
+                 c.cluster.m, c.cluster.n, c.consumers, c.ping_pong, c.split, c.blocks_per_sm,
+                 c.widest, c.swap, c.skewed, c.a.type, c.a.k_major, 0, false, c.b.type, c.b.k_major,
+                 0, false, c.d.type, c.d.store, c.paired>;
 
 template <class Fields, class Params>
 __global__ void __launch_bounds__(GemmResources(Fields::config).threads,

@@ -129,7 +129,9 @@ class SizedRing {
 
  private:
   ESTOC_DEVICE uint32_t full(uint32_t index) const { return barriers_ + 8 * index; }
-  ESTOC_DEVICE uint32_t empty(uint32_t index) const { return barriers_ + 8 * (Sizes::most_stages + index); }
+  ESTOC_DEVICE uint32_t empty(uint32_t index) const {
+    return barriers_ + 8 * (Sizes::most_stages + index);
+  }
 
   template <int Stride = 1>
   ESTOC_DEVICE void advance() {

@@ -57,8 +57,8 @@ struct Loads {
   double straddling;  ///< The share of them that cross a multiple of 128 bytes.
   double clipped;     ///< The share of a line that lies outside the operand, in the last tile.
   double zeros;  ///< What each line takes more on average, as the last step passes the end of K.
-  int peers;          ///< The blocks that share them by multicast.
-  double bytes;       ///< Of the operand, in millions.
+  int peers;     ///< The blocks that share them by multicast.
+  double bytes;  ///< Of the operand, in millions.
   double dram_bytes;  ///< The same, weighted by how wastefully it is read.
 };
 
@@ -87,7 +87,8 @@ class Estimate {
   [[nodiscard]] double microseconds() const {
     const bool late = 2 * grid_.clusters > slots_ * config_.blocks_per_sm;
     const double starting = rates_.start(needs_.tile_warps) +
-                            (multicasts() ? rates_.cluster_start(blocks_) : 0) + (is_fitted(config_) ? rates_.fitted_start : 0) +
+                            (multicasts() ? rates_.cluster_start(blocks_) : 0) +
+                            (is_fitted(config_) ? rates_.fitted_start : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
     const double looping =
@@ -136,7 +137,8 @@ class Estimate {
     return {rows * config_.tile.k * input.bytes() / full_line_bytes,
             straddling,
             clipped,
-            k_major ? (past_k > 0 ? rates_.clipped_k / double(grid_.steps) : 0) : rates_.outside_line * past_k,
+            k_major ? (past_k > 0 ? rates_.clipped_k / double(grid_.steps) : 0)
+                    : rates_.outside_line * past_k,
             is_a ? config_.cluster.n : config_.cluster.m,
             bytes,
             bytes * waste};
@@ -200,16 +202,18 @@ class Estimate {
 
   [[nodiscard]] double step() const {
     const auto requests = [&](const Loads& input) {
-      return (input.lines * (rates_.line + rates_.straddling_line * input.straddling + input.zeros) +
+      return (input.lines *
+                  (rates_.line + rates_.straddling_line * input.straddling + input.zeros) +
               config_.tile.k * rates_.clipped_line * input.clipped) /
              input.peers;
     };
     const double coupling = multicasts() ? 1 + rates_.coupling * (blocks_ - 2) : 1;
-    const double reads = config_.tile.m / 64.0 * (64 + config_.tile.n) * full_line_bytes / million;
-    return rates_.operand_reads * reads + coupling * soft_max(
-               rates_.step_overlap,
-               {multiplying(), rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
-                requests(a_) + requests(b_), rates_.load_latency / (needs_.stages - teams_), is_fitted(config_) ? rates_.fitted_step : 0}) +
+    return coupling * soft_max(rates_.step_overlap,
+                               {multiplying(),
+                                rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
+                                requests(a_) + requests(b_),
+                                rates_.load_latency / (needs_.stages - teams_),
+                                is_fitted(config_) ? rates_.fitted_step : 0}) +
            (multicasts() ? rates_.multicast_step : 0);
   }
 
@@ -258,8 +262,10 @@ class Estimate {
                               rates_.row_store(per_warp * width);
     const double between =
         config_.ping_pong ? 0 : rates_.between_tiles(area) + undeferred + reading_c + scattering;
-    const bool cuts = is_fitted(config_) && stores_by_tma(config_) && config_.tile.n * int(2 * width) % full_line_bytes != 0;
-    return (depth_ - 1) * between + depth_ * (by_threads + (cuts ? rates_.cut_chunk : 0)) + last * stored + reading_c;
+    const bool cuts = is_fitted(config_) && stores_by_tma(config_) &&
+                      config_.tile.n * int(2 * width) % full_line_bytes != 0;
+    return (depth_ - 1) * between + depth_ * (by_threads + (cuts ? rates_.cut_chunk : 0)) +
+           last * stored + reading_c;
   }
 
   /// The time of a traced epilogue that no products hide. Those of a tile take `looping`.

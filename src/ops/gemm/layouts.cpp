@@ -66,12 +66,13 @@ InputTraits input_traits(const Operand& operand, std::optional<bool> wanted,
   // TMA is slow on lines under 128 bytes, so a copy of few rows is made along K.
   const bool few_rows = operand.view.extents[2] < std::min<int64_t>(operand.view.extents[3], 64);
   const bool k_major = direct ? suits(true) : wanted.value_or(few_rows || runs_along_rows(operand));
-  return {.format = {operand.view.type, k_major},
-          .matrices = matrices(distinct_matrices(operand)),
-          .direct = direct,
-          .straddling = direct ? starting_inside(transposed(operand, !k_major), full_line_bytes) : 0,
-          .skew_classes = direct ? 0 : skew_classes(operand.view),
-          .dealing_shift = direct ? 0 : dealing_shift(operand.view)};
+  return {
+      .format = {operand.view.type, k_major},
+      .matrices = matrices(distinct_matrices(operand)),
+      .direct = direct,
+      .straddling = direct ? starting_inside(transposed(operand, !k_major), full_line_bytes) : 0,
+      .skew_classes = direct ? 0 : skew_classes(operand.view),
+      .dealing_shift = direct ? 0 : dealing_shift(operand.view)};
 }
 
 /// `cp.async` also copies single elements of 4 or 8 bytes, so contiguous lines of those need no
@@ -194,14 +195,15 @@ GemmTraits gemm_traits(const GemmProblem& problem) {
   if ((bytes_of(problem.a.view.type) == 1 && bytes_of(problem.b.view.type) == 1) ||
       problem.takes_tf32())
     wanted = {true, true};
-  GemmTraits traits{.size = {matrices(problem.d), problem.m(), problem.n(), problem.k()},
-                    .inputs = {input_traits(problem.a, wanted[0], {}),
-                               input_traits(problem.b, wanted[1], problem.second)},
-                    .out_type = problem.d.view.type,
-                    .store = {best_store(problem.d), best_store(transposed(problem.d))},
-                    .split_sectors = starting_inside(transposed(problem.d, !runs_along_rows(problem.d)), 32),
-                    .c_bytes = problem.c ? bytes_of(problem.c->view.type) : 0,
-                    .paired = problem.second.has_value()};
+  GemmTraits traits{
+      .size = {matrices(problem.d), problem.m(), problem.n(), problem.k()},
+      .inputs = {input_traits(problem.a, wanted[0], {}),
+                 input_traits(problem.b, wanted[1], problem.second)},
+      .out_type = problem.d.view.type,
+      .store = {best_store(problem.d), best_store(transposed(problem.d))},
+      .split_sectors = starting_inside(transposed(problem.d, !runs_along_rows(problem.d)), 32),
+      .c_bytes = problem.c ? bytes_of(problem.c->view.type) : 0,
+      .paired = problem.second.has_value()};
   if (problem.unfolding) {
     add_window_traits(traits, problem, *problem.unfolding);
   } else if (!problem.takes_tf32()) {

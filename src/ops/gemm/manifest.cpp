@@ -31,7 +31,8 @@ std::string operation_name(const GemmConfig& config) {
                                : config.consumers == 1 ? "single"
                                                        : "cooperative";
   return text(tile, config.cluster.m, "x", config.cluster.n, "_", schedule,
-              config.blocks_per_sm == 2 ? "_light" : "", split, is_fitted(config) ? text("_of", config.widest) : "");
+              config.blocks_per_sm == 2 ? "_light" : "", split,
+              is_fitted(config) ? text("_of", config.widest) : "");
 }
 
 /// The config with defaults for all that the GPU and the operands decide. Throws unless a kernel
@@ -156,7 +157,8 @@ const Operation* GemmManifest::unlisted(std::string_view name) const {
   int width = 0;
   GemmConfig::Grid cluster;
   // NOLINTNEXTLINE(*-unchecked-string-to-number-conversion): the name is written again to compare.
-  std::sscanf(std::string(name).c_str(), "gemm_%*dx%3dx%*d_%1dx%1d", &width, &cluster.m, &cluster.n);
+  std::sscanf(std::string(name).c_str(), "gemm_%*dx%3dx%*d_%1dx%1d", &width, &cluster.m,
+              &cluster.n);
   const std::vector<const Operation*> all = operations();
   for (std::size_t index = 0; index < ops::built_ins().size(); ++index) {
     GemmConfig config = ops::built_ins()[index].config;

@@ -22,12 +22,12 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 256}, .cluster = {2, 1}}, skews);
   add({.tile = {128, 192}, .cluster = {2, 1}},
       {.kinds = skews.kinds & ~Extras::narrow, .skews = true});
-  add({.tile = {128, 160}, .cluster = {2, 1}});
+  add({.tile = {128, 160}, .cluster = {2, 1}}, aligned);
   add({.tile = {128, 256}}, fused);
-  add({.tile = {128, 192}}, aligned);
-  add({.tile = {128, 224}}, aligned);
-  add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, aligned);
-  add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3});
+  add({.tile = {128, 192}}, fused);
+  add({.tile = {128, 224}}, fused);
+  add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, fused);
+  add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3}, aligned);
   add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream});
   // Multicast of both operands, for lines that TMA is slow to fetch.
   add({.tile = {128, 128}, .cluster = {2, 2}});
@@ -91,31 +91,23 @@ std::vector<BuiltIn> list_built_ins() {
   constexpr Extras doubles{Extras::doubles};
   for (const int n : {128, 64}) add({.tile = {128, n, 128}, .split = Split::stream}, doubles);
 
-  // Sides that fill the waves of aligned products better, most of them either way round.
-  constexpr Extras one_way{Extras::aligned};
-  constexpr Extras either_way{.kinds = Extras::aligned, .scatters = true};
-  add({.tile = {128, 224}, .cluster = {2, 1}},
-      {.kinds = Extras::aligned | Extras::narrow, .scatters = true});
-  add({.tile = {192, 160}, .cluster = {1, 2}, .consumers = 3}, one_way);
-  add({.tile = {128, 160}, .cluster = {2, 2}}, either_way);
-  add({.tile = {128, 112}, .cluster = {2, 2}}, one_way);
-  add({.tile = {128, 80}, .cluster = {1, 4}}, either_way);
-  add({.tile = {64, 96}, .cluster = {2, 2}, .consumers = 1}, either_way);
-  add({.tile = {64, 96}, .cluster = {1, 4}, .consumers = 1}, either_way);
-  add({.tile = {64, 128}, .cluster = {4, 1}, .consumers = 1}, either_way);
-  const auto add_fitted = [&](GemmConfig config) {
+  // Tiles that are fitted to fill the waves of a plain product, either way round.
+  const auto add_fitted = [&](GemmConfig config, int kinds = Extras::aligned) {
     config.widest = config.tile.n;
-    add(config, {.kinds = Extras::aligned | Extras::unaligned, .scatters = true, .fits = true});
+    add(config, {.kinds = kinds, .scatters = true, .fits = true});
   };
-  add_fitted({.tile = {128, 256}});
-  add_fitted({.tile = {128, 128}});
+  for (const GemmConfig::Tile tile : {GemmConfig::Tile{128, 256}, {128, 128}, {256, 128}})
+    add_fitted({.tile = tile}, Extras::aligned | Extras::unaligned);
   add_fitted({.tile = {192, 192}, .consumers = 3});
-  add_fitted({.tile = {256, 128}});
-  add_fitted({.tile = {64, 128}, .consumers = 1});
   add_fitted({.tile = {64, 256}, .consumers = 1});
   add_fitted({.tile = {128, 160}, .ping_pong = true});
   add_fitted({.tile = {64, 256}, .ping_pong = true});
-  // The same for narrow ones.
+  // The steps of smaller ones are too short for the branch that fitting takes.
+  constexpr Extras either_way{.kinds = Extras::aligned, .scatters = true};
+  add({.tile = {64, 96}, .cluster = {1, 4}, .consumers = 1}, either_way);
+  add({.tile = {64, 128}, .cluster = {4, 1}, .consumers = 1}, either_way);
+  // Sides that fill the waves of narrow products.
+  add({.tile = {128, 224}, .cluster = {2, 1}}, narrow);
   add({.tile = {128, 96}}, narrow);
   add({.tile = {128, 192}, .split = Split::stream}, narrow);
 

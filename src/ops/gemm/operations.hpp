@@ -151,7 +151,8 @@ struct GemmCandidate {
   /// Whether it makes a whole copy of the caller's `a` (0) or `b` (1).
   [[nodiscard]] bool copies(const GemmTraits& traits, int side) const {
     const InputTraits& input = traits.inputs[side];
-    if (in_place()) return side != int{config.swap} && !(dealt ? input.splits_by_k() : input.direct);
+    if (in_place())
+      return side != int{config.swap} && !(dealt ? input.splits_by_k() : input.direct);
     return !traits.seen_by(config.loop).inputs[side].direct;
   }
 };

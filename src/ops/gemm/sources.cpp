@@ -82,11 +82,13 @@ std::string spelled(const GemmConfig& config) {
               "}, .warps = {", config.warps.m, ", ", config.warps.n, "}, .cluster = {",
               config.cluster.m, ", ", config.cluster.n, "}, .consumers = ", config.consumers,
               ", .ping_pong = ", spelled(config.ping_pong), ", .split = ", spelled(config.split),
-              ", .blocks_per_sm = ", config.blocks_per_sm, is_fitted(config) ? text(", .widest = ", config.widest) : "", ", .swap = ", spelled(config.swap),
-              ", .skewed = ", spelled(config.skewed), ", .a = ", spelled(config.a),
-              ", .b = ", spelled(config.b), ", .d = {", type_source(config.d.type), ", ",
-              spelled(config.d.store), "}", composite_fields(config), narrow_fields(config),
-              scientific_fields(config), window_fields(config), "}");
+              ", .blocks_per_sm = ", config.blocks_per_sm,
+              is_fitted(config) ? text(", .widest = ", config.widest) : "",
+              ", .swap = ", spelled(config.swap), ", .skewed = ", spelled(config.skewed),
+              ", .a = ", spelled(config.a), ", .b = ", spelled(config.b), ", .d = {",
+              type_source(config.d.type), ", ", spelled(config.d.store), "}",
+              composite_fields(config), narrow_fields(config), scientific_fields(config),
+              window_fields(config), "}");
 }
 
 /// Only an epilogue that loads can tell whether the operands are swapped.

@@ -129,7 +129,8 @@ std::string gemm_config_text(const GemmConfig& config) {
               " cluster=", config.cluster.m, "x", config.cluster.n, " consumers=", config.consumers,
               " ping_pong=", flag(config.ping_pong),
               " split=", ops::split_names.at(int(config.split)),
-              " blocks_per_sm=", config.blocks_per_sm, is_fitted(config) ? text(" widest=", config.widest) : "");
+              " blocks_per_sm=", config.blocks_per_sm,
+              is_fitted(config) ? text(" widest=", config.widest) : "");
 }
 
 std::string ops::problem_key(const GemmProblem& piece, const GemmTraits& traits, int architecture) {

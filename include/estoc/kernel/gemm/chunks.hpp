@@ -76,7 +76,9 @@ class BoxChunks {
   static constexpr int across = ceil_div(Sums::columns, width);
   static constexpr int count = Sums::slabs * across;
 
-  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) { return chunk % across * width; }
+  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) {
+    return chunk % across * width;
+  }
 
   ESTOC_DEVICE explicit BoxChunks(uint32_t buffers) : buffers_(buffers) {}
 
@@ -213,7 +215,9 @@ class ColumnChunks {
  public:
   static constexpr int count = Sums::slabs * across;
 
-  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) { return chunk % across * width; }
+  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) {
+    return chunk % across * width;
+  }
 
   ESTOC_DEVICE explicit ColumnChunks(uint32_t buffer) : buffer_(buffer) {}
 
@@ -288,7 +292,9 @@ class RowChunks {
  public:
   static constexpr int count = Sums::slabs * across * 4;
 
-  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) { return chunk / 4 % across * width; }
+  ESTOC_DEVICE static constexpr int columns_before(uint32_t chunk) {
+    return chunk / 4 % across * width;
+  }
 
   ESTOC_DEVICE explicit RowChunks(uint32_t buffer) : buffer_(buffer) {}
 

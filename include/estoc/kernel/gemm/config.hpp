@@ -82,8 +82,9 @@ struct GemmConfig {
   Split split = Split::none;
   /// With a producer, two leave room for the next kernel to start beside this one.
   int blocks_per_sm = 1;
-  /// If it is not 0, the tile is *fitted*: the kernel is compiled for this N, and is told the tile's
-  /// own N and its cluster at run time. Configs that differ only in those two share one kernel.
+  /// If it is not 0, the tile is *fitted*: the kernel is compiled for this N, and is told the
+  /// tile's own N and its cluster at run time. Configs that differ only in those two share one
+  /// kernel.
   int widest = 0;
 
   // These follow from the operands.

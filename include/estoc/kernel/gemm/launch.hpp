@@ -216,7 +216,7 @@ template <class Encode>
           // Unaligned rows share their first and last sectors with the neighbouring steps.
           .read_once = grid.readers(is_a) == 1 && !broadcast &&
                        lines.strides[2] * bytes_of(format.type) % 64 == 0 && !config.skewed,
-.sharing = sharing};
+          .sharing = sharing};
 }
 
 /// Sets all but the epilogue, stream K's workspace, the classes of skewed rows, and what groups

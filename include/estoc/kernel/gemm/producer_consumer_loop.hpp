@@ -54,7 +54,8 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
 /// Consumers that share the rows of a tile are a team. With several teams, each takes every other
 /// tile (`PingPong`), or they take the ring's stages in turn.
 template <bool PingPong, class Step, class Schedule, class StageRing, class Output>
-ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step step, Output& output, int team) {
+ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step step, Output& output,
+                          int team) {
   constexpr int teams = StageRing::teams;
   const auto skip_a_tile = [&] {
     if (schedule.done()) return;
@@ -85,8 +86,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step st
       if (steps == 0) return output.accept(work, {});
     }
     step.begin(sums);
-    const bool in_turn =
-        PingPong || (Output::staggers && steps <= staggered_steps(ring.stages()));
+    const bool in_turn = PingPong || (Output::staggers && steps <= staggered_steps(ring.stages()));
     if (in_turn) turns.wait();
     ESTOC_NO_UNROLL
     do {
@@ -114,7 +114,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   auto sizes = [&] {
     if constexpr (is_fitted(config)) {
       return RingSizes<most_stages(config)>{fit.stages, fit.stage_kibibytes * 1024,
-                                                  fit.cluster_rows.value * fit.cluster_columns};
+                                            fit.cluster_rows.value * fit.cluster_columns};
     } else {
       return FixedRingSizes<needs.stages, needs.stage_bytes, config.cluster.m * config.cluster.n>{};
     }

@@ -57,10 +57,12 @@ ESTOC_HOST_DEVICE constexpr Verdict producer_consumer_rules(const GemmConfig& co
   // ptxas also wants a single wgmma to fit in the registers that a thread starts with.
   ESTOC_REFUSE_IF(
       needs.sum_registers + needs.step_registers + 24 > needs.consumer_registers ||
-          (config.promotion > 0 ? needs.promoted_columns : needs.warp_columns) / 2 + 26 > needs.launch_registers,
+          (config.promotion > 0 ? needs.promoted_columns : needs.warp_columns) / 2 + 26 >
+              needs.launch_registers,
       "The tile's sums do not fit in the consumers' registers.");
-  ESTOC_REFUSE_IF(stores_by_tma(config) && needs.warp_columns * bytes_of(config.d.type) < full_line_bytes,
-                  "A TMA store needs a tile whose rows have at least 128 bytes.");
+  ESTOC_REFUSE_IF(
+      stores_by_tma(config) && needs.warp_columns * bytes_of(config.d.type) < full_line_bytes,
+      "A TMA store needs a tile whose rows have at least 128 bytes.");
   return {};
 }
 
@@ -214,9 +216,9 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
                   "The result must be float16, bfloat16 or float32. The library takes more.");
   ESTOC_REFUSE_IF(
       is_fitted(config) &&
-          (config.loop != Loop::producer_consumer || config.split != Split::none || config.skewed || is_composite(config) ||
-           bits_of(config.a.type) != 16 || config.parts > 1 || config.trim != Trim::none ||
-           config.windows.axes > 0),
+          (config.loop != Loop::producer_consumer || config.split != Split::none || config.skewed ||
+           is_composite(config) || bits_of(config.a.type) != 16 || config.parts > 1 ||
+           config.trim != Trim::none || config.windows.axes > 0),
       "A fitted tile needs Hopper's loop, no split of K, and one plain product of 16 bits.");
   const auto loop_rules = [](const GemmConfig& some) {
     return some.loop == Loop::producer_consumer ? producer_consumer_rules<Broken>(some)

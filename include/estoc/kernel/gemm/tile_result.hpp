@@ -1,4 +1,5 @@
-// D as one tile sees it: cut at the end of its group or its fitted width, and with its rows scattered.
+// D as one tile sees it: cut at the end of its group or its fitted width, and with its rows
+// scattered.
 #pragma once
 
 #include "estoc/kernel/gemm/config.hpp"

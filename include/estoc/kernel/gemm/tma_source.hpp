@@ -79,7 +79,8 @@ class TmaInput {
   }
 
   ESTOC_DEVICE static void warm(const InputMaps& maps, const InputParams& params) {
-    isa::prefetch_map(k_major && params.rows < Share::sharing(params).lines ? maps.edge : maps.whole);
+    isa::prefetch_map(k_major && params.rows < Share::sharing(params).lines ? maps.edge
+                                                                            : maps.whole);
   }
 
   /// Calls `action` where the compiler knows whether the loads multicast.
