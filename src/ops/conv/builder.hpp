@@ -26,6 +26,11 @@ class ConvBuilder : public PlanBuilder {
 
   [[nodiscard]] const runtime::DeviceInfo& device() const { return plan.device->info(); }
 
+  /// Those that `tuning` allows.
+  [[nodiscard]] int sm_count() const {
+    return tuning.max_sms > 0 ? std::min(tuning.max_sms, device().sm_count) : device().sm_count;
+  }
+
   /// The time to pass so many bytes through the GPU's memory.
   [[nodiscard]] double moving(double bytes) const;
 

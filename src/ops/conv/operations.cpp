@@ -33,6 +33,14 @@ struct ConvManifest final : Manifest {
                                      .out_types = {f16, bf16, f32, e4m3, e5m2, i32},
                                      .architectures = all}));
     }
+    add(std::make_unique<ConvOperation>(
+        ops::halo_operation, OperationDescription{.types = {f16, bf16},
+                                                  .out_types = {f16, bf16, f32},
+                                                  .architectures = {hopper}}));
+    add(std::make_unique<ConvOperation>(
+        ops::sliding_operation, OperationDescription{.types = {f16, bf16, f32},
+                                                  .out_types = {f16, bf16, f32},
+                                                  .architectures = all}));
     for (const auto& [runs, bands, slabs, by_wgmma, name] : ops::patch_shapes()) {
       add(std::make_unique<ConvOperation>(
           name, OperationDescription{.types = {f16, bf16},

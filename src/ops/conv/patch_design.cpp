@@ -55,9 +55,7 @@ class Designer {
         convolution_(convolution),
         jobs_(jobs),
         best_(best),
-        sms_(builder.tuning.max_sms > 0
-                 ? std::min(builder.tuning.max_sms, builder.device().sm_count)
-                 : builder.device().sm_count),
+        sms_(builder.sm_count()),
         design_{&shape,
                 &jobs,
                 {convolution.images().view.type, convolution.arrays.d.view.type, convolution.axes,

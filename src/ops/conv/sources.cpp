@@ -38,6 +38,20 @@ std::string config_source(const convolution::PatchConfig& config) {
               ", Columns::", std::array{"singles", "pairs", "vectors"}[int(config.columns)], "}");
 }
 
+std::string config_source(const convolution::HaloConfig& config) {
+  return text("HaloConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
+              config.line, ", ", config.columns, ", ", config.width, ", ", config.slabs, ", ",
+              config.consumers, ", ", config.patch_bytes, ", ", config.patch_stages, ", ",
+              config.weight_stages, config.mends ? ", true}" : ", false}");
+}
+
+std::string config_source(const convolution::SlidingConfig& config) {
+  return text("SlidingConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
+              config.group, ", ", config.channels, ", ", config.run, ", {", config.taps[0], ", ",
+              config.taps[1], "}, {", config.stride[0], ", ", config.stride[1], "}, ", config.lanes,
+              ", ", config.warps, config.ragged ? ", true, " : ", false, ", config.image_pitch, ", ", config.place_pitch, "}");
+}
+
 runtime::KernelSource rearrange_source(int element_bytes) {
   return conv_kernel({"rearrange", "rearrange.hpp", text(convolution::RearrangeParams::threads),
                       "RearrangeParams", text("rearrange<estoc::uint", 8 * element_bytes, "_t>")});
@@ -47,6 +61,32 @@ runtime::KernelSource patch_weights_source() {
   return conv_kernel({"weights", "patch_weights.hpp",
                       text(convolution::PatchWeightsParams::threads), "PatchWeightsParams",
                       "spread_weights"});
+}
+
+runtime::KernelSource halo_weights_source() {
+  return conv_kernel({"halo_weights", "halo_weights.hpp",
+                      text(convolution::HaloWeightsParams::threads), "HaloWeightsParams",
+                      "spread_halo_weights"});
+}
+
+runtime::KernelSource halo_source(const convolution::HaloConfig& config,
+                                  const EpilogueSource* epilogue) {
+  const EpilogueSource own = without_alpha(epilogue);
+  return conv_kernel({"halo", epilogue != nullptr ? "halo_kernel.hpp" : "halo_gradient.hpp",
+                      text(config.threads(), ", 1"), text("HaloParams<", own.type, ">"),
+                      text(epilogue != nullptr ? "convolve_halos<" : "sum_halo_weights<",
+                           config_source(config), ">"),
+                      own.definitions});
+}
+
+runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
+                                  const EpilogueSource* epilogue) {
+  const EpilogueSource own = without_alpha(epilogue);
+  return conv_kernel({"sliding", "sliding.hpp",
+                      text(32 * config.warps, ", 1"), text("SlidingParams<", own.type, ">"),
+                      text(epilogue != nullptr ? "convolve_sliding<" : "sum_sliding_weights<",
+                           config_source(config), ">"),
+                      own.definitions});
 }
 
 runtime::KernelSource plain_source(const convolution::PlainConfig& config,

@@ -2,6 +2,7 @@
 // sees it.
 #pragma once
 
+#include "estoc/isa/control.hpp"
 #include "estoc/kernel/conv/params.hpp"
 #include "estoc/kernel/gemm/epilogue.hpp"
 
@@ -56,6 +57,27 @@ ESTOC_DEVICE Sum window_sum(const Geometry& geometry, Point at, uint32_t channel
     });
   });
   return sum;
+}
+
+/// A factor of zero makes NaN of an infinity or a NaN that a sum does not need. So each NaN among a
+/// thread's sums becomes `again(index)`, which sums by the definition.
+template <int Count>
+ESTOC_DEVICE void mend_sums(float (&sums)[Count], const auto& again) {
+  float totals[2] = {};
+  ESTOC_UNROLL
+  for (int index = 0; index < Count; index += 2)
+    totals[index / 2 % 2] += sums[index] * sums[index + 1];
+  if (!isa::any_lane(isnan(totals[0] + totals[1]))) return;
+  ESTOC_NO_UNROLL
+  for (int own = 0; own < Count; ++own) {
+    float value = 0;
+    ESTOC_UNROLL
+    for (int index = 0; index < Count; ++index) value = index == own ? sums[index] : value;
+    if (isnan(value)) value = again(own);
+    ESTOC_UNROLL
+    for (int index = 0; index < Count; ++index) sums[index] = index == own ? value : sums[index];
+  }
+  __syncwarp();
 }
 
 /// In place of `Scale`, as a convolution has no alpha.

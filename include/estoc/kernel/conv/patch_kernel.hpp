@@ -59,39 +59,18 @@ struct PatchTask {
         128);
   }
 
-  /// A weight of zero makes NaN of an infinity or a NaN that a column does not need. So each NaN is
-  /// summed again, by the definition.
   ESTOC_DEVICE void mend() {
     using T = TypeOf<config.type>;
-    constexpr int count = bands * config.slabs * 4;
-    const auto sum = [&](int index) -> float& {
-      return sums[index / (4 * config.bands) / config.slabs]
-                 [index / (4 * config.bands) % config.slabs][index % (4 * config.bands)];
-    };
-    float totals[2] = {};
-    ESTOC_UNROLL
-    for (int index = 0; index < count; index += 2)
-      totals[index / 2 % 2] += sum(index) * sum(index + 1);
-    if (!__any_sync(~0U, isnan(totals[0] + totals[1]))) return;
-    ESTOC_NO_UNROLL
-    for (int own = 0; own < count; ++own) {
-      float value = 0;
-      ESTOC_UNROLL
-      for (int index = 0; index < count; ++index) value = index == own ? sum(index) : value;
+    mend_sums(reinterpret_cast<float (&)[bands * config.slabs * 4]>(sums), [&](int own) {
       const int slabs = own / (4 * config.bands);
       const Spot spot =
           block.column(first_column(own / 4 % config.bands * config.runs + slabs / config.slabs) +
                        isa::lane() % 4 * 2 + own % 2);
       const uint32_t cell = cell_of(slabs % config.slabs * 2 + own / 2 % 2);
-      if (isnan(value) && tile.has(block.cell(cell).code + spot.code)) {
-        value =
-            window_sum<float, T, T>(block.params.geometry, block.place(tile, cell, spot.column()),
-                                    block.channel(spot.column()));
-      }
-      ESTOC_UNROLL
-      for (int index = 0; index < count; ++index) sum(index) = index == own ? value : sum(index);
-    }
-    __syncwarp();
+      if (!tile.has(block.cell(cell).code + spot.code)) return 0.0F;
+      return window_sum<float, T, T>(block.params.geometry, block.place(tile, cell, spot.column()),
+                                     block.channel(spot.column()));
+    });
   }
 
   ESTOC_DEVICE void store() const {

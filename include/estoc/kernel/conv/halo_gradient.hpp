@@ -1,0 +1,187 @@
+// The halo kernel for a weight gradient. Places are K, and each consumer keeps the sums of one row
+// of taps, whose windows are panels of one operand that start a tap apart.
+#pragma once
+
+#include "estoc/kernel/conv/halo_loop.hpp"
+
+namespace estoc::convolution {
+
+template <HaloConfig config, class Params>
+class HaloGradient {
+  static constexpr int side = HaloConfig::side;
+  static constexpr int line_bytes = 2 * config.line;
+  static constexpr int gradient_bytes = HaloConfig::gradient_bytes;
+  using T = TypeOf<config.type>;
+  using Sums = float[config.columns / 2];
+
+ public:
+  ESTOC_DEVICE explicit HaloGradient(const Params& params) : params_(params) {
+    const auto [rank, slice] = params.slices.divide(blockIdx.x);
+    const auto [pairs, run] = params.row_runs.divide(slice);
+    const auto [panel, chunk] = params.chunks.divide(pairs);
+    rank_ = rank;
+    first_row_ = int(run * config.consumers);
+    first_written_ = int(64 * panel);
+    first_read_ = int(panel * params.read_step + chunk * config.line);
+  }
+
+  ESTOC_DEVICE void run() {
+    const int rows =
+        lesser(int(params_.geometry.filter.extents[4]) - first_row_, int{config.consumers});
+    if (threadIdx.x == 0) {
+      ring_.init(4 * rows);
+      isa::fence_barrier_init();
+      isa::prefetch_map(params_.patches);
+      isa::prefetch_map(params_.places);
+    }
+    take_halo_roles<config>(
+        [&](uint32_t producer) {
+          if (producer == 0) load();
+        },
+        [&](int consumer, int member) {
+          if (consumer >= rows) return;
+          Sums sums = {};
+          multiply(sums, consumer);
+          isa::wait_for_previous_kernel();
+          const int written = first_written_ + 16 * member + int(isa::lane() / 4);
+          if constexpr (config.mends) {
+            mend_sums(sums, [&](int index) {
+              const auto at = weight(written + index / 2 % 2 * 8, consumer, index / 4 * 8);
+              return sum_plainly(at + Coord<6, int>{0, 0, index % 2});
+            });
+          }
+          store(sums, written, consumer);
+        });
+  }
+
+ private:
+  ESTOC_DEVICE void for_each_slab(const auto& action) const {
+    uint32_t slab = rank_;
+    // With a path around this loop, ptxas would serialise the products.
+    ESTOC_NO_UNROLL
+    do {
+      action(slab_corner(params_, slab));
+    } while ((slab += params_.ranks) < params_.all_slabs);
+  }
+
+  ESTOC_DEVICE void load() {
+    isa::wait_for_previous_kernel();
+    for_each_slab([&](Point corner) {
+      const Stage stage = ring_.acquire(gradient_bytes + params_.patch_lines * line_bytes);
+      isa::tma_load(stage.address, params_.places,
+                    {first_written_, corner[3], corner[2], corner[0]}, stage.barrier,
+                    isa::l2_policy(false));
+      load_halo_patch(params_, {stage.address + gradient_bytes, stage.barrier}, corner, first_read_,
+                      first_row_);
+    });
+    isa::allow_next_kernel();
+  }
+
+  ESTOC_DEVICE void multiply(Sums& sums, int consumer) {
+    const Geometry& geometry = params_.geometry;
+    const uint32_t row_bytes = params_.pitch * line_bytes;
+    bool holds = false;
+    for_each_slab([&](Point corner) {
+      const uint32_t stage = ring_.take();
+      uint64_t a = isa::wgmma_descriptor(stage, 16, side * 128, 128);
+      uint64_t b = isa::wgmma_descriptor(
+          stage + gradient_bytes + consumer * geometry.dilation[1].value * row_bytes,
+          geometry.dilation[2].value * line_bytes, row_bytes, line_bytes);
+      // The second half of a slab's rows may lie past the edge.
+      const int halves = corner[2] + side / 2 < geometry.places.extents[4] ? 2 : 1;
+      ESTOC_NO_UNROLL
+      for (int half = 0; half < halves; ++half, holds = true) {
+        isa::wgmma_fence();
+        ESTOC_UNROLL
+        for (int step = 0; step < 2; ++step, a += 2 * side * 128 / 16, b += 2 * row_bytes / 16)
+          isa::wgmma<config.columns, config.type, config.type, true, true>(sums, a, b, holds || step > 0);
+        isa::wgmma_commit();
+        isa::wgmma_wait<1>();
+        if (holds && half == 0) ring_.template release<1>();
+      }
+    });
+    finish_products(sums);
+  }
+
+  /// The place in the filter of this thread's first sum from that column on. It may lie outside.
+  ESTOC_DEVICE Coord<6, int> weight(int written, int consumer, int column) const {
+    const Geometry& geometry = params_.geometry;
+    const auto [group, own] = geometry.written_channels.divide(written);
+    const int read = first_read_ + column % config.line + int(isa::lane() % 4 * 2);
+    return {int(group), int(own),
+            read - int(group * geometry.read_channels.value),
+            0,          first_row_ + consumer,
+            column / config.line};
+  }
+
+  ESTOC_DEVICE bool exists(Coord<6, int> at) const {
+    const auto& extents = params_.geometry.filter.extents;
+    return at[0] < int(extents[0]) && uint32_t(at[2]) < uint32_t(extents[2]);
+  }
+
+  /// This block's part of a weight's gradient, without the places past the edges.
+  ESTOC_DEVICE float sum_plainly(Coord<6, int> at) const {
+    const Geometry& geometry = params_.geometry;
+    const TensorView<const T, 6> x = geometry.images.template as<const T>();
+    const TensorView<const T, 6> dy = geometry.places.template as<const T>();
+    float sum = 0;
+    for_each_slab([&](Point corner) {
+      ESTOC_NO_UNROLL
+      for (int place = 0; place < HaloConfig::places && exists(at) && !isnan(sum); ++place) {
+        const int down = corner[2] + place / side;
+        const int across = corner[3] + place % side;
+        const uint32_t row = down + geometry.first[1] + at[4] * geometry.dilation[1].value;
+        const uint32_t column = across + geometry.first[2] + at[5] * geometry.dilation[2].value;
+        if (down < dy.extents[4] && across < dy.extents[5] && row < x.extents[4] &&
+            column < x.extents[5]) {
+          sum += convert<float>(x(corner[0], at[0], at[2], 0, row, column)) *
+                 convert<float>(dy(corner[0], at[0], at[1], 0, down, across));
+        }
+      }
+    });
+    return sum;
+  }
+
+  ESTOC_DEVICE void store(const Sums& sums, int written, int consumer) const {
+    const PartialWeights& partials = params_.partials;
+    const auto& strides = partials.first.strides;
+    const bool pairs = strides[2] == 1 && params_.geometry.read_channels.value % 2 == 0;
+    ESTOC_UNROLL
+    for (int row = 0; row < 2; ++row) {
+      const Coord<6, int> first = weight(written + 8 * row, consumer, 0);
+      float* const line = &partials.first[first] + rank_ * partials.part_stride;
+      const auto put = [&]<int Count>(int lane) {
+        ESTOC_UNROLL
+        for (int column = 0; column < config.columns; column += 8) {
+          const int read = column % config.line + lane;
+          Vector<float, Count> values;
+          memcpy(&values, &sums[column / 2 + 2 * row + lane], sizeof(values));
+          auto* to = line + read * (Count == 2 ? 1 : strides[2]) + column / config.line * strides[5];
+          if (exists(first + Coord<6, int>{0, 0, read}))
+            *reinterpret_cast<Vector<float, Count>*>(to) = values;
+        }
+      };
+      if (pairs) {
+        put.template operator()<2>(0);
+      } else {
+        put.template operator()<1>(0);
+        put.template operator()<1>(1);
+      }
+    }
+  }
+
+  const Params& params_;
+  Ring<config.patch_stages, gradient_bytes + config.patch_bytes> ring_{
+      isa::dynamic_shared() + HaloConfig::barrier_bytes, isa::dynamic_shared()};
+  uint32_t rank_;
+  int first_row_;
+  int first_written_;
+  int first_read_;
+};
+
+template <HaloConfig config, class Params>
+ESTOC_DEVICE void sum_halo_weights(const Params& params) {
+  HaloGradient<config, Params>(params).run();
+}
+
+}  // namespace estoc::convolution

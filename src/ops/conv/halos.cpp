@@ -1,0 +1,324 @@
+// Chooses a halo kernel's design, and builds its launches.
+#include <ranges>
+
+#include "ops/conv/direct.hpp"
+#include "ops/conv/methods.hpp"
+#include "ops/conv/operations.hpp"
+#include "ops/conv/sources.hpp"
+#include "ops/gemm/cost.hpp"
+#include "ops/gemm/epilogue.hpp"
+#include "ops/gemm/layouts.hpp"
+
+namespace estoc::ops {
+namespace {
+
+using convolution::HaloConfig;
+using convolution::HaloWeightsParams;
+using runtime::text;
+using Params = convolution::HaloParams<AnyEpilogue>;
+
+constexpr int side = HaloConfig::side;
+constexpr int most_reach = 32;
+constexpr int most_stages = 8;
+constexpr int swizzle_period = 1024;
+
+/// Cycles are a multiprocessor's.
+constexpr struct {
+  double clock = 0.8;     ///< The share of the boost clock that a load of products leaves.
+  double line = 3;        ///< Cycles, for TMA to load one.
+  double l2_bytes = 40;   ///< In a cycle.
+  double storing = 6;     ///< Cycles, for each column of a slab.
+  double lone = 1.15;     ///< One consumer leaves gaps between its steps.
+  double overlap = 6;
+  double start = 2.5;  ///< In µs.
+  double spreading = 1.5;
+} rates;
+
+struct HaloDesign {
+  HaloConfig config;
+  int64_t slices;
+  int64_t chunks;
+  int64_t row_runs = 1;
+  int64_t ranks = 0;
+  int shared_bytes = 0;
+  double microseconds = 0;
+};
+
+/// Images by rows by positions by channels, if TMA can address those.
+std::optional<Operand> by_positions(const Operand& operand) {
+  const std::optional<Operand> flat = flattened(operand, {{{0}, {4}, {5}, {1, 2}}});
+  const auto repeats = [&](int axis) {
+    return flat->view.extents[axis] > 1 && flat->view.strides[axis] == 0;
+  };
+  if (!flat || repeats(0) || repeats(1) || !tma_can_address(tensor(*flat), flat->view.type))
+    return {};
+  return flat;
+}
+
+class Halos {
+ public:
+  Halos(ConvBuilder& builder, const Convolution& convolution)
+      : builder_(builder),
+        convolution_(convolution),
+        down_(convolution.sweeps[1]),
+        across_(convolution.sweeps[2]),
+        grouped_(convolution.groups() > 1),
+        written_(convolution.groups() * convolution.written()),
+        slabs_(convolution.places().extents[0] * ceil_div<int64_t>(down_.places, side) *
+               ceil_div<int64_t>(across_.places, side)),
+        pitch_(side + int((across_.taps - 1) * across_.dilation)) {}
+
+  void add() {
+    for (const int line : {64, 32}) {
+      if (grouped_ && line % convolution_.read() != 0) continue;
+      if (convolution_.sums_weights()) {
+        try_weights(line);
+      } else {
+        try_results(line);
+      }
+    }
+    if (designs_.empty()) throw Error("No halo kernel has room for this filter and these channels.");
+    std::ranges::stable_sort(designs_, {}, &HaloDesign::microseconds);
+    const std::size_t pick = builder_.tuning.max_sms >= 1000 ? builder_.tuning.max_sms - 1000 : 0;  // LAB
+    if (pick >= designs_.size()) throw Error("LAB");  // LAB
+    std::swap(designs_[0], designs_[pick]);  // LAB
+    const HaloDesign& design = designs_.front();
+    builder_.offer({{.operation = halo_operation,
+                     .predicted_microseconds = design.microseconds,
+                     .description = text(halo_operation, ", ", design.config.consumers, "x",
+                                         design.config.slabs, " slabs, ", design.config.columns,
+                                         " columns, lines of ", design.config.line, " channels"),
+                     .config = "convolution::" + config_source(design.config)}});
+    add_design(design);
+  }
+
+ private:
+  /// The rows of a patch for so many rows of taps.
+  [[nodiscard]] int patch_rows(const HaloConfig& config) const {
+    const int64_t taps = convolution_.sums_weights() ? config.consumers : down_.taps;
+    return side + int((taps - 1) * down_.dilation);
+  }
+
+  [[nodiscard]] HaloDesign start(int line, int columns, int slabs, int consumers) const {
+    HaloConfig config{convolution_.images().view.type,
+                      convolution_.sums_weights() ? DataType::f32 : convolution_.places().type,
+                      line, columns, columns, slabs, consumers, 0, 2, 0, false};
+    config.patch_bytes = round_up(2 * line * pitch_ * patch_rows(config), swizzle_period);
+    return {config, ceil_div<int64_t>(written_, convolution_.sums_weights() ? 64 : columns),
+            grouped_ ? 1 : ceil_div<int64_t>(convolution_.read(), line)};
+  }
+
+  void try_results(int line) {
+    for (int columns = 32; columns <= 256 && columns < written_ + 32; columns += 32) {
+      if (grouped_ && columns != line) continue;
+      for (const auto& [consumers, slabs] : {std::pair{3, 1}, {2, 1}, {2, 2}, {3, 2}, {1, 1}}) {
+        if (slabs * columns > (consumers == 3 ? 192 : 320)) continue;
+        HaloDesign design = start(line, columns, slabs, consumers);
+        HaloConfig& config = design.config;
+        if (grouped_) config.width = std::max(int(convolution_.read()), 16);
+        config.mends = grouped_ && convolution_.read() < config.width;
+        const int64_t steps = design.chunks * convolution_.taps();
+        if (design.slices * steps * config.step_bytes() >> 31 != 0) continue;
+        const auto fitting = [&] { return (room - config.weights_at()) / config.step_bytes(); };
+        if (fitting() < steps) {
+          config.weight_stages = std::min(fitting(), 2 * most_stages);
+          if (config.weight_stages < 3) continue;
+        }
+        const int held = config.weight_stages > 0 ? config.weight_stages : int(steps);
+        const int stage = consumers * slabs * config.patch_bytes;
+        config.patch_stages = std::min(
+            2 + (room - config.weights_at() - held * config.step_bytes()) / stage, most_stages);
+        design.shared_bytes = config.weights_at() + held * config.step_bytes();
+        predict_results(design);
+      }
+    }
+  }
+
+  void try_weights(int line) {
+    if (line * across_.taps > 224 || (grouped_ && line != 64)) return;
+    HaloDesign design =
+        start(line, line * int(across_.taps), 1, int(std::min<int64_t>(down_.taps, 3)));
+    HaloConfig& config = design.config;
+    const int stage = HaloConfig::gradient_bytes + config.patch_bytes;
+    config.patch_stages = std::min((room - HaloConfig::barrier_bytes) / stage, most_stages);
+    if (config.patch_stages < 2) return;
+    config.mends = down_.places % (side / 2) != 0 || across_.places % side != 0;
+    design.row_runs = ceil_div<int64_t>(down_.taps, config.consumers);
+    design.slices *= design.chunks * design.row_runs;
+    design.shared_bytes = HaloConfig::barrier_bytes + config.patch_stages * stage;
+    const double steps = 2 * double(ceil_div<int64_t>(down_.places, side / 2)) /
+                         double(ceil_div<int64_t>(down_.places, side));
+    const double each =
+        soft_max(rates.overlap, {config.consumers * steps * product_cycles(config),
+                                 rates.line * (HaloConfig::places + pitch_ * patch_rows(config))});
+    const double turns = share(design, slabs_);
+    note(design, turns * each + rates.storing * config.consumers * config.columns,
+         WeightParts::microseconds(builder_, convolution_, double(design.ranks)));
+  }
+
+  /// A narrow product waits for shared memory.
+  [[nodiscard]] static double product_cycles(const HaloConfig& config) {
+    return std::max(config.width / 2, 20 + config.width / 4) *
+           (config.consumers == 1 ? rates.lone : 1);
+  }
+
+  /// Sets the blocks of a slice, and gives the turns of the busiest multiprocessor.
+  double share(HaloDesign& design, int64_t turns) const {
+    const int sms = builder_.sm_count();
+    design.ranks = std::clamp<int64_t>(sms / design.slices, 1, turns);
+    const int64_t each = ceil_div(turns, design.ranks);
+    design.ranks = ceil_div(turns, each);
+    return double(each * ceil_div<int64_t>(design.slices * design.ranks, sms));
+  }
+
+  void predict_results(HaloDesign design) {
+    const HaloConfig& config = design.config;
+    const int slabs = config.consumers * config.slabs;
+    const double steps = double(design.chunks * convolution_.taps());
+    const double weights = steps * config.step_bytes() / rates.l2_bytes;
+    const bool streams = config.weight_stages > 0;
+    const double storing = rates.storing * config.slabs * config.columns;
+    const double multiplying = slabs * steps * config.line / 16 * product_cycles(config);
+    const double loading =
+        slabs * rates.line * double(design.chunks) * pitch_ * patch_rows(config);
+    // Consumers that share a ring of weights finish together.
+    const double each =
+        soft_max(rates.overlap, {multiplying + (streams ? storing : 0), loading + (streams ? weights : 0),
+                                 multiplying / config.consumers + storing});
+    const double turns = share(design, ceil_div<int64_t>(slabs_, slabs));
+    note(design, turns * each + (streams ? 0 : weights + storing),
+         rates.spreading + builder_.moving(2 * double(design.slices) * steps * config.step_bytes()));
+  }
+
+  void note(HaloDesign design, double cycles, double others) {
+    const double bytes =
+        2 * double(count_elements(convolution_.images().view) + count_elements(convolution_.places()));
+    design.microseconds =
+        rates.start + others +
+        soft_max(rates.overlap, {1e6 * cycles / (rates.clock * builder_.device().clock_hertz),
+                                 builder_.moving(bytes)});
+    designs_.push_back(design);
+  }
+
+  [[nodiscard]] uint32_t read_step(const HaloConfig& config) const {
+    return grouped_ ? config.line : 0;
+  }
+
+  Operand add_weights(const HaloDesign& design) {
+    const HaloConfig& config = design.config;
+    const int64_t bytes = design.slices * design.chunks * convolution_.taps() * config.step_bytes();
+    const Operand weights = builder_.reserve_bytes(bytes);
+    HaloWeightsParams params{.geometry = {},
+                             .width = Divisor(config.width),
+                             .line_units = Divisor(config.line / 8),
+                             .taps = {{}, Divisor(down_.taps), Divisor(across_.taps)},
+                             .chunks = Divisor(design.chunks),
+                             .columns = uint32_t(config.columns),
+                             .read_step = read_step(config),
+                             .units = uint32_t(bytes / 16),
+                             .weights = {}};
+    set_geometry(builder_, params.geometry, convolution_);
+    builder_.bind(params.weights, weights);
+    builder_.emit(halo_weights_source(),
+                  {.blocks = ceil_div<unsigned>(params.units, HaloWeightsParams::threads),
+                   .threads = HaloWeightsParams::threads},
+                  builder_.parameter(params));
+    return weights;
+  }
+
+  void set_map(TensorMap& map, const Operand& operand, int channels, int positions, int rows) {
+    TensorMapSpec spec = swizzled_map(tensor(certain(by_positions(operand))), operand.view.type,
+                                      positions, 2 * channels);
+    spec.box[2] = rows;
+    builder_.plan.device->encode(map, spec);
+    builder_.bind(map, operand);
+  }
+
+  void add_design(const HaloDesign& design) {
+    const HaloConfig& config = design.config;
+    const std::optional<Operand> weights =
+        convolution_.sums_weights() ? std::nullopt : std::optional(add_weights(design));
+    Params params{};
+    set_geometry(builder_, params.geometry, convolution_);
+    set_map(params.patches, convolution_.images(), config.line, pitch_, patch_rows(config));
+    params.slabs[1] = Divisor(ceil_div<int64_t>(down_.places, side));
+    params.slabs[2] = Divisor(ceil_div<int64_t>(across_.places, side));
+    params.slices = Divisor(design.slices);
+    params.chunks = Divisor(design.chunks);
+    params.row_runs = Divisor(design.row_runs);
+    params.all_slabs = uint32_t(slabs_);
+    params.ranks = uint32_t(design.ranks);
+    params.read_step = read_step(config);
+    params.pitch = pitch_;
+    params.patch_lines = pitch_ * patch_rows(config);
+    const auto emit = [&](const EpilogueSource* epilogue, std::size_t bytes) {
+      builder_.emit(halo_source(config, epilogue),
+                    {.blocks = unsigned(design.slices * design.ranks),
+                     .threads = unsigned(config.threads()),
+                     .shared_bytes = unsigned(design.shared_bytes)},
+                    cut_to_size(builder_, params, bytes));
+    };
+    if (weights) {
+      set_map(params.places, convolution_.arrays.d, config.panel(), side, 2);
+      builder_.bind(params.weights, *weights);
+      const GemmProblem problem = certain(direct_epilogue(convolution_));
+      const EpilogueSource epilogue = epilogue_source(problem, false);
+      return emit(&epilogue, set_epilogue(builder_, params.epilogue, problem, {}, false));
+    }
+    set_map(params.places, convolution_.arrays.a, 64, side, side);
+    const WeightParts parts(builder_, convolution_, design.ranks);
+    parts.set(params.partials);
+    emit(nullptr, sizeof(LinearParams));
+    parts.add_sum();
+  }
+
+  static constexpr int room = sm_shared_bytes(hopper) - reserved_shared_bytes;
+
+  ConvBuilder& builder_;
+  const Convolution& convolution_;
+  const Sweep& down_;
+  const Sweep& across_;
+  bool grouped_;
+  int64_t written_;  ///< By all groups.
+  int64_t slabs_;
+  int pitch_;
+  std::vector<HaloDesign> designs_;
+};
+
+}  // namespace
+
+void add_halos(ConvBuilder& builder, const Convolution& convolution) {
+  const bool sums_weights = convolution.sums_weights();
+  if (builder.tuning.architecture != hopper || bytes_of(convolution.images().view.type) != 2)
+    throw Error("The halo kernels take only types of 16 bits, on Hopper.");
+  const auto is_near = [&](const Sweep& sweep) {
+    return (sweep.stride == 1 || convolution.pass == ConvPass::grad_input) &&
+           (sweep.taps - 1) * sweep.dilation <= most_reach && sweep.dilation <= most_reach;
+  };
+  if (convolution.axes != 2 || !std::ranges::all_of(convolution.sweeps, is_near) ||
+      count_phases(convolution) > most_phases)
+    throw Error("The halo kernels take short filters in two dimensions, with a stride of 1.");
+  if (convolution.groups() > 1 && convolution.read() != convolution.written())
+    throw Error("In the halo kernels, a group reads as many channels as it writes.");
+  with_direct_result(builder, convolution, true, [&](Convolution own) {
+    const auto make_fit = [&](const char* name, Operand& operand) {
+      if (!by_positions(operand))
+        operand = builder.copy(name, operand, {.multiples = {1, 1, 1, 1, 1, 8}});
+    };
+    make_fit(own.pass == ConvPass::grad_input ? "dy" : "x", own.images());
+    if (sums_weights) make_fit("dy", own.arrays.a);
+    for (const Convolution& phase : phases_of(own)) {
+      if (phase.taps() == 0) {
+        add_plain(builder, phase);
+        continue;
+      }
+      const Operand& result = phase.arrays.d;
+      if (!sums_weights && (bytes_of(result.view.type) != 2 || !by_positions(result) ||
+                            phase.groups() * phase.written() % 8 != 0))
+        throw Error("The halo kernels store only aligned vectors of channels, of 16 bits.");
+      Halos(builder, phase).add();
+    }
+  });
+}
+
+}  // namespace estoc::ops

@@ -1,0 +1,195 @@
+// Chooses a sliding kernel's strips and warps, and builds its launches.
+#include <numeric>
+
+#include "ops/conv/direct.hpp"
+#include "ops/conv/methods.hpp"
+#include "ops/conv/operations.hpp"
+#include "ops/conv/sources.hpp"
+#include "ops/gemm/cost.hpp"
+#include "ops/gemm/epilogue.hpp"
+
+namespace estoc::ops {
+namespace {
+
+using convolution::SlidingConfig;
+using runtime::text;
+using Params = convolution::SlidingParams<AnyEpilogue>;
+
+constexpr int most_taps = 16;
+constexpr int widest_load = 8;  ///< In bytes.
+constexpr int working_registers = 40;
+
+/// In a warp's instructions, of which each of four schedulers issues `issue` in a cycle.
+constexpr struct {
+  double load = 3;
+  double store = 3;
+  double step = 30;
+  double piece = 100;
+  double weight = 4;
+  double issue = 0.8;
+  double latency = 1100;  ///< In cycles.
+  double overlap = 3;
+  double start = 2;  ///< In µs.
+} rates;
+
+struct SlidingDesign {
+  SlidingConfig config;
+  int64_t slices = 0;
+  int64_t strips = 0;
+  int64_t all_rows = 0;
+  int64_t warp_rows = 0;
+  int64_t ranks = 0;
+  int shared_bytes = 0;
+  double microseconds = 0;
+};
+
+/// Whether so many neighbouring channels form aligned vectors.
+bool has_runs(const ArrayView& view, int channels) {
+  const std::optional<Operand> flat = flattened({view, 0}, {{{0}, {4}, {5}, {1, 2}}});
+  if (!flat) return false;
+  const auto& strides = flat->view.strides;
+  return strides[3] == 1 && misalignment(view) % (channels * bytes_of(view.type)) == 0 &&
+         (strides[0] | strides[1] | strides[2] | flat->view.extents[3]) % channels == 0;
+}
+
+int registers_of(const SlidingConfig& config, bool sums_weights) {
+  const int size = bytes_of(config.type);
+  return config.channels * (config.weights() + config.depth() * config.run) +
+         config.length() * config.read() * (4 + config.stride[0] * size) / 4 +
+         (sums_weights ? config.run * config.channels * size / 4 : 0) + working_registers;
+}
+
+SlidingDesign design_of(const ConvBuilder& builder, const Convolution& convolution,
+                        const SlidingConfig& config) {
+  const bool sums_weights = convolution.sums_weights();
+  const ArrayView& places = convolution.places();
+  const int64_t rows = places.extents[4];
+  SlidingDesign design{config};
+  design.slices = ceil_div<int64_t>(convolution.groups() * config.group,
+                                    int64_t{config.lanes} * config.channels);
+  design.strips = ceil_div<int64_t>(places.extents[5], config.run);
+  design.all_rows = ceil_div<int64_t>(places.extents[0] * design.strips, 32 / config.lanes) * rows;
+  design.warp_rows = ceil_div(
+      design.all_rows, std::max<int64_t>(builder.sm_count() / design.slices, 1) * config.warps);
+  design.ranks = ceil_div(design.all_rows, design.warp_rows * config.warps);
+  const int count = config.channels * config.weights();
+  design.shared_bytes = 4 * (sums_weights ? 32 * config.warps : config.lanes) * (count + 1);
+
+  const auto each = double(design.warp_rows);
+  const double pieces = 1 + (each - double(std::gcd(design.warp_rows, rows))) / double(rows);
+  const double steps = each + pieces * (config.depth() - 1);
+  const double step =
+      rates.step + config.stride[0] * config.length() * (rates.load + config.read()) +
+      (sums_weights ? config.run * (rates.load + config.depth() * config.channels) : 0);
+  const double row = config.run * (count + (sums_weights ? 0 : rates.store + config.channels / 2.0));
+  const double issuing = (steps * step + each * row + pieces * rates.piece + count * rates.weight) *
+                         config.warps / 4 / rates.issue;
+  const double waiting = (steps + 2) * rates.latency;
+  const double waves = double(ceil_div<int64_t>(design.slices * design.ranks, builder.sm_count()));
+  const double each_cycle = 1e6 * waves / builder.device().clock_hertz;
+  const double bytes = double(count_elements(convolution.images().view)) * bytes_of(config.type) +
+                       double(count_elements(places)) * bytes_of(places.type);
+  design.microseconds =
+      rates.start +
+      soft_max(rates.overlap, {each_cycle * issuing, each_cycle * waiting, builder.moving(bytes)}) +
+      (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
+  return design;
+}
+
+std::vector<SlidingDesign> list_designs(const ConvBuilder& builder,
+                                        const Convolution& convolution) {
+  const bool sums_weights = convolution.sums_weights();
+  const ArrayView& images = convolution.images().view;
+  const Sweep& down = convolution.sweeps[1];
+  const Sweep& across = convolution.sweeps[2];
+  SlidingConfig config{images.type,
+                       sums_weights ? DataType::f32 : convolution.places().type,
+                       int(convolution.read()),
+                       0,
+                       0,
+                       {int(down.taps), int(across.taps)},
+                       {int(down.stride), int(across.stride)},
+                       0,
+                       0,
+false, images.strides[5], convolution.places().strides[5]};
+  const int room = sm_shared_bytes(builder.tuning.architecture) - reserved_shared_bytes;
+  std::vector<SlidingDesign> all;
+  for (config.channels = 2; config.read() * bytes_of(config.type) <= widest_load;
+       config.channels *= 2) {
+    if (!has_runs(images, config.read()) || !has_runs(convolution.places(), config.channels)) break;
+    for (config.run = 1; config.run <= 8 && config.length() <= 32; ++config.run) {
+      const int registers = registers_of(config, sums_weights);
+      config.warps = std::min(sm_registers / 128 / registers * 4, 24);
+      config.ragged = across.places % config.run != 0;
+      for (config.lanes = 32; config.lanes >= 16 && registers < 256; config.lanes /= 2) {
+        const SlidingDesign design = design_of(builder, convolution, config);
+        if (design.shared_bytes <= room) all.push_back(design);
+      }
+    }
+  }
+  return all;
+}
+
+void add_launch(ConvBuilder& builder, const Convolution& convolution) {
+  std::vector<SlidingDesign> designs = list_designs(builder, convolution);
+  if (designs.empty())
+    throw Error("The sliding kernels need aligned pairs of channels, and registers for the filter.");
+  std::ranges::stable_sort(designs, {}, &SlidingDesign::microseconds);  // LAB
+  const std::size_t pick = builder.tuning.max_sms >= 1000 ? builder.tuning.max_sms - 1000 : 0;  // LAB
+  if (pick >= designs.size()) throw Error("LAB");  // LAB
+  designs = {designs[pick]};  // LAB
+  const SlidingDesign design = std::ranges::min(designs, {}, &SlidingDesign::microseconds);
+  const SlidingConfig& config = design.config;
+  builder.offer({{.operation = sliding_operation,
+                  .predicted_microseconds = design.microseconds,
+                  .description = text(sliding_operation, ", strips of ", config.run, " places, ",
+                                      config.lanes, "x", config.channels, " channels, ",
+                                      config.warps, " warps"),
+                  .config = "convolution::" + config_source(config)}});
+  Params params{};
+  params.slices = Divisor(design.slices);
+  params.strips = Divisor(design.strips);
+  params.rows = Divisor(convolution.places().extents[4]);
+  params.all_rows = uint32_t(design.all_rows);
+  params.warp_rows = uint32_t(design.warp_rows);
+  set_geometry(builder, params.geometry, convolution);
+  const auto emit = [&](const EpilogueSource* epilogue, std::size_t bytes) {
+    builder.emit(sliding_source(config, epilogue),
+                 {.blocks = unsigned(design.slices * design.ranks),
+                  .threads = 32U * config.warps,
+                  .shared_bytes = unsigned(design.shared_bytes)},
+                 cut_to_size(builder, params, bytes));
+  };
+  if (!convolution.sums_weights()) {
+    const GemmProblem problem = certain(direct_epilogue(convolution));
+    const EpilogueSource epilogue = epilogue_source(problem, false);
+    return emit(&epilogue, set_epilogue(builder, params.epilogue, problem, {}, false));
+  }
+  const WeightParts parts(builder, convolution, design.ranks);
+  parts.set(params.partials);
+  emit(nullptr, sizeof(LinearParams));
+  parts.add_sum();
+}
+
+}  // namespace
+
+void add_sliding(ConvBuilder& builder, const Convolution& convolution) {
+  if (bytes_of(convolution.images().view.type) == 1)
+    throw Error("The sliding kernels take no type of 8 bits.");
+  if (convolution.read() != convolution.written() || 4 % convolution.read() != 0)
+    throw Error("In the sliding kernels, a group reads and writes 1, 2 or 4 channels.");
+  const auto is_near = [](const Sweep& sweep) {
+    return sweep.taps <= most_taps && sweep.stride <= sweep.taps && sweep.dilation == 1;
+  };
+  if (convolution.axes > 2 || !std::ranges::all_of(convolution.sweeps, is_near) ||
+      count_phases(convolution) > most_phases) {
+    throw Error(
+        "The sliding kernels take short filters in up to two dimensions, whose taps leave no "
+        "position out.");
+  }
+  with_direct_result(builder, convolution, true, [&](const Convolution& own) {
+    for (const Convolution& phase : phases_of(own)) add_launch(builder, phase);
+  });
+}
+
+}  // namespace estoc::ops
