@@ -158,12 +158,8 @@ def bind(name: str, arguments: Sequence[Any], named: Call) -> Call:
         raise _native.Error(
             f"{name}: args has type {type(call['args']).__name__}; it must be a tuple or a list"
         )
-    second = "w" if name == "conv" else "dy"
-    if isinstance(call.get(second), (tuple, list)):
-        raise _native.Error(
-            f"{name}: {second} has type {type(call[second]).__name__}; it must be one array, as a "
-            "convolution takes no second product for gating"
-        )
+    if isinstance(call.get("w" if name == "conv" else "dy"), (tuple, list)):
+        call.pop("epilogue", None)  # The library refuses the call, and the epilogue is not to blame.
     if "epilogue" in call and not isinstance(call.get("a"), (tuple, list)):
         call["epilogue"] = record(
             call["epilogue"], count_products(call) + len(call.get("args", ()))

@@ -31,16 +31,33 @@ double step_instructions(const TinyConfig& config) {
          reading(config.m, config.a) + reading(config.n, config.b);
 }
 
+/// A thread's instructions for a warp's patch of K.
+double patch_instructions(const TinyConfig& config) {
+  const auto reading = [&](const TinyOperand& input) {
+    if ((input.lines | input.length) % 8 == 0) return 4;
+    return input.turned || config.k % 2 != 0 ? 16 : 8;
+  };
+  return reading(config.a) + reading(config.b);
+}
+
+/// Those of all threads, to multiply one matrix.
+double product_instructions(const TinyConfig& config) {
+  return config.tiles() * (config.tensor_cores ? 32 * ceil_div(config.k, TinyConfig::patch) *
+                                                     patch_instructions(config)
+                                               : config.k * step_instructions(config));
+}
+
 /// The thread's tile that wastes least, of those that give a block enough threads.
 void choose_tile(TinyConfig& config, int m, int n) {
   const int size = bytes_of(config.a.type);
   const auto run = [&](int extent) { return std::gcd(extent, std::min(4, unit / size)); };
   config.k_run = run(config.k);
-  const int rows = size <= 4 && m * n > 32 * 32 ? 8 : 4;
+  const int lab = getenv("TT") ? atoi(getenv("TT")) : 0;  // LAB
+  const int rows = (size <= 4 || lab > 0) && m * n > 32 * 32 ? 8 : 4;
   double least = std::numeric_limits<double>::infinity();
   TinyConfig trial = config;
   for (trial.m = {m, run(m), run(m)}; trial.m.tile <= rows; trial.m.tile += trial.m.run) {
-    for (trial.n = {n, run(n), run(n)}; trial.n.tile <= 4; trial.n.tile += trial.n.run) {
+    for (trial.n = {n, run(n), run(n)}; trial.n.tile <= (lab > 1 ? lab : 4); trial.n.tile += trial.n.run) {
       const double cost = trial.tiles() * step_instructions(trial);
       if (cost >= least || trial.tiles() > most_threads) continue;
       least = cost;
@@ -131,7 +148,7 @@ double place_for_warps(TinyConfig& config) {
   for (TinyOperand* operand : {&config.a, &config.b, &config.c, &config.d}) {
     operand->group_gap = operand->length % 16 == 0 ? 8 * bytes_of(operand->type) : 0;
   }
-  return config.tiles() * 8 * (ceil_div(config.k, TinyConfig::patch) + 1);
+  return config.tiles() * (ceil_div(config.k, TinyConfig::patch) * patch_instructions(config) + 8);
 }
 
 void fill_block(TinyConfig& config) {
@@ -195,16 +212,16 @@ TinyDesign::TinyDesign(const GemmProblem& piece, bool pointers)
   config.d = operand_for(problem.d.view, pointers);
   config.c = problem.c ? operand_for(problem.c->view, pointers) : TinyOperand{config.d.type};
 
-  constexpr int patch = TinyConfig::patch;
-  config.tensor_cores = bytes_of(config.a.type) == 2 && (m | n | config.k) % 8 == 0 && m * n > 64;
-  if (config.tensor_cores) {
-    config.m = {m, patch, 8};
-    config.n = {n, patch, 8};
-    wavefronts = place_for_warps(config);
-  } else {
-    choose_tile(config, m, n);
-    wavefronts = place_for_threads(config);
-  }
+  TinyConfig by_warps = config;
+  by_warps.tensor_cores = true;
+  by_warps.m = {m, TinyConfig::patch, 8};
+  by_warps.n = {n, TinyConfig::patch, 8};
+  choose_tile(config, m, n);
+  const double lab = getenv("TW") ? atof(getenv("TW")) : 1;  // LAB
+  if (bytes_of(config.a.type) == 2 && m * n > 64 &&
+      lab * product_instructions(by_warps) < product_instructions(config))
+    config = by_warps;
+  wavefronts = config.tensor_cores ? place_for_warps(config) : place_for_threads(config);
 
   fill_block(config);
   const auto room = [&](const TinyOperand& operand) {
@@ -241,7 +258,7 @@ double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
   add(config.d, problem.d);
   if (problem.c) add(config.c, *problem.c);
   const double steps = double(config.tiles()) * config.k;
-  instructions += steps * (config.tensor_cores ? 16 : step_instructions(config));
+  instructions += product_instructions(config);
   double doubles = 0;
   if (config.a.type == DataType::f64 || config.a.type == DataType::c128) {
     // Without the tensor cores, doubles have half their rate.

@@ -95,13 +95,13 @@ struct TinyThreadTile {
   }
 };
 
-/// For 16 bits, where M, N and K are multiples of 8.
+/// For 16 bits.
 template <TinyConfig config>
 struct TinyWarpTile {
   using Sum = float;
   static constexpr int rows = 2;
   static constexpr int columns = 4;
-  static constexpr int run = 2;
+  static constexpr int run = 2 - config.n.extent % 2;
   static constexpr int patch = TinyConfig::patch;
 
   Sum sums[rows][columns] = {};
@@ -111,7 +111,7 @@ struct TinyWarpTile {
   }
 
   ESTOC_DEVICE static uint32_t column(TinyTile tile, int index) {
-    return tile.n * patch + 8 * (index / run) + isa::lane() % 4 * run;
+    return tile.n * patch + 8 * (index / 2) + isa::lane() % 4 * 2 + index % 2;
   }
 
   ESTOC_DEVICE void multiply(TinyTile tile) {
@@ -125,13 +125,41 @@ struct TinyWarpTile {
     }
     ESTOC_UNROLL
     for (int index = 0; index < 8; ++index)
-      sums[index / 2 % 2][index / 4 * run + index % 2] = halves[index / 4][index % 4];
+      sums[index / 2 % 2][index / 4 * 2 + index % 2] = halves[index / 4][index % 4];
   }
 
  private:
   /// Two halves of the side for the first half of K, and then for the second, or zeros.
   template <TinyOperand operand, TinySide Side>
   ESTOC_DEVICE static Vector<uint32_t, 4> read(uint32_t matrix, uint32_t own, int k) {
+    if constexpr ((operand.lines | operand.length) % 8 == 0) {
+      return read_matrices<operand, Side>(matrix, own, k);
+    } else {
+      return gather<operand, Side>(matrix, own, k);
+    }
+  }
+
+  /// Lines that do not start at multiples of 16 bytes are read in pairs, or singly.
+  template <TinyOperand operand, TinySide side>
+  ESTOC_DEVICE static Vector<uint32_t, 4> gather(uint32_t matrix, uint32_t own, int k) {
+    constexpr int count = operand.turned || config.k % 2 != 0 ? 1 : 2;
+    Vector<Vector<TypeOf<operand.type>, count>, 8 / count> runs{};
+    ESTOC_UNROLL
+    for (int index = 0; index < 8; index += count) {
+      const uint32_t place =
+          lesser<uint32_t>(own * patch + index / 2 % 2 * 8 + isa::lane() / 4, side.extent - 1);
+      const int first = k + index / 4 * 8 + index % 2;
+      const uint32_t depth = first + isa::lane() % 4 * 2;
+      if (first + 6 < config.k || depth < config.k) {
+        runs[index / count] = tiny_run<operand, count>(matrix, operand.turned ? depth : place,
+                                                       operand.turned ? place : depth);
+      }
+    }
+    return bits_as<Vector<uint32_t, 4>>(runs);
+  }
+
+  template <TinyOperand operand, TinySide Side>
+  ESTOC_DEVICE static Vector<uint32_t, 4> read_matrices(uint32_t matrix, uint32_t own, int k) {
     constexpr TinySide side = Side;
     const bool is_cut = k + patch > config.k;
     const uint32_t place = side.clamped(own * patch + isa::lane() / 8 % 2 * 8);
