@@ -14,6 +14,7 @@ namespace {
 
 using convolution::HaloConfig;
 using convolution::HaloWeightsParams;
+using convolution::ThinLines;
 using runtime::text;
 using Params = convolution::HaloParams<AnyEpilogue>;
 
@@ -26,6 +27,7 @@ constexpr int swizzle_period = 1024;
 constexpr struct {
   double clock = 0.8;     ///< The share of the boost clock that a load of products leaves.
   double line = 3;        ///< Cycles, for TMA to load one.
+  double thin_line = 1.5;
   double l2_bytes = 40;   ///< In a cycle.
   double storing = 6;     ///< Cycles, for each column of a slab.
   double lone = 1.15;     ///< One consumer leaves gaps between its steps.
@@ -55,6 +57,23 @@ std::optional<Operand> by_positions(const Operand& operand) {
   return flat;
 }
 
+/// None, unless threads can copy all channels from one place to the next as words of one unit.
+ThinLines thin_lines(const Convolution& convolution) {
+  const ArrayView& images = convolution.images().view;
+  const Sweep& across = convolution.sweeps[2];
+  const int64_t elements = across.stride * convolution.read();
+  const bool dense = (images.extents[2] == 1 || images.strides[2] == 1) &&
+                     images.strides[5] == convolution.read() && images.strides[4] >= 0 &&
+                     images.strides[4] >> 24 == 0;
+  if (convolution.groups() > 1 || convolution.pass == ConvPass::grad_input || !dense ||
+      elements > 8 || across.dilation > 1 || across.size % across.stride != 0 ||
+      (elements | images.strides[0] | images.strides[4] | misalignment(images) / 2) % 2 != 0)
+    return {};
+  const int64_t lead = (across.first % across.stride + across.stride) % across.stride;
+  return {int(elements), int((across.first - lead) / across.stride),
+          int(lead * convolution.read()), int(across.size / across.stride)};
+}
+
 class Halos {
  public:
   Halos(ConvBuilder& builder, const Convolution& convolution)
@@ -66,10 +85,12 @@ class Halos {
         written_(convolution.groups() * convolution.written()),
         slabs_(convolution.places().extents[0] * ceil_div<int64_t>(down_.places, side) *
                ceil_div<int64_t>(across_.places, side)),
-        pitch_(side + int((across_.taps - 1) * across_.dilation)) {}
+        thin_(thin_lines(convolution)),
+        units_(is_thin() ? round_up(ceil_div(thin_.lead + int(across_.taps * convolution.read()), thin_.elements), 2) : 0),
+        pitch_(side + (is_thin() ? units_ - 1 : int((across_.taps - 1) * across_.dilation))) {}
 
   void add() {
-    for (const int line : {64, 32}) {
+    for (const int line : is_thin() ? std::vector{8 * units_} : std::vector{64, 32}) {
       if (grouped_ && line % convolution_.read() != 0) continue;
       if (convolution_.sums_weights()) {
         try_weights(line);
@@ -93,17 +114,25 @@ class Halos {
   }
 
  private:
-  /// The rows of a patch for so many rows of taps.
+  [[nodiscard]] bool is_thin() const { return thin_.elements > 0; }
+  [[nodiscard]] int64_t row_taps() const { return is_thin() ? 1 : across_.taps; }
+  [[nodiscard]] int64_t steps(const HaloDesign& design) const { return design.chunks * down_.taps * row_taps(); }
+
   [[nodiscard]] int patch_rows(const HaloConfig& config) const {
-    const int64_t taps = convolution_.sums_weights() ? config.consumers : down_.taps;
-    return side + int((taps - 1) * down_.dilation);
+    const int64_t taps = convolution_.sums_weights() && !is_thin() ? config.consumers : down_.taps;
+    return int((side - 1) * down_.stride + (taps - 1) * down_.dilation + 1);
+  }
+
+  /// The cycles to load one patch.
+  [[nodiscard]] double patch_cycles(const HaloConfig& config) const {
+    return (is_thin() ? rates.thin_line : rates.line) * pitch_ * patch_rows(config);
   }
 
   [[nodiscard]] HaloDesign start(int line, int columns, int slabs, int consumers) const {
     HaloConfig config{convolution_.images().view.type,
                       convolution_.sums_weights() ? DataType::f32 : convolution_.places().type,
-                      line, columns, columns, slabs, consumers, 0, 2, 0, false};
-    config.patch_bytes = round_up(2 * line * pitch_ * patch_rows(config), swizzle_period);
+                      line, columns, columns, slabs, consumers, 0, 2, 0, false, thin_.elements / 2};
+    config.patch_bytes = round_up(config.line_bytes() * pitch_ * patch_rows(config), swizzle_period);
     return {config, ceil_div<int64_t>(written_, convolution_.sums_weights() ? 64 : columns),
             grouped_ ? 1 : ceil_div<int64_t>(convolution_.read(), line)};
   }
@@ -116,8 +145,8 @@ class Halos {
         HaloDesign design = start(line, columns, slabs, consumers);
         HaloConfig& config = design.config;
         if (grouped_) config.width = std::max(int(convolution_.read()), 16);
-        config.mends = grouped_ && convolution_.read() < config.width;
-        const int64_t steps = design.chunks * convolution_.taps();
+        config.mends = is_thin() || (grouped_ && convolution_.read() < config.width);
+        const int64_t steps = this->steps(design);
         if (design.slices * steps * config.step_bytes() >> 31 != 0) continue;
         const auto fitting = [&] { return (room - config.weights_at()) / config.step_bytes(); };
         if (fitting() < steps) {
@@ -135,22 +164,23 @@ class Halos {
   }
 
   void try_weights(int line) {
-    if (line * across_.taps > 224 || (grouped_ && line != 64)) return;
-    HaloDesign design =
+    HaloDesign design = is_thin() ? start(line, line / 2 * int(down_.taps), 1, 2) :
         start(line, line * int(across_.taps), 1, int(std::min<int64_t>(down_.taps, 3)));
     HaloConfig& config = design.config;
+    if (config.columns > 224 || (grouped_ && line != 64)) return;
+    if (is_thin()) config.width = 8 * int(down_.taps);
     const int stage = HaloConfig::gradient_bytes + config.patch_bytes;
     config.patch_stages = std::min((room - HaloConfig::barrier_bytes) / stage, most_stages);
     if (config.patch_stages < 2) return;
     config.mends = down_.places % (side / 2) != 0 || across_.places % side != 0;
-    design.row_runs = ceil_div<int64_t>(down_.taps, config.consumers);
+    if (!is_thin()) design.row_runs = ceil_div<int64_t>(down_.taps, config.consumers);
     design.slices *= design.chunks * design.row_runs;
     design.shared_bytes = HaloConfig::barrier_bytes + config.patch_stages * stage;
     const double steps = 2 * double(ceil_div<int64_t>(down_.places, side / 2)) /
                          double(ceil_div<int64_t>(down_.places, side));
     const double each =
-        soft_max(rates.overlap, {config.consumers * steps * product_cycles(config),
-                                 rates.line * (HaloConfig::places + pitch_ * patch_rows(config))});
+        soft_max(rates.overlap, {config.consumers * steps * config.columns / config.width * product_cycles(config),
+                                 rates.line * HaloConfig::places + patch_cycles(config)});
     const double turns = share(design, slabs_);
     note(design, turns * each + rates.storing * config.consumers * config.columns,
          WeightParts::microseconds(builder_, convolution_, double(design.ranks)));
@@ -174,13 +204,13 @@ class Halos {
   void predict_results(HaloDesign design) {
     const HaloConfig& config = design.config;
     const int slabs = config.consumers * config.slabs;
-    const double steps = double(design.chunks * convolution_.taps());
+    const double steps = double(this->steps(design));
     const double weights = steps * config.step_bytes() / rates.l2_bytes;
     const bool streams = config.weight_stages > 0;
     const double storing = rates.storing * config.slabs * config.columns;
     const double multiplying = slabs * steps * config.line / 16 * product_cycles(config);
     const double loading =
-        slabs * rates.line * double(design.chunks) * pitch_ * patch_rows(config);
+        slabs * double(design.chunks) * patch_cycles(config);
     // Consumers that share a ring of weights finish together.
     const double each =
         soft_max(rates.overlap, {multiplying + (streams ? storing : 0), loading + (streams ? weights : 0),
@@ -206,14 +236,14 @@ class Halos {
 
   Operand add_weights(const HaloDesign& design) {
     const HaloConfig& config = design.config;
-    const int64_t bytes = design.slices * design.chunks * convolution_.taps() * config.step_bytes();
+    const int64_t bytes = design.slices * steps(design) * config.step_bytes();
     const Operand weights = builder_.reserve_bytes(bytes);
     HaloWeightsParams params{.geometry = {},
                              .width = Divisor(config.width),
                              .line_units = Divisor(config.line / 8),
-                             .taps = {{}, Divisor(down_.taps), Divisor(across_.taps)},
+                             .taps = {{}, Divisor(down_.taps), Divisor(row_taps())},
                              .chunks = Divisor(design.chunks),
-                             .columns = uint32_t(config.columns),
+                             .thin = thin_, .columns = uint32_t(config.columns),
                              .read_step = read_step(config),
                              .units = uint32_t(bytes / 16),
                              .weights = {}};
@@ -240,7 +270,7 @@ class Halos {
         convolution_.sums_weights() ? std::nullopt : std::optional(add_weights(design));
     Params params{};
     set_geometry(builder_, params.geometry, convolution_);
-    set_map(params.patches, convolution_.images(), config.line, pitch_, patch_rows(config));
+    if (!is_thin()) set_map(params.patches, convolution_.images(), config.line, pitch_, patch_rows(config));
     params.slabs[1] = Divisor(ceil_div<int64_t>(down_.places, side));
     params.slabs[2] = Divisor(ceil_div<int64_t>(across_.places, side));
     params.slices = Divisor(design.slices);
@@ -249,7 +279,8 @@ class Halos {
     params.all_slabs = uint32_t(slabs_);
     params.ranks = uint32_t(design.ranks);
     params.read_step = read_step(config);
-    params.pitch = pitch_;
+    params.pitch = Divisor(pitch_);
+    params.thin = thin_;
     params.patch_lines = pitch_ * patch_rows(config);
     const auto emit = [&](const EpilogueSource* epilogue, std::size_t bytes) {
       builder_.emit(halo_source(config, epilogue),
@@ -281,6 +312,8 @@ class Halos {
   bool grouped_;
   int64_t written_;  ///< By all groups.
   int64_t slabs_;
+  ThinLines thin_;
+  int units_;  ///< Of a row of taps, if lines are thin.
   int pitch_;
   std::vector<HaloDesign> designs_;
 };
@@ -291,13 +324,14 @@ void add_halos(ConvBuilder& builder, const Convolution& convolution) {
   const bool sums_weights = convolution.sums_weights();
   if (builder.tuning.architecture != hopper || bytes_of(convolution.images().view.type) != 2)
     throw Error("The halo kernels take only types of 16 bits, on Hopper.");
+  const bool thin = thin_lines(convolution).elements > 0;
   const auto is_near = [&](const Sweep& sweep) {
-    return (sweep.stride == 1 || convolution.pass == ConvPass::grad_input) &&
+    return (sweep.stride <= (thin ? 8 : 1) || convolution.pass == ConvPass::grad_input) &&
            (sweep.taps - 1) * sweep.dilation <= most_reach && sweep.dilation <= most_reach;
   };
   if (convolution.axes != 2 || !std::ranges::all_of(convolution.sweeps, is_near) ||
       count_phases(convolution) > most_phases)
-    throw Error("The halo kernels take short filters in two dimensions, with a stride of 1.");
+    throw Error("The halo kernels take short filters in two dimensions, with a stride of 1 but for a stem.");
   if (convolution.groups() > 1 && convolution.read() != convolution.written())
     throw Error("In the halo kernels, a group reads as many channels as it writes.");
   with_direct_result(builder, convolution, true, [&](Convolution own) {
@@ -305,7 +339,7 @@ void add_halos(ConvBuilder& builder, const Convolution& convolution) {
       if (!by_positions(operand))
         operand = builder.copy(name, operand, {.multiples = {1, 1, 1, 1, 1, 8}});
     };
-    make_fit(own.pass == ConvPass::grad_input ? "dy" : "x", own.images());
+    if (!thin) make_fit(own.pass == ConvPass::grad_input ? "dy" : "x", own.images());
     if (sums_weights) make_fit("dy", own.arrays.a);
     for (const Convolution& phase : phases_of(own)) {
       if (phase.taps() == 0) {

@@ -42,7 +42,7 @@ std::string config_source(const convolution::HaloConfig& config) {
   return text("HaloConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
               config.line, ", ", config.columns, ", ", config.width, ", ", config.slabs, ", ",
               config.consumers, ", ", config.patch_bytes, ", ", config.patch_stages, ", ",
-              config.weight_stages, config.mends ? ", true}" : ", false}");
+              config.weight_stages, config.mends ? ", true, " : ", false, ", config.thin_words, "}");
 }
 
 std::string config_source(const convolution::SlidingConfig& config) {

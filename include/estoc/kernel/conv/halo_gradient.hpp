@@ -1,5 +1,6 @@
 // The halo kernel for a weight gradient. Places are K, and each consumer keeps the sums of one row
-// of taps, whose windows are panels of one operand that start a tap apart.
+// of taps, whose windows are panels of one operand that start a tap apart. With thin lines it
+// keeps those of half of the units, each through all rows of taps.
 #pragma once
 
 #include "estoc/kernel/conv/halo_loop.hpp"
@@ -9,8 +10,11 @@ namespace estoc::convolution {
 template <HaloConfig config, class Params>
 class HaloGradient {
   static constexpr int side = HaloConfig::side;
-  static constexpr int line_bytes = 2 * config.line;
+  static constexpr int line_bytes = config.line_bytes();
+  static constexpr bool thin = config.thin_words > 0;
+  static constexpr int loaders = thin ? 128 : 1;
   static constexpr int gradient_bytes = HaloConfig::gradient_bytes;
+  static constexpr int stage_bytes = gradient_bytes + config.patch_bytes;
   using T = TypeOf<config.type>;
   using Sums = float[config.columns / 2];
 
@@ -26,17 +30,17 @@ class HaloGradient {
   }
 
   ESTOC_DEVICE void run() {
-    const int rows =
+    const int rows = thin ? config.consumers :
         lesser(int(params_.geometry.filter.extents[4]) - first_row_, int{config.consumers});
     if (threadIdx.x == 0) {
       ring_.init(4 * rows);
       isa::fence_barrier_init();
-      isa::prefetch_map(params_.patches);
+      if constexpr (!thin) isa::prefetch_map(params_.patches);
       isa::prefetch_map(params_.places);
     }
-    take_halo_roles<config>(
+    take_halo_roles<config>(config.patch_stages * stage_bytes,
         [&](uint32_t producer) {
-          if (producer == 0) load();
+          if (thin || (producer == 0 && isa::elect())) load();
         },
         [&](int consumer, int member) {
           if (consumer >= rows) return;
@@ -46,8 +50,7 @@ class HaloGradient {
           const int written = first_written_ + 16 * member + int(isa::lane() / 4);
           if constexpr (config.mends) {
             mend_sums(sums, [&](int index) {
-              const auto at = weight(written + index / 2 % 2 * 8, consumer, index / 4 * 8);
-              return sum_plainly(at + Coord<6, int>{0, 0, index % 2});
+              return sum_plainly(weight(written + index / 2 % 2 * 8, consumer, index / 4 * 8, index % 2));
             });
           }
           store(sums, written, consumer);
@@ -67,25 +70,32 @@ class HaloGradient {
   ESTOC_DEVICE void load() {
     isa::wait_for_previous_kernel();
     for_each_slab([&](Point corner) {
-      const Stage stage = ring_.acquire(gradient_bytes + params_.patch_lines * line_bytes);
+      const Stage stage = ring_.acquire(gradient_bytes + (thin ? 0 : params_.patch_lines * line_bytes));
+      if (threadIdx.x % loaders == 0) {
       isa::tma_load(stage.address, params_.places,
                     {first_written_, corner[3], corner[2], corner[0]}, stage.barrier,
                     isa::l2_policy(false));
-      load_halo_patch(params_, {stage.address + gradient_bytes, stage.barrier}, corner, first_read_,
+      }
+      load_halo_patch<config, loaders>(params_, {stage.address + gradient_bytes, stage.barrier}, corner, first_read_,
                       first_row_);
+      if constexpr (thin) isa::barrier_arrive_after_copies(stage.barrier);
     });
     isa::allow_next_kernel();
+    ring_.close();
   }
 
   ESTOC_DEVICE void multiply(Sums& sums, int consumer) {
     const Geometry& geometry = params_.geometry;
-    const uint32_t row_bytes = params_.pitch * line_bytes;
+    constexpr int products = config.columns / config.width;
+    const uint32_t row_bytes = geometry.stride[1].value * params_.pitch.value * line_bytes;
+    const uint32_t down = geometry.dilation[1].value * params_.pitch.value * line_bytes;
     bool holds = false;
     for_each_slab([&](Point corner) {
       const uint32_t stage = ring_.take();
       uint64_t a = isa::wgmma_descriptor(stage, 16, side * 128, 128);
-      uint64_t b = isa::wgmma_descriptor(
-          stage + gradient_bytes + consumer * geometry.dilation[1].value * row_bytes,
+      const uint32_t patch = stage + gradient_bytes;
+      uint64_t b = thin ? isa::wgmma_descriptor(patch + 16 * products * consumer, row_bytes, down, 16)
+        : isa::wgmma_descriptor(patch + consumer * down,
           geometry.dilation[2].value * line_bytes, row_bytes, line_bytes);
       // The second half of a slab's rows may lie past the edge.
       const int halves = corner[2] + side / 2 < geometry.places.extents[4] ? 2 : 1;
@@ -93,8 +103,12 @@ class HaloGradient {
       for (int half = 0; half < halves; ++half, holds = true) {
         isa::wgmma_fence();
         ESTOC_UNROLL
-        for (int step = 0; step < 2; ++step, a += 2 * side * 128 / 16, b += 2 * row_bytes / 16)
-          isa::wgmma<config.columns, config.type, config.type, true, true>(sums, a, b, holds || step > 0);
+        for (int step = 0; step < 2; ++step, a += 2 * side * 128 / 16, b += 2 * row_bytes / 16) {
+          ESTOC_UNROLL
+          for (int own = 0; own < products; ++own) {
+            isa::wgmma<config.width, config.type, config.type, true, true>(&sums[own * config.width / 2], a, b + own, holds || step > 0);
+          }
+        }
         isa::wgmma_commit();
         isa::wgmma_wait<1>();
         if (holds && half == 0) ring_.template release<1>();
@@ -103,20 +117,24 @@ class HaloGradient {
     finish_products(sums);
   }
 
-  /// The place in the filter of this thread's first sum from that column on. It may lie outside.
-  ESTOC_DEVICE Coord<6, int> weight(int written, int consumer, int column) const {
+  /// The place in the filter of one of this thread's two sums in the eight columns from that one on.
+  /// It may lie outside.
+  ESTOC_DEVICE Coord<6, int> weight(int written, int consumer, int column, int lane) const {
     const Geometry& geometry = params_.geometry;
+    const int element = int(isa::lane() % 4 * 2) + lane;
     const auto [group, own] = geometry.written_channels.divide(written);
-    const int read = first_read_ + column % config.line + int(isa::lane() % 4 * 2);
-    return {int(group), int(own),
-            read - int(group * geometry.read_channels.value),
-            0,          first_row_ + consumer,
-            column / config.line};
+    if constexpr (thin) {
+      const auto [tap, read] = params_.thin.weight(
+          geometry, (consumer * config.columns + column) / config.width, element);
+      return {int(group), int(own), int(read), 0, column % config.width / 8, int(tap)};
+    }
+    const int read = first_read_ + column % config.line + element - int(group * geometry.read_channels.value);
+    return {int(group), int(own), read, 0, first_row_ + consumer, column / config.line};
   }
 
   ESTOC_DEVICE bool exists(Coord<6, int> at) const {
     const auto& extents = params_.geometry.filter.extents;
-    return at[0] < int(extents[0]) && uint32_t(at[2]) < uint32_t(extents[2]);
+    return at[0] < int(extents[0]) && uint32_t(at[2]) < uint32_t(extents[2]) && (!thin || at[5] < int(extents[5]));
   }
 
   /// This block's part of a weight's gradient, without the places past the edges.
@@ -130,8 +148,8 @@ class HaloGradient {
       for (int place = 0; place < HaloConfig::places && exists(at) && !isnan(sum); ++place) {
         const int down = corner[2] + place / side;
         const int across = corner[3] + place % side;
-        const uint32_t row = down + geometry.first[1] + at[4] * geometry.dilation[1].value;
-        const uint32_t column = across + geometry.first[2] + at[5] * geometry.dilation[2].value;
+        const uint32_t row = down * geometry.stride[1].value + geometry.first[1] + at[4] * geometry.dilation[1].value;
+        const uint32_t column = across * geometry.stride[2].value + geometry.first[2] + at[5] * geometry.dilation[2].value;
         if (down < dy.extents[4] && across < dy.extents[5] && row < x.extents[4] &&
             column < x.extents[5]) {
           sum += convert<float>(x(corner[0], at[0], at[2], 0, row, column)) *
@@ -144,34 +162,32 @@ class HaloGradient {
 
   ESTOC_DEVICE void store(const Sums& sums, int written, int consumer) const {
     const PartialWeights& partials = params_.partials;
+    float* const part = partials.first.data + rank_ * partials.part_stride;
     const auto& strides = partials.first.strides;
-    const bool pairs = strides[2] == 1 && params_.geometry.read_channels.value % 2 == 0;
-    ESTOC_UNROLL
-    for (int row = 0; row < 2; ++row) {
-      const Coord<6, int> first = weight(written + 8 * row, consumer, 0);
-      float* const line = &partials.first[first] + rank_ * partials.part_stride;
-      const auto put = [&]<int Count>(int lane) {
+    const auto put = [&]<int Count>(int lane) {
+      ESTOC_UNROLL
+      for (int row = 0; row < 2; ++row) {
+        const auto first = weight(written + 8 * row, consumer, 0, 0);
+        float* const line = part + partials.first.offset(first);
         ESTOC_UNROLL
         for (int column = 0; column < config.columns; column += 8) {
-          const int read = column % config.line + lane;
+          const auto at = weight(written + 8 * row, consumer, column, lane);
+          const auto step = at - first;
+          float* const to = line + step[2] * (Count == 2 ? 1 : strides[2]) + step[4] * strides[4] + step[5] * strides[5];
           Vector<float, Count> values;
           memcpy(&values, &sums[column / 2 + 2 * row + lane], sizeof(values));
-          auto* to = line + read * (Count == 2 ? 1 : strides[2]) + column / config.line * strides[5];
-          if (exists(first + Coord<6, int>{0, 0, read}))
-            *reinterpret_cast<Vector<float, Count>*>(to) = values;
+          if (exists(at)) *reinterpret_cast<Vector<float, Count>*>(to) = values;
         }
-      };
-      if (pairs) {
-        put.template operator()<2>(0);
-      } else {
-        put.template operator()<1>(0);
-        put.template operator()<1>(1);
       }
-    }
+    };
+    if (!thin && strides[2] == 1 && params_.geometry.read_channels.value % 2 == 0)
+      return put.template operator()<2>(0);
+    put.template operator()<1>(0);
+    put.template operator()<1>(1);
   }
 
   const Params& params_;
-  Ring<config.patch_stages, gradient_bytes + config.patch_bytes> ring_{
+  Ring<config.patch_stages, stage_bytes, 1, loaders> ring_{
       isa::dynamic_shared() + HaloConfig::barrier_bytes, isa::dynamic_shared()};
   uint32_t rank_;
   int first_row_;

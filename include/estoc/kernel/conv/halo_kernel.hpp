@@ -9,7 +9,9 @@ namespace estoc::convolution {
 
 template <HaloConfig config, class Params>
 class HaloBlock {
-  static constexpr int line_bytes = 2 * config.line;
+  static constexpr int line_bytes = config.line_bytes();
+  static constexpr bool thin = config.thin_words > 0;
+  static constexpr int loaders = thin ? 32 : 1;
   static constexpr int step_bytes = config.step_bytes();
   static constexpr int panel = config.panel();
   static constexpr int staging_at = config.staging_at();
@@ -19,7 +21,7 @@ class HaloBlock {
   static constexpr bool streams = config.weight_stages > 0;
   using T = TypeOf<config.type>;
   using Result = TypeOf<config.result>;
-  using Patches = Ring<config.patch_stages, config.slabs * config.patch_bytes>;
+  using Patches = Ring<config.patch_stages, config.slabs * config.patch_bytes, 1, loaders>;
   using Weights = Ring<greater(config.weight_stages, 1), step_bytes>;
   using Sums = float[config.slabs * slab_sums];
 
@@ -31,14 +33,14 @@ class HaloBlock {
       weights_.init(4 * config.consumers);
       for (int consumer = 0; consumer < config.consumers; ++consumer) patches_of(consumer).init(4);
       isa::fence_barrier_init();
-      isa::prefetch_map(params_.patches);
+      if constexpr (!thin) isa::prefetch_map(params_.patches);
       isa::prefetch_map(params_.places);
     }
-    take_halo_roles<config>(
+    take_halo_roles<config>(staging_at - HaloConfig::barrier_bytes,
         [&](uint32_t producer) {
           isa::wait_for_previous_kernel();
-          if (producer < config.consumers) load_patches(producer);
-          if (producer == config.consumers) load_weights();
+          if (producer < config.consumers && (thin || isa::elect())) load_patches(producer);
+          if (producer == config.consumers && isa::elect()) load_weights();
         },
         [&](uint32_t consumer, uint32_t member) {
           Patches patches = patches_of(consumer);
@@ -73,9 +75,12 @@ class HaloBlock {
       action(first + own);
   }
 
+  ESTOC_DEVICE uint32_t row_taps() const {
+    return thin ? 1 : uint32_t(params_.geometry.filter.extents[5]);
+  }
+
   ESTOC_DEVICE uint32_t taps() const {
-    return uint32_t(params_.geometry.filter.extents[4]) *
-           uint32_t(params_.geometry.filter.extents[5]);
+    return uint32_t(params_.geometry.filter.extents[4]) * row_taps();
   }
 
   ESTOC_DEVICE void load_patches(uint32_t consumer) const {
@@ -83,15 +88,17 @@ class HaloBlock {
     for_each_turn(consumer, [&](uint32_t slab) {
       ESTOC_NO_UNROLL
       for (uint32_t chunk = 0; chunk < params_.chunks.value; ++chunk) {
-        Stage stage = patches.acquire(config.slabs * params_.patch_lines * line_bytes);
+        Stage stage = patches.acquire(thin ? 0 : config.slabs * params_.patch_lines * line_bytes);
         ESTOC_NO_UNROLL
         for (int own = 0; own < config.slabs; ++own, stage.address += config.patch_bytes) {
-          load_halo_patch(params_, stage, slab_corner(params_, slab + own),
+          load_halo_patch<config, loaders>(params_, stage, slab_corner(params_, slab + own),
                           slice_ * params_.read_step + chunk * config.line);
         }
+        if constexpr (thin) isa::barrier_arrive_after_copies(stage.barrier);
       }
     });
     isa::allow_next_kernel();
+    patches.close();
   }
 
   ESTOC_DEVICE void load_weights() {
@@ -114,8 +121,8 @@ class HaloBlock {
   ESTOC_DEVICE void multiply(Sums& sums, Patches& patches) {
     const Geometry& geometry = params_.geometry;
     const uint32_t across = geometry.dilation[2].value * line_bytes;
-    const uint32_t down = geometry.dilation[1].value * params_.pitch * line_bytes;
-    const uint32_t row_bytes = uint32_t(geometry.filter.extents[5]) * across;
+    const uint32_t down = geometry.dilation[1].value * params_.pitch.value * line_bytes;
+    const uint32_t row_bytes = row_taps() * across;
     uint32_t weights = shared_ + weights_at - step_bytes;
     bool adds = false;
     ESTOC_NO_UNROLL
@@ -142,7 +149,8 @@ class HaloBlock {
   }
 
   ESTOC_DEVICE void start_step(Sums& sums, uint32_t windows, uint32_t weights, bool adds) const {
-    const uint64_t a = isa::wgmma_descriptor(windows, 16, params_.pitch * line_bytes, line_bytes);
+    const uint32_t rows = thin ? params_.geometry.stride[1].value : 1;
+    const uint64_t a = isa::wgmma_descriptor(windows, 16, rows * params_.pitch.value * line_bytes, line_bytes);
     const uint64_t b = isa::wgmma_descriptor(weights, 16 * config.width, 128, 16);
     isa::wgmma_fence();
     ESTOC_UNROLL

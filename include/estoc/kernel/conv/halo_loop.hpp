@@ -15,25 +15,51 @@ ESTOC_DEVICE Point slab_corner(const auto& params, uint32_t slab) {
   return unflattened<2>(slab, params.slabs) * Point{1, 1, HaloConfig::side, HaloConfig::side};
 }
 
-/// The patch starts at that row of taps.
+/// `Threads` call it. The patch starts at that row of taps.
+template <HaloConfig config, int Threads>
 ESTOC_DEVICE void load_halo_patch(const auto& params, Stage stage, Point corner, int channel,
                                   int row = 0) {
   const Geometry& geometry = params.geometry;
-  isa::tma_load(stage.address, params.patches,
-                {channel, corner[3] + geometry.first[2],
-                 corner[2] + geometry.first[1] + row * int(geometry.dilation[1].value), corner[0]},
-                stage.barrier, isa::l2_policy(false));
+  const int top = corner[2] * int(geometry.stride[1].value) + geometry.first[1] +
+                  row * int(geometry.dilation[1].value);
+  if constexpr (config.thin_words == 0) {
+    isa::tma_load(stage.address, params.patches,
+                  {channel, corner[3] + geometry.first[2], top, corner[0]}, stage.barrier,
+                  isa::l2_policy(false));
+  } else {
+    const TensorView<const uint16_t, 6> images = geometry.images.template as<const uint16_t>();
+    const int left = corner[3] + params.thin.first_unit;
+    const uint16_t* first = &images(corner[0], 0, 0, 0, top, 0) + 2 * config.thin_words * left;
+    const uint32_t height = corner[0] < images.extents[0] ? uint32_t(images.extents[4]) : 0;
+#pragma unroll 2
+    for (uint32_t line = threadIdx.x % Threads; line < params.patch_lines; line += Threads) {
+      const auto [down, across] = params.pitch.divide(line);
+      const bool inside = top + down < height && left + across < uint32_t(params.thin.row_units);
+      const uint16_t* from =
+          first + (down * uint32_t(images.strides[4]) + 2 * config.thin_words * across);
+      ESTOC_UNROLL
+      for (int word = 0; word < config.thin_words; ++word)
+        isa::copy_async<4>(stage.address + 16 * line + 4 * word, from + 2 * word, inside ? 4 : 0);
+    }
+  }
 }
 
-/// Calls `produce(number)` in one thread of each of the last four warps, and `consume` in the rest.
+/// Calls `produce(number)` in each of the last four warps, and `consume` in the rest. Thin lines
+/// need zeros between them, in the first `patch_bytes` after the barriers.
 template <HaloConfig config>
-ESTOC_DEVICE void take_halo_roles(const auto& produce, const auto& consume) {
+ESTOC_DEVICE void take_halo_roles(int patch_bytes, const auto& produce, const auto& consume) {
+  if constexpr (config.thin_words > 0) {
+    ESTOC_NO_UNROLL
+    for (int at = 16 * threadIdx.x; at < patch_bytes; at += 16 * blockDim.x)
+      isa::shared_at<Vector<uint32_t, 4>>(isa::dynamic_shared() + HaloConfig::barrier_bytes + at) = {};
+    isa::fence_async_proxy();
+  }
   constexpr uint32_t warps = 4 * config.consumers;
   const uint32_t warp = isa::warp();
   __syncthreads();
   if (warp >= warps) {
     if constexpr (config.consumers > 1) isa::shrink_registers<config.consumers == 2 ? 40 : 32>();
-    if (isa::elect()) produce(warp - warps);
+    produce(warp - warps);
   } else {
     if constexpr (config.consumers > 1) isa::grow_registers<config.consumers == 2 ? 232 : 160>();
     consume(warp / 4, warp % 4);

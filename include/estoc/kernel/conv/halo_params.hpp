@@ -1,9 +1,13 @@
-// What the halo kernels are told. They take a convolution of stride 1 in two dimensions, on Hopper.
+// What the halo kernels are told. They take convolutions in two dimensions, on Hopper.
 //
 // A slab is 8 by 8 places of one image. TMA loads its patch once: a swizzled line of channels for
 // each of its positions, and for those of the halo around them. A tap's windows are then that patch
 // from a later line on, so wgmma reads them where they lie. A block keeps to one slice of the
 // channels that are written.
+//
+// That needs a stride of 1, but for a stem, whose lines are *thin*: one unit of 16 bytes has all
+// channels of the positions from one place to the next, and threads copy it. A row of taps is then a
+// run of units, which counts as one tap of a longer line.
 #pragma once
 
 #include "estoc/core/tensor_map.hpp"
@@ -19,16 +23,20 @@ struct HaloConfig {
   DataType type;
   DataType result;
   int line;     ///< In channels. A chunk of those that are read is so long.
-  int columns;  ///< Of a slice. For a weight gradient, a line for each tap of a row.
-  int width;    ///< Of a product. If it is less, each takes only its own groups' channels.
+  int columns;  ///< Of a slice. For a weight gradient, of a consumer.
+  int width;    ///< Of one product, which may take only its own groups' channels.
   int slabs;    ///< That a consumer takes at once.
   int consumers;
   int patch_bytes;
   int patch_stages;
   int weight_stages;  ///< Zero if all of a slice's weights stay in shared memory.
   bool mends;         ///< Products meet zeros that are no part of their sums.
+  int thin_words;     ///< Of 4 bytes, that a thin line holds; or else 0.
 
   ESTOC_HOST_DEVICE constexpr int threads() const { return 128 * (consumers + 1); }
+
+  /// From one place's window to the next.
+  ESTOC_HOST_DEVICE constexpr int line_bytes() const { return thin_words > 0 ? 16 : 2 * line; }
 
   /// A step is one tap of one chunk.
   ESTOC_HOST_DEVICE constexpr int step_bytes() const { return 2 * line * width; }
@@ -51,6 +59,19 @@ struct HaloConfig {
   static constexpr int gradient_bytes = 2 * places * 64;
 };
 
+struct ThinLines {
+  int elements;    ///< That a unit holds. With none, lines are not thin.
+  int first_unit;  ///< Of the first place's window.
+  int lead;        ///< The elements of that unit before the window.
+  int row_units;
+
+  /// The tap along a row, and the channel, at an element of a window's units. The tap may not exist.
+  ESTOC_HOST_DEVICE Divisor::Result weight(const Geometry& geometry, int unit, int element) const {
+    const int along = unit * elements + element - lead;
+    return geometry.read_channels.divide(along >= 0 && element < elements ? along : 1 << 30);
+  }
+};
+
 template <class Epilogue>
 struct HaloParams {
   TensorMap patches;
@@ -63,7 +84,8 @@ struct HaloParams {
   uint32_t all_slabs;
   uint32_t ranks;        ///< The blocks of one slice.
   uint32_t read_step;    ///< The channels from one slice to the next.
-  uint32_t pitch;        ///< The lines of a patch's row.
+  Divisor pitch;        ///< The lines of a patch's row.
+  ThinLines thin;
   uint32_t patch_lines;
   const void* weights;  ///< For each slice, step, 8 channels and column: those 8 weights.
   PartialWeights partials;
@@ -78,6 +100,7 @@ struct HaloWeightsParams {
   Divisor line_units;
   Divisor taps[3];
   Divisor chunks;
+  ThinLines thin;
   uint32_t columns;
   uint32_t read_step;
   uint32_t units;

@@ -28,8 +28,12 @@ ESTOC_DEVICE void spread_halo_weights(const HaloWeightsParams& params) {
   Vector<uint16_t, 8> weights;
   ESTOC_UNROLL
   for (uint32_t lane = 0; lane < 8; ++lane) {
-    weights[lane] = isa::load_if(group < filter.extents[0] && first + lane < reads,
-                                 &filter(group, own, first + lane, 0, down, across));
+    const auto [tap, read] = params.thin.elements > 0
+                                 ? params.thin.weight(params.geometry, int(unit), int(lane))
+                                 : Divisor::Result{across, first + lane};
+    weights[lane] =
+        isa::load_if(group < filter.extents[0] && read < reads && tap < filter.extents[5],
+                     &filter(group, own, read, 0, down, tap));
   }
   static_cast<Vector<uint16_t, 8>*>(params.weights)[index] = weights;
 }
