@@ -72,6 +72,13 @@ struct Resources {
       registers = (launched * threads - 128 * producer_registers) / (threads - 128) / 8 * 8;
     }
 
+    // With short steps, one warpgroup cannot keep up with memory, so two blocks share the work.
+    if (tiling.wgmma && !moves_registers &&
+        tiling.keys * (config.dim + config.value_dim) <= 64 * 128) {
+      blocks_per_sm = 2;
+      registers = sm_registers / (2 * threads) / 8 * 8;
+    }
+
     // Sums and scores are floats. Weights have 16 bits, and so have queries.
     const int slabs = tiling.rows / (16 * tiling.warps);
     spare_registers = registers - slabs * (config.value_dim / 2 + tiling.keys * 3 / 4) -
@@ -81,7 +88,7 @@ struct Resources {
     const int query_bytes = config.query_tile().bytes();
     const int key_bytes = config.key_tile().bytes();
     const int value_bytes = config.value_tile().bytes();
-    const int room = sm_shared_bytes(config.architecture);
+    const int room = sm_shared_bytes(config.architecture) / blocks_per_sm;
     shared_bytes = query_bytes + 2 * (key_bytes + value_bytes) + (tiling.wgmma ? barrier_bytes : 0);
     if (!tiling.wgmma) {
       blocks_per_sm =
