@@ -1,4 +1,6 @@
 // Chooses a halo kernel's design, and builds its launches.
+#include <cmath>
+#include <limits>
 #include <ranges>
 
 #include "ops/conv/direct.hpp"
@@ -25,12 +27,13 @@ constexpr int swizzle_period = 1024;
 
 /// Cycles are a multiprocessor's.
 constexpr struct {
-  double clock = 0.8;     ///< The share of the boost clock that a load of products leaves.
-  double line = 3;        ///< Cycles, for TMA to load one.
+  double clock = 0.8;  ///< The share of the boost clock that a load of products leaves.
+  double line = 3;     ///< Cycles, for TMA to load one.
   double thin_line = 1.5;
-  double l2_bytes = 40;   ///< In a cycle.
-  double storing = 6;     ///< Cycles, for each column of a slab.
-  double lone = 1.15;     ///< One consumer leaves gaps between its steps.
+  double l2_bytes = 40;  ///< In a cycle.
+  double storing = 6;    ///< Cycles, for each column of a slab.
+  double storing_singly = 40;
+  double lone = 1.15;    ///< One consumer leaves gaps between its steps.
   double overlap = 6;
   double start = 2.5;  ///< In µs.
   double spreading = 1.5;
@@ -70,27 +73,47 @@ ThinLines thin_lines(const Convolution& convolution) {
       (elements | images.strides[0] | images.strides[4] | misalignment(images) / 2) % 2 != 0)
     return {};
   const int64_t lead = (across.first % across.stride + across.stride) % across.stride;
-  return {int(elements), int((across.first - lead) / across.stride),
-          int(lead * convolution.read()), int(across.size / across.stride)};
+  return {int(elements), int(lead * convolution.read()), int(across.size / across.stride)};
+}
+
+/// An input gradient as a forward convolution, each of whose places has the positions of `count`
+/// places of `dy`.
+Sweep in_cells(const Sweep& sweep, int count) {
+  const auto place_of = [&](int64_t position) {
+    return int64_t(std::floor(double(position - sweep.first) / double(sweep.stride)));
+  };
+  const int64_t first = place_of(sweep.stride - 1 - (sweep.taps - 1) * sweep.dilation);
+  return {.size = sweep.places,
+          .places = ceil_div(sweep.size, count * sweep.stride),
+          .taps = place_of(count * sweep.stride - 1) - first + 1,
+          .stride = count,
+          .first = first};
 }
 
 class Halos {
  public:
-  Halos(ConvBuilder& builder, const Convolution& convolution)
+  /// An input gradient is taken in cells, which are so many places of `dy` high.
+  Halos(ConvBuilder& builder, const Convolution& convolution, int cell_height = 0)
       : builder_(builder),
         convolution_(convolution),
-        down_(convolution.sweeps[1]),
-        across_(convolution.sweeps[2]),
+        cells_(cell_height > 0),
         grouped_(convolution.groups() > 1),
-        written_(convolution.groups() * convolution.written()),
-        slabs_(convolution.places().extents[0] * ceil_div<int64_t>(down_.places, side) *
-               ceil_div<int64_t>(across_.places, side)),
+        written_(cells_ ? int64_t{8} * cell_height * convolution.sweeps[1].stride : convolution.groups() * convolution.written()),
         thin_(thin_lines(convolution)),
-        units_(is_thin() ? round_up(ceil_div(thin_.lead + int(across_.taps * convolution.read()), thin_.elements), 2) : 0),
-        pitch_(side + (is_thin() ? units_ - 1 : int((across_.taps - 1) * across_.dilation))) {}
-
-  void add() {
-    for (const int line : is_thin() ? std::vector{8 * units_} : std::vector{64, 32}) {
+        down_(cells_ ? in_cells(convolution.sweeps[1], cell_height) : convolution.sweeps[1]),
+        across_(cells_ ? in_cells(convolution.sweeps[2], 1) : convolution.sweeps[2]),
+        pitch_(side + int((across_.taps - 1) * across_.dilation)),
+        slabs_(convolution.places().extents[0] * ceil_div<int64_t>(down_.places, side) *
+               ceil_div<int64_t>(across_.places, side)) {
+    std::vector lines{64, 32};
+    if (is_thin()) {
+      const int units = round_up(ceil_div(thin_.lead + int(across_.taps * convolution.read()), thin_.elements), 2);
+      across_.first = (across_.first - thin_.lead / convolution.read()) / across_.stride;
+      across_.taps = 1;
+      pitch_ = side + units - 1;
+      lines = {8 * units};
+    }
+    for (const int line : lines) {
       if (grouped_ && line % convolution_.read() != 0) continue;
       if (convolution_.sums_weights()) {
         try_weights(line);
@@ -98,9 +121,18 @@ class Halos {
         try_results(line);
       }
     }
-    if (designs_.empty()) throw Error("No halo kernel has room for this filter and these channels.");
     std::ranges::stable_sort(designs_, {}, &HaloDesign::microseconds);
-    const std::size_t pick = builder_.tuning.max_sms >= 1000 ? builder_.tuning.max_sms - 1000 : 0;  // LAB
+  }
+
+  /// Of the best design.
+  [[nodiscard]] double microseconds() const {
+    return designs_.empty() ? std::numeric_limits<double>::infinity() : designs_[0].microseconds;
+  }
+
+  void add() {
+    if (designs_.empty())
+      throw Error("No halo kernel has room for this filter and these channels.");
+    const std::size_t pick = builder_.tuning.max_sms >= 1000 ? builder_.tuning.max_sms % 100 : 0;  // LAB
     if (pick >= designs_.size()) throw Error("LAB");  // LAB
     std::swap(designs_[0], designs_[pick]);  // LAB
     const HaloDesign& design = designs_.front();
@@ -115,8 +147,9 @@ class Halos {
 
  private:
   [[nodiscard]] bool is_thin() const { return thin_.elements > 0; }
-  [[nodiscard]] int64_t row_taps() const { return is_thin() ? 1 : across_.taps; }
-  [[nodiscard]] int64_t steps(const HaloDesign& design) const { return design.chunks * down_.taps * row_taps(); }
+  [[nodiscard]] int64_t steps(const HaloDesign& design) const {
+    return design.chunks * down_.taps * across_.taps;
+  }
 
   [[nodiscard]] int patch_rows(const HaloConfig& config) const {
     const int64_t taps = convolution_.sums_weights() && !is_thin() ? config.consumers : down_.taps;
@@ -131,21 +164,31 @@ class Halos {
   [[nodiscard]] HaloDesign start(int line, int columns, int slabs, int consumers) const {
     HaloConfig config{convolution_.images().view.type,
                       convolution_.sums_weights() ? DataType::f32 : convolution_.places().type,
-                      line, columns, columns, slabs, consumers, 0, 2, 0, false, thin_.elements / 2};
-    config.patch_bytes = round_up(config.line_bytes() * pitch_ * patch_rows(config), swizzle_period);
+                      line,
+                      columns,
+                      columns,
+                      slabs,
+                      consumers,
+                      0,
+                      2,
+                      0,
+                      false,
+                      thin_.elements / 2, cells_};
+    config.patch_bytes =
+        round_up(config.line_bytes() * pitch_ * patch_rows(config), swizzle_period);
     return {config, ceil_div<int64_t>(written_, convolution_.sums_weights() ? 64 : columns),
             grouped_ ? 1 : ceil_div<int64_t>(convolution_.read(), line)};
   }
 
   void try_results(int line) {
-    for (int columns = 32; columns <= 256 && columns < written_ + 32; columns += 32) {
+    for (int columns = cells_ ? int(written_) : 32; columns <= 256 && columns < written_ + 32; columns += 32) {
       if (grouped_ && columns != line) continue;
       for (const auto& [consumers, slabs] : {std::pair{3, 1}, {2, 1}, {2, 2}, {3, 2}, {1, 1}}) {
         if (slabs * columns > (consumers == 3 ? 192 : 320)) continue;
         HaloDesign design = start(line, columns, slabs, consumers);
         HaloConfig& config = design.config;
         if (grouped_) config.width = std::max(int(convolution_.read()), 16);
-        config.mends = is_thin() || (grouped_ && convolution_.read() < config.width);
+        config.mends = is_thin() || cells_ || (grouped_ && convolution_.read() < config.width);
         const int64_t steps = this->steps(design);
         if (design.slices * steps * config.step_bytes() >> 31 != 0) continue;
         const auto fitting = [&] { return (room - config.weights_at()) / config.step_bytes(); };
@@ -164,8 +207,9 @@ class Halos {
   }
 
   void try_weights(int line) {
-    HaloDesign design = is_thin() ? start(line, line / 2 * int(down_.taps), 1, 2) :
-        start(line, line * int(across_.taps), 1, int(std::min<int64_t>(down_.taps, 3)));
+    HaloDesign design =
+        is_thin() ? start(line, line / 2 * int(down_.taps), 1, 2)
+                  : start(line, line * int(across_.taps), 1, int(std::min<int64_t>(down_.taps, 3)));
     HaloConfig& config = design.config;
     if (config.columns > 224 || (grouped_ && line != 64)) return;
     if (is_thin()) config.width = 8 * int(down_.taps);
@@ -179,8 +223,9 @@ class Halos {
     const double steps = 2 * double(ceil_div<int64_t>(down_.places, side / 2)) /
                          double(ceil_div<int64_t>(down_.places, side));
     const double each =
-        soft_max(rates.overlap, {config.consumers * steps * config.columns / config.width * product_cycles(config),
-                                 rates.line * HaloConfig::places + patch_cycles(config)});
+        soft_max(rates.overlap,
+                 {config.consumers * steps * config.columns / config.width * product_cycles(config),
+                  rates.line * HaloConfig::places + patch_cycles(config)});
     const double turns = share(design, slabs_);
     note(design, turns * each + rates.storing * config.consumers * config.columns,
          WeightParts::microseconds(builder_, convolution_, double(design.ranks)));
@@ -207,22 +252,22 @@ class Halos {
     const double steps = double(this->steps(design));
     const double weights = steps * config.step_bytes() / rates.l2_bytes;
     const bool streams = config.weight_stages > 0;
-    const double storing = rates.storing * config.slabs * config.columns;
+    const double storing = (cells_ ? rates.storing_singly : rates.storing) * config.slabs * config.columns;
     const double multiplying = slabs * steps * config.line / 16 * product_cycles(config);
-    const double loading =
-        slabs * double(design.chunks) * patch_cycles(config);
+    const double loading = slabs * double(design.chunks) * patch_cycles(config);
     // Consumers that share a ring of weights finish together.
-    const double each =
-        soft_max(rates.overlap, {multiplying + (streams ? storing : 0), loading + (streams ? weights : 0),
-                                 multiplying / config.consumers + storing});
+    const double each = soft_max(
+        rates.overlap, {multiplying + (streams ? storing : 0), loading + (streams ? weights : 0),
+                        multiplying / config.consumers + storing});
     const double turns = share(design, ceil_div<int64_t>(slabs_, slabs));
-    note(design, turns * each + (streams ? 0 : weights + storing),
-         rates.spreading + builder_.moving(2 * double(design.slices) * steps * config.step_bytes()));
+    note(
+        design, turns * each + (streams ? 0 : weights + storing),
+        rates.spreading + builder_.moving(2 * double(design.slices) * steps * config.step_bytes()));
   }
 
   void note(HaloDesign design, double cycles, double others) {
-    const double bytes =
-        2 * double(count_elements(convolution_.images().view) + count_elements(convolution_.places()));
+    const double bytes = 2 * double(count_elements(convolution_.images().view) +
+                                    count_elements(convolution_.places()));
     design.microseconds =
         rates.start + others +
         soft_max(rates.overlap, {1e6 * cycles / (rates.clock * builder_.device().clock_hertz),
@@ -241,9 +286,10 @@ class Halos {
     HaloWeightsParams params{.geometry = {},
                              .width = Divisor(config.width),
                              .line_units = Divisor(config.line / 8),
-                             .taps = {{}, Divisor(down_.taps), Divisor(row_taps())},
+                             .taps = {{}, Divisor(down_.taps), Divisor(across_.taps)},
                              .chunks = Divisor(design.chunks),
-                             .thin = thin_, .columns = uint32_t(config.columns),
+                             .thin = thin_, .first = {int(down_.first), int(across_.first)}, .cells = cells_,
+                             .columns = uint32_t(config.columns),
                              .read_step = read_step(config),
                              .units = uint32_t(bytes / 16),
                              .weights = {}};
@@ -270,7 +316,10 @@ class Halos {
         convolution_.sums_weights() ? std::nullopt : std::optional(add_weights(design));
     Params params{};
     set_geometry(builder_, params.geometry, convolution_);
-    if (!is_thin()) set_map(params.patches, convolution_.images(), config.line, pitch_, patch_rows(config));
+    if (!is_thin())
+      set_map(params.patches, convolution_.images(), config.line, pitch_, patch_rows(config));
+    for (const auto& [own, sweep] : {std::pair{&params.down, down_}, {&params.across, across_}})
+      *own = {int(sweep.taps), int(sweep.first), int(sweep.stride), int(sweep.dilation)};
     params.slabs[1] = Divisor(ceil_div<int64_t>(down_.places, side));
     params.slabs[2] = Divisor(ceil_div<int64_t>(across_.places, side));
     params.slices = Divisor(design.slices);
@@ -290,10 +339,10 @@ class Halos {
                     cut_to_size(builder_, params, bytes));
     };
     if (weights) {
-      set_map(params.places, convolution_.arrays.d, config.panel(), side, 2);
+      if (!cells_) set_map(params.places, convolution_.arrays.d, config.panel(), side, 2);
       builder_.bind(params.weights, *weights);
       const GemmProblem problem = certain(direct_epilogue(convolution_));
-      const EpilogueSource epilogue = epilogue_source(problem, false);
+      const EpilogueSource epilogue = epilogue_source(problem, false, !cells_);
       return emit(&epilogue, set_epilogue(builder_, params.epilogue, problem, {}, false));
     }
     set_map(params.places, convolution_.arrays.a, 64, side, side);
@@ -307,14 +356,14 @@ class Halos {
 
   ConvBuilder& builder_;
   const Convolution& convolution_;
-  const Sweep& down_;
-  const Sweep& across_;
+  bool cells_;
   bool grouped_;
-  int64_t written_;  ///< By all groups.
-  int64_t slabs_;
+  int64_t written_;  ///< The columns of all slices.
   ThinLines thin_;
-  int units_;  ///< Of a row of taps, if lines are thin.
+  Sweep down_;  ///< As the kernel sees them.
+  Sweep across_;
   int pitch_;
+  int64_t slabs_;
   std::vector<HaloDesign> designs_;
 };
 
@@ -326,21 +375,30 @@ void add_halos(ConvBuilder& builder, const Convolution& convolution) {
     throw Error("The halo kernels take only types of 16 bits, on Hopper.");
   const bool thin = thin_lines(convolution).elements > 0;
   const auto is_near = [&](const Sweep& sweep) {
-    return (sweep.stride <= (thin ? 8 : 1) || convolution.pass == ConvPass::grad_input) &&
+    return sweep.stride <= (thin || convolution.pass == ConvPass::grad_input ? 8 : 1) &&
            (sweep.taps - 1) * sweep.dilation <= most_reach && sweep.dilation <= most_reach;
   };
   if (convolution.axes != 2 || !std::ranges::all_of(convolution.sweeps, is_near) ||
       count_phases(convolution) > most_phases)
-    throw Error("The halo kernels take short filters in two dimensions, with a stride of 1 but for a stem.");
+    throw Error(
+        "The halo kernels take short filters in two dimensions, with a stride of 1 but for a "
+        "stem.");
   if (convolution.groups() > 1 && convolution.read() != convolution.written())
     throw Error("In the halo kernels, a group reads as many channels as it writes.");
-  with_direct_result(builder, convolution, true, [&](Convolution own) {
+  const bool in_cells = convolution.pass == ConvPass::grad_input && convolution.groups() == 1 &&
+                        convolution.sweeps[2].stride * convolution.written() <= 8;
+  with_direct_result(builder, convolution, !in_cells, [&](Convolution own) {
     const auto make_fit = [&](const char* name, Operand& operand) {
       if (!by_positions(operand))
         operand = builder.copy(name, operand, {.multiples = {1, 1, 1, 1, 1, 8}});
     };
     if (!thin) make_fit(own.pass == ConvPass::grad_input ? "dy" : "x", own.images());
     if (sums_weights) make_fit("dy", own.arrays.a);
+    if (in_cells) {
+      std::array heights{Halos(builder, own, 1), Halos(builder, own, 2), Halos(builder, own, 4)};
+      if (builder.tuning.max_sms >= 1100) return heights[builder.tuning.max_sms / 100 - 11].add();  // LAB
+      return std::ranges::min_element(heights, {}, &Halos::microseconds)->add();
+    }
     for (const Convolution& phase : phases_of(own)) {
       if (phase.taps() == 0) {
         add_plain(builder, phase);

@@ -34,13 +34,13 @@ struct ConvManifest final : Manifest {
                                      .architectures = all}));
     }
     add(std::make_unique<ConvOperation>(
-        ops::halo_operation, OperationDescription{.types = {f16, bf16},
-                                                  .out_types = {f16, bf16, f32},
-                                                  .architectures = {hopper}}));
+        ops::halo_operation,
+        OperationDescription{
+            .types = {f16, bf16}, .out_types = {f16, bf16, f32}, .architectures = {hopper}}));
     add(std::make_unique<ConvOperation>(
-        ops::sliding_operation, OperationDescription{.types = {f16, bf16, f32},
-                                                  .out_types = {f16, bf16, f32},
-                                                  .architectures = all}));
+        ops::sliding_operation,
+        OperationDescription{
+            .types = {f16, bf16, f32}, .out_types = {f16, bf16, f32}, .architectures = all}));
     for (const auto& [runs, bands, slabs, by_wgmma, name] : ops::patch_shapes()) {
       add(std::make_unique<ConvOperation>(
           name, OperationDescription{.types = {f16, bf16},

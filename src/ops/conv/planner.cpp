@@ -61,7 +61,8 @@ std::vector<Method> methods_for(const Convolution& convolution, const char* call
   if (is_own && name != implicit_operation) return {patches};
   if (is_own) tuning.operation = {};
   std::vector<Method> all = implicit_methods(convolution, tuning.architecture);
-  if (name.empty() && !tuning.swap && tuning.split_k == 0) all.insert(all.end(), {halos, patches, sliding, plain});
+  if (name.empty() && !tuning.swap && tuning.split_k == 0)
+    all.insert(all.end(), {halos, patches, sliding, plain});
   return all;
 }
 

@@ -81,7 +81,8 @@ SlidingDesign design_of(const ConvBuilder& builder, const Convolution& convoluti
   const double step =
       rates.step + config.stride[0] * config.length() * (rates.load + config.read()) +
       (sums_weights ? config.run * (rates.load + config.depth() * config.channels) : 0);
-  const double row = config.run * (count + (sums_weights ? 0 : rates.store + config.channels / 2.0));
+  const double row =
+      config.run * (count + (sums_weights ? 0 : rates.store + config.channels / 2.0));
   const double issuing = (steps * step + each * row + pieces * rates.piece + count * rates.weight) *
                          config.warps / 4 / rates.issue;
   const double waiting = (steps + 2) * rates.latency;
@@ -111,7 +112,9 @@ std::vector<SlidingDesign> list_designs(const ConvBuilder& builder,
                        {int(down.stride), int(across.stride)},
                        0,
                        0,
-false, images.strides[5], convolution.places().strides[5]};
+                       false,
+                       images.strides[5],
+                       convolution.places().strides[5]};
   const int room = sm_shared_bytes(builder.tuning.architecture) - reserved_shared_bytes;
   std::vector<SlidingDesign> all;
   for (config.channels = 2; config.read() * bytes_of(config.type) <= widest_load;
@@ -133,18 +136,20 @@ false, images.strides[5], convolution.places().strides[5]};
 void add_launch(ConvBuilder& builder, const Convolution& convolution) {
   std::vector<SlidingDesign> designs = list_designs(builder, convolution);
   if (designs.empty())
-    throw Error("The sliding kernels need aligned pairs of channels, and registers for the filter.");
+    throw Error(
+        "The sliding kernels need aligned pairs of channels, and registers for the filter.");
   std::ranges::stable_sort(designs, {}, &SlidingDesign::microseconds);  // LAB
-  const std::size_t pick = builder.tuning.max_sms >= 1000 ? builder.tuning.max_sms - 1000 : 0;  // LAB
-  if (pick >= designs.size()) throw Error("LAB");  // LAB
-  designs = {designs[pick]};  // LAB
+  const std::size_t pick =
+      builder.tuning.max_sms >= 1000 ? builder.tuning.max_sms - 1000 : 0;  // LAB
+  if (pick >= designs.size()) throw Error("LAB");                          // LAB
+  designs = {designs[pick]};                                               // LAB
   const SlidingDesign design = std::ranges::min(designs, {}, &SlidingDesign::microseconds);
   const SlidingConfig& config = design.config;
   builder.offer({{.operation = sliding_operation,
                   .predicted_microseconds = design.microseconds,
-                  .description = text(sliding_operation, ", strips of ", config.run, " places, ",
-                                      config.lanes, "x", config.channels, " channels, ",
-                                      config.warps, " warps"),
+                  .description =
+                      text(sliding_operation, ", strips of ", config.run, " places, ", config.lanes,
+                           "x", config.channels, " channels, ", config.warps, " warps"),
                   .config = "convolution::" + config_source(config)}});
   Params params{};
   params.slices = Divisor(design.slices);

@@ -42,14 +42,15 @@ std::string config_source(const convolution::HaloConfig& config) {
   return text("HaloConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
               config.line, ", ", config.columns, ", ", config.width, ", ", config.slabs, ", ",
               config.consumers, ", ", config.patch_bytes, ", ", config.patch_stages, ", ",
-              config.weight_stages, config.mends ? ", true, " : ", false, ", config.thin_words, "}");
+              config.weight_stages, config.mends ? ", true, " : ", false, ", config.thin_words, config.cells ? ", true}" : ", false}");
 }
 
 std::string config_source(const convolution::SlidingConfig& config) {
   return text("SlidingConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
               config.group, ", ", config.channels, ", ", config.run, ", {", config.taps[0], ", ",
               config.taps[1], "}, {", config.stride[0], ", ", config.stride[1], "}, ", config.lanes,
-              ", ", config.warps, config.ragged ? ", true, " : ", false, ", config.image_pitch, ", ", config.place_pitch, "}");
+              ", ", config.warps, config.ragged ? ", true, " : ", false, ", config.image_pitch,
+              ", ", config.place_pitch, "}");
 }
 
 runtime::KernelSource rearrange_source(int element_bytes) {
@@ -80,10 +81,10 @@ runtime::KernelSource halo_source(const convolution::HaloConfig& config,
 }
 
 runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
-                                  const EpilogueSource* epilogue) {
+                                     const EpilogueSource* epilogue) {
   const EpilogueSource own = without_alpha(epilogue);
-  return conv_kernel({"sliding", "sliding.hpp",
-                      text(32 * config.warps, ", 1"), text("SlidingParams<", own.type, ">"),
+  return conv_kernel({"sliding", "sliding.hpp", text(32 * config.warps, ", 1"),
+                      text("SlidingParams<", own.type, ">"),
                       text(epilogue != nullptr ? "convolve_sliding<" : "sum_sliding_weights<",
                            config_source(config), ">"),
                       own.definitions});

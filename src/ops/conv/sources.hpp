@@ -18,9 +18,9 @@ runtime::KernelSource plain_source(const convolution::PlainConfig& config,
 runtime::KernelSource patch_source(const convolution::PatchConfig& config, int most_threads,
                                    const EpilogueSource* epilogue);
 runtime::KernelSource halo_source(const convolution::HaloConfig& config,
- const EpilogueSource* epilogue);
+                                  const EpilogueSource* epilogue);
 runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
- const EpilogueSource* epilogue);
+                                     const EpilogueSource* epilogue);
 
 std::string config_source(const convolution::PlainConfig& config);
 std::string config_source(const convolution::SlidingConfig& config);

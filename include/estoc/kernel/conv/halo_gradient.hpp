@@ -30,15 +30,17 @@ class HaloGradient {
   }
 
   ESTOC_DEVICE void run() {
-    const int rows = thin ? config.consumers :
-        lesser(int(params_.geometry.filter.extents[4]) - first_row_, int{config.consumers});
+    const int rows =
+        thin ? config.consumers
+             : lesser(int(params_.geometry.filter.extents[4]) - first_row_, int{config.consumers});
     if (threadIdx.x == 0) {
       ring_.init(4 * rows);
       isa::fence_barrier_init();
       if constexpr (!thin) isa::prefetch_map(params_.patches);
       isa::prefetch_map(params_.places);
     }
-    take_halo_roles<config>(config.patch_stages * stage_bytes,
+    take_halo_roles<config>(
+        config.patch_stages * stage_bytes,
         [&](uint32_t producer) {
           if (thin || (producer == 0 && isa::elect())) load();
         },
@@ -50,7 +52,8 @@ class HaloGradient {
           const int written = first_written_ + 16 * member + int(isa::lane() / 4);
           if constexpr (config.mends) {
             mend_sums(sums, [&](int index) {
-              return sum_plainly(weight(written + index / 2 % 2 * 8, consumer, index / 4 * 8, index % 2));
+              return sum_plainly(
+                  weight(written + index / 2 % 2 * 8, consumer, index / 4 * 8, index % 2));
             });
           }
           store(sums, written, consumer);
@@ -70,14 +73,15 @@ class HaloGradient {
   ESTOC_DEVICE void load() {
     isa::wait_for_previous_kernel();
     for_each_slab([&](Point corner) {
-      const Stage stage = ring_.acquire(gradient_bytes + (thin ? 0 : params_.patch_lines * line_bytes));
+      const Stage stage =
+          ring_.acquire(gradient_bytes + (thin ? 0 : params_.patch_lines * line_bytes));
       if (threadIdx.x % loaders == 0) {
-      isa::tma_load(stage.address, params_.places,
-                    {first_written_, corner[3], corner[2], corner[0]}, stage.barrier,
-                    isa::l2_policy(false));
+        isa::tma_load(stage.address, params_.places,
+                      {first_written_, corner[3], corner[2], corner[0]}, stage.barrier,
+                      isa::l2_policy(false));
       }
-      load_halo_patch<config, loaders>(params_, {stage.address + gradient_bytes, stage.barrier}, corner, first_read_,
-                      first_row_);
+      load_halo_patch<config, loaders>(params_, {stage.address + gradient_bytes, stage.barrier},
+                                       corner, first_read_, first_row_);
       if constexpr (thin) isa::barrier_arrive_after_copies(stage.barrier);
     });
     isa::allow_next_kernel();
@@ -94,9 +98,11 @@ class HaloGradient {
       const uint32_t stage = ring_.take();
       uint64_t a = isa::wgmma_descriptor(stage, 16, side * 128, 128);
       const uint32_t patch = stage + gradient_bytes;
-      uint64_t b = thin ? isa::wgmma_descriptor(patch + 16 * products * consumer, row_bytes, down, 16)
-        : isa::wgmma_descriptor(patch + consumer * down,
-          geometry.dilation[2].value * line_bytes, row_bytes, line_bytes);
+      uint64_t b =
+          thin ? isa::wgmma_descriptor(patch + 16 * products * consumer, row_bytes, down, 16)
+               : isa::wgmma_descriptor(patch + consumer * down,
+                                       geometry.dilation[2].value * line_bytes, row_bytes,
+                                       line_bytes);
       // The second half of a slab's rows may lie past the edge.
       const int halves = corner[2] + side / 2 < geometry.places.extents[4] ? 2 : 1;
       ESTOC_NO_UNROLL
@@ -106,7 +112,8 @@ class HaloGradient {
         for (int step = 0; step < 2; ++step, a += 2 * side * 128 / 16, b += 2 * row_bytes / 16) {
           ESTOC_UNROLL
           for (int own = 0; own < products; ++own) {
-            isa::wgmma<config.width, config.type, config.type, true, true>(&sums[own * config.width / 2], a, b + own, holds || step > 0);
+            isa::wgmma<config.width, config.type, config.type, true, true>(
+                &sums[own * config.width / 2], a, b + own, holds || step > 0);
           }
         }
         isa::wgmma_commit();
@@ -117,8 +124,8 @@ class HaloGradient {
     finish_products(sums);
   }
 
-  /// The place in the filter of one of this thread's two sums in the eight columns from that one on.
-  /// It may lie outside.
+  /// The place in the filter of one of this thread's two sums in the eight columns from that one
+  /// on. It may lie outside.
   ESTOC_DEVICE Coord<6, int> weight(int written, int consumer, int column, int lane) const {
     const Geometry& geometry = params_.geometry;
     const int element = int(isa::lane() % 4 * 2) + lane;
@@ -128,13 +135,15 @@ class HaloGradient {
           geometry, (consumer * config.columns + column) / config.width, element);
       return {int(group), int(own), int(read), 0, column % config.width / 8, int(tap)};
     }
-    const int read = first_read_ + column % config.line + element - int(group * geometry.read_channels.value);
+    const int read =
+        first_read_ + column % config.line + element - int(group * geometry.read_channels.value);
     return {int(group), int(own), read, 0, first_row_ + consumer, column / config.line};
   }
 
   ESTOC_DEVICE bool exists(Coord<6, int> at) const {
     const auto& extents = params_.geometry.filter.extents;
-    return at[0] < int(extents[0]) && uint32_t(at[2]) < uint32_t(extents[2]) && (!thin || at[5] < int(extents[5]));
+    return at[0] < int(extents[0]) && uint32_t(at[2]) < uint32_t(extents[2]) &&
+           (!thin || at[5] < int(extents[5]));
   }
 
   /// This block's part of a weight's gradient, without the places past the edges.
@@ -148,8 +157,10 @@ class HaloGradient {
       for (int place = 0; place < HaloConfig::places && exists(at) && !isnan(sum); ++place) {
         const int down = corner[2] + place / side;
         const int across = corner[3] + place % side;
-        const uint32_t row = down * geometry.stride[1].value + geometry.first[1] + at[4] * geometry.dilation[1].value;
-        const uint32_t column = across * geometry.stride[2].value + geometry.first[2] + at[5] * geometry.dilation[2].value;
+        const uint32_t row = down * geometry.stride[1].value + geometry.first[1] +
+                             at[4] * geometry.dilation[1].value;
+        const uint32_t column = across * geometry.stride[2].value + geometry.first[2] +
+                                at[5] * geometry.dilation[2].value;
         if (down < dy.extents[4] && across < dy.extents[5] && row < x.extents[4] &&
             column < x.extents[5]) {
           sum += convert<float>(x(corner[0], at[0], at[2], 0, row, column)) *
@@ -173,7 +184,8 @@ class HaloGradient {
         for (int column = 0; column < config.columns; column += 8) {
           const auto at = weight(written + 8 * row, consumer, column, lane);
           const auto step = at - first;
-          float* const to = line + step[2] * (Count == 2 ? 1 : strides[2]) + step[4] * strides[4] + step[5] * strides[5];
+          float* const to = line + step[2] * (Count == 2 ? 1 : strides[2]) + step[4] * strides[4] +
+                            step[5] * strides[5];
           Vector<float, Count> values;
           memcpy(&values, &sums[column / 2 + 2 * row + lane], sizeof(values));
           if (exists(at)) *reinterpret_cast<Vector<float, Count>*>(to) = values;

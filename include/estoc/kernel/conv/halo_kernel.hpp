@@ -34,9 +34,10 @@ class HaloBlock {
       for (int consumer = 0; consumer < config.consumers; ++consumer) patches_of(consumer).init(4);
       isa::fence_barrier_init();
       if constexpr (!thin) isa::prefetch_map(params_.patches);
-      isa::prefetch_map(params_.places);
+      if constexpr (!config.cells) isa::prefetch_map(params_.places);
     }
-    take_halo_roles<config>(staging_at - HaloConfig::barrier_bytes,
+    take_halo_roles<config>(
+        staging_at - HaloConfig::barrier_bytes,
         [&](uint32_t producer) {
           isa::wait_for_previous_kernel();
           if (producer < config.consumers && (thin || isa::elect())) load_patches(producer);
@@ -51,8 +52,14 @@ class HaloBlock {
             multiply(sums, patches);
             if constexpr (config.mends) mend(sums, slab, member);
             ESTOC_UNROLL
-            for (int own = 0; own < config.slabs; ++own)
-              store(&sums[own * slab_sums], slab + own, consumer, member);
+            for (int own = 0; own < config.slabs; ++own) {
+              const Point corner = slab_corner(params_, slab + own);
+              if constexpr (config.cells) {
+                store_singly(&sums[own * slab_sums], corner, member);
+              } else {
+                store(&sums[own * slab_sums], corner, consumer, member);
+              }
+            }
           });
           if (isa::lane() == 0) isa::tma_store_wait<0>();
         });
@@ -75,13 +82,7 @@ class HaloBlock {
       action(first + own);
   }
 
-  ESTOC_DEVICE uint32_t row_taps() const {
-    return thin ? 1 : uint32_t(params_.geometry.filter.extents[5]);
-  }
-
-  ESTOC_DEVICE uint32_t taps() const {
-    return uint32_t(params_.geometry.filter.extents[4]) * row_taps();
-  }
+  ESTOC_DEVICE uint32_t taps() const { return params_.down.taps * params_.across.taps; }
 
   ESTOC_DEVICE void load_patches(uint32_t consumer) const {
     Patches patches = patches_of(consumer);
@@ -92,7 +93,7 @@ class HaloBlock {
         ESTOC_NO_UNROLL
         for (int own = 0; own < config.slabs; ++own, stage.address += config.patch_bytes) {
           load_halo_patch<config, loaders>(params_, stage, slab_corner(params_, slab + own),
-                          slice_ * params_.read_step + chunk * config.line);
+                                           slice_ * params_.read_step + chunk * config.line);
         }
         if constexpr (thin) isa::barrier_arrive_after_copies(stage.barrier);
       }
@@ -119,10 +120,9 @@ class HaloBlock {
   }
 
   ESTOC_DEVICE void multiply(Sums& sums, Patches& patches) {
-    const Geometry& geometry = params_.geometry;
-    const uint32_t across = geometry.dilation[2].value * line_bytes;
-    const uint32_t down = geometry.dilation[1].value * params_.pitch.value * line_bytes;
-    const uint32_t row_bytes = row_taps() * across;
+    const uint32_t across = params_.across.dilation * line_bytes;
+    const uint32_t down = params_.down.dilation * params_.pitch.value * line_bytes;
+    const uint32_t row_bytes = params_.across.taps * across;
     uint32_t weights = shared_ + weights_at - step_bytes;
     bool adds = false;
     ESTOC_NO_UNROLL
@@ -149,8 +149,8 @@ class HaloBlock {
   }
 
   ESTOC_DEVICE void start_step(Sums& sums, uint32_t windows, uint32_t weights, bool adds) const {
-    const uint32_t rows = thin ? params_.geometry.stride[1].value : 1;
-    const uint64_t a = isa::wgmma_descriptor(windows, 16, rows * params_.pitch.value * line_bytes, line_bytes);
+    const uint64_t a =
+        isa::wgmma_descriptor(windows, 16, params_.down.stride * params_.pitch.value * line_bytes, line_bytes);
     const uint64_t b = isa::wgmma_descriptor(weights, 16 * config.width, 128, 16);
     isa::wgmma_fence();
     ESTOC_UNROLL
@@ -166,34 +166,63 @@ class HaloBlock {
     isa::wgmma_commit();
   }
 
-  /// The place of one of this thread's two rows.
-  ESTOC_DEVICE static Point place(Point corner, uint32_t member, int row) {
-    return corner + Point{0, 0, 2 * int(member) + row, int(isa::lane() / 4)};
+  struct Element {
+    Point at;
+    int channel;
+    int length;  ///< The channels of the result from that one on.
+  };
+
+  /// That of one of this thread's sums in a slab.
+  ESTOC_DEVICE Element element(Point corner, uint32_t member, int index) const {
+    const Geometry& geometry = params_.geometry;
+    const auto& extents = geometry.places.extents;
+    Point at = corner + Point{0, 0, 2 * int(member) + index / 2 % 2, int(isa::lane() / 4)};
+    int channel = int(isa::lane() % 4 * 2) + index % 2;
+    bool inside = at[0] < int(extents[0]);
+    if constexpr (config.cells) {
+      const auto [position, own] = geometry.written_channels.divide(channel);
+      at[2] = at[2] * (config.columns / 8) + index / 4;
+      at[3] = at[3] * int(geometry.stride[2].value) + int(position);
+      channel = int(own);
+      inside &= position < geometry.stride[2].value;
+    } else {
+      channel += int(slice_ * config.columns) + index / 4 * 8;
+    }
+    inside &= at[2] < int(extents[4]) && at[3] < int(extents[5]);
+    return {at, channel, inside ? int(extents[1] * extents[2]) - channel : 0};
   }
 
-  /// How many channels of the result lie there, from that one on.
-  ESTOC_DEVICE int channels_from(Point at, int channel) const {
-    const auto& extents = params_.geometry.places.extents;
-    const bool inside = at[0] < extents[0] && at[2] < extents[4] && at[3] < extents[5];
-    return inside ? int(extents[1] * extents[2]) - channel : 0;
-  }
-
-  ESTOC_DEVICE int channel(int band) const {
-    return int(slice_ * config.columns + 8 * band + isa::lane() % 4 * 2);
+  ESTOC_DEVICE Vector<Result, 2> finish(const Element& own, Vector<float, 2> sums) const {
+    return convert<Result>(apply(params_.epilogue, fragment_of(params_.geometry, own.at, own.channel, own.length, sums)));
   }
 
   ESTOC_DEVICE void mend(Sums& sums, uint32_t slab, uint32_t member) const {
     mend_sums(sums, [&](int index) {
-      const Point at = place(slab_corner(params_, slab + index / slab_sums), member, index / 2 % 2);
-      const int own = channel(index % slab_sums / 4) + index % 2;
-      return channels_from(at, own) > 0 ? window_sum<float, T, T>(params_.geometry, at, own) : 0;
+      const Element own = element(slab_corner(params_, slab + index / slab_sums), member, index % slab_sums);
+      return own.length > 0 ? window_sum<float, T, T>(params_.geometry, own.at, own.channel) : 0;
     });
   }
 
-  ESTOC_DEVICE void store(const float* sums, uint32_t slab, uint32_t consumer, uint32_t member) {
+  ESTOC_DEVICE void store_singly(const float* sums, Point corner, uint32_t member) const {
+    const TensorView<void, 6>& places = params_.geometry.places;
+    ESTOC_UNROLL
+    for (int lane = 0; lane < 2; ++lane) {
+      const Element first = element(corner, member, lane);
+      int64_t offset = offset_in(places, first.at, first.channel);
+      ESTOC_UNROLL
+      for (int row = 0; row < slab_sums / 2; ++row, offset += places.strides[4]) {
+        const int index = row % (slab_sums / 4) * 4 + row / (slab_sums / 4) * 2 + lane;
+        Element own = element(corner, member, index);
+        own.length = lesser(own.length, 1);
+        const Result value = finish(own, {sums[index], 0})[0];
+        if (own.length > 0) static_cast<Result*>(places.data)[offset] = value;
+      }
+    }
+  }
+
+  ESTOC_DEVICE void store(const float* sums, Point corner, uint32_t consumer, uint32_t member) {
     constexpr int panel_bytes = 16 * 2 * panel;
     constexpr int buffers = staging_bytes / panel_bytes;
-    const Point corner = slab_corner(params_, slab);
     const uint32_t lane = isa::lane();
     ESTOC_UNROLL
     for (int first = 0; first < config.columns; first += panel) {
@@ -206,12 +235,8 @@ class HaloBlock {
         Vector<uint32_t, 4> words;
         ESTOC_UNROLL
         for (int word = 0; word < 4; ++word) {
-          const float* pair = &sums[(first + column) / 2 + 2 * word];
-          const Point at = place(corner, member, word % 2);
-          const int own = channel((first + column) / 8 + word / 2);
-          words[word] = bits_as<uint32_t>(convert<Result>(
-              apply(params_.epilogue, fragment_of(params_.geometry, at, own, channels_from(at, own),
-                                                  {pair[0], pair[1]}))));
+          const int index = (first + column) / 2 + 2 * word;
+          words[word] = bits_as<uint32_t>(finish(element(corner, member, index), {sums[index], sums[index + 1]}));
         }
         const uint32_t offset = lane % 16 * 2 * panel + 2 * column + lane / 16 * 16;
         isa::store_matrices<false>(buffer + (offset ^ offset / 128 % (panel / 8) * 16), words);

@@ -19,16 +19,14 @@ ESTOC_DEVICE Point slab_corner(const auto& params, uint32_t slab) {
 template <HaloConfig config, int Threads>
 ESTOC_DEVICE void load_halo_patch(const auto& params, Stage stage, Point corner, int channel,
                                   int row = 0) {
-  const Geometry& geometry = params.geometry;
-  const int top = corner[2] * int(geometry.stride[1].value) + geometry.first[1] +
-                  row * int(geometry.dilation[1].value);
+  const int top = corner[2] * params.down.stride + params.down.first + row * params.down.dilation;
+  const int left = corner[3] + params.across.first;
   if constexpr (config.thin_words == 0) {
     isa::tma_load(stage.address, params.patches,
-                  {channel, corner[3] + geometry.first[2], top, corner[0]}, stage.barrier,
+                  {channel, left, top, corner[0]}, stage.barrier,
                   isa::l2_policy(false));
   } else {
-    const TensorView<const uint16_t, 6> images = geometry.images.template as<const uint16_t>();
-    const int left = corner[3] + params.thin.first_unit;
+    const TensorView<const uint16_t, 6> images = params.geometry.images.template as<const uint16_t>();
     const uint16_t* first = &images(corner[0], 0, 0, 0, top, 0) + 2 * config.thin_words * left;
     const uint32_t height = corner[0] < images.extents[0] ? uint32_t(images.extents[4]) : 0;
 #pragma unroll 2
@@ -51,7 +49,8 @@ ESTOC_DEVICE void take_halo_roles(int patch_bytes, const auto& produce, const au
   if constexpr (config.thin_words > 0) {
     ESTOC_NO_UNROLL
     for (int at = 16 * threadIdx.x; at < patch_bytes; at += 16 * blockDim.x)
-      isa::shared_at<Vector<uint32_t, 4>>(isa::dynamic_shared() + HaloConfig::barrier_bytes + at) = {};
+      isa::shared_at<Vector<uint32_t, 4>>(isa::dynamic_shared() + HaloConfig::barrier_bytes +
+                                          at) = {};
     isa::fence_async_proxy();
   }
   constexpr uint32_t warps = 4 * config.consumers;

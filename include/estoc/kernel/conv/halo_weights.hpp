@@ -17,23 +17,39 @@ ESTOC_DEVICE void spread_halo_weights(const HaloWeightsParams& params) {
   const auto [slice, chunk] = params.chunks.divide(chunks);
   const uint32_t skipped =
       params.read_step > 0 ? 8 * unit - params.width.divide(8 * unit).remainder : 0;
-  const auto [group, own] =
-      params.geometry.written_channels.divide(slice * params.columns + skipped + column);
-  const uint32_t reads = params.geometry.read_channels.value;
-  const uint32_t first =
-      slice * params.read_step + 8 * (chunk * params.line_units.value + unit) - group * reads;
+  const Geometry& geometry = params.geometry;
+  const auto [group, own] = geometry.written_channels.divide(params.cells ? column % 8 : slice * params.columns + skipped + column);
+  Coord<6, int> at{int(group), int(own), 0, 0, int(down), int(across)};
+  bool exists = group < filter.extents[0];
+  if (params.cells) {
+    // What counted groups counts the positions of a cell's row.
+    const Coord<2, int> position{int(column / 8), int(group)};
+    at[0] = 0;
+    exists = group < geometry.stride[2].value;
+    ESTOC_UNROLL
+    for (int axis = 1; axis < 3; ++axis) {
+      const int place = params.first[axis - 1] + at[axis + 3];
+      const int reach = position[axis - 1] - geometry.first[axis] - place * int(geometry.stride[axis].value);
+      const auto [tap, rest] = geometry.dilation[axis].divide(greater(reach, 0));
+      exists &= reach >= 0 && rest == 0 && tap < filter.extents[axis + 3];
+      at[axis + 3] = int(tap);
+    }
+  }
+  const uint32_t reads = geometry.read_channels.value;
+  const uint32_t first = slice * params.read_step + 8 * (chunk * params.line_units.value + unit) - at[0] * reads;
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
   if (index >= params.units) return;
   Vector<uint16_t, 8> weights;
   ESTOC_UNROLL
   for (uint32_t lane = 0; lane < 8; ++lane) {
-    const auto [tap, read] = params.thin.elements > 0
-                                 ? params.thin.weight(params.geometry, int(unit), int(lane))
-                                 : Divisor::Result{across, first + lane};
-    weights[lane] =
-        isa::load_if(group < filter.extents[0] && read < reads && tap < filter.extents[5],
-                     &filter(group, own, read, 0, down, tap));
+    at[2] = int(first + lane);
+    if (params.thin.elements > 0) {
+      const auto [tap, read] = params.thin.weight(geometry, int(unit), int(lane));
+      at[2] = int(read);
+      at[5] = int(tap);
+    }
+    weights[lane] = isa::load_if(exists && uint32_t(at[2]) < reads && at[5] < filter.extents[5], &filter[at]);
   }
   static_cast<Vector<uint16_t, 8>*>(params.weights)[index] = weights;
 }

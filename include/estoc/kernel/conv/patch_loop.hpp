@@ -123,7 +123,7 @@ class PatchBlock {
                            along);
     } else {
       const uint32_t lane = isa::lane();
-#pragma unroll(config.runs * config.slabs * config.bands <= 16 ? 2 : 1)
+#pragma unroll(config.runs* config.slabs* config.bands <= 16 ? 2 : 1)
       for (int step = 0; step < count; ++step) {
         ESTOC_UNROLL
         for (int run = 0; run < config.runs; ++run) {

@@ -83,14 +83,15 @@ class Slider {
     const TensorView<const T, 6> images = geometry.images.template as<const T>();
     int row = geometry.first[1] + piece.corner[2] * stride;
     const int left = geometry.first[2] + piece.corner[3] * config.stride[1];
-    const int end = greater(lesser(row + int(piece.rows - 1) * stride + config.taps[0],
-                           int(images.extents[4])), 0);
+    const int end = greater(
+        lesser(row + int(piece.rows - 1) * stride + config.taps[0], int(images.extents[4])), 0);
     const uint32_t width = piece.places > 0 ? uint32_t(images.extents[5]) : 0;
-    int64_t offset = images.offset(Coord<6, int>{piece.corner[0], 0, 0, 0, row, left}) +
-                     channel / read * read;
+    int64_t offset =
+        images.offset(Coord<6, int>{piece.corner[0], 0, 0, 0, row, left}) + channel / read * read;
     Words<read> loaded[stride][length];
     const auto load = [&](auto& line) {
-      load_line(line, images.data + offset, config.image_pitch, left, uint32_t(row) < uint32_t(end) ? width : 0);
+      load_line(line, images.data + offset, config.image_pitch, left,
+                uint32_t(row) < uint32_t(end) ? width : 0);
       offset += images.strides[4];
       ++row;
     };
@@ -103,8 +104,7 @@ class Slider {
       for (int phase = 0; phase < stride; ++phase) {
         Vector<float, read> values[length];
         ESTOC_UNROLL
-        for (int index = 0; index < length; ++index)
-          values[index] = widened(loaded[phase][index]);
+        for (int index = 0; index < length; ++index) values[index] = widened(loaded[phase][index]);
         load(loaded[phase]);
         ESTOC_UNROLL
         for (int age = depth - 1; age >= 0; --age) {
@@ -119,8 +119,8 @@ class Slider {
 
   /// `first` is position `left` of a row that is so wide. Those outside it are zeros.
   template <class Value, int Count>
-  ESTOC_DEVICE static void load_line(Value (&line)[Count], const T* first, int64_t pitch,
-                                     int left, uint32_t width) {
+  ESTOC_DEVICE static void load_line(Value (&line)[Count], const T* first, int64_t pitch, int left,
+                                     uint32_t width) {
     ESTOC_UNROLL
     for (int index = 0; index < Count; ++index) {
       line[index] = isa::load_if(uint32_t(left + index) < width,
@@ -177,7 +177,8 @@ ESTOC_DEVICE void convolve_sliding(const Params& params) {
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
   block.for_each_weight([&](Coord<6, int> at, bool exists, uint32_t lane, uint32_t number) {
-    staged[lane][number] = convert<float>(isa::load_if(exists, &geometry.filter.as<const TypeOf<config.type>>()[at]));
+    staged[lane][number] =
+        convert<float>(isa::load_if(exists, &geometry.filter.as<const TypeOf<config.type>>()[at]));
   });
   __syncthreads();
   float weights[count];
@@ -208,9 +209,9 @@ ESTOC_DEVICE void convolve_sliding(const Params& params) {
             Vector<Vector<Result, 2>, config.channels / 2> pairs;
             ESTOC_UNROLL
             for (int lane = 0; lane < config.channels; lane += 2) {
-              pairs[lane / 2] = convert<Result>(
-                  apply(params.epilogue, fragment_of(geometry, at, block.channel + lane,
-                                                     2, {own[lane], own[lane + 1]})));
+              pairs[lane / 2] = convert<Result>(apply(
+                  params.epilogue,
+                  fragment_of(geometry, at, block.channel + lane, 2, {own[lane], own[lane + 1]})));
             }
             auto* to = first + config.place_pitch * place;
             *reinterpret_cast<decltype(pairs)*>(to) = pairs;
@@ -236,7 +237,8 @@ ESTOC_DEVICE void sum_sliding_weights(const Params& params) {
     int64_t offset = offset_in(dy, piece.corner, block.channel);
     typename Block::template Words<config.channels> loaded[config.run];
     const auto load = [&](uint32_t row) {
-      Block::load_line(loaded, static_cast<const T*>(dy.data) + offset, config.place_pitch, 0, row < piece.rows ? piece.places : 0);
+      Block::load_line(loaded, static_cast<const T*>(dy.data) + offset, config.place_pitch, 0,
+                       row < piece.rows ? piece.places : 0);
       offset += dy.strides[4];
     };
     load(0);

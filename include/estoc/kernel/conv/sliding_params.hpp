@@ -1,6 +1,6 @@
 // What the sliding kernels are told. They take depthwise layers, and groups of up to four channels,
-// by fused multiply-adds. A thread holds the whole filter of a few channels in registers, and slides
-// it down a strip of an image. So it loads each row of the strip once.
+// by fused multiply-adds. A thread holds the whole filter of a few channels in registers, and
+// slides it down a strip of an image. So it loads each row of the strip once.
 #pragma once
 
 #include "estoc/kernel/conv/params.hpp"
