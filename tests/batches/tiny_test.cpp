@@ -75,6 +75,7 @@ TEST(Tiny, MultipliesDenseBatchesThatEndInsideABlock) {
   expect_dense(f16, 301, 3, 5, 7, false);
   expect_dense(bf16, 7, 24, 24, 24, false);
   expect_dense(f16, 3, 32, 40, 16, true);
+  expect_dense(bf16, 5, 30, 21, 30, false);
   expect_dense(f32, 2, 64, 64, 12, false);
   expect_dense(f64, 35, 8, 8, 8, true);
 }

@@ -11,19 +11,24 @@ from convolution import (
     DENSE,
     DEPTHWISE,
     FORWARD,
+    GRAD_INPUT,
     GRAD_WEIGHT,
+    HALO,
     IMPLICIT,
     KINDS_OF_LAYER,
     METHODS,
     PASSES,
     PLAIN,
+    SLIDING,
+    STEM,
     Case,
     Layer,
+    along_channels,
     each_pass,
     sweep,
     with_axes,
 )
-from fused import wide
+from fused import whole, wide
 
 OWN = estoc.manifest.operations(kind="conv")
 FEW_CHANNELS = [name for name in KINDS_OF_LAYER if name != "dense"]
@@ -40,6 +45,16 @@ FOR_PATCHES = [
     Layer(8, 24, (12, 14)),
     Layer(64, 64, (9, 12), groups=64),
 ]
+
+# Their rings wrap, and their slabs and strips are ragged.
+PARTICULAR = {
+    "halo": (HALO, Layer(64, 72, (19, 18))),
+    "halo with streamed weights": (HALO, Layer(160, 160, (9, 16), images=3)),
+    "halo in groups": (HALO, Layer(96, 96, (9, 10), groups=12)),
+    "halo of a stem": (HALO, STEM),
+    "sliding": (SLIDING, DEPTHWISE),
+    "sliding in groups": (SLIDING, Layer(72, 72, (9, 10), stride=2, groups=18)),
+}
 
 
 @sweep(
@@ -131,6 +146,50 @@ def test_they_do_so_with_a_stride_and_by_each_method(name, layer, method):
 @sweep((FORWARD, "depthwise", 3), name=PASSES, layer=KINDS_OF_LAYER, axes=[1, 3])
 def test_they_do_so_in_one_and_in_three_dimensions(name, layer, axes):
     spoil_each_operand(Case(name, with_axes(KINDS_OF_LAYER[layer], axes)))
+
+
+@sweep(
+    (FORWARD, "halo"),
+    (GRAD_WEIGHT, "halo"),
+    (GRAD_INPUT, "halo with streamed weights"),
+    *itertools.product(PASSES, ["halo of a stem", "sliding"]),
+    name=PASSES,
+    layer=PARTICULAR,
+)
+def test_the_halo_and_sliding_kernels(name, layer):
+    method, layer = PARTICULAR[layer]
+    Case(name, layer, method=method).check(max_sms=2)
+
+
+@sweep((FORWARD, "halo in groups"), name=PASSES, layer=PARTICULAR)
+def test_nan_and_infinity_stay_confined_in_those(name, layer):
+    method, layer = PARTICULAR[layer]
+    spoil_each_operand(Case(name, layer, method=method), max_sms=2)
+
+
+@sweep(name=PASSES, layer=PARTICULAR)
+def test_those_take_an_epilogue(name, layer):
+    method, layer = PARTICULAR[layer]
+    case = Case(name, layer, method=method)
+    case.but(
+        epilogue=lambda e, y, c, z: e.relu(y + c) - 3 * z,
+        args=(along_channels(whole(case.shape[1]), 4), whole(*case.shape, seed=6)),
+    ).check(max_sms=2)
+
+
+@pytest.mark.parametrize(
+    ("method", "layer", "reason"),
+    [
+        (HALO, replace(DENSE, stride=2), "a stride of 1"),
+        (HALO, replace(DENSE, outputs=7), "aligned vectors"),
+        (SLIDING, DENSE, "1, 2 or 4 channels"),
+        (SLIDING, replace(DEPTHWISE, dilation=2), "leave no position out"),
+    ],
+    ids=str,
+)
+def test_those_say_why_they_cannot_take_a_layer(method, layer, reason):
+    with pytest.raises(estoc.Error, match=reason):
+        Case(FORWARD, layer).explain(operation=method, gpu=90)
 
 
 @each_pass

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 import estoc
-from convolution import IMPLICIT, PASSES, PATCH, PLAIN, Case
+from convolution import HALO, IMPLICIT, PASSES, PATCH, PLAIN, SLIDING, Case, Layer
 from fused import whole
 from layers import CHANNELS, draw_layer, draw_memory
 from operands import BF16, FP16, FP32
@@ -32,3 +32,43 @@ def test_any_problem_by_any_method(seed):
     shared = {"max_sms": random.choice([2, None])}
     patches = case.ways(estoc.manifest.operations(f"{PATCH}*"), **shared)
     case.check(**random.choice(patches) if patches and case.method == PATCH else shared)
+
+
+def draw_particular(random, method):
+    """A layer that the method can mostly take."""
+    group = random.choice([1, 1, 2, 4] if method == SLIDING else [1, 4, 8, 16, 32])
+    channels = group * random.choice([8, 24, 40] if group < 8 else [2, 3, 5])
+    sides = [{"inputs": channels, "outputs": channels, "groups": channels // group}]
+    strides = [1, 2, (2, 1), (1, 3)] if method == SLIDING else [1]
+    if method == HALO:
+        outputs = random.choice([8, 40, 64, 96, 136])
+        sides += [{"inputs": random.choice(few), "outputs": outputs} for few in (range(1, 5), range(8, 200, 8))]
+    chosen = random.choice(sides)
+    return Layer(
+        **chosen,
+        size=(random.randint(7, 20), 2 * random.randint(4, 10)),
+        taps=(random.randint(2, 5), random.randint(3, 5)),
+        stride=random.choice([2, (1, 2), (3, 2)] if chosen["inputs"] < 5 else strides),
+        padding=random.choice([0, 1, (3, 2), "same"]),
+        dilation=random.choice([1, 1, (2, 1)]) if method == HALO and chosen["inputs"] > 4 else 1,
+        images=random.randint(1, 3),
+    )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(36))
+def test_any_problem_by_the_halo_and_sliding_kernels(seed):
+    random = Random(seed)
+    method = HALO if seed % 4 else SLIDING
+    while True:
+        layer = draw_particular(random, method)
+        case = Case(
+            PASSES[seed % 3],
+            layer,
+            random.choice([BF16, FP16, FP32]),
+            memory={key: draw_memory(random) for key in ("x", "w", "y", "out") if random.random() < 0.3},
+        )
+        if min(layer.shapes["y"]) > 0 and (
+            ways := case.ways([method], max_sms=random.choice([1, 3, None]))
+        ):
+            return case.check(**ways[0])
