@@ -23,7 +23,7 @@ COMPUTES = {FORWARD: "y", GRAD_INPUT: "x", GRAD_WEIGHT: "w"}
 
 METHODS = "conv_implicit_gemm", "conv_patch", "conv_plain"
 IMPLICIT, PATCH, PLAIN = METHODS
-HALO, SLIDING = "conv_halo", "conv_sliding"
+HALO, BANDED, SLIDING = "conv_halo", "conv_banded", "conv_sliding"
 """These take only some geometries and layouts."""
 
 each_pass = pytest.mark.parametrize("name", PASSES)

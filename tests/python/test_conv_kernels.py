@@ -8,6 +8,7 @@ import pytest
 
 import estoc
 from convolution import (
+    BANDED,
     DENSE,
     DEPTHWISE,
     FORWARD,
@@ -52,6 +53,7 @@ PARTICULAR = {
     "halo with streamed weights": (HALO, Layer(160, 160, (9, 16), images=3)),
     "halo in groups": (HALO, Layer(96, 96, (9, 10), groups=12)),
     "halo of a stem": (HALO, STEM),
+    "banded": (BANDED, Layer(40, 40, (29, 13), taps=7, padding=3, groups=40, images=5)),
     "sliding": (SLIDING, DEPTHWISE),
     "sliding in groups": (SLIDING, Layer(72, 72, (9, 10), stride=2, groups=18)),
 }
@@ -152,11 +154,11 @@ def test_they_do_so_in_one_and_in_three_dimensions(name, layer, axes):
     (FORWARD, "halo"),
     (GRAD_WEIGHT, "halo"),
     (GRAD_INPUT, "halo with streamed weights"),
-    *itertools.product(PASSES, ["halo of a stem", "sliding"]),
+    *itertools.product(PASSES, ["halo of a stem", "banded", "sliding"]),
     name=PASSES,
     layer=PARTICULAR,
 )
-def test_the_halo_and_sliding_kernels(name, layer):
+def test_the_halo_banded_and_sliding_kernels(name, layer):
     method, layer = PARTICULAR[layer]
     Case(name, layer, method=method).check(max_sms=2)
 
@@ -182,6 +184,7 @@ def test_those_take_an_epilogue(name, layer):
     [
         (HALO, replace(DENSE, stride=2), "a stride of 1"),
         (HALO, replace(DENSE, outputs=7), "aligned vectors"),
+        (BANDED, replace(DEPTHWISE, stride=2), "no stride or dilation"),
         (SLIDING, DENSE, "1, 2 or 4 channels"),
         (SLIDING, replace(DEPTHWISE, dilation=2), "leave no position out"),
     ],

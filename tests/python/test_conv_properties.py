@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 import estoc
-from convolution import HALO, IMPLICIT, PASSES, PATCH, PLAIN, SLIDING, Case, Layer
+from convolution import BANDED, HALO, IMPLICIT, PASSES, PATCH, PLAIN, SLIDING, Case, Layer
 from fused import whole
 from layers import CHANNELS, draw_layer, draw_memory
 from operands import BF16, FP16, FP32
@@ -36,7 +36,7 @@ def test_any_problem_by_any_method(seed):
 
 def draw_particular(random, method):
     """A layer that the method can mostly take."""
-    group = random.choice([1, 1, 2, 4] if method == SLIDING else [1, 4, 8, 16, 32])
+    group = random.choice({HALO: [1, 4, 8, 16, 32], BANDED: [1], SLIDING: [1, 1, 2, 4]}[method])
     channels = group * random.choice([8, 24, 40] if group < 8 else [2, 3, 5])
     sides = [{"inputs": channels, "outputs": channels, "groups": channels // group}]
     strides = [1, 2, (2, 1), (1, 3)] if method == SLIDING else [1]
@@ -47,7 +47,7 @@ def draw_particular(random, method):
     return Layer(
         **chosen,
         size=(random.randint(7, 20), 2 * random.randint(4, 10)),
-        taps=(random.randint(2, 5), random.randint(3, 5)),
+        taps=(random.randint(2, 7), random.randint(3, 7)),
         stride=random.choice([2, (1, 2), (3, 2)] if chosen["inputs"] < 5 else strides),
         padding=random.choice([0, 1, (3, 2), "same"]),
         dilation=random.choice([1, 1, (2, 1)]) if method == HALO and chosen["inputs"] > 4 else 1,
@@ -57,9 +57,9 @@ def draw_particular(random, method):
 
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(36))
-def test_any_problem_by_the_halo_and_sliding_kernels(seed):
+def test_any_problem_by_the_halo_banded_and_sliding_kernels(seed):
     random = Random(seed)
-    method = HALO if seed % 4 else SLIDING
+    method = [HALO, HALO, BANDED, SLIDING][seed % 4]
     while True:
         layer = draw_particular(random, method)
         case = Case(

@@ -1,8 +1,10 @@
-// Builds what the parameters of the plain kernel and of the patch kernels share.
+// Builds what the parameters of the convolution's own kernels share.
 #include "ops/conv/direct.hpp"
 
+#include <numeric>
 #include <ranges>
 
+#include "ops/gemm/layouts.hpp"
 #include "ops/gemm/product.hpp"
 
 namespace estoc::ops {
@@ -24,6 +26,17 @@ std::optional<Form> weights_form(const Convolution& convolution) {
     if (as_matrices(convolution, form)) return form;
   }
   return {};
+}
+
+/// Images by rows by positions by channels, if TMA can address those.
+std::optional<Operand> by_positions(const Operand& operand) {
+  const std::optional<Operand> flat = flattened(operand, {{{0}, {4}, {5}, {1, 2}}});
+  const auto repeats = [&](int axis) {
+    return flat->view.extents[axis] > 1 && flat->view.strides[axis] == 0;
+  };
+  if (!flat || repeats(0) || repeats(1) || !tma_can_address(tensor(*flat), flat->view.type))
+    return {};
+  return flat;
 }
 
 }  // namespace
@@ -64,6 +77,38 @@ void with_direct_result(ConvBuilder& builder, const Convolution& convolution, bo
   if (in_phases ? std::ranges::all_of(phases_of(convolution), reaches) : reaches(convolution))
     return method(convolution);
   builder.through_workspace(convolution, 1, method);
+}
+
+void fit_for_boxes(ConvBuilder& builder, Convolution& convolution, const char* name) {
+  const auto fit = [&](const char* own, Operand& operand) {
+    if (!by_positions(operand)) operand = builder.copy(own, operand, {.multiples = {1, 1, 1, 1, 1, 8}});
+  };
+  if (name != nullptr) fit(name, convolution.images());
+  if (convolution.sums_weights()) fit("dy", convolution.arrays.a);
+}
+
+void check_stores_boxes(const Convolution& convolution) {
+  if (convolution.sums_weights()) return;
+  const std::optional<Operand> flat = by_positions(convolution.arrays.d);
+  if (!flat || bytes_of(flat->view.type) != 2 || flat->view.extents[3] % 8 != 0)
+    throw Error("TMA stores only aligned vectors of channels, here of 16 bits.");
+}
+
+void set_box_map(PlanBuilder& builder, TensorMap& map, const Operand& operand, Coord<4, int> box) {
+  TensorMapSpec spec = swizzled_map(tensor(certain(by_positions(operand))), operand.view.type, box[1], 2 * box[0]);
+  spec.box[2] = box[2];
+  spec.box[3] = box[3];
+  builder.plan.device->encode(map, spec);
+  builder.bind(map, operand);
+}
+
+double moving_once(const ConvBuilder& builder, const Convolution& convolution) {
+  const auto bytes = [](const ArrayView& view) { return double(count_elements(view)) * bytes_of(view.type); };
+  return builder.moving(bytes(convolution.images().view) + bytes(convolution.places()));
+}
+
+double count_pieces(int64_t rows, int64_t band_rows) {
+  return 1 + double(rows - std::gcd(rows, band_rows)) / double(band_rows);
 }
 
 WeightParts::WeightParts(ConvBuilder& builder, const Convolution& convolution, int64_t parts)

@@ -8,8 +8,6 @@
 #include "ops/conv/operations.hpp"
 #include "ops/conv/sources.hpp"
 #include "ops/gemm/cost.hpp"
-#include "ops/gemm/epilogue.hpp"
-#include "ops/gemm/layouts.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -33,7 +31,7 @@ constexpr struct {
   double l2_bytes = 40;  ///< In a cycle.
   double storing = 6;    ///< Cycles, for each column of a slab.
   double storing_singly = 40;
-  double lone = 1.15;    ///< One consumer leaves gaps between its steps.
+  double lone = 1.15;  ///< One consumer leaves gaps between its steps.
   double overlap = 6;
   double start = 2.5;  ///< In µs.
   double spreading = 1.5;
@@ -48,17 +46,6 @@ struct HaloDesign {
   int shared_bytes = 0;
   double microseconds = 0;
 };
-
-/// Images by rows by positions by channels, if TMA can address those.
-std::optional<Operand> by_positions(const Operand& operand) {
-  const std::optional<Operand> flat = flattened(operand, {{{0}, {4}, {5}, {1, 2}}});
-  const auto repeats = [&](int axis) {
-    return flat->view.extents[axis] > 1 && flat->view.strides[axis] == 0;
-  };
-  if (!flat || repeats(0) || repeats(1) || !tma_can_address(tensor(*flat), flat->view.type))
-    return {};
-  return flat;
-}
 
 /// None, unless threads can copy all channels from one place to the next as words of one unit.
 ThinLines thin_lines(const Convolution& convolution) {
@@ -98,7 +85,8 @@ class Halos {
         convolution_(convolution),
         cells_(cell_height > 0),
         grouped_(convolution.groups() > 1),
-        written_(cells_ ? int64_t{8} * cell_height * convolution.sweeps[1].stride : convolution.groups() * convolution.written()),
+        written_(cells_ ? int64_t{8} * cell_height * convolution.sweeps[1].stride
+                        : convolution.groups() * convolution.written()),
         thin_(thin_lines(convolution)),
         down_(cells_ ? in_cells(convolution.sweeps[1], cell_height) : convolution.sweeps[1]),
         across_(cells_ ? in_cells(convolution.sweeps[2], 1) : convolution.sweeps[2]),
@@ -107,7 +95,8 @@ class Halos {
                ceil_div<int64_t>(across_.places, side)) {
     std::vector lines{64, 32};
     if (is_thin()) {
-      const int units = round_up(ceil_div(thin_.lead + int(across_.taps * convolution.read()), thin_.elements), 2);
+      const int units = round_up(
+          ceil_div(thin_.lead + int(across_.taps * convolution.read()), thin_.elements), 2);
       across_.first = (across_.first - thin_.lead / convolution.read()) / across_.stride;
       across_.taps = 1;
       pitch_ = side + units - 1;
@@ -132,9 +121,10 @@ class Halos {
   void add() {
     if (designs_.empty())
       throw Error("No halo kernel has room for this filter and these channels.");
-    const std::size_t pick = builder_.tuning.max_sms >= 1000 ? builder_.tuning.max_sms % 100 : 0;  // LAB
-    if (pick >= designs_.size()) throw Error("LAB");  // LAB
-    std::swap(designs_[0], designs_[pick]);  // LAB
+    const std::size_t pick =
+        builder_.tuning.max_sms >= 1000 ? builder_.tuning.max_sms % 100 : 0;  // LAB
+    if (pick >= designs_.size()) throw Error("LAB");                          // LAB
+    std::swap(designs_[0], designs_[pick]);                                   // LAB
     const HaloDesign& design = designs_.front();
     builder_.offer({{.operation = halo_operation,
                      .predicted_microseconds = design.microseconds,
@@ -173,7 +163,8 @@ class Halos {
                       2,
                       0,
                       false,
-                      thin_.elements / 2, cells_};
+                      thin_.elements / 2,
+                      cells_};
     config.patch_bytes =
         round_up(config.line_bytes() * pitch_ * patch_rows(config), swizzle_period);
     return {config, ceil_div<int64_t>(written_, convolution_.sums_weights() ? 64 : columns),
@@ -181,7 +172,8 @@ class Halos {
   }
 
   void try_results(int line) {
-    for (int columns = cells_ ? int(written_) : 32; columns <= 256 && columns < written_ + 32; columns += 32) {
+    for (int columns = cells_ ? int(written_) : 32; columns <= 256 && columns < written_ + 32;
+         columns += 32) {
       if (grouped_ && columns != line) continue;
       for (const auto& [consumers, slabs] : {std::pair{3, 1}, {2, 1}, {2, 2}, {3, 2}, {1, 1}}) {
         if (slabs * columns > (consumers == 3 ? 192 : 320)) continue;
@@ -211,7 +203,7 @@ class Halos {
         is_thin() ? start(line, line / 2 * int(down_.taps), 1, 2)
                   : start(line, line * int(across_.taps), 1, int(std::min<int64_t>(down_.taps, 3)));
     HaloConfig& config = design.config;
-    if (config.columns > 224 || (grouped_ && line != 64)) return;
+    if (config.columns > 192 || (grouped_ && line != 64)) return;
     if (is_thin()) config.width = 8 * int(down_.taps);
     const int stage = HaloConfig::gradient_bytes + config.patch_bytes;
     config.patch_stages = std::min((room - HaloConfig::barrier_bytes) / stage, most_stages);
@@ -252,7 +244,8 @@ class Halos {
     const double steps = double(this->steps(design));
     const double weights = steps * config.step_bytes() / rates.l2_bytes;
     const bool streams = config.weight_stages > 0;
-    const double storing = (cells_ ? rates.storing_singly : rates.storing) * config.slabs * config.columns;
+    const double storing =
+        (cells_ ? rates.storing_singly : rates.storing) * config.slabs * config.columns;
     const double multiplying = slabs * steps * config.line / 16 * product_cycles(config);
     const double loading = slabs * double(design.chunks) * patch_cycles(config);
     // Consumers that share a ring of weights finish together.
@@ -266,12 +259,10 @@ class Halos {
   }
 
   void note(HaloDesign design, double cycles, double others) {
-    const double bytes = 2 * double(count_elements(convolution_.images().view) +
-                                    count_elements(convolution_.places()));
     design.microseconds =
         rates.start + others +
         soft_max(rates.overlap, {1e6 * cycles / (rates.clock * builder_.device().clock_hertz),
-                                 builder_.moving(bytes)});
+                                 moving_once(builder_, convolution_)});
     designs_.push_back(design);
   }
 
@@ -288,7 +279,9 @@ class Halos {
                              .line_units = Divisor(config.line / 8),
                              .taps = {{}, Divisor(down_.taps), Divisor(across_.taps)},
                              .chunks = Divisor(design.chunks),
-                             .thin = thin_, .first = {int(down_.first), int(across_.first)}, .cells = cells_,
+                             .thin = thin_,
+                             .first = {int(down_.first), int(across_.first)},
+                             .cells = cells_,
                              .columns = uint32_t(config.columns),
                              .read_step = read_step(config),
                              .units = uint32_t(bytes / 16),
@@ -302,14 +295,6 @@ class Halos {
     return weights;
   }
 
-  void set_map(TensorMap& map, const Operand& operand, int channels, int positions, int rows) {
-    TensorMapSpec spec = swizzled_map(tensor(certain(by_positions(operand))), operand.view.type,
-                                      positions, 2 * channels);
-    spec.box[2] = rows;
-    builder_.plan.device->encode(map, spec);
-    builder_.bind(map, operand);
-  }
-
   void add_design(const HaloDesign& design) {
     const HaloConfig& config = design.config;
     const std::optional<Operand> weights =
@@ -317,7 +302,7 @@ class Halos {
     Params params{};
     set_geometry(builder_, params.geometry, convolution_);
     if (!is_thin())
-      set_map(params.patches, convolution_.images(), config.line, pitch_, patch_rows(config));
+      set_box_map(builder_, params.patches, convolution_.images(), {config.line, pitch_, patch_rows(config), 1});
     for (const auto& [own, sweep] : {std::pair{&params.down, down_}, {&params.across, across_}})
       *own = {int(sweep.taps), int(sweep.first), int(sweep.stride), int(sweep.dilation)};
     params.slabs[1] = Divisor(ceil_div<int64_t>(down_.places, side));
@@ -331,25 +316,17 @@ class Halos {
     params.pitch = Divisor(pitch_);
     params.thin = thin_;
     params.patch_lines = pitch_ * patch_rows(config);
-    const auto emit = [&](const EpilogueSource* epilogue, std::size_t bytes) {
-      builder_.emit(halo_source(config, epilogue),
-                    {.blocks = unsigned(design.slices * design.ranks),
-                     .threads = unsigned(config.threads()),
-                     .shared_bytes = unsigned(design.shared_bytes)},
-                    cut_to_size(builder_, params, bytes));
-    };
-    if (weights) {
-      if (!cells_) set_map(params.places, convolution_.arrays.d, config.panel(), side, 2);
+    if (!weights) {
+      set_box_map(builder_, params.places, convolution_.arrays.a, {64, side, side, 1});
+    } else {
       builder_.bind(params.weights, *weights);
-      const GemmProblem problem = certain(direct_epilogue(convolution_));
-      const EpilogueSource epilogue = epilogue_source(problem, false, !cells_);
-      return emit(&epilogue, set_epilogue(builder_, params.epilogue, problem, {}, false));
+      if (!cells_) set_box_map(builder_, params.places, convolution_.arrays.d, {config.panel(), side, 2, 1});
     }
-    set_map(params.places, convolution_.arrays.a, 64, side, side);
-    const WeightParts parts(builder_, convolution_, design.ranks);
-    parts.set(params.partials);
-    emit(nullptr, sizeof(LinearParams));
-    parts.add_sum();
+    emit_direct(builder_, convolution_, params, design.ranks, !cells_,
+                {.blocks = unsigned(design.slices * design.ranks),
+                 .threads = unsigned(config.threads()),
+                 .shared_bytes = unsigned(design.shared_bytes)},
+                [&](const EpilogueSource* epilogue) { return halo_source(config, epilogue); });
   }
 
   static constexpr int room = sm_shared_bytes(hopper) - reserved_shared_bytes;
@@ -370,7 +347,6 @@ class Halos {
 }  // namespace
 
 void add_halos(ConvBuilder& builder, const Convolution& convolution) {
-  const bool sums_weights = convolution.sums_weights();
   if (builder.tuning.architecture != hopper || bytes_of(convolution.images().view.type) != 2)
     throw Error("The halo kernels take only types of 16 bits, on Hopper.");
   const bool thin = thin_lines(convolution).elements > 0;
@@ -388,15 +364,11 @@ void add_halos(ConvBuilder& builder, const Convolution& convolution) {
   const bool in_cells = convolution.pass == ConvPass::grad_input && convolution.groups() == 1 &&
                         convolution.sweeps[2].stride * convolution.written() <= 8;
   with_direct_result(builder, convolution, !in_cells, [&](Convolution own) {
-    const auto make_fit = [&](const char* name, Operand& operand) {
-      if (!by_positions(operand))
-        operand = builder.copy(name, operand, {.multiples = {1, 1, 1, 1, 1, 8}});
-    };
-    if (!thin) make_fit(own.pass == ConvPass::grad_input ? "dy" : "x", own.images());
-    if (sums_weights) make_fit("dy", own.arrays.a);
+    fit_for_boxes(builder, own, thin ? nullptr : own.pass == ConvPass::grad_input ? "dy" : "x");
     if (in_cells) {
       std::array heights{Halos(builder, own, 1), Halos(builder, own, 2), Halos(builder, own, 4)};
-      if (builder.tuning.max_sms >= 1100) return heights[builder.tuning.max_sms / 100 - 11].add();  // LAB
+      if (builder.tuning.max_sms >= 1100)
+        return heights[builder.tuning.max_sms / 100 - 11].add();  // LAB
       return std::ranges::min_element(heights, {}, &Halos::microseconds)->add();
     }
     for (const Convolution& phase : phases_of(own)) {
@@ -404,10 +376,7 @@ void add_halos(ConvBuilder& builder, const Convolution& convolution) {
         add_plain(builder, phase);
         continue;
       }
-      const Operand& result = phase.arrays.d;
-      if (!sums_weights && (bytes_of(result.view.type) != 2 || !by_positions(result) ||
-                            phase.groups() * phase.written() % 8 != 0))
-        throw Error("The halo kernels store only aligned vectors of channels, of 16 bits.");
+      check_stores_boxes(phase);
       Halos(builder, phase).add();
     }
   });

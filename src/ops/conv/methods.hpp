@@ -22,6 +22,7 @@ void add_folded(ConvBuilder& builder, const Convolution& convolution);
 void add_patches(ConvBuilder& builder, const Convolution& convolution);
 
 void add_halos(ConvBuilder& builder, const Convolution& convolution);
+void add_banded(ConvBuilder& builder, const Convolution& convolution);
 void add_sliding(ConvBuilder& builder, const Convolution& convolution);
 
 /// It takes every problem.

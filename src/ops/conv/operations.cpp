@@ -33,10 +33,10 @@ struct ConvManifest final : Manifest {
                                      .out_types = {f16, bf16, f32, e4m3, e5m2, i32},
                                      .architectures = all}));
     }
+    for (const char* name : {ops::halo_operation, ops::banded_operation}) {
     add(std::make_unique<ConvOperation>(
-        ops::halo_operation,
-        OperationDescription{
-            .types = {f16, bf16}, .out_types = {f16, bf16, f32}, .architectures = {hopper}}));
+        name, OperationDescription{.types = {f16, bf16}, .out_types = {f16, bf16, f32}, .architectures = {hopper}}));
+    }
     add(std::make_unique<ConvOperation>(
         ops::sliding_operation,
         OperationDescription{

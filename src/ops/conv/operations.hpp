@@ -9,6 +9,7 @@ namespace estoc::ops {
 inline constexpr const char* implicit_operation = "conv_implicit_gemm";
 inline constexpr const char* plain_operation = "conv_plain";
 inline constexpr const char* halo_operation = "conv_halo";
+inline constexpr const char* banded_operation = "conv_banded";
 inline constexpr const char* sliding_operation = "conv_sliding";
 
 /// The fields are `PatchConfig`'s. With no slabs it is for weight gradients, whose filter decides

@@ -3,7 +3,6 @@
 #include "ops/conv/methods.hpp"
 #include "ops/conv/patch_design.hpp"
 #include "ops/conv/sources.hpp"
-#include "ops/gemm/epilogue.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -137,25 +136,13 @@ void add_design(ConvBuilder& builder, Convolution convolution, const PatchDesign
   params.tasks = design.tasks();
   params.stage_bytes = design.stage_bytes;
   params.patch_bytes = design.patch_bytes;
-  const auto emit = [&](const EpilogueSource* epilogue, std::size_t bytes) {
-    builder.emit(patch_source(design.config, 32 * round_up(design.warps * design.blocks_per_sm, 4),
-                              epilogue),
-                 {.blocks = unsigned(design.slices * design.ranks),
-                  .threads = 32U * design.warps,
-                  .shared_bytes = unsigned(design.shared_bytes)},
-                 cut_to_size(builder, params, bytes));
-  };
-  if (weights) {
-    builder.bind(params.weights, *weights);
-    const GemmProblem problem = certain(direct_epilogue(convolution));
-    const EpilogueSource epilogue =
-        epilogue_source(problem, false, design.config.columns != convolution::Columns::singles);
-    return emit(&epilogue, set_epilogue(builder, params.epilogue, problem, {}, false));
-  }
-  const WeightParts parts(builder, convolution, design.parts());
-  parts.set(params.partials);
-  emit(nullptr, sizeof(LinearParams));
-  parts.add_sum();
+  if (weights) builder.bind(params.weights, *weights);
+  const int most_threads = 32 * round_up(design.warps * design.blocks_per_sm, 4);
+  emit_direct(builder, convolution, params, design.parts(), design.config.columns != convolution::Columns::singles,
+              {.blocks = unsigned(design.slices * design.ranks),
+               .threads = 32U * design.warps,
+               .shared_bytes = unsigned(design.shared_bytes)},
+              [&](const EpilogueSource* epilogue) { return patch_source(design.config, most_threads, epilogue); });
 }
 
 }  // namespace

@@ -52,17 +52,19 @@ std::vector<Method> methods_for(const Convolution& convolution, const char* call
   const Method plain{plain_operation, add_plain};
   const Method patches{"the patch kernels", add_patches};
   const Method halos{"the halo kernels", add_halos};
+  const Method banded{"the banded kernels", add_banded};
   const Method sliding{"the sliding kernels", add_sliding};
   if (name == plain_operation || runtime::is_empty(convolution.arrays.a.view) ||
       runtime::is_empty(convolution.arrays.b.view))
     return {plain};
   if (name == halo_operation) return {halos};
+  if (name == banded_operation) return {banded};
   if (name == sliding_operation) return {sliding};
   if (is_own && name != implicit_operation) return {patches};
   if (is_own) tuning.operation = {};
   std::vector<Method> all = implicit_methods(convolution, tuning.architecture);
   if (name.empty() && !tuning.swap && tuning.split_k == 0)
-    all.insert(all.end(), {halos, patches, sliding, plain});
+    all.insert(all.end(), {halos, banded, patches, sliding, plain});
   return all;
 }
 

@@ -1,12 +1,9 @@
 // Chooses a sliding kernel's strips and warps, and builds its launches.
-#include <numeric>
-
 #include "ops/conv/direct.hpp"
 #include "ops/conv/methods.hpp"
 #include "ops/conv/operations.hpp"
 #include "ops/conv/sources.hpp"
 #include "ops/gemm/cost.hpp"
-#include "ops/gemm/epilogue.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -76,7 +73,7 @@ SlidingDesign design_of(const ConvBuilder& builder, const Convolution& convoluti
   design.shared_bytes = 4 * (sums_weights ? 32 * config.warps : config.lanes) * (count + 1);
 
   const auto each = double(design.warp_rows);
-  const double pieces = 1 + (each - double(std::gcd(design.warp_rows, rows))) / double(rows);
+  const double pieces = count_pieces(design.warp_rows, rows);
   const double steps = each + pieces * (config.depth() - 1);
   const double step =
       rates.step + config.stride[0] * config.length() * (rates.load + config.read()) +
@@ -88,11 +85,9 @@ SlidingDesign design_of(const ConvBuilder& builder, const Convolution& convoluti
   const double waiting = (steps + 2) * rates.latency;
   const double waves = double(ceil_div<int64_t>(design.slices * design.ranks, builder.sm_count()));
   const double each_cycle = 1e6 * waves / builder.device().clock_hertz;
-  const double bytes = double(count_elements(convolution.images().view)) * bytes_of(config.type) +
-                       double(count_elements(places)) * bytes_of(places.type);
   design.microseconds =
       rates.start +
-      soft_max(rates.overlap, {each_cycle * issuing, each_cycle * waiting, builder.moving(bytes)}) +
+      soft_max(rates.overlap, {each_cycle * issuing, each_cycle * waiting, moving_once(builder, convolution)}) +
       (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
   return design;
 }
@@ -158,22 +153,11 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
   params.all_rows = uint32_t(design.all_rows);
   params.warp_rows = uint32_t(design.warp_rows);
   set_geometry(builder, params.geometry, convolution);
-  const auto emit = [&](const EpilogueSource* epilogue, std::size_t bytes) {
-    builder.emit(sliding_source(config, epilogue),
-                 {.blocks = unsigned(design.slices * design.ranks),
-                  .threads = 32U * config.warps,
-                  .shared_bytes = unsigned(design.shared_bytes)},
-                 cut_to_size(builder, params, bytes));
-  };
-  if (!convolution.sums_weights()) {
-    const GemmProblem problem = certain(direct_epilogue(convolution));
-    const EpilogueSource epilogue = epilogue_source(problem, false);
-    return emit(&epilogue, set_epilogue(builder, params.epilogue, problem, {}, false));
-  }
-  const WeightParts parts(builder, convolution, design.ranks);
-  parts.set(params.partials);
-  emit(nullptr, sizeof(LinearParams));
-  parts.add_sum();
+  emit_direct(builder, convolution, params, design.ranks, true,
+              {.blocks = unsigned(design.slices * design.ranks),
+               .threads = 32U * config.warps,
+               .shared_bytes = unsigned(design.shared_bytes)},
+              [&](const EpilogueSource* epilogue) { return sliding_source(config, epilogue); });
 }
 
 }  // namespace

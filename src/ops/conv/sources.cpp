@@ -42,7 +42,8 @@ std::string config_source(const convolution::HaloConfig& config) {
   return text("HaloConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
               config.line, ", ", config.columns, ", ", config.width, ", ", config.slabs, ", ",
               config.consumers, ", ", config.patch_bytes, ", ", config.patch_stages, ", ",
-              config.weight_stages, config.mends ? ", true, " : ", false, ", config.thin_words, config.cells ? ", true}" : ", false}");
+              config.weight_stages, config.mends ? ", true, " : ", false, ", config.thin_words,
+              config.cells ? ", true}" : ", false}");
 }
 
 std::string config_source(const convolution::SlidingConfig& config) {
@@ -51,6 +52,11 @@ std::string config_source(const convolution::SlidingConfig& config) {
               config.taps[1], "}, {", config.stride[0], ", ", config.stride[1], "}, ", config.lanes,
               ", ", config.warps, config.ragged ? ", true, " : ", false, ", config.image_pitch,
               ", ", config.place_pitch, "}");
+}
+
+std::string config_source(const convolution::BandedConfig& config) {
+  return text("BandedConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
+              config.depth, ", ", config.stage_bytes, ", ", config.stages, "}");
 }
 
 runtime::KernelSource rearrange_source(int element_bytes) {
@@ -88,6 +94,13 @@ runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
                       text(epilogue != nullptr ? "convolve_sliding<" : "sum_sliding_weights<",
                            config_source(config), ">"),
                       own.definitions});
+}
+
+runtime::KernelSource banded_source(const convolution::BandedConfig& config,
+                                  const EpilogueSource* epilogue) {
+  const EpilogueSource own = without_alpha(epilogue);
+  return conv_kernel({"banded", "banded.hpp", text(config.threads, ", 1"), text("BandedParams<", own.type, ">"),
+                      text("convolve_bands<", config_source(config), ">"), own.definitions});
 }
 
 runtime::KernelSource plain_source(const convolution::PlainConfig& config,

@@ -1,6 +1,7 @@
 // The CUDA C++ of the convolution's own kernels.
 #pragma once
 
+#include "estoc/kernel/conv/banded_params.hpp"
 #include "estoc/kernel/conv/halo_params.hpp"
 #include "estoc/kernel/conv/patch_params.hpp"
 #include "estoc/kernel/conv/sliding_params.hpp"
@@ -21,8 +22,11 @@ runtime::KernelSource halo_source(const convolution::HaloConfig& config,
                                   const EpilogueSource* epilogue);
 runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
                                      const EpilogueSource* epilogue);
+runtime::KernelSource banded_source(const convolution::BandedConfig& config,
+ const EpilogueSource* epilogue);
 
 std::string config_source(const convolution::PlainConfig& config);
+std::string config_source(const convolution::BandedConfig& config);
 std::string config_source(const convolution::SlidingConfig& config);
 std::string config_source(const convolution::HaloConfig& config);
 std::string config_source(const convolution::PatchConfig& config);

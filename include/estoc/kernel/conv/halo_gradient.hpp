@@ -39,8 +39,8 @@ class HaloGradient {
       if constexpr (!thin) isa::prefetch_map(params_.patches);
       isa::prefetch_map(params_.places);
     }
-    take_halo_roles<config>(
-        config.patch_stages * stage_bytes,
+    clear_patches<config>(config.patch_stages * stage_bytes);
+    take_roles<config.consumers>(
         [&](uint32_t producer) {
           if (thin || (producer == 0 && isa::elect())) load();
         },
@@ -81,7 +81,7 @@ class HaloGradient {
                       isa::l2_policy(false));
       }
       load_halo_patch<config, loaders>(params_, {stage.address + gradient_bytes, stage.barrier},
-                                       corner, first_read_, first_row_);
+                                       patch_corner(params_, corner, first_read_, first_row_));
       if constexpr (thin) isa::barrier_arrive_after_copies(stage.barrier);
     });
     isa::allow_next_kernel();
@@ -148,26 +148,9 @@ class HaloGradient {
 
   /// This block's part of a weight's gradient, without the places past the edges.
   ESTOC_DEVICE float sum_plainly(Coord<6, int> at) const {
-    const Geometry& geometry = params_.geometry;
-    const TensorView<const T, 6> x = geometry.images.template as<const T>();
-    const TensorView<const T, 6> dy = geometry.places.template as<const T>();
     float sum = 0;
-    for_each_slab([&](Point corner) {
-      ESTOC_NO_UNROLL
-      for (int place = 0; place < HaloConfig::places && exists(at) && !isnan(sum); ++place) {
-        const int down = corner[2] + place / side;
-        const int across = corner[3] + place % side;
-        const uint32_t row = down * geometry.stride[1].value + geometry.first[1] +
-                             at[4] * geometry.dilation[1].value;
-        const uint32_t column = across * geometry.stride[2].value + geometry.first[2] +
-                                at[5] * geometry.dilation[2].value;
-        if (down < dy.extents[4] && across < dy.extents[5] && row < x.extents[4] &&
-            column < x.extents[5]) {
-          sum += convert<float>(x(corner[0], at[0], at[2], 0, row, column)) *
-                 convert<float>(dy(corner[0], at[0], at[1], 0, down, across));
-        }
-      }
-    });
+    if (!exists(at)) return sum;
+    for_each_slab([&](Point corner) { add_weight_terms<T>(sum, params_.geometry, at, corner, {1, 1, side, side}); });
     return sum;
   }
 

@@ -36,9 +36,10 @@ class HaloBlock {
       if constexpr (!thin) isa::prefetch_map(params_.patches);
       if constexpr (!config.cells) isa::prefetch_map(params_.places);
     }
-    take_halo_roles<config>(
-        staging_at - HaloConfig::barrier_bytes,
+    clear_patches<config>(staging_at - HaloConfig::barrier_bytes);
+    take_roles<config.consumers>(
         [&](uint32_t producer) {
+          if (!thin && producer < config.consumers && isa::elect()) prefetch(producer);
           isa::wait_for_previous_kernel();
           if (producer < config.consumers && (thin || isa::elect())) load_patches(producer);
           if (producer == config.consumers && isa::elect()) load_weights();
@@ -84,6 +85,15 @@ class HaloBlock {
 
   ESTOC_DEVICE uint32_t taps() const { return params_.down.taps * params_.across.taps; }
 
+  /// A consumer's first patches come into L2 while the weights are laid out.
+  ESTOC_DEVICE void prefetch(uint32_t consumer) const {
+    ESTOC_NO_UNROLL
+    for (int own = 0; own < config.slabs; ++own) {
+      const Point corner = slab_corner(params_, (rank_ * config.consumers + consumer) * config.slabs + own);
+      isa::tma_prefetch(params_.patches, patch_corner(params_, corner, slice_ * params_.read_step), isa::l2_policy(false));
+    }
+  }
+
   ESTOC_DEVICE void load_patches(uint32_t consumer) const {
     Patches patches = patches_of(consumer);
     for_each_turn(consumer, [&](uint32_t slab) {
@@ -92,8 +102,7 @@ class HaloBlock {
         Stage stage = patches.acquire(thin ? 0 : config.slabs * params_.patch_lines * line_bytes);
         ESTOC_NO_UNROLL
         for (int own = 0; own < config.slabs; ++own, stage.address += config.patch_bytes) {
-          load_halo_patch<config, loaders>(params_, stage, slab_corner(params_, slab + own),
-                                           slice_ * params_.read_step + chunk * config.line);
+          load_halo_patch<config, loaders>(params_, stage, patch_corner(params_, slab_corner(params_, slab + own), slice_ * params_.read_step + chunk * config.line));
         }
         if constexpr (thin) isa::barrier_arrive_after_copies(stage.barrier);
       }
@@ -149,8 +158,8 @@ class HaloBlock {
   }
 
   ESTOC_DEVICE void start_step(Sums& sums, uint32_t windows, uint32_t weights, bool adds) const {
-    const uint64_t a =
-        isa::wgmma_descriptor(windows, 16, params_.down.stride * params_.pitch.value * line_bytes, line_bytes);
+    const uint64_t a = isa::wgmma_descriptor(
+        windows, 16, params_.down.stride * params_.pitch.value * line_bytes, line_bytes);
     const uint64_t b = isa::wgmma_descriptor(weights, 16 * config.width, 128, 16);
     isa::wgmma_fence();
     ESTOC_UNROLL
@@ -193,12 +202,14 @@ class HaloBlock {
   }
 
   ESTOC_DEVICE Vector<Result, 2> finish(const Element& own, Vector<float, 2> sums) const {
-    return convert<Result>(apply(params_.epilogue, fragment_of(params_.geometry, own.at, own.channel, own.length, sums)));
+    return convert<Result>(apply(
+        params_.epilogue, fragment_of(params_.geometry, own.at, own.channel, own.length, sums)));
   }
 
   ESTOC_DEVICE void mend(Sums& sums, uint32_t slab, uint32_t member) const {
     mend_sums(sums, [&](int index) {
-      const Element own = element(slab_corner(params_, slab + index / slab_sums), member, index % slab_sums);
+      const Element own =
+          element(slab_corner(params_, slab + index / slab_sums), member, index % slab_sums);
       return own.length > 0 ? window_sum<float, T, T>(params_.geometry, own.at, own.channel) : 0;
     });
   }
@@ -236,7 +247,8 @@ class HaloBlock {
         ESTOC_UNROLL
         for (int word = 0; word < 4; ++word) {
           const int index = (first + column) / 2 + 2 * word;
-          words[word] = bits_as<uint32_t>(finish(element(corner, member, index), {sums[index], sums[index + 1]}));
+          words[word] = bits_as<uint32_t>(
+              finish(element(corner, member, index), {sums[index], sums[index + 1]}));
         }
         const uint32_t offset = lane % 16 * 2 * panel + 2 * column + lane / 16 * 16;
         isa::store_matrices<false>(buffer + (offset ^ offset / 128 % (panel / 8) * 16), words);

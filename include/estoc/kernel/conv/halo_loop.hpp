@@ -1,12 +1,10 @@
-// What both halo kernels do alike: find their slabs, load patches, and share out the registers.
+// What both halo kernels do alike: find their slabs, and load their patches.
 #pragma once
 
-#include "estoc/isa/tma.hpp"
 #include "estoc/isa/wgmma.hpp"
-#include "estoc/kernel/conv/element.hpp"
 #include "estoc/kernel/conv/halo_params.hpp"
+#include "estoc/kernel/conv/roles.hpp"
 #include "estoc/kernel/gemm/windows.hpp"
-#include "estoc/tile/ring.hpp"
 
 namespace estoc::convolution {
 
@@ -15,20 +13,24 @@ ESTOC_DEVICE Point slab_corner(const auto& params, uint32_t slab) {
   return unflattened<2>(slab, params.slabs) * Point{1, 1, HaloConfig::side, HaloConfig::side};
 }
 
-/// `Threads` call it. The patch starts at that row of taps.
+/// That of a slab's patch, from a row of taps on, in TMA's order of axes.
+ESTOC_DEVICE Coord<4, int> patch_corner(const auto& params, Point slab, int channel, int row = 0) {
+  return {channel, slab[3] + params.across.first,
+          slab[2] * params.down.stride + params.down.first + row * params.down.dilation, slab[0]};
+}
+
+/// `Threads` call it.
 template <HaloConfig config, int Threads>
-ESTOC_DEVICE void load_halo_patch(const auto& params, Stage stage, Point corner, int channel,
-                                  int row = 0) {
-  const int top = corner[2] * params.down.stride + params.down.first + row * params.down.dilation;
-  const int left = corner[3] + params.across.first;
+ESTOC_DEVICE void load_halo_patch(const auto& params, Stage stage, Coord<4, int> corner) {
   if constexpr (config.thin_words == 0) {
-    isa::tma_load(stage.address, params.patches,
-                  {channel, left, top, corner[0]}, stage.barrier,
-                  isa::l2_policy(false));
+    isa::tma_load(stage.address, params.patches, corner, stage.barrier, isa::l2_policy(false));
   } else {
-    const TensorView<const uint16_t, 6> images = params.geometry.images.template as<const uint16_t>();
-    const uint16_t* first = &images(corner[0], 0, 0, 0, top, 0) + 2 * config.thin_words * left;
-    const uint32_t height = corner[0] < images.extents[0] ? uint32_t(images.extents[4]) : 0;
+    const int left = corner[1];
+    const int top = corner[2];
+    const TensorView<const uint16_t, 6> images =
+        params.geometry.images.template as<const uint16_t>();
+    const uint16_t* first = &images(corner[3], 0, 0, 0, top, 0) + 2 * config.thin_words * left;
+    const uint32_t height = corner[3] < images.extents[0] ? uint32_t(images.extents[4]) : 0;
 #pragma unroll 2
     for (uint32_t line = threadIdx.x % Threads; line < params.patch_lines; line += Threads) {
       const auto [down, across] = params.pitch.divide(line);
@@ -42,26 +44,15 @@ ESTOC_DEVICE void load_halo_patch(const auto& params, Stage stage, Point corner,
   }
 }
 
-/// Calls `produce(number)` in each of the last four warps, and `consume` in the rest. Thin lines
-/// need zeros between them, in the first `patch_bytes` after the barriers.
+/// Thin lines need zeros between them, in so many bytes after the barriers.
 template <HaloConfig config>
-ESTOC_DEVICE void take_halo_roles(int patch_bytes, const auto& produce, const auto& consume) {
+ESTOC_DEVICE void clear_patches(int bytes) {
   if constexpr (config.thin_words > 0) {
+    const uint32_t first = isa::dynamic_shared() + HaloConfig::barrier_bytes;
     ESTOC_NO_UNROLL
-    for (int at = 16 * threadIdx.x; at < patch_bytes; at += 16 * blockDim.x)
-      isa::shared_at<Vector<uint32_t, 4>>(isa::dynamic_shared() + HaloConfig::barrier_bytes +
-                                          at) = {};
+    for (int at = 16 * threadIdx.x; at < bytes; at += 16 * blockDim.x)
+      isa::shared_at<Vector<uint32_t, 4>>(first + at) = {};
     isa::fence_async_proxy();
-  }
-  constexpr uint32_t warps = 4 * config.consumers;
-  const uint32_t warp = isa::warp();
-  __syncthreads();
-  if (warp >= warps) {
-    if constexpr (config.consumers > 1) isa::shrink_registers<config.consumers == 2 ? 40 : 32>();
-    produce(warp - warps);
-  } else {
-    if constexpr (config.consumers > 1) isa::grow_registers<config.consumers == 2 ? 232 : 160>();
-    consume(warp / 4, warp % 4);
   }
 }
 

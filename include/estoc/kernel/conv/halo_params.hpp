@@ -72,8 +72,8 @@ struct HaloSweep {
 };
 
 struct ThinLines {
-  int elements;    ///< That a unit holds. With none, lines are not thin.
-  int lead;        ///< The elements of a window's first unit that lie before it.
+  int elements;  ///< That a unit holds. With none, lines are not thin.
+  int lead;      ///< The elements of a window's first unit that lie before it.
   int row_units;
 
   /// The tap along a row, and the channel, at an element of a window's units. The tap may not

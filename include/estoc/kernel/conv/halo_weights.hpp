@@ -18,7 +18,8 @@ ESTOC_DEVICE void spread_halo_weights(const HaloWeightsParams& params) {
   const uint32_t skipped =
       params.read_step > 0 ? 8 * unit - params.width.divide(8 * unit).remainder : 0;
   const Geometry& geometry = params.geometry;
-  const auto [group, own] = geometry.written_channels.divide(params.cells ? column % 8 : slice * params.columns + skipped + column);
+  const auto [group, own] = geometry.written_channels.divide(
+      params.cells ? column % 8 : slice * params.columns + skipped + column);
   Coord<6, int> at{int(group), int(own), 0, 0, int(down), int(across)};
   bool exists = group < filter.extents[0];
   if (params.cells) {
@@ -29,14 +30,16 @@ ESTOC_DEVICE void spread_halo_weights(const HaloWeightsParams& params) {
     ESTOC_UNROLL
     for (int axis = 1; axis < 3; ++axis) {
       const int place = params.first[axis - 1] + at[axis + 3];
-      const int reach = position[axis - 1] - geometry.first[axis] - place * int(geometry.stride[axis].value);
+      const int reach =
+          position[axis - 1] - geometry.first[axis] - place * int(geometry.stride[axis].value);
       const auto [tap, rest] = geometry.dilation[axis].divide(greater(reach, 0));
       exists &= reach >= 0 && rest == 0 && tap < filter.extents[axis + 3];
       at[axis + 3] = int(tap);
     }
   }
   const uint32_t reads = geometry.read_channels.value;
-  const uint32_t first = slice * params.read_step + 8 * (chunk * params.line_units.value + unit) - at[0] * reads;
+  const uint32_t first =
+      slice * params.read_step + 8 * (chunk * params.line_units.value + unit) - at[0] * reads;
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
   if (index >= params.units) return;
@@ -49,7 +52,8 @@ ESTOC_DEVICE void spread_halo_weights(const HaloWeightsParams& params) {
       at[2] = int(read);
       at[5] = int(tap);
     }
-    weights[lane] = isa::load_if(exists && uint32_t(at[2]) < reads && at[5] < filter.extents[5], &filter[at]);
+    weights[lane] =
+        isa::load_if(exists && uint32_t(at[2]) < reads && at[5] < filter.extents[5], &filter[at]);
   }
   static_cast<Vector<uint16_t, 8>*>(params.weights)[index] = weights;
 }

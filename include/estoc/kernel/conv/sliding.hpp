@@ -59,21 +59,14 @@ class Slider {
   }
 
   ESTOC_DEVICE void for_each_piece(const auto& action) const {
-    uint32_t next = (rank * config.warps + isa::warp()) * params_.warp_rows;
-    const uint32_t end = lesser(next + params_.warp_rows, params_.all_rows);
-    ESTOC_NO_UNROLL
-    while (next < end) {
-      const auto [band, row] = params_.rows.divide(next);
+    share_rows(rank * config.warps + isa::warp(), params_.warp_rows, params_.all_rows, params_.rows,
+      [&](uint32_t band, uint32_t row, uint32_t rows) {
       const auto [image, strip] =
           params_.strips.divide(band * (32 / config.lanes) + isa::lane() / config.lanes);
       const int first = int(strip * config.run);
       const bool exists = image < geometry.places.extents[0] && channel < all_channels();
-      const Piece piece{{int(image), 0, int(row), first},
-                        lesser(params_.rows.value - row, end - next),
-                        exists ? int(geometry.places.extents[5]) - first : 0};
-      action(piece);
-      next += piece.rows;
-    }
+      action(Piece{{int(image), 0, int(row), first}, rows, exists ? int(geometry.places.extents[5]) - first : 0});
+    });
   }
 
   /// Each step reads `stride` more rows of the images. It reaches the piece's row `step - age` for
