@@ -39,7 +39,7 @@ class Kernels {
 class ConvAssembly : public ::testing::TestWithParam<int> {};
 using FullConvAssembly = ConvAssembly;
 
-TEST_P(ConvAssembly, IsCleanForAnImplicitGemmAndAPatchKernel) {
+TEST_P(ConvAssembly, IsCleanForADenseAndAGroupedLayer) {
   Kernels kernels(GetParam());
   kernels.add(dense.call(ConvPass::forward));
   kernels.add(grouped.call(ConvPass::forward));
@@ -63,6 +63,8 @@ TEST(FullConvAssemblyOnHopper, IsCleanInOtherLayersAndTypesAndWithAnEpilogue) {
     for (const Layer& layer : {Layer{128, 64, 56, 64},
                                {8, 320, 64, 320},
                                {1, 256, 14, 256},
+{1, 96, 96, 96, 5},
+{64, 1280, 10, 1280, 3, 1, 1280},
                                {32, 128, 56, 256, 3, 2},
                                {32, 144, 56, 144, 3, 2, 144}})
       kernels.add(layer.call(pass));
