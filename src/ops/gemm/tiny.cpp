@@ -99,7 +99,7 @@ std::string ops::add_tiny(std::vector<GemmCandidate>& candidates, const TinyGemm
   if (tuning.operation.empty() && matrices < least_unasked) {
     return text("It takes fewer than ", least_unasked, " matrices only by name.");
   }
-  const TinyDesign design(batch);
+  const TinyDesign design(batch, device.architecture);
   if (design.shared_bytes + reserved_shared_bytes > sm_shared_bytes(tuning.architecture))
     return "One product's matrices do not fit in shared memory.";
   candidates.push_back(
@@ -117,7 +117,7 @@ bool ops::takes_pointers(const GemmProblem& problem, const runtime::DeviceInfo& 
 }
 
 void ops::add_tiny_launch(PlanBuilder& builder, const GemmProblem& piece, bool pointers) {
-  const TinyDesign design(pointers ? piece : as_batch(piece), pointers);
+  const TinyDesign design(pointers ? piece : as_batch(piece), builder.plan.device->info().architecture, pointers);
   const GemmProblem& problem = design.problem;
   TinyParams params{.a = tensor(problem.a).as<const void>(),
                     .b = tensor(problem.b).as<const void>(),

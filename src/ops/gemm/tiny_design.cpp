@@ -34,6 +34,7 @@ double step_instructions(const TinyConfig& config) {
 /// A thread's instructions for a warp's patch of K.
 double patch_instructions(const TinyConfig& config) {
   const auto reading = [&](const TinyOperand& input) {
+    if (input.type == DataType::f64) return 24;
     if ((input.lines | input.length) % 8 == 0) return 4;
     return input.turned || config.k % 2 != 0 ? 16 : 8;
   };
@@ -146,7 +147,8 @@ double place_for_threads(TinyConfig& config) {
 /// The same for warps, which take eight lines at once.
 double place_for_warps(TinyConfig& config) {
   for (TinyOperand* operand : {&config.a, &config.b, &config.c, &config.d}) {
-    operand->group_gap = operand->length % 16 == 0 ? 8 * bytes_of(operand->type) : 0;
+    const int size = bytes_of(operand->type);
+    operand->group_gap = operand->length % 16 == 0 ? std::min(8 * size, 32) : 0;
   }
   return config.tiles() * (ceil_div(config.k, TinyConfig::patch) * patch_instructions(config) + 8);
 }
@@ -194,7 +196,7 @@ bool turn(Operand& operand) {
 
 }  // namespace
 
-TinyDesign::TinyDesign(const GemmProblem& piece, bool pointers)
+TinyDesign::TinyDesign(const GemmProblem& piece, int architecture, bool pointers)
     : problem(piece), count(piece.d.view.extents[0] * piece.d.view.extents[1]) {
   if (turn(problem.d)) {
     std::swap(problem.a, problem.b);
@@ -218,7 +220,8 @@ TinyDesign::TinyDesign(const GemmProblem& piece, bool pointers)
   by_warps.n = {n, TinyConfig::patch, 8};
   choose_tile(config, m, n);
   const double lab = getenv("TW") ? atof(getenv("TW")) : 1;  // LAB
-  if (bytes_of(config.a.type) == 2 && m * n > 64 &&
+  const bool has_cores = bytes_of(config.a.type) == 2 || (config.a.type == DataType::f64 && has_fast_doubles(architecture));
+  if (has_cores && m * n > 64 &&
       lab * product_instructions(by_warps) < product_instructions(config))
     config = by_warps;
   wavefronts = config.tensor_cores ? place_for_warps(config) : place_for_threads(config);
@@ -263,7 +266,7 @@ double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
   if (config.a.type == DataType::f64 || config.a.type == DataType::c128) {
     // Without the tensor cores, doubles have half their rate.
     doubles = steps * config.m.tile * config.n.tile /
-              std::max(products_each(config.a.type, device.architecture) / 2, 0.5);
+              std::max(products_each(config.a.type, device.architecture) / (config.tensor_cores ? 1 : 2), 0.5);
   }
 
   const auto load = double(ceil_div<int64_t>(blocks(), device.sm_count));

@@ -17,7 +17,7 @@ struct TinyDesign {
 
   /// With `pointers`, each operand's data is an array of addresses. The design must fit in
   /// `shared_bytes` before it is launched.
-  explicit TinyDesign(const GemmProblem& piece, bool pointers = false);
+  TinyDesign(const GemmProblem& piece, int architecture, bool pointers = false);
 
   [[nodiscard]] int64_t blocks() const { return ceil_div<int64_t>(count, config.matrices); }
   [[nodiscard]] double microseconds(const runtime::DeviceInfo& device) const;

@@ -95,10 +95,10 @@ struct TinyThreadTile {
   }
 };
 
-/// For 16 bits.
+/// For 16 bits, and for doubles.
 template <TinyConfig config>
 struct TinyWarpTile {
-  using Sum = float;
+  using Sum = Either<config.a.type == DataType::f64, double, float>;
   static constexpr int rows = 2;
   static constexpr int columns = 4;
   static constexpr int run = 2 - config.n.extent % 2;
@@ -115,13 +115,21 @@ struct TinyWarpTile {
   }
 
   ESTOC_DEVICE void multiply(TinyTile tile) {
-    float halves[2][4] = {};
+    constexpr bool doubles = is_same<Sum, double>;
+    Sum halves[2][4] = {};
     ESTOC_UNROLL
-    for (int k = 0; k < config.k; k += patch) {
+    for (int k = 0; k < config.k; k += doubles ? 8 : patch) {
       const auto a = read<config.a, config.m>(tile.matrix, tile.m, k);
       const auto b = read<config.b, config.n>(tile.matrix, tile.n, k);
-      isa::mma<config.a.type, config.b.type>(halves[0], a, {b[0], b[2]});
-      isa::mma<config.a.type, config.b.type>(halves[1], a, {b[1], b[3]});
+      ESTOC_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        if constexpr (doubles) {
+          const double column[] = {b[half], b[half + 2]};
+          isa::mma<8>(halves[half], &a[0], column);
+        } else {
+          isa::mma<config.a.type, config.b.type>(halves[half], a, {b[half], b[half + 2]});
+        }
+      }
     }
     ESTOC_UNROLL
     for (int index = 0; index < 8; ++index)
@@ -131,31 +139,51 @@ struct TinyWarpTile {
  private:
   /// Two halves of the side for the first half of K, and then for the second, or zeros.
   template <TinyOperand operand, TinySide Side>
-  ESTOC_DEVICE static Vector<uint32_t, 4> read(uint32_t matrix, uint32_t own, int k) {
-    if constexpr ((operand.lines | operand.length) % 8 == 0) {
+  ESTOC_DEVICE static auto read(uint32_t matrix, uint32_t own, int k) {
+    if constexpr (is_same<Sum, double>) {
+      return gather_doubles<operand, Side>(matrix, own, k);
+    } else if constexpr ((operand.lines | operand.length) % 8 == 0) {
       return read_matrices<operand, Side>(matrix, own, k);
     } else {
       return gather<operand, Side>(matrix, own, k);
     }
   }
 
+  /// This thread's elements in one half of the side, from `first + spacing * (lane % 4)` on in K.
+  template <TinyOperand operand, TinySide side, int Count>
+  ESTOC_DEVICE static auto read_run(uint32_t matrix, uint32_t own, int half, int first, int spacing) {
+    const uint32_t place = lesser<uint32_t>(own * patch + 8 * half + isa::lane() / 4, side.extent - 1);
+    const uint32_t depth = first + isa::lane() % 4 * spacing;
+    Vector<TypeOf<operand.type>, Count> found{};
+    if (first + 3 * spacing < config.k || depth < config.k) {
+      found = tiny_run<operand, Count>(matrix, operand.turned ? depth : place, operand.turned ? place : depth);
+    }
+    return found;
+  }
+
   /// Lines that do not start at multiples of 16 bytes are read in pairs, or singly.
   template <TinyOperand operand, TinySide side>
   ESTOC_DEVICE static Vector<uint32_t, 4> gather(uint32_t matrix, uint32_t own, int k) {
     constexpr int count = operand.turned || config.k % 2 != 0 ? 1 : 2;
-    Vector<Vector<TypeOf<operand.type>, count>, 8 / count> runs{};
+    Vector<Vector<TypeOf<operand.type>, count>, 8 / count> runs;
     ESTOC_UNROLL
     for (int index = 0; index < 8; index += count) {
-      const uint32_t place =
-          lesser<uint32_t>(own * patch + index / 2 % 2 * 8 + isa::lane() / 4, side.extent - 1);
-      const int first = k + index / 4 * 8 + index % 2;
-      const uint32_t depth = first + isa::lane() % 4 * 2;
-      if (first + 6 < config.k || depth < config.k) {
-        runs[index / count] = tiny_run<operand, count>(matrix, operand.turned ? depth : place,
-                                                       operand.turned ? place : depth);
-      }
+      runs[index / count] = read_run<operand, side, count>(matrix, own, index / 2 % 2, k + index / 4 * 8 + index % 2, 2);
     }
     return bits_as<Vector<uint32_t, 4>>(runs);
+  }
+
+  /// With lines of an odd length, lanes take K four apart, so that they meet in no bank.
+  template <TinyOperand operand, TinySide side>
+  ESTOC_DEVICE static Vector<double, 4> gather_doubles(uint32_t matrix, uint32_t own, int k) {
+    const bool apart = (config.a.length | config.b.length) % 2 != 0 && (k | 15) < config.k;
+    Vector<double, 4> values;
+    ESTOC_UNROLL
+    for (int index = 0; index < 4; ++index) {
+      const int first = apart ? k / 16 * 16 + k % 16 / 4 + index / 2 : k + index / 2 * 4;
+      values[index] = read_run<operand, side, 1>(matrix, own, index % 2, first, apart ? 4 : 1)[0];
+    }
+    return values;
   }
 
   template <TinyOperand operand, TinySide Side>
