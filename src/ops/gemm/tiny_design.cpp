@@ -182,6 +182,10 @@ TinyOperand operand_for(const ArrayView& view, bool pointers) {
   for (; axis >= (pointers ? 2 : 0); --axis) {
     if (extents[axis] > 1) width = std::gcd(width, strides[axis]);
   }
+  // L2 answers the requests for one line in turn. Narrower copies keep a shared matrix in L1.
+  if (!pointers && extents[1] > 1 && strides[1] == 0
+   && !getenv("TS")  // LAB
+  ) width = std::gcd<int64_t>(width, ceil_div(unit / 2, size));
   operand.width = int(width);
   return operand;
 }
