@@ -81,7 +81,8 @@ void with_direct_result(ConvBuilder& builder, const Convolution& convolution, bo
 
 void fit_for_boxes(ConvBuilder& builder, Convolution& convolution, const char* name) {
   const auto fit = [&](const char* own, Operand& operand) {
-    if (!by_positions(operand)) operand = builder.copy(own, operand, {.multiples = {1, 1, 1, 1, 1, 8}});
+    if (!by_positions(operand))
+      operand = builder.copy(own, operand, {.multiples = {1, 1, 1, 1, 1, 8}});
   };
   if (name != nullptr) fit(name, convolution.images());
   if (convolution.sums_weights()) fit("dy", convolution.arrays.a);
@@ -95,7 +96,8 @@ void check_stores_boxes(const Convolution& convolution) {
 }
 
 void set_box_map(PlanBuilder& builder, TensorMap& map, const Operand& operand, Coord<4, int> box) {
-  TensorMapSpec spec = swizzled_map(tensor(certain(by_positions(operand))), operand.view.type, box[1], 2 * box[0]);
+  TensorMapSpec spec =
+      swizzled_map(tensor(certain(by_positions(operand))), operand.view.type, box[1], 2 * box[0]);
   spec.box[2] = box[2];
   spec.box[3] = box[3];
   builder.plan.device->encode(map, spec);
@@ -103,7 +105,9 @@ void set_box_map(PlanBuilder& builder, TensorMap& map, const Operand& operand, C
 }
 
 double moving_once(const ConvBuilder& builder, const Convolution& convolution) {
-  const auto bytes = [](const ArrayView& view) { return double(count_elements(view)) * bytes_of(view.type); };
+  const auto bytes = [](const ArrayView& view) {
+    return double(count_elements(view)) * bytes_of(view.type);
+  };
   return builder.moving(bytes(convolution.images().view) + bytes(convolution.places()));
 }
 

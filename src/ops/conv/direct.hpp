@@ -19,8 +19,8 @@ std::optional<GemmProblem> direct_epilogue(const Convolution& convolution);
 void with_direct_result(ConvBuilder& builder, const Convolution& convolution, bool in_phases,
                         const ConvMethod& method);
 
-/// Copies the images, which have that name, and a weight gradient's `dy`, unless TMA can load boxes of
-/// them. With no name it leaves the images.
+/// Copies the images, which have that name, and a weight gradient's `dy`, unless TMA can load boxes
+/// of them. With no name it leaves the images.
 void fit_for_boxes(ConvBuilder& builder, Convolution& convolution, const char* name);
 
 /// Throws unless TMA can store boxes of the result. A weight gradient does not need that.
@@ -58,7 +58,8 @@ class WeightParts {
 };
 
 /// Completes a kernel's parameter and adds its launch: with the epilogue, whose fragments may be
-/// `pairs`, or else with a weight gradient's parts and their sum. `source` takes the epilogue, or null.
+/// `pairs`, or else with a weight gradient's parts and their sum. `source` takes the epilogue, or
+/// null.
 void emit_direct(ConvBuilder& builder, const Convolution& convolution, auto& params, int64_t parts,
                  bool pairs, const runtime::LaunchShape& shape, const auto& source) {
   if (convolution.sums_weights()) {

@@ -211,7 +211,7 @@ class Halos {
     config.mends = down_.places % (side / 2) != 0 || across_.places % side != 0;
     if (!is_thin()) design.row_runs = ceil_div<int64_t>(down_.taps, config.consumers);
     design.slices *= design.chunks * design.row_runs;
-    design.shared_bytes = HaloConfig::barrier_bytes + config.patch_stages * stage;
+    design.shared_bytes = HaloConfig::barrier_bytes + std::max(config.patch_stages * stage, 4 * 64 * config.consumers * config.sums_pitch());
     const double steps = 2 * double(ceil_div<int64_t>(down_.places, side / 2)) /
                          double(ceil_div<int64_t>(down_.places, side));
     const double each =
@@ -302,7 +302,8 @@ class Halos {
     Params params{};
     set_geometry(builder_, params.geometry, convolution_);
     if (!is_thin())
-      set_box_map(builder_, params.patches, convolution_.images(), {config.line, pitch_, patch_rows(config), 1});
+      set_box_map(builder_, params.patches, convolution_.images(),
+                  {config.line, pitch_, patch_rows(config), 1});
     for (const auto& [own, sweep] : {std::pair{&params.down, down_}, {&params.across, across_}})
       *own = {int(sweep.taps), int(sweep.first), int(sweep.stride), int(sweep.dilation)};
     params.slabs[1] = Divisor(ceil_div<int64_t>(down_.places, side));
@@ -320,7 +321,8 @@ class Halos {
       set_box_map(builder_, params.places, convolution_.arrays.a, {64, side, side, 1});
     } else {
       builder_.bind(params.weights, *weights);
-      if (!cells_) set_box_map(builder_, params.places, convolution_.arrays.d, {config.panel(), side, 2, 1});
+      if (!cells_)
+        set_box_map(builder_, params.places, convolution_.arrays.d, {config.panel(), side, 2, 1});
     }
     emit_direct(builder_, convolution_, params, design.ranks, !cells_,
                 {.blocks = unsigned(design.slices * design.ranks),

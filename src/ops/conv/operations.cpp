@@ -34,8 +34,9 @@ struct ConvManifest final : Manifest {
                                      .architectures = all}));
     }
     for (const char* name : {ops::halo_operation, ops::banded_operation}) {
-    add(std::make_unique<ConvOperation>(
-        name, OperationDescription{.types = {f16, bf16}, .out_types = {f16, bf16, f32}, .architectures = {hopper}}));
+      add(std::make_unique<ConvOperation>(name, OperationDescription{.types = {f16, bf16},
+                                                                     .out_types = {f16, bf16, f32},
+                                                                     .architectures = {hopper}}));
     }
     add(std::make_unique<ConvOperation>(
         ops::sliding_operation,

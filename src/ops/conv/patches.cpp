@@ -138,11 +138,14 @@ void add_design(ConvBuilder& builder, Convolution convolution, const PatchDesign
   params.patch_bytes = design.patch_bytes;
   if (weights) builder.bind(params.weights, *weights);
   const int most_threads = 32 * round_up(design.warps * design.blocks_per_sm, 4);
-  emit_direct(builder, convolution, params, design.parts(), design.config.columns != convolution::Columns::singles,
+  emit_direct(builder, convolution, params, design.parts(),
+              design.config.columns != convolution::Columns::singles,
               {.blocks = unsigned(design.slices * design.ranks),
                .threads = 32U * design.warps,
                .shared_bytes = unsigned(design.shared_bytes)},
-              [&](const EpilogueSource* epilogue) { return patch_source(design.config, most_threads, epilogue); });
+              [&](const EpilogueSource* epilogue) {
+                return patch_source(design.config, most_threads, epilogue);
+              });
 }
 
 }  // namespace

@@ -87,7 +87,8 @@ SlidingDesign design_of(const ConvBuilder& builder, const Convolution& convoluti
   const double each_cycle = 1e6 * waves / builder.device().clock_hertz;
   design.microseconds =
       rates.start +
-      soft_max(rates.overlap, {each_cycle * issuing, each_cycle * waiting, moving_once(builder, convolution)}) +
+      soft_max(rates.overlap,
+               {each_cycle * issuing, each_cycle * waiting, moving_once(builder, convolution)}) +
       (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
   return design;
 }

@@ -97,9 +97,10 @@ runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
 }
 
 runtime::KernelSource banded_source(const convolution::BandedConfig& config,
-                                  const EpilogueSource* epilogue) {
+                                    const EpilogueSource* epilogue) {
   const EpilogueSource own = without_alpha(epilogue);
-  return conv_kernel({"banded", "banded.hpp", text(config.threads, ", 1"), text("BandedParams<", own.type, ">"),
+  return conv_kernel({"banded", "banded.hpp", text(config.threads, ", 1"),
+                      text("BandedParams<", own.type, ">"),
                       text("convolve_bands<", config_source(config), ">"), own.definitions});
 }
 

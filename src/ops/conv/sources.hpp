@@ -23,7 +23,7 @@ runtime::KernelSource halo_source(const convolution::HaloConfig& config,
 runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
                                      const EpilogueSource* epilogue);
 runtime::KernelSource banded_source(const convolution::BandedConfig& config,
- const EpilogueSource* epilogue);
+                                    const EpilogueSource* epilogue);
 
 std::string config_source(const convolution::PlainConfig& config);
 std::string config_source(const convolution::BandedConfig& config);

@@ -59,7 +59,8 @@ ESTOC_DEVICE Sum window_sum(const Geometry& geometry, Point at, uint32_t channel
   return sum;
 }
 
-/// Adds the terms of a weight's gradient from a box of places in two dimensions, until the sum is NaN.
+/// Adds the terms of a weight's gradient from a box of places in two dimensions, until the sum is
+/// NaN.
 template <class T>
 ESTOC_DEVICE void add_weight_terms(float& sum, const Geometry& geometry, Coord<6, int> weight,
                                    Point corner, Point box) {
@@ -67,16 +68,20 @@ ESTOC_DEVICE void add_weight_terms(float& sum, const Geometry& geometry, Coord<6
   const TensorView<const T, 6> dy = geometry.places.as<const T>();
   ESTOC_NO_UNROLL
   for (int index = 0; index < box[0] * box[2] * box[3] && !isnan(sum); ++index) {
-    const Point at = corner + Point{index / box[3] / box[2], 0, index / box[3] % box[2], index % box[3]};
+    const Point at =
+        corner + Point{index / box[3] / box[2], 0, index / box[3] % box[2], index % box[3]};
     Coord<6, int> read{at[0], weight[0], weight[2]};
     bool inside = at[0] < int(dy.extents[0]);
     ESTOC_UNROLL
     for (int axis = 1; axis < 3; ++axis) {
       read[axis + 3] = geometry.first[axis] + at[axis + 1] * int(geometry.stride[axis].value) +
                        weight[axis + 3] * int(geometry.dilation[axis].value);
-      inside &= at[axis + 1] < int(dy.extents[axis + 3]) && uint32_t(read[axis + 3]) < uint32_t(x.extents[axis + 3]);
+      inside &= at[axis + 1] < int(dy.extents[axis + 3]) &&
+                uint32_t(read[axis + 3]) < uint32_t(x.extents[axis + 3]);
     }
-    if (inside) sum += convert<float>(x[read]) * convert<float>(dy(at[0], weight[0], weight[1], 0, at[2], at[3]));
+    if (inside)
+      sum += convert<float>(x[read]) *
+             convert<float>(dy(at[0], weight[0], weight[1], 0, at[2], at[3]));
   }
 }
 

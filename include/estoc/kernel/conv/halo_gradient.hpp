@@ -15,6 +15,7 @@ class HaloGradient {
   static constexpr int loaders = thin ? 128 : 1;
   static constexpr int gradient_bytes = HaloConfig::gradient_bytes;
   static constexpr int stage_bytes = gradient_bytes + config.patch_bytes;
+  static constexpr int sums_pitch = config.sums_pitch();
   using T = TypeOf<config.type>;
   using Sums = float[config.columns / 2];
 
@@ -49,14 +50,8 @@ class HaloGradient {
           Sums sums = {};
           multiply(sums, consumer);
           isa::wait_for_previous_kernel();
-          const int written = first_written_ + 16 * member + int(isa::lane() / 4);
-          if constexpr (config.mends) {
-            mend_sums(sums, [&](int index) {
-              return sum_plainly(
-                  weight(written + index / 2 % 2 * 8, consumer, index / 4 * 8, index % 2));
-            });
-          }
-          store(sums, written, consumer);
+          isa::sync_threads(1, 128 * rows);
+          store(sums, consumer, member);
         });
   }
 
@@ -124,61 +119,64 @@ class HaloGradient {
     finish_products(sums);
   }
 
-  /// The place in the filter of one of this thread's two sums in the eight columns from that one
-  /// on. It may lie outside.
-  ESTOC_DEVICE Coord<6, int> weight(int written, int consumer, int column, int lane) const {
-    const Geometry& geometry = params_.geometry;
-    const int element = int(isa::lane() % 4 * 2) + lane;
-    const auto [group, own] = geometry.written_channels.divide(written);
-    if constexpr (thin) {
-      const auto [tap, read] = params_.thin.weight(
-          geometry, (consumer * config.columns + column) / config.width, element);
-      return {int(group), int(own), int(read), 0, column % config.width / 8, int(tap)};
+  /// A warp's sums pass through the stages, which are free by now, so that they leave in long runs.
+  ESTOC_DEVICE void store(const Sums& sums, int consumer, int member) const {
+    auto& staged = isa::shared_at<float[4 * config.consumers][16][sums_pitch]>(
+        isa::dynamic_shared() + HaloConfig::barrier_bytes)[4 * consumer + member];
+    ESTOC_UNROLL
+    for (int index = 0; index < config.columns / 2; index += 2) {
+      reinterpret_cast<Vector<float, 2>&>(
+          staged[index / 2 % 2 * 8 + isa::lane() / 4][index / 4 * 8 + isa::lane() % 4 * 2]) = {sums[index], sums[index + 1]};
     }
-    const int read =
-        first_read_ + column % config.line + element - int(group * geometry.read_channels.value);
-    return {int(group), int(own), read, 0, first_row_ + consumer, column / config.line};
+    __syncwarp();
+    const Geometry& geometry = params_.geometry;
+    const TensorView<float, 6>& first = params_.partials.first;
+    const auto written = [&](int row) { return geometry.written_channels.divide(first_written_ + 16 * member + row); };
+    const uint32_t reads = geometry.read_channels.value;
+    uint32_t skipped[16];
+    int offsets[16];
+    ESTOC_UNROLL
+    for (int row = 0; row < 16; ++row) {
+      const auto [group, own] = written(row);
+      skipped[row] = group < uint32_t(geometry.filter.extents[0]) ? group * reads : 1U << 31;
+      offsets[row] = int(first.offset(Coord<6, int>{int(group), int(own), -int(group * reads)}));
+    }
+    ESTOC_NO_UNROLL
+    for (int column = int(isa::lane()); column < config.columns; column += 32) {
+      const Coord<6, int> at = weight(consumer, column);
+      if (at[5] >= geometry.filter.extents[5]) continue;
+      bool spoilt = false;
+      ESTOC_UNROLL
+      for (const auto& row : staged) spoilt |= config.mends && isnan(row[column]);
+      ESTOC_NO_UNROLL
+      for (int row = 0; spoilt && row < 16; ++row) {
+        const auto [group, own] = written(row);
+        const Coord<6, int> found = at + Coord<6, int>{int(group), int(own), -int(group * reads)};
+        if (group < geometry.filter.extents[0] && uint32_t(found[2]) < reads && isnan(staged[row][column]))
+          staged[row][column] = sum_plainly(found);
+      }
+      float* const line = &first[at] + rank_ * params_.partials.part_stride;
+      ESTOC_UNROLL
+      for (int row = 0; row < 16; ++row) {
+        if (at[2] - skipped[row] < reads) line[offsets[row]] = staged[row][column];
+      }
+    }
   }
 
-  ESTOC_DEVICE bool exists(Coord<6, int> at) const {
-    const auto& extents = params_.geometry.filter.extents;
-    return at[0] < int(extents[0]) && uint32_t(at[2]) < uint32_t(extents[2]) &&
-           (!thin || at[5] < int(extents[5]));
+  /// A column's tap, which may not exist, and the channel that it reads, counted through all groups.
+  ESTOC_DEVICE Coord<6, int> weight(int consumer, int column) const {
+    if constexpr (thin) {
+      const auto [tap, read] = params_.thin.weight(params_.geometry, (consumer * config.columns + column) / config.width, column % 8);
+      return {0, 0, int(read), 0, column % config.width / 8, int(tap)};
+    }
+    return {0, 0, first_read_ + column % config.line, 0, first_row_ + consumer, column / config.line};
   }
 
   /// This block's part of a weight's gradient, without the places past the edges.
   ESTOC_DEVICE float sum_plainly(Coord<6, int> at) const {
     float sum = 0;
-    if (!exists(at)) return sum;
     for_each_slab([&](Point corner) { add_weight_terms<T>(sum, params_.geometry, at, corner, {1, 1, side, side}); });
     return sum;
-  }
-
-  ESTOC_DEVICE void store(const Sums& sums, int written, int consumer) const {
-    const PartialWeights& partials = params_.partials;
-    float* const part = partials.first.data + rank_ * partials.part_stride;
-    const auto& strides = partials.first.strides;
-    const auto put = [&]<int Count>(int lane) {
-      ESTOC_UNROLL
-      for (int row = 0; row < 2; ++row) {
-        const auto first = weight(written + 8 * row, consumer, 0, 0);
-        float* const line = part + partials.first.offset(first);
-        ESTOC_UNROLL
-        for (int column = 0; column < config.columns; column += 8) {
-          const auto at = weight(written + 8 * row, consumer, column, lane);
-          const auto step = at - first;
-          float* const to = line + step[2] * (Count == 2 ? 1 : strides[2]) + step[4] * strides[4] +
-                            step[5] * strides[5];
-          Vector<float, Count> values;
-          memcpy(&values, &sums[column / 2 + 2 * row + lane], sizeof(values));
-          if (exists(at)) *reinterpret_cast<Vector<float, Count>*>(to) = values;
-        }
-      }
-    };
-    if (!thin && strides[2] == 1 && params_.geometry.read_channels.value % 2 == 0)
-      return put.template operator()<2>(0);
-    put.template operator()<1>(0);
-    put.template operator()<1>(1);
   }
 
   const Params& params_;

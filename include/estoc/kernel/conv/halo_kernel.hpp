@@ -89,8 +89,10 @@ class HaloBlock {
   ESTOC_DEVICE void prefetch(uint32_t consumer) const {
     ESTOC_NO_UNROLL
     for (int own = 0; own < config.slabs; ++own) {
-      const Point corner = slab_corner(params_, (rank_ * config.consumers + consumer) * config.slabs + own);
-      isa::tma_prefetch(params_.patches, patch_corner(params_, corner, slice_ * params_.read_step), isa::l2_policy(false));
+      const Point corner =
+          slab_corner(params_, (rank_ * config.consumers + consumer) * config.slabs + own);
+      isa::tma_prefetch(params_.patches, patch_corner(params_, corner, slice_ * params_.read_step),
+                        isa::l2_policy(false));
     }
   }
 
@@ -102,7 +104,10 @@ class HaloBlock {
         Stage stage = patches.acquire(thin ? 0 : config.slabs * params_.patch_lines * line_bytes);
         ESTOC_NO_UNROLL
         for (int own = 0; own < config.slabs; ++own, stage.address += config.patch_bytes) {
-          load_halo_patch<config, loaders>(params_, stage, patch_corner(params_, slab_corner(params_, slab + own), slice_ * params_.read_step + chunk * config.line));
+          load_halo_patch<config, loaders>(
+              params_, stage,
+              patch_corner(params_, slab_corner(params_, slab + own),
+                           slice_ * params_.read_step + chunk * config.line));
         }
         if constexpr (thin) isa::barrier_arrive_after_copies(stage.barrier);
       }

@@ -61,6 +61,9 @@ struct HaloConfig {
 
   /// For a weight gradient, a stage has a slab of `dy` in 64 channels, and then its patch.
   static constexpr int gradient_bytes = 2 * places * 64;
+
+  /// The floats from one row of its sums to the next, on their way out.
+  ESTOC_HOST_DEVICE constexpr int sums_pitch() const { return columns + 8; }
 };
 
 /// At place `p`, tap `t` reads line `first + p * stride + t * dilation` along an axis.

@@ -60,13 +60,15 @@ class Slider {
 
   ESTOC_DEVICE void for_each_piece(const auto& action) const {
     share_rows(rank * config.warps + isa::warp(), params_.warp_rows, params_.all_rows, params_.rows,
-      [&](uint32_t band, uint32_t row, uint32_t rows) {
-      const auto [image, strip] =
-          params_.strips.divide(band * (32 / config.lanes) + isa::lane() / config.lanes);
-      const int first = int(strip * config.run);
-      const bool exists = image < geometry.places.extents[0] && channel < all_channels();
-      action(Piece{{int(image), 0, int(row), first}, rows, exists ? int(geometry.places.extents[5]) - first : 0});
-    });
+               [&](uint32_t band, uint32_t row, uint32_t rows) {
+                 const auto [image, strip] =
+                     params_.strips.divide(band * (32 / config.lanes) + isa::lane() / config.lanes);
+                 const int first = int(strip * config.run);
+                 const bool exists = image < geometry.places.extents[0] && channel < all_channels();
+                 action(Piece{{int(image), 0, int(row), first},
+                              rows,
+                              exists ? int(geometry.places.extents[5]) - first : 0});
+               });
   }
 
   /// Each step reads `stride` more rows of the images. It reaches the piece's row `step - age` for
