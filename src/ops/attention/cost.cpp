@@ -72,8 +72,10 @@ double predicted_microseconds(const AttentionProblem& problem, const AttentionDe
 
   const double sharers = std::ceil(std::min(works, slots) / problem.sm_count);
   const double step_bytes = 2.0 * config.tiling.keys * double(sizes.dim + sizes.value_dim);
-  const double step =
-      std::max(step_cycles(problem, config, sharers), sharers * step_bytes / sm_bytes_per_cycle);
+  const auto step_with = [&](double blocks) {
+    return std::max(step_cycles(problem, config, blocks), blocks * step_bytes / sm_bytes_per_cycle);
+  };
+  const double step = step_with(sharers);
   const double turnover = (design.persistent ? 300 : 2500) + 4.0 * config.value_dim;
   const auto [most_steps, mean_steps] = tile_steps(problem, design);
   const double longest = std::ceil(most_steps / design.splits) * step + turnover;
@@ -90,9 +92,14 @@ double predicted_microseconds(const AttentionProblem& problem, const AttentionDe
   const double dram = 2.0 * double(sizes.dim + sizes.value_dim) *
                       double(sizes.batches * sizes.key_heads * sizes.keys + sizes.rows()) /
                       dram_rate;
+  // Memory serves multiprocessors alike, so it idles while a few of them take one more work.
+  const double last = std::fmod(works, problem.sm_count);
+  const bool straggles = design.persistent && !sorted && config.tiling.cluster == 1 && last > 0 && works > last;
+  const double tail = std::ceil(most_steps / design.splits) * step_with(1) / cycles_per_microsecond;
+  const double memory = straggles ? std::max(dram, dram * (1 - last / works) + tail) : dram;
   // No bound hides the others wholly.
   const double body = std::pow(std::pow(busiest / cycles_per_microsecond, 8) +
-                                   std::pow(l2 / cycles_per_microsecond, 8) + std::pow(dram, 8),
+                                   std::pow(l2 / cycles_per_microsecond, 8) + std::pow(memory, 8),
                                1.0 / 8);
   const double part_bytes = 4.0 * design.splits * double(sizes.rows() * sizes.value_dim);
   return launch_microseconds + body +

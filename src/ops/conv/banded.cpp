@@ -18,11 +18,11 @@ constexpr int most_stages = 12;
 
 /// In cycles, for a step of both teams.
 constexpr struct {
-  double step = 250;
+  double step = 350;
   double age = 130;
   double line = 3;  ///< For TMA to load one.
   double overlap = 4;
-  double start = 3.5;  ///< In µs.
+  double start = 4;  ///< In µs.
 } rates;
 
 struct BandedDesign {
@@ -54,12 +54,14 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
         double(design.team_rows) + (depth - 1) * count_pieces(design.team_rows, rows);
     const double each = soft_max(
         rates.overlap,
-        {rates.step + rates.age * depth, rates.line * BandedConfig::teams * design.lines()});
+        {rates.step + rates.age * depth, rates.line * BandedConfig::teams * (design.lines() + 4 * cells * design.images)});
     const double waves = double(ceil_div<int64_t>(slices * design.ranks, builder.sm_count()));
+    // Neighbouring bands run far apart in time, so each reads its overhang from memory.
+    const double rereading = double(overhang * (design.bands - 1)) / double(places.extents[5]);
     design.microseconds =
         rates.start +
         soft_max(rates.overlap, {1e6 * waves * steps * each / builder.device().clock_hertz,
-                                 moving_once(builder, convolution)}) +
+                                 moving_once(builder, convolution) * (1 + rereading / 2)}) +
         (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
     return design;
   };

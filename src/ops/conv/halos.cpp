@@ -26,14 +26,16 @@ constexpr int swizzle_period = 1024;
 /// Cycles are a multiprocessor's.
 constexpr struct {
   double clock = 0.8;  ///< The share of the boost clock that a load of products leaves.
-  double line = 3;     ///< Cycles, for TMA to load one.
+  double line = 4;  ///< Cycles, for TMA to load or store one.
   double thin_line = 1.5;
   double l2_bytes = 40;  ///< In a cycle.
   double storing = 6;    ///< Cycles, for each column of a slab.
   double storing_singly = 40;
-  double lone = 1.15;  ///< One consumer leaves gaps between its steps.
+  double step = 70;  ///< Cycles that a consumer takes beside a step's products, and beside a slab's.
+  double slab = 300;
+  double short_panels = 10;  ///< Cycles, for a weight gradient's product with lines of 32.
   double overlap = 6;
-  double start = 2.5;  ///< In µs.
+  double start = 3;  ///< In µs.
   double spreading = 1.5;
 } rates;
 
@@ -175,7 +177,7 @@ class Halos {
     for (int columns = cells_ ? int(written_) : 32; columns <= 256 && columns < written_ + 32;
          columns += 32) {
       if (grouped_ && columns != line) continue;
-      for (const auto& [consumers, slabs] : {std::pair{3, 1}, {2, 1}, {2, 2}, {3, 2}, {1, 1}}) {
+      for (const auto& [consumers, slabs] : {std::pair{3, 1}, {2, 1}, {2, 2}, {1, 1}}) {
         if (slabs * columns > (consumers == 3 ? 192 : 320)) continue;
         HaloDesign design = start(line, columns, slabs, consumers);
         HaloConfig& config = design.config;
@@ -211,12 +213,14 @@ class Halos {
     config.mends = down_.places % (side / 2) != 0 || across_.places % side != 0;
     if (!is_thin()) design.row_runs = ceil_div<int64_t>(down_.taps, config.consumers);
     design.slices *= design.chunks * design.row_runs;
-    design.shared_bytes = HaloConfig::barrier_bytes + std::max(config.patch_stages * stage, 4 * 64 * config.consumers * config.sums_pitch());
+    design.shared_bytes =
+        HaloConfig::barrier_bytes +
+        std::max(config.patch_stages * stage, 4 * 64 * config.consumers * config.sums_pitch());
     const double steps = 2 * double(ceil_div<int64_t>(down_.places, side / 2)) /
                          double(ceil_div<int64_t>(down_.places, side));
     const double each =
         soft_max(rates.overlap,
-                 {config.consumers * steps * config.columns / config.width * product_cycles(config),
+                 {config.consumers * steps * config.columns / config.width * (product_cycles(config) + (line == 32 && !is_thin() ? rates.short_panels : 0)),
                   rates.line * HaloConfig::places + patch_cycles(config)});
     const double turns = share(design, slabs_);
     note(design, turns * each + rates.storing * config.consumers * config.columns,
@@ -225,8 +229,7 @@ class Halos {
 
   /// A narrow product waits for shared memory.
   [[nodiscard]] static double product_cycles(const HaloConfig& config) {
-    return std::max(config.width / 2, 20 + config.width / 4) *
-           (config.consumers == 1 ? rates.lone : 1);
+    return std::max(config.width / 2, 18 + config.width / 4);
   }
 
   /// Sets the blocks of a slice, and gives the turns of the busiest multiprocessor.
@@ -244,14 +247,13 @@ class Halos {
     const double steps = double(this->steps(design));
     const double weights = steps * config.step_bytes() / rates.l2_bytes;
     const bool streams = config.weight_stages > 0;
-    const double storing =
-        (cells_ ? rates.storing_singly : rates.storing) * config.slabs * config.columns;
+    const double storing = config.slabs * (rates.slab + (cells_ ? rates.storing_singly : rates.storing) * config.columns);
     const double multiplying = slabs * steps * config.line / 16 * product_cycles(config);
-    const double loading = slabs * double(design.chunks) * patch_cycles(config);
+    const double loading = slabs * (double(design.chunks) * patch_cycles(config) + (cells_ || is_thin() ? 0 : rates.line * HaloConfig::places * config.columns / config.panel()));
     // Consumers that share a ring of weights finish together.
     const double each = soft_max(
         rates.overlap, {multiplying + (streams ? storing : 0), loading + (streams ? weights : 0),
-                        multiplying / config.consumers + storing});
+                        multiplying / config.consumers + steps * rates.step + storing});
     const double turns = share(design, ceil_div<int64_t>(slabs_, slabs));
     note(
         design, turns * each + (streams ? 0 : weights + storing),

@@ -34,7 +34,8 @@ constexpr struct {
   double l2_bytes = 30;   ///< In a cycle.
   double piece = 3;       ///< Cycles, to store neighbouring channels of one position.
   double weight = 30;     ///< Instructions, to store one of a weight gradient's sums.
-  double start = 1.3;     ///< In µs.
+  double gradient = 1.35;  ///< Times what is counted for a weight gradient.
+  double start = 2;     ///< In µs.
   double spreading = 1.5;
   double copying = 1.7;  ///< Times what its bytes take.
 } rates;
@@ -281,7 +282,7 @@ class Designer {
         rounds * (loading + once +
                   double(ceil_div(design.tiles, design.ranks)) * soft_max(4, {each, loading}));
     return copying_ + rates.start +
-           soft_max(4, {1e6 * cycles / builder_.device().clock_hertz, dram_}) +
+           (weights ? rates.gradient : 1) * soft_max(4, {1e6 * cycles / builder_.device().clock_hertz, dram_}) +
            (weights ? WeightParts::microseconds(builder_, convolution_, double(design.parts()))
                     : rates.spreading);
   }

@@ -25,6 +25,7 @@ constexpr struct {
   double weight = 4;
   double issue = 0.8;
   double latency = 1100;  ///< In cycles.
+  double moving = 1.15;  ///< Times what its bytes take, as they move in short runs.
   double overlap = 3;
   double start = 2;  ///< In µs.
 } rates;
@@ -88,7 +89,7 @@ SlidingDesign design_of(const ConvBuilder& builder, const Convolution& convoluti
   design.microseconds =
       rates.start +
       soft_max(rates.overlap,
-               {each_cycle * issuing, each_cycle * waiting, moving_once(builder, convolution)}) +
+               {each_cycle * issuing, each_cycle * waiting, rates.moving * moving_once(builder, convolution)}) +
       (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
   return design;
 }

@@ -42,7 +42,8 @@ std::string config_source(const GemmConfig& config);
 /// takes a `ListParams` of that many.
 runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilogue,
                                   int members = 0);
-runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSource& epilogue);
+runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSource& epilogue,
+                                     int sharers = 1);
 runtime::KernelSource pad_source(Pad a, Pad b);
 runtime::KernelSource spread_source(DataType type, int parts, Other other);
 runtime::KernelSource line_scales_source();

@@ -117,7 +117,8 @@ bool ops::takes_pointers(const GemmProblem& problem, const runtime::DeviceInfo& 
 }
 
 void ops::add_tiny_launch(PlanBuilder& builder, const GemmProblem& piece, bool pointers) {
-  const TinyDesign design(pointers ? piece : as_batch(piece), builder.plan.device->info().architecture, pointers);
+  const TinyDesign design(pointers ? piece : as_batch(piece),
+                          builder.plan.device->info().architecture, pointers);
   const GemmProblem& problem = design.problem;
   TinyParams params{.a = tensor(problem.a).as<const void>(),
                     .b = tensor(problem.b).as<const void>(),

@@ -53,12 +53,12 @@ void choose_tile(TinyConfig& config, int m, int n) {
   const int size = bytes_of(config.a.type);
   const auto run = [&](int extent) { return std::gcd(extent, std::min(4, unit / size)); };
   config.k_run = run(config.k);
-  const int lab = getenv("TT") ? atoi(getenv("TT")) : 0;  // LAB
-  const int rows = (size <= 4 || lab > 0) && m * n > 32 * 32 ? 8 : 4;
+  const int rows = size <= 4 && m * n > 32 * 32 ? 8 : 4;
   double least = std::numeric_limits<double>::infinity();
   TinyConfig trial = config;
   for (trial.m = {m, run(m), run(m)}; trial.m.tile <= rows; trial.m.tile += trial.m.run) {
-    for (trial.n = {n, run(n), run(n)}; trial.n.tile <= (lab > 1 ? lab : 4); trial.n.tile += trial.n.run) {
+    for (trial.n = {n, run(n), run(n)}; trial.n.tile <= 4;
+         trial.n.tile += trial.n.run) {
       const double cost = trial.tiles() * step_instructions(trial);
       if (cost >= least || trial.tiles() > most_threads) continue;
       least = cost;
@@ -162,9 +162,16 @@ void fill_block(TinyConfig& config) {
   matrices = std::min({std::max(block_bytes / bytes, busy), 2 * block_bytes / bytes, most});
   // Whole warps, and whole copies from dense matrices of any size.
   matrices = std::max(1, matrices - matrices % (matrices > 32 ? 32 : matrices > 8 ? 8 : 1));
+  // Copies of a single element of 16 bits cannot be asynchronous.
+  const bool odd = (config.a.elements() | config.b.elements()) % 2 != 0;
+  if (config.tensor_cores && bytes_of(config.a.type) == 2 && odd
+   && !getenv("CS")  // LAB
+  ) matrices = round_up(matrices, 2);
   config.threads =
       std::max(least_threads, config.tensor_cores ? 0 : round_up(matrices * config.tiles(), 32));
 }
+
+bool is_shared(const ArrayView& view) { return view.extents[1] > 1 && view.strides[1] == 0; }
 
 /// The view's last two axes are already lines and elements.
 TinyOperand operand_for(const ArrayView& view, bool pointers) {
@@ -183,9 +190,8 @@ TinyOperand operand_for(const ArrayView& view, bool pointers) {
     if (extents[axis] > 1) width = std::gcd(width, strides[axis]);
   }
   // L2 answers the requests for one line in turn. Narrower copies keep a shared matrix in L1.
-  if (!pointers && extents[1] > 1 && strides[1] == 0
-   && !getenv("TS")  // LAB
-  ) width = std::gcd<int64_t>(width, ceil_div(unit / 2, size));
+  if (!pointers && is_shared(view)  )
+    width = std::gcd<int64_t>(width, ceil_div(unit / 2, size));
   operand.width = int(width);
   return operand;
 }
@@ -223,10 +229,10 @@ TinyDesign::TinyDesign(const GemmProblem& piece, int architecture, bool pointers
   by_warps.m = {m, TinyConfig::patch, 8};
   by_warps.n = {n, TinyConfig::patch, 8};
   choose_tile(config, m, n);
-  const double lab = getenv("TW") ? atof(getenv("TW")) : 1;  // LAB
-  const bool has_cores = bytes_of(config.a.type) == 2 || (config.a.type == DataType::f64 && has_fast_doubles(architecture));
+  const bool has_cores = bytes_of(config.a.type) == 2 ||
+                         (config.a.type == DataType::f64 && has_fast_doubles(architecture));
   if (has_cores && m * n > 64 &&
-      lab * product_instructions(by_warps) < product_instructions(config))
+      product_instructions(by_warps) < product_instructions(config))
     config = by_warps;
   wavefronts = config.tensor_cores ? place_for_warps(config) : place_for_threads(config);
 
@@ -245,12 +251,13 @@ TinyDesign::TinyDesign(const GemmProblem& piece, int architecture, bool pointers
 }
 
 double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
-  // For one multiprocessor, in cycles or for each cycle. They are counted, and not fitted.
+  // For one multiprocessor, in cycles or for each cycle. All but the last are counted, and not fitted.
   constexpr double instructions_each = 112;
   constexpr double block_latency = 2400;
   constexpr double launch = 2000;
   constexpr double dram_efficiency = 0.91;  // That of a plain copy, which this traffic resembles.
   constexpr double overlap = 6;
+  constexpr double shared_request = 8;  // Of a block in the first wave, for what all of them read.
 
   double bytes = 0;
   double instructions = (2 + 6.0 / config.n.run) * config.d.elements();
@@ -269,8 +276,10 @@ double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
   double doubles = 0;
   if (config.a.type == DataType::f64 || config.a.type == DataType::c128) {
     // Without the tensor cores, doubles have half their rate.
-    doubles = steps * config.m.tile * config.n.tile /
-              std::max(products_each(config.a.type, device.architecture) / (config.tensor_cores ? 1 : 2), 0.5);
+    doubles =
+        steps * config.m.tile * config.n.tile /
+        std::max(products_each(config.a.type, device.architecture) / (config.tensor_cores ? 1 : 2),
+                 0.5);
   }
 
   const auto load = double(ceil_div<int64_t>(blocks(), device.sm_count));
@@ -280,9 +289,11 @@ double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
   const double work =
       config.matrices * std::max({instructions / instructions_each, wavefronts, doubles});
   const double cycles = std::max(load * work, std::ceil(load / resident) * (block_latency + work));
+  const bool shares = std::ranges::any_of(std::array{&problem.a, &problem.b}, [](const Operand* one) { return is_shared(one->view); });
+  const double queueing = shares ? shared_request * std::min(double(blocks()), resident * device.sm_count) : 0;
   return 1e6 * (soft_max(overlap, {cycles / device.clock_hertz,
                                    bytes / (dram_efficiency * device.dram_bytes_per_second)}) +
-                launch / device.clock_hertz);
+                (launch + queueing) / device.clock_hertz);
 }
 
 }  // namespace estoc::ops

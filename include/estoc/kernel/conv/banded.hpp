@@ -2,6 +2,7 @@
 #pragma once
 
 #include "estoc/isa/mma.hpp"
+#include "estoc/isa/wgmma.hpp"
 #include "estoc/kernel/conv/banded_params.hpp"
 #include "estoc/kernel/conv/roles.hpp"
 
@@ -17,6 +18,7 @@ class BandedBlock {
   static constexpr int overhang = BandedConfig::window - 2;
   using T = TypeOf<config.type>;
   using Stages = Ring<config.stages, config.stage_bytes>;
+  using Results = Ring<BandedConfig::result_stages, BandedConfig::cells_bytes, 1, 128>;
   using Words = Vector<uint32_t, 4>;
 
  public:
@@ -24,14 +26,19 @@ class BandedBlock {
 
   ESTOC_DEVICE void run() const {
     if (threadIdx.x == 0) {
-      for (int team = 0; team < BandedConfig::teams; ++team) stages_of(team).init(4);
+      for (int team = 0; team < BandedConfig::teams; ++team) { stages_of(team).init(4); results_of(team).init(1); }
       isa::fence_barrier_init();
       isa::prefetch_map(params_.images);
       isa::prefetch_map(params_.places);
     }
     take_roles<BandedConfig::teams>(
-        [&](uint32_t team) {
-          if (team < BandedConfig::teams && isa::elect()) load(team);
+        [&](uint32_t producer) {
+          if (isa::lane() != 0) return;
+          if (producer < BandedConfig::teams) {
+            load(producer);
+          } else if constexpr (!sums_weights) {
+            store(producer - BandedConfig::teams);
+          }
         },
         [&](uint32_t team, uint32_t member) {
           isa::wait_for_previous_kernel();
@@ -47,6 +54,11 @@ class BandedBlock {
   ESTOC_DEVICE Stages stages_of(uint32_t team) const {
     return {shared_ + BandedConfig::barrier_bytes + team * config.stages * config.stage_bytes,
             shared_ + team * Stages::barrier_bytes};
+  }
+
+  ESTOC_DEVICE Results results_of(uint32_t team) const {
+    return {shared_ + results_at + team * Results::stages * BandedConfig::cells_bytes,
+            shared_ + BandedConfig::teams * Stages::barrier_bytes + team * Results::barrier_bytes};
   }
 
   /// Gives `action` the first place of each of a team's pieces of a band, and its rows of cells.
@@ -83,6 +95,28 @@ class BandedBlock {
     isa::allow_next_kernel();
   }
 
+  ESTOC_DEVICE void store(uint32_t team) const {
+    Results results = results_of(team);
+    bool holds = false;
+    isa::wait_for_previous_kernel();
+    for_each_piece(team, [&](Point at, uint32_t rows) {
+      ESTOC_NO_UNROLL
+      for (uint32_t row = 0; row < rows; ++row, at[2] += 2, holds = true) {
+        isa::tma_store(params_.places, {first_channel_, at[3], at[2], at[0]}, results.take());
+        isa::tma_store_wait<1>();
+        if (holds) results.template release<1>();
+      }
+    });
+    isa::tma_store_wait<0>();
+  }
+
+  /// A stage is released a step late, when its fence has no load to wait for.
+  ESTOC_DEVICE static uint32_t next_stage(Stages& stages, bool& holds) {
+    if (holds) stages.release_after_loads();
+    holds = true;
+    return stages.take();
+  }
+
   /// That of a cell's corner from the band's.
   ESTOC_DEVICE Point cell_place(uint32_t cell) const {
     const auto [image, across] = params_.cells.divide(cell);
@@ -99,12 +133,20 @@ class BandedBlock {
                                   uint32_t member) const {
     const Point at = cell_place(has_cell(cell) ? cell : 0);
     const uint32_t line = (2 * at[0] + down) * (2 * params_.cells.value + more) + at[3] + across;
-    return line * line_bytes + 16 * (member ^ line / 2 % 4);
+    int offset = int(line * line_bytes + 16 * (member ^ line / 2 % 4));
+    isa::pin(offset);
+    return offset;
   }
 
-  /// One pair's words of four units.
-  ESTOC_DEVICE static Words pair_of(const Words (&units)[4], int pair) {
-    return {units[0][pair], units[1][pair], units[2][pair], units[3][pair]};
+  /// Loads four units, and gives each pair's words. If those were plain copies, ptxas would make them
+  /// again for each product.
+  ESTOC_DEVICE void load_pairs(Words (&pairs)[4], uint32_t stage, const uint32_t* offsets) const {
+    ESTOC_UNROLL
+    for (int unit = 0; unit < 4; ++unit) {
+      const Words words = isa::shared_at<Words>(stage + offsets[unit]);
+      ESTOC_UNROLL
+      for (int pair = 0; pair < 4; ++pair) pairs[pair][unit] = words[pair] + params_.zero;
+    }
   }
 
   /// A row of a product is a cell, and its columns are the cell's places by the pair's channels.
@@ -132,17 +174,17 @@ class BandedBlock {
           offset_of(outer + index % 2 * 8, index / 4, index / 2 % 2 * 4 + inner, overhang, member);
 
     Stages stages = stages_of(team);
+    bool holds = false;
     float sums[depth][16] = {};
-    uint32_t buffer = shared_ + results_at + team * 2 * BandedConfig::cells_bytes;
-    int turn = BandedConfig::cells_bytes;
+    Results results = results_of(team);
+    const uint32_t places[] = {offset_of(outer, inner / 2, inner % 2, 0, member), offset_of(outer + 8, inner / 2, inner % 2, 0, member)};
     for_each_piece(team, [&](Point corner, uint32_t rows) {
       ESTOC_NO_UNROLL
       for (uint32_t step = 0; step < rows + depth - 1; ++step) {
-        const uint32_t stage = stages.take();
-        Words units[2][4];
-        ESTOC_UNROLL
-        for (int index = 0; index < 8; ++index)
-          units[index / 4][index % 4] = isa::shared_at<Words>(stage + offsets[index]);
+        const uint32_t stage = next_stage(stages, holds);
+        Words pairs[2][4];
+        load_pairs(pairs[0], stage, offsets);
+        load_pairs(pairs[1], stage, offsets + 4);
         ESTOC_UNROLL
         for (int index = 16 * depth - 1; index >= 0; --index)
           sums[index / 16][index % 16] = index < 16 ? 0 : sums[index / 16 - 1][index % 16];
@@ -151,22 +193,18 @@ class BandedBlock {
           const int row = index / (4 * depth);
           const int age = depth - 1 - index / 4 % depth;
           isa::mma<config.type, config.type>(&sums[age][index % 4 * 4],
-                                             pair_of(units[row], index % 4),
+                                             pairs[row][index % 4],
                                              weights[2 * age + row][index % 4]);
         }
-        stages.release_after_loads();
         if (step < depth - 1) continue;
-        store(sums[depth - 1], corner, buffer, team, member);
-        buffer += turn;
-        turn = -turn;
+        finish(sums[depth - 1], corner, member, places, results);
         corner[2] += 2;
       }
     });
-    if (threadIdx.x % 128 == 0) isa::tma_store_wait<0>();
   }
 
-  ESTOC_DEVICE void store(float (&sums)[16], Point corner, uint32_t buffer, uint32_t team,
-                          uint32_t member) const {
+  /// Leaves a row of cells for TMA. `places` are those of this thread's two in a stage.
+  ESTOC_DEVICE void finish(float (&sums)[16], Point corner, uint32_t member, const uint32_t* places, Results& results) const {
     const Geometry& geometry = params_.geometry;
     const int inner = int(isa::lane() % 4);
     const auto cell = [&](int index) { return isa::lane() / 4 + index / 2 % 2 * 8; };
@@ -184,6 +222,7 @@ class BandedBlock {
                                 geometry, {own.line[0], 0, own.line[1], own.line[2]}, own.line[3])
                           : 0;
     });
+    const Stage stage = results.acquire(0);
     ESTOC_UNROLL
     for (int half = 0; half < 4; half += 2) {
       Words words;
@@ -193,14 +232,9 @@ class BandedBlock {
             apply(params_.epilogue, fragment(index, {sums[index], sums[index + 1]}))));
       }
       if (has_cell(cell(half)))
-        isa::shared_at<Words>(buffer + offset_of(cell(half), inner / 2, inner % 2, 0, member)) =
-            words;
+        isa::shared_at<Words>(stage.address + places[half / 2]) = words;
     }
-    isa::fence_async_proxy();
-    if (threadIdx.x % 128 == 0) isa::tma_store_wait<0>();
-    isa::sync_threads(1 + team, 128);
-    if (threadIdx.x % 128 == 0)
-      isa::tma_store(params_.places, {first_channel_, corner[3], corner[2], corner[0]}, buffer);
+    isa::barrier_arrive(stage.barrier);
   }
 
   /// Cells are K. A row of a product is a position in two rows of their windows. Each column keeps
@@ -219,12 +253,13 @@ class BandedBlock {
       masks[index / 2] = has_cell(cell) ? 0xffffU << outer % 2 * 16 : 0;
     }
     Stages stages = stages_of(team);
+    bool holds = false;
     float sums[depth][16] = {};
     uint32_t gradients[depth][16] = {};
     for_each_piece(team, [&](Point /*corner*/, uint32_t rows) {
       ESTOC_NO_UNROLL
       for (uint32_t step = 0; step < rows + depth - 1; ++step) {
-        const uint32_t stage = stages.take();
+        const uint32_t stage = next_stage(stages, holds);
         ESTOC_UNROLL
         for (int index = 16 * depth - 1; index >= 16; --index)
           gradients[index / 16][index % 16] = gradients[index / 16 - 1][index % 16];
@@ -238,18 +273,15 @@ class BandedBlock {
         }
         ESTOC_UNROLL
         for (int half = 0; half < 2; ++half) {
-          Words units[4];
-          ESTOC_UNROLL
-          for (int index = 0; index < 4; ++index)
-            units[index] = isa::shared_at<Words>(stage + offsets[4 * half + index]);
+          Words pairs[4];
+          load_pairs(pairs, stage, offsets + 4 * half);
           ESTOC_UNROLL
           for (int index = 0; index < 4 * depth; ++index) {
             const uint32_t* own = &gradients[index / 4][index % 4 * 4 + 2 * half];
             isa::mma<config.type, config.type>(&sums[index / 4][index % 4 * 4],
-                                               pair_of(units, index % 4), {own[0], own[1]});
+                                               pairs[index % 4], {own[0], own[1]});
           }
         }
-        stages.release_after_loads();
       }
     });
     store_weights(sums);

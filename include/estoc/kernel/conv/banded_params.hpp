@@ -20,6 +20,7 @@ struct BandedConfig {
   static constexpr int threads = 128 * (teams + 1);
   static constexpr int barrier_bytes = 1024;
   static constexpr int cells_bytes = 2 * 4 * cells * channels;
+  static constexpr int result_stages = 4;
 
   DataType type;
   DataType
@@ -35,7 +36,7 @@ struct BandedConfig {
     return barrier_bytes + teams * stages * stage_bytes;
   }
   ESTOC_HOST_DEVICE constexpr int result_bytes() const {
-    return teams * (sums_weights() ? 128 * 4 * (16 * depth + 1) : 2 * cells_bytes);
+    return teams * (sums_weights() ? 128 * 4 * (16 * depth + 1) : result_stages * cells_bytes);
   }
 };
 
@@ -52,6 +53,7 @@ struct BandedParams {
   uint32_t band_images;
   uint32_t all_rows;
   uint32_t team_rows;
+  uint32_t zero;  ///< That the compiler cannot see.
   PartialWeights partials;
   Epilogue epilogue;
 };

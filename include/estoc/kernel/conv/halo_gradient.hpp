@@ -126,12 +126,15 @@ class HaloGradient {
     ESTOC_UNROLL
     for (int index = 0; index < config.columns / 2; index += 2) {
       reinterpret_cast<Vector<float, 2>&>(
-          staged[index / 2 % 2 * 8 + isa::lane() / 4][index / 4 * 8 + isa::lane() % 4 * 2]) = {sums[index], sums[index + 1]};
+          staged[index / 2 % 2 * 8 + isa::lane() / 4][index / 4 * 8 + isa::lane() % 4 * 2]) = {
+          sums[index], sums[index + 1]};
     }
     __syncwarp();
     const Geometry& geometry = params_.geometry;
     const TensorView<float, 6>& first = params_.partials.first;
-    const auto written = [&](int row) { return geometry.written_channels.divide(first_written_ + 16 * member + row); };
+    const auto written = [&](int row) {
+      return geometry.written_channels.divide(first_written_ + 16 * member + row);
+    };
     const uint32_t reads = geometry.read_channels.value;
     uint32_t skipped[16];
     int offsets[16];
@@ -152,7 +155,8 @@ class HaloGradient {
       for (int row = 0; spoilt && row < 16; ++row) {
         const auto [group, own] = written(row);
         const Coord<6, int> found = at + Coord<6, int>{int(group), int(own), -int(group * reads)};
-        if (group < geometry.filter.extents[0] && uint32_t(found[2]) < reads && isnan(staged[row][column]))
+        if (group < geometry.filter.extents[0] && uint32_t(found[2]) < reads &&
+            isnan(staged[row][column]))
           staged[row][column] = sum_plainly(found);
       }
       float* const line = &first[at] + rank_ * params_.partials.part_stride;
@@ -163,19 +167,24 @@ class HaloGradient {
     }
   }
 
-  /// A column's tap, which may not exist, and the channel that it reads, counted through all groups.
+  /// A column's tap, which may not exist, and the channel that it reads, counted through all
+  /// groups.
   ESTOC_DEVICE Coord<6, int> weight(int consumer, int column) const {
     if constexpr (thin) {
-      const auto [tap, read] = params_.thin.weight(params_.geometry, (consumer * config.columns + column) / config.width, column % 8);
+      const auto [tap, read] = params_.thin.weight(
+          params_.geometry, (consumer * config.columns + column) / config.width, column % 8);
       return {0, 0, int(read), 0, column % config.width / 8, int(tap)};
     }
-    return {0, 0, first_read_ + column % config.line, 0, first_row_ + consumer, column / config.line};
+    return {
+        0, 0, first_read_ + column % config.line, 0, first_row_ + consumer, column / config.line};
   }
 
   /// This block's part of a weight's gradient, without the places past the edges.
   ESTOC_DEVICE float sum_plainly(Coord<6, int> at) const {
     float sum = 0;
-    for_each_slab([&](Point corner) { add_weight_terms<T>(sum, params_.geometry, at, corner, {1, 1, side, side}); });
+    for_each_slab([&](Point corner) {
+      add_weight_terms<T>(sum, params_.geometry, at, corner, {1, 1, side, side});
+    });
     return sum;
   }
 

@@ -43,7 +43,17 @@ ESTOC_DEVICE void spread_halo_weights(const HaloWeightsParams& params) {
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
   if (index >= params.units) return;
-  Vector<uint16_t, 8> weights;
+  using Unit = Vector<uint16_t, 8>;
+  Unit& to = static_cast<Unit*>(params.weights)[index];
+  at[2] = int(first);
+  // Lanes lie a filter apart, so each load is 32 requests. Blocks that start early share the few
+  // multiprocessors that are free, where eight times as many would take microseconds.
+  if (params.thin.elements == 0 && filter.strides[2] == 1 && reads % 8 == 0 &&
+      reinterpret_cast<uint64_t>(&filter[at]) % sizeof(Unit) == 0) {
+    to = exists && first < reads ? reinterpret_cast<const Unit&>(filter[at]) : Unit{};
+    return;
+  }
+  Unit weights;
   ESTOC_UNROLL
   for (uint32_t lane = 0; lane < 8; ++lane) {
     at[2] = int(first + lane);
@@ -55,7 +65,7 @@ ESTOC_DEVICE void spread_halo_weights(const HaloWeightsParams& params) {
     weights[lane] =
         isa::load_if(exists && uint32_t(at[2]) < reads && at[5] < filter.extents[5], &filter[at]);
   }
-  static_cast<Vector<uint16_t, 8>*>(params.weights)[index] = weights;
+  to = weights;
 }
 
 }  // namespace estoc::convolution

@@ -112,25 +112,26 @@ class PatchBlock {
   ESTOC_DEVICE static void multiply(float (&sums)[config.runs][config.slabs][4 * config.bands],
                                     int count, const auto& row, const auto& b, uint32_t along,
                                     uint32_t across) {
-    const auto load = [&](auto& a, int run, int step) {
-      const auto address = row(run, step);
+    constexpr int depth = greater(config.depth, 1);
+#pragma unroll(config.depth == 0 && config.runs * config.slabs * config.bands <= 16 ? 2 : 1)
+    for (int first = 0; first < count; first += depth) {
       ESTOC_UNROLL
-      for (int slab = 0; slab < config.slabs; ++slab)
-        a[slab] = isa::load_matrices<4, Turned>(address(slab));
-    };
-    if constexpr (config.depth > 0) {
-      by_warpgroup<Turned>(sums[0], count, load, isa::wgmma_descriptor(b(0, 0), along, across, 16),
-                           along);
-    } else {
-      const uint32_t lane = isa::lane();
-#pragma unroll(config.runs* config.slabs* config.bands <= 16 ? 2 : 1)
-      for (int step = 0; step < count; ++step) {
+      for (int run = 0; run < config.runs; ++run) {
+        Vector<uint32_t, 4> a[depth][config.slabs];
         ESTOC_UNROLL
-        for (int run = 0; run < config.runs; ++run) {
-          Vector<uint32_t, 4> a[config.slabs];
-          load(a, run, step);
-          by_warp<Turned>(sums[run], a,
-                          b(run, step) + lane % 8 * 16 + lane / 8 % 2 * along + lane / 16 * across,
+        for (int step = 0; step < depth; ++step) {
+          const auto address = row(run, first + step);
+          ESTOC_UNROLL
+          for (int slab = 0; slab < config.slabs; ++slab)
+            a[step][slab] = isa::load_matrices<4, Turned>(address(slab));
+        }
+        if constexpr (config.depth > 0) {
+          by_warpgroup<Turned>(sums[run], a,
+                               isa::wgmma_descriptor(b(run, first), along, across, 16), along);
+        } else {
+          const uint32_t lane = isa::lane();
+          by_warp<Turned>(sums[run], a[0],
+                          b(run, first) + lane % 8 * 16 + lane / 8 % 2 * along + lane / 16 * across,
                           across);
         }
       }
@@ -235,28 +236,16 @@ class PatchBlock {
     }
   }
 
-  /// Steps take `config.depth` sets of registers in turn, so one loads while the others multiply.
   template <bool Turned>
-  ESTOC_DEVICE static void by_warpgroup(auto& sums, int count, const auto& load, uint64_t b,
-                                        uint32_t along) {
-    Vector<uint32_t, 4> a[config.depth][config.slabs];
-    load(a[0], 0, 0);
-    int step = 0;
-    ESTOC_NO_UNROLL
-    do {
-      ESTOC_UNROLL
-      for (int turn = 0; turn < config.depth; ++turn, b += along / 8) {
-        isa::wgmma_fence();
-        ESTOC_UNROLL
-        for (int slab = 0; slab < config.slabs; ++slab) {
-          isa::wgmma<8 * config.bands, config.type, config.type, false, Turned>(
-              sums[slab], a[turn][slab], b, true);
-        }
-        isa::wgmma_commit();
-        isa::wgmma_wait<config.depth - 1>();
-        load(a[(turn + 1) % config.depth], 0, lesser(++step, count - 1));
-      }
-    } while (step < count);
+  ESTOC_DEVICE static void by_warpgroup(auto& sums, auto& a, uint64_t b, uint32_t along) {
+    isa::wgmma_fence();
+    ESTOC_UNROLL
+    for (int index = 0; index < config.depth * config.slabs; ++index) {
+      const int step = index / config.slabs;
+      isa::wgmma<8 * config.bands, config.type, config.type, false, Turned>(
+          sums[index % config.slabs], a[step][index % config.slabs], b + step * (along / 8), true);
+    }
+    isa::wgmma_commit();
     isa::wgmma_wait<0>();
     ESTOC_UNROLL
     for (auto& slab : sums) {

@@ -151,12 +151,15 @@ struct TinyWarpTile {
 
   /// This thread's elements in one half of the side, from `first + spacing * (lane % 4)` on in K.
   template <TinyOperand operand, TinySide side, int Count>
-  ESTOC_DEVICE static auto read_run(uint32_t matrix, uint32_t own, int half, int first, int spacing) {
-    const uint32_t place = lesser<uint32_t>(own * patch + 8 * half + isa::lane() / 4, side.extent - 1);
+  ESTOC_DEVICE static auto read_run(uint32_t matrix, uint32_t own, int half, int first,
+                                    int spacing) {
+    const uint32_t place =
+        lesser<uint32_t>(own * patch + 8 * half + isa::lane() / 4, side.extent - 1);
     const uint32_t depth = first + isa::lane() % 4 * spacing;
     Vector<TypeOf<operand.type>, Count> found{};
     if (first + 3 * spacing < config.k || depth < config.k) {
-      found = tiny_run<operand, Count>(matrix, operand.turned ? depth : place, operand.turned ? place : depth);
+      found = tiny_run<operand, Count>(matrix, operand.turned ? depth : place,
+                                       operand.turned ? place : depth);
     }
     return found;
   }
@@ -168,7 +171,8 @@ struct TinyWarpTile {
     Vector<Vector<TypeOf<operand.type>, count>, 8 / count> runs;
     ESTOC_UNROLL
     for (int index = 0; index < 8; index += count) {
-      runs[index / count] = read_run<operand, side, count>(matrix, own, index / 2 % 2, k + index / 4 * 8 + index % 2, 2);
+      runs[index / count] = read_run<operand, side, count>(matrix, own, index / 2 % 2,
+                                                           k + index / 4 * 8 + index % 2, 2);
     }
     return bits_as<Vector<uint32_t, 4>>(runs);
   }
