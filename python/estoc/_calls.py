@@ -159,7 +159,9 @@ def bind(name: str, arguments: Sequence[Any], named: Call) -> Call:
             f"{name}: args has type {type(call['args']).__name__}; it must be a tuple or a list"
         )
     if isinstance(call.get("w" if name == "conv" else "dy"), (tuple, list)):
-        call.pop("epilogue", None)  # The library refuses the call, and the epilogue is not to blame.
+        call.pop(
+            "epilogue", None
+        )  # The library refuses the call, and the epilogue is not to blame.
     if "epilogue" in call and not isinstance(call.get("a"), (tuple, list)):
         call["epilogue"] = record(
             call["epilogue"], count_products(call) + len(call.get("args", ()))

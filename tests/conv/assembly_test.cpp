@@ -63,8 +63,8 @@ TEST(FullConvAssemblyOnHopper, IsCleanInOtherLayersAndTypesAndWithAnEpilogue) {
     for (const Layer& layer : {Layer{128, 64, 56, 64},
                                {8, 320, 64, 320},
                                {1, 256, 14, 256},
-{1, 96, 96, 96, 5},
-{64, 1280, 10, 1280, 3, 1, 1280},
+                               {1, 96, 96, 96, 5},
+                               {64, 1280, 10, 1280, 3, 1, 1280},
                                {32, 128, 56, 256, 3, 2},
                                {32, 144, 56, 144, 3, 2, 144}})
       kernels.add(layer.call(pass));

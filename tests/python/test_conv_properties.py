@@ -42,7 +42,10 @@ def draw_particular(random, method):
     strides = [1, 2, (2, 1), (1, 3)] if method == SLIDING else [1]
     if method == HALO:
         outputs = random.choice([8, 40, 64, 96, 136])
-        sides += [{"inputs": random.choice(few), "outputs": outputs} for few in (range(1, 5), range(8, 200, 8))]
+        sides += [
+            {"inputs": random.choice(few), "outputs": outputs}
+            for few in (range(1, 5), range(8, 200, 8))
+        ]
     chosen = random.choice(sides)
     return Layer(
         **chosen,
@@ -66,7 +69,9 @@ def test_any_problem_by_the_halo_banded_and_sliding_kernels(seed):
             PASSES[seed % 3],
             layer,
             random.choice([BF16, FP16, FP32]),
-            memory={key: draw_memory(random) for key in ("x", "w", "y", "out") if random.random() < 0.3},
+            memory={
+                key: draw_memory(random) for key in ("x", "w", "y", "out") if random.random() < 0.3
+            },
         )
         if min(layer.shapes["y"]) > 0 and (
             ways := case.ways([method], max_sms=random.choice([1, 3, None]))

@@ -94,7 +94,8 @@ double predicted_microseconds(const AttentionProblem& problem, const AttentionDe
                       dram_rate;
   // Memory serves multiprocessors alike, so it idles while a few of them take one more work.
   const double last = std::fmod(works, problem.sm_count);
-  const bool straggles = design.persistent && !sorted && config.tiling.cluster == 1 && last > 0 && works > last;
+  const bool straggles =
+      design.persistent && !sorted && config.tiling.cluster == 1 && last > 0 && works > last;
   const double tail = std::ceil(most_steps / design.splits) * step_with(1) / cycles_per_microsecond;
   const double memory = straggles ? std::max(dram, dram * (1 - last / works) + tail) : dram;
   // No bound hides the others wholly.

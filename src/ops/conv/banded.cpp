@@ -52,9 +52,9 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
     design.ranks = ceil_div(design.all_rows, design.team_rows * BandedConfig::teams);
     const double steps =
         double(design.team_rows) + (depth - 1) * count_pieces(design.team_rows, rows);
-    const double each = soft_max(
-        rates.overlap,
-        {rates.step + rates.age * depth, rates.line * BandedConfig::teams * (design.lines() + 4 * cells * design.images)});
+    const double each = soft_max(rates.overlap, {rates.step + rates.age * depth,
+                                                 rates.line * BandedConfig::teams *
+                                                     (design.lines() + 4 * cells * design.images)});
     const double waves = double(ceil_div<int64_t>(slices * design.ranks, builder.sm_count()));
     // Neighbouring bands run far apart in time, so each reads its overhang from memory.
     const double rereading = double(overhang * (design.bands - 1)) / double(places.extents[5]);
@@ -65,11 +65,9 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
         (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
     return design;
   };
-  const BandedDesign design =
-      builder.tuning.max_sms > 1000 ? design_of(builder.tuning.max_sms - 1000) :  // LAB
-          std::ranges::min(
-              std::views::iota(2, BandedConfig::cells + 1) | std::views::transform(design_of), {},
-              &BandedDesign::microseconds);
+  const BandedDesign design = std::ranges::min(
+      std::views::iota(2, BandedConfig::cells + 1) | std::views::transform(design_of), {},
+      &BandedDesign::microseconds);
   BandedConfig config{convolution.images().view.type, sums_weights ? DataType::f32 : places.type,
                       depth,
                       round_up(2 * BandedConfig::channels * design.lines(), 1024) +

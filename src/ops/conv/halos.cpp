@@ -26,13 +26,13 @@ constexpr int swizzle_period = 1024;
 /// Cycles are a multiprocessor's.
 constexpr struct {
   double clock = 0.8;  ///< The share of the boost clock that a load of products leaves.
-  double line = 4;  ///< Cycles, for TMA to load or store one.
+  double line = 4;     ///< Cycles, for TMA to load or store one.
   double thin_line = 1.5;
   double l2_bytes = 40;  ///< In a cycle.
   double storing = 6;    ///< Cycles, for each column of a slab.
   double storing_singly = 40;
-  double step = 70;  ///< Cycles that a consumer takes beside a step's products, and beside a slab's.
-  double slab = 300;
+  double step = 70;          ///< Cycles that one consumer adds to each step.
+  double slab = 300;         ///< And to each slab.
   double short_panels = 10;  ///< Cycles, for a weight gradient's product with lines of 32.
   double overlap = 6;
   double start = 3;  ///< In µs.
@@ -123,10 +123,6 @@ class Halos {
   void add() {
     if (designs_.empty())
       throw Error("No halo kernel has room for this filter and these channels.");
-    const std::size_t pick =
-        builder_.tuning.max_sms >= 1000 ? builder_.tuning.max_sms % 100 : 0;  // LAB
-    if (pick >= designs_.size()) throw Error("LAB");                          // LAB
-    std::swap(designs_[0], designs_[pick]);                                   // LAB
     const HaloDesign& design = designs_.front();
     builder_.offer({{.operation = halo_operation,
                      .predicted_microseconds = design.microseconds,
@@ -218,10 +214,11 @@ class Halos {
         std::max(config.patch_stages * stage, 4 * 64 * config.consumers * config.sums_pitch());
     const double steps = 2 * double(ceil_div<int64_t>(down_.places, side / 2)) /
                          double(ceil_div<int64_t>(down_.places, side));
-    const double each =
-        soft_max(rates.overlap,
-                 {config.consumers * steps * config.columns / config.width * (product_cycles(config) + (line == 32 && !is_thin() ? rates.short_panels : 0)),
-                  rates.line * HaloConfig::places + patch_cycles(config)});
+    const double each = soft_max(
+        rates.overlap,
+        {config.consumers * steps * config.columns / config.width *
+             (product_cycles(config) + (line == 32 && !is_thin() ? rates.short_panels : 0)),
+         rates.line * HaloConfig::places + patch_cycles(config)});
     const double turns = share(design, slabs_);
     note(design, turns * each + rates.storing * config.consumers * config.columns,
          WeightParts::microseconds(builder_, convolution_, double(design.ranks)));
@@ -247,9 +244,15 @@ class Halos {
     const double steps = double(this->steps(design));
     const double weights = steps * config.step_bytes() / rates.l2_bytes;
     const bool streams = config.weight_stages > 0;
-    const double storing = config.slabs * (rates.slab + (cells_ ? rates.storing_singly : rates.storing) * config.columns);
+    const double storing =
+        config.slabs *
+        (rates.slab + (cells_ ? rates.storing_singly : rates.storing) * config.columns);
     const double multiplying = slabs * steps * config.line / 16 * product_cycles(config);
-    const double loading = slabs * (double(design.chunks) * patch_cycles(config) + (cells_ || is_thin() ? 0 : rates.line * HaloConfig::places * config.columns / config.panel()));
+    const double loading =
+        slabs *
+        (double(design.chunks) * patch_cycles(config) +
+         (cells_ || is_thin() ? 0
+                              : rates.line * HaloConfig::places * config.columns / config.panel()));
     // Consumers that share a ring of weights finish together.
     const double each = soft_max(
         rates.overlap, {multiplying + (streams ? storing : 0), loading + (streams ? weights : 0),
@@ -371,8 +374,6 @@ void add_halos(ConvBuilder& builder, const Convolution& convolution) {
     fit_for_boxes(builder, own, thin ? nullptr : own.pass == ConvPass::grad_input ? "dy" : "x");
     if (in_cells) {
       std::array heights{Halos(builder, own, 1), Halos(builder, own, 2), Halos(builder, own, 4)};
-      if (builder.tuning.max_sms >= 1100)
-        return heights[builder.tuning.max_sms / 100 - 11].add();  // LAB
       return std::ranges::min_element(heights, {}, &Halos::microseconds)->add();
     }
     for (const Convolution& phase : phases_of(own)) {

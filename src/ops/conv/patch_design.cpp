@@ -30,12 +30,12 @@ constexpr struct {
   double few_warps =
       1.5;            ///< Over the warps on a multiprocessor, the share of time that latencies add.
   double tile = 250;  ///< Cycles of a tile's barrier, that another block may hide.
-  double latency = 1300;  ///< Of a patch's first bytes.
-  double l2_bytes = 30;   ///< In a cycle.
-  double piece = 3;       ///< Cycles, to store neighbouring channels of one position.
-  double weight = 30;     ///< Instructions, to store one of a weight gradient's sums.
+  double latency = 1300;   ///< Of a patch's first bytes.
+  double l2_bytes = 30;    ///< In a cycle.
+  double piece = 3;        ///< Cycles, to store neighbouring channels of one position.
+  double weight = 30;      ///< Instructions, to store one of a weight gradient's sums.
   double gradient = 1.35;  ///< Times what is counted for a weight gradient.
-  double start = 2;     ///< In µs.
+  double start = 2;        ///< In µs.
   double spreading = 1.5;
   double copying = 1.7;  ///< Times what its bytes take.
 } rates;
@@ -282,7 +282,8 @@ class Designer {
         rounds * (loading + once +
                   double(ceil_div(design.tiles, design.ranks)) * soft_max(4, {each, loading}));
     return copying_ + rates.start +
-           (weights ? rates.gradient : 1) * soft_max(4, {1e6 * cycles / builder_.device().clock_hertz, dram_}) +
+           (weights ? rates.gradient : 1) *
+               soft_max(4, {1e6 * cycles / builder_.device().clock_hertz, dram_}) +
            (weights ? WeightParts::microseconds(builder_, convolution_, double(design.parts()))
                     : rates.spreading);
   }

@@ -25,7 +25,7 @@ constexpr struct {
   double weight = 4;
   double issue = 0.8;
   double latency = 1100;  ///< In cycles.
-  double moving = 1.15;  ///< Times what its bytes take, as they move in short runs.
+  double moving = 1.15;   ///< Times what its bytes take, as they move in short runs.
   double overlap = 3;
   double start = 2;  ///< In µs.
 } rates;
@@ -88,8 +88,8 @@ SlidingDesign design_of(const ConvBuilder& builder, const Convolution& convoluti
   const double each_cycle = 1e6 * waves / builder.device().clock_hertz;
   design.microseconds =
       rates.start +
-      soft_max(rates.overlap,
-               {each_cycle * issuing, each_cycle * waiting, rates.moving * moving_once(builder, convolution)}) +
+      soft_max(rates.overlap, {each_cycle * issuing, each_cycle * waiting,
+                               rates.moving * moving_once(builder, convolution)}) +
       (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
   return design;
 }
@@ -131,15 +131,10 @@ std::vector<SlidingDesign> list_designs(const ConvBuilder& builder,
 }
 
 void add_launch(ConvBuilder& builder, const Convolution& convolution) {
-  std::vector<SlidingDesign> designs = list_designs(builder, convolution);
+  const std::vector<SlidingDesign> designs = list_designs(builder, convolution);
   if (designs.empty())
     throw Error(
         "The sliding kernels need aligned pairs of channels, and registers for the filter.");
-  std::ranges::stable_sort(designs, {}, &SlidingDesign::microseconds);  // LAB
-  const std::size_t pick =
-      builder.tuning.max_sms >= 1000 ? builder.tuning.max_sms - 1000 : 0;  // LAB
-  if (pick >= designs.size()) throw Error("LAB");                          // LAB
-  designs = {designs[pick]};                                               // LAB
   const SlidingDesign design = std::ranges::min(designs, {}, &SlidingDesign::microseconds);
   const SlidingConfig& config = design.config;
   builder.offer({{.operation = sliding_operation,

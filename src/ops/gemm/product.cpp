@@ -197,9 +197,7 @@ void add_combine(PlanBuilder& builder, const GemmProblem& problem, const Operand
   builder.bind(params.d.view.data, problem.d);
   const std::size_t bytes = set_epilogue(builder, params.epilogue, problem, {}, swap);
   // One thread would wait for many parts in turn.
-  const int sharers = partials.view.extents[0] > 32 && params.pairs < 1U << 16
-   && !getenv("CS")  // LAB
-   ? 4 : 1;
+  const int sharers = partials.view.extents[0] > 32 && params.pairs < 1U << 16 ? 4 : 1;
   builder.emit(combine_source(problem.d.view.type, swap, epilogue_source(problem, swap), sharers),
                {.blocks = ceil_div(params.pairs, threads / sharers), .threads = threads},
                cut_to_size(builder, params, bytes));

@@ -128,7 +128,8 @@ runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilo
                  members > 0 ? "params.member_of(isa::cluster_index())" : "params"});
 }
 
-runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSource& epilogue, int sharers) {
+runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSource& epilogue,
+                                     int sharers) {
   return kernel({"estoc_combine", "combine.hpp", text(CombineParams<LinearParams>::threads),
                  text("CombineParams<", epilogue.type, ">"),
                  text("combine_partials<", type_source(type), ", ",

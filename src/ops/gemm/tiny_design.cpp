@@ -57,8 +57,7 @@ void choose_tile(TinyConfig& config, int m, int n) {
   double least = std::numeric_limits<double>::infinity();
   TinyConfig trial = config;
   for (trial.m = {m, run(m), run(m)}; trial.m.tile <= rows; trial.m.tile += trial.m.run) {
-    for (trial.n = {n, run(n), run(n)}; trial.n.tile <= 4;
-         trial.n.tile += trial.n.run) {
+    for (trial.n = {n, run(n), run(n)}; trial.n.tile <= 4; trial.n.tile += trial.n.run) {
       const double cost = trial.tiles() * step_instructions(trial);
       if (cost >= least || trial.tiles() > most_threads) continue;
       least = cost;
@@ -164,9 +163,7 @@ void fill_block(TinyConfig& config) {
   matrices = std::max(1, matrices - matrices % (matrices > 32 ? 32 : matrices > 8 ? 8 : 1));
   // Copies of a single element of 16 bits cannot be asynchronous.
   const bool odd = (config.a.elements() | config.b.elements()) % 2 != 0;
-  if (config.tensor_cores && bytes_of(config.a.type) == 2 && odd
-   && !getenv("CS")  // LAB
-  ) matrices = round_up(matrices, 2);
+  if (config.tensor_cores && bytes_of(config.a.type) == 2 && odd) matrices = round_up(matrices, 2);
   config.threads =
       std::max(least_threads, config.tensor_cores ? 0 : round_up(matrices * config.tiles(), 32));
 }
@@ -190,8 +187,7 @@ TinyOperand operand_for(const ArrayView& view, bool pointers) {
     if (extents[axis] > 1) width = std::gcd(width, strides[axis]);
   }
   // L2 answers the requests for one line in turn. Narrower copies keep a shared matrix in L1.
-  if (!pointers && is_shared(view)  )
-    width = std::gcd<int64_t>(width, ceil_div(unit / 2, size));
+  if (!pointers && is_shared(view)) width = std::gcd<int64_t>(width, ceil_div(unit / 2, size));
   operand.width = int(width);
   return operand;
 }
@@ -231,8 +227,7 @@ TinyDesign::TinyDesign(const GemmProblem& piece, int architecture, bool pointers
   choose_tile(config, m, n);
   const bool has_cores = bytes_of(config.a.type) == 2 ||
                          (config.a.type == DataType::f64 && has_fast_doubles(architecture));
-  if (has_cores && m * n > 64 &&
-      product_instructions(by_warps) < product_instructions(config))
+  if (has_cores && m * n > 64 && product_instructions(by_warps) < product_instructions(config))
     config = by_warps;
   wavefronts = config.tensor_cores ? place_for_warps(config) : place_for_threads(config);
 
@@ -251,7 +246,7 @@ TinyDesign::TinyDesign(const GemmProblem& piece, int architecture, bool pointers
 }
 
 double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
-  // For one multiprocessor, in cycles or for each cycle. All but the last are counted, and not fitted.
+  // For one multiprocessor, in cycles or for each cycle. Only the last is fitted.
   constexpr double instructions_each = 112;
   constexpr double block_latency = 2400;
   constexpr double launch = 2000;
@@ -289,8 +284,10 @@ double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
   const double work =
       config.matrices * std::max({instructions / instructions_each, wavefronts, doubles});
   const double cycles = std::max(load * work, std::ceil(load / resident) * (block_latency + work));
-  const bool shares = std::ranges::any_of(std::array{&problem.a, &problem.b}, [](const Operand* one) { return is_shared(one->view); });
-  const double queueing = shares ? shared_request * std::min(double(blocks()), resident * device.sm_count) : 0;
+  const bool shares = std::ranges::any_of(std::array{&problem.a, &problem.b},
+                                          [](const Operand* one) { return is_shared(one->view); });
+  const double queueing =
+      shares ? shared_request * std::min(double(blocks()), resident * device.sm_count) : 0;
   return 1e6 * (soft_max(overlap, {cycles / device.clock_hertz,
                                    bytes / (dram_efficiency * device.dram_bytes_per_second)}) +
                 (launch + queueing) / device.clock_hertz);

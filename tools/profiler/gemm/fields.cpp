@@ -44,7 +44,9 @@ bool multiplies_floats(const Candidate& candidate) {
 std::string op_class(const GemmProblem& gemm, const Candidate& candidate) {
   const std::string& name = candidate.operation;
   if (config_of(name) != nullptr) return multiplies_floats(candidate) ? "simt" : "tensorop";
-  if (name == "conv_plain" || name == "conv_sliding" || (name == "gemm_tiny" && bits_of(gemm.a.type) > 16)) return "simt";
+  if (name == "conv_plain" || name == "conv_sliding" ||
+      (name == "gemm_tiny" && bits_of(gemm.a.type) > 16))
+    return "simt";
   return name.starts_with("conv_patch_") || name == "conv_halo" ? "tensorop" : "";
 }
 

@@ -26,7 +26,10 @@ class BandedBlock {
 
   ESTOC_DEVICE void run() const {
     if (threadIdx.x == 0) {
-      for (int team = 0; team < BandedConfig::teams; ++team) { stages_of(team).init(4); results_of(team).init(1); }
+      for (int team = 0; team < BandedConfig::teams; ++team) {
+        stages_of(team).init(4);
+        results_of(team).init(1);
+      }
       isa::fence_barrier_init();
       isa::prefetch_map(params_.images);
       isa::prefetch_map(params_.places);
@@ -138,8 +141,8 @@ class BandedBlock {
     return offset;
   }
 
-  /// Loads four units, and gives each pair's words. If those were plain copies, ptxas would make them
-  /// again for each product.
+  /// Loads four units, and gives each pair's words. If those were plain copies, ptxas would make
+  /// them again for each product.
   ESTOC_DEVICE void load_pairs(Words (&pairs)[4], uint32_t stage, const uint32_t* offsets) const {
     ESTOC_UNROLL
     for (int unit = 0; unit < 4; ++unit) {
@@ -177,7 +180,8 @@ class BandedBlock {
     bool holds = false;
     float sums[depth][16] = {};
     Results results = results_of(team);
-    const uint32_t places[] = {offset_of(outer, inner / 2, inner % 2, 0, member), offset_of(outer + 8, inner / 2, inner % 2, 0, member)};
+    const uint32_t places[] = {offset_of(outer, inner / 2, inner % 2, 0, member),
+                               offset_of(outer + 8, inner / 2, inner % 2, 0, member)};
     for_each_piece(team, [&](Point corner, uint32_t rows) {
       ESTOC_NO_UNROLL
       for (uint32_t step = 0; step < rows + depth - 1; ++step) {
@@ -192,8 +196,7 @@ class BandedBlock {
         for (int index = 0; index < 8 * depth; ++index) {
           const int row = index / (4 * depth);
           const int age = depth - 1 - index / 4 % depth;
-          isa::mma<config.type, config.type>(&sums[age][index % 4 * 4],
-                                             pairs[row][index % 4],
+          isa::mma<config.type, config.type>(&sums[age][index % 4 * 4], pairs[row][index % 4],
                                              weights[2 * age + row][index % 4]);
         }
         if (step < depth - 1) continue;
@@ -204,7 +207,8 @@ class BandedBlock {
   }
 
   /// Leaves a row of cells for TMA. `places` are those of this thread's two in a stage.
-  ESTOC_DEVICE void finish(float (&sums)[16], Point corner, uint32_t member, const uint32_t* places, Results& results) const {
+  ESTOC_DEVICE void finish(float (&sums)[16], Point corner, uint32_t member, const uint32_t* places,
+                           Results& results) const {
     const Geometry& geometry = params_.geometry;
     const int inner = int(isa::lane() % 4);
     const auto cell = [&](int index) { return isa::lane() / 4 + index / 2 % 2 * 8; };
@@ -231,8 +235,7 @@ class BandedBlock {
         words[index / 4] = bits_as<uint32_t>(convert<TypeOf<config.result>>(
             apply(params_.epilogue, fragment(index, {sums[index], sums[index + 1]}))));
       }
-      if (has_cell(cell(half)))
-        isa::shared_at<Words>(stage.address + places[half / 2]) = words;
+      if (has_cell(cell(half))) isa::shared_at<Words>(stage.address + places[half / 2]) = words;
     }
     isa::barrier_arrive(stage.barrier);
   }
@@ -278,8 +281,8 @@ class BandedBlock {
           ESTOC_UNROLL
           for (int index = 0; index < 4 * depth; ++index) {
             const uint32_t* own = &gradients[index / 4][index % 4 * 4 + 2 * half];
-            isa::mma<config.type, config.type>(&sums[index / 4][index % 4 * 4],
-                                               pairs[index % 4], {own[0], own[1]});
+            isa::mma<config.type, config.type>(&sums[index / 4][index % 4 * 4], pairs[index % 4],
+                                               {own[0], own[1]});
           }
         }
       }

@@ -23,10 +23,9 @@ struct BandedConfig {
   static constexpr int result_stages = 4;
 
   DataType type;
-  DataType
-      result;  ///< Float32 for a weight gradient, whose stages start with a row of cells of `dy`.
-  int depth;   ///< The rows of cells that a step reaches.
-  int stage_bytes;
+  DataType result;  ///< Float32 for a weight gradient.
+  int depth;        ///< The rows of cells that a step reaches.
+  int stage_bytes;  ///< For a weight gradient, a stage starts with a row of cells of `dy`.
   int stages;
 
   ESTOC_HOST_DEVICE constexpr bool sums_weights() const { return result == DataType::f32; }

@@ -23,7 +23,7 @@ ESTOC_DEVICE void spread_halo_weights(const HaloWeightsParams& params) {
   Coord<6, int> at{int(group), int(own), 0, 0, int(down), int(across)};
   bool exists = group < filter.extents[0];
   if (params.cells) {
-    // What counted groups counts the positions of a cell's row.
+    // There is one group, so the quotient is a position in the cell's row.
     const Coord<2, int> position{int(column / 8), int(group)};
     at[0] = 0;
     exists = group < geometry.stride[2].value;

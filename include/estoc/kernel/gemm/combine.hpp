@@ -31,7 +31,8 @@ ESTOC_DEVICE void combine_partials(const CombineParams<Epilogue>& params) {
 
   Pair total{};
   ESTOC_NO_UNROLL
-  for (int left = exists ? int(partials.extents[0]) - sharer : 0; left > 0; left -= batch * Sharers) {
+  for (int left = exists ? int(partials.extents[0]) - sharer : 0; left > 0;
+       left -= batch * Sharers) {
     Pair loaded[batch] = {};
     ESTOC_UNROLL
     for (int part = 0; part < batch; ++part, next += Sharers * partials.strides[0]) {
