@@ -22,7 +22,7 @@ constexpr struct {
   double age = 130;
   double line = 3;  ///< For TMA to load one.
   double overlap = 4;
-  double start = 4;  ///< In µs.
+  double start = 2.3;  ///< In µs.
 } rates;
 
 struct BandedDesign {

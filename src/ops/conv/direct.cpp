@@ -145,8 +145,9 @@ double WeightParts::microseconds(const ConvBuilder& builder, const Convolution& 
                                  double parts) {
   constexpr double start = 2;
   constexpr double each_part = 0.035;
+  constexpr double passes = 2.5;  // They are written and read, with nothing beside them.
   return start + each_part * parts +
-         builder.moving(4 * parts * double(count_elements(convolution.filter())));
+         builder.moving(passes * 4 * parts * double(count_elements(convolution.filter())));
 }
 
 }  // namespace estoc::ops

@@ -30,12 +30,12 @@ constexpr struct {
   double thin_line = 1.5;
   double l2_bytes = 40;  ///< In a cycle.
   double storing = 6;    ///< Cycles, for each column of a slab.
-  double storing_singly = 40;
+  double storing_singly = 30;
   double step = 70;          ///< Cycles that one consumer adds to each step.
   double slab = 300;         ///< And to each slab.
   double short_panels = 10;  ///< Cycles, for a weight gradient's product with lines of 32.
   double overlap = 6;
-  double start = 3;  ///< In µs.
+  double start = 1.7;  ///< In µs.
   double spreading = 1.5;
 } rates;
 

@@ -27,7 +27,7 @@ constexpr struct {
   double latency = 1100;  ///< In cycles.
   double moving = 1.15;   ///< Times what its bytes take, as they move in short runs.
   double overlap = 3;
-  double start = 2;  ///< In µs.
+  double start = 1.5;  ///< In µs.
 } rates;
 
 struct SlidingDesign {
