@@ -30,11 +30,12 @@ constexpr struct {
   double few_warps =
       1.5;            ///< Over the warps on a multiprocessor, the share of time that latencies add.
   double tile = 250;  ///< Cycles of a tile's barrier, that another block may hide.
-  double latency = 1300;  ///< Of a patch's first bytes.
-  double l2_bytes = 30;   ///< In a cycle.
-  double piece = 3;       ///< Cycles, to store neighbouring channels of one position.
-  double weight = 30;     ///< Instructions, to store one of a weight gradient's sums.
-  double start = 1.3;     ///< In µs.
+  double latency = 1300;   ///< Of a patch's first bytes.
+  double l2_bytes = 30;    ///< In a cycle.
+  double piece = 3;        ///< Cycles, to store neighbouring channels of one position.
+  double weight = 30;      ///< Instructions, to store one of a weight gradient's sums.
+  double gradient = 1.35;  ///< Times what is counted for a weight gradient.
+  double start = 2;        ///< In µs.
   double spreading = 1.5;
   double copying = 1.7;  ///< Times what its bytes take.
 } rates;
@@ -55,9 +56,7 @@ class Designer {
         convolution_(convolution),
         jobs_(jobs),
         best_(best),
-        sms_(builder.tuning.max_sms > 0
-                 ? std::min(builder.tuning.max_sms, builder.device().sm_count)
-                 : builder.device().sm_count),
+        sms_(builder.sm_count()),
         design_{&shape,
                 &jobs,
                 {convolution.images().view.type, convolution.arrays.d.view.type, convolution.axes,
@@ -283,7 +282,8 @@ class Designer {
         rounds * (loading + once +
                   double(ceil_div(design.tiles, design.ranks)) * soft_max(4, {each, loading}));
     return copying_ + rates.start +
-           soft_max(4, {1e6 * cycles / builder_.device().clock_hertz, dram_}) +
+           (weights ? rates.gradient : 1) *
+               soft_max(4, {1e6 * cycles / builder_.device().clock_hertz, dram_}) +
            (weights ? WeightParts::microseconds(builder_, convolution_, double(design.parts()))
                     : rates.spreading);
   }

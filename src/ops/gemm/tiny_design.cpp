@@ -31,6 +31,23 @@ double step_instructions(const TinyConfig& config) {
          reading(config.m, config.a) + reading(config.n, config.b);
 }
 
+/// A thread's instructions for a warp's patch of K.
+double patch_instructions(const TinyConfig& config) {
+  const auto reading = [&](const TinyOperand& input) {
+    if (input.type == DataType::f64) return 24;
+    if ((input.lines | input.length) % 8 == 0) return 4;
+    return input.turned || config.k % 2 != 0 ? 16 : 8;
+  };
+  return reading(config.a) + reading(config.b);
+}
+
+/// Those of all threads, to multiply one matrix.
+double product_instructions(const TinyConfig& config) {
+  return config.tiles() * (config.tensor_cores ? 32 * ceil_div(config.k, TinyConfig::patch) *
+                                                     patch_instructions(config)
+                                               : config.k * step_instructions(config));
+}
+
 /// The thread's tile that wastes least, of those that give a block enough threads.
 void choose_tile(TinyConfig& config, int m, int n) {
   const int size = bytes_of(config.a.type);
@@ -129,9 +146,10 @@ double place_for_threads(TinyConfig& config) {
 /// The same for warps, which take eight lines at once.
 double place_for_warps(TinyConfig& config) {
   for (TinyOperand* operand : {&config.a, &config.b, &config.c, &config.d}) {
-    operand->group_gap = operand->length % 16 == 0 ? 8 * bytes_of(operand->type) : 0;
+    const int size = bytes_of(operand->type);
+    operand->group_gap = operand->length % 16 == 0 ? std::min(8 * size, 32) : 0;
   }
-  return config.tiles() * 8 * (ceil_div(config.k, TinyConfig::patch) + 1);
+  return config.tiles() * (ceil_div(config.k, TinyConfig::patch) * patch_instructions(config) + 8);
 }
 
 void fill_block(TinyConfig& config) {
@@ -143,9 +161,14 @@ void fill_block(TinyConfig& config) {
   matrices = std::min({std::max(block_bytes / bytes, busy), 2 * block_bytes / bytes, most});
   // Whole warps, and whole copies from dense matrices of any size.
   matrices = std::max(1, matrices - matrices % (matrices > 32 ? 32 : matrices > 8 ? 8 : 1));
+  // Copies of a single element of 16 bits cannot be asynchronous.
+  const bool odd = (config.a.elements() | config.b.elements()) % 2 != 0;
+  if (config.tensor_cores && bytes_of(config.a.type) == 2 && odd) matrices = round_up(matrices, 2);
   config.threads =
       std::max(least_threads, config.tensor_cores ? 0 : round_up(matrices * config.tiles(), 32));
 }
+
+bool is_shared(const ArrayView& view) { return view.extents[1] > 1 && view.strides[1] == 0; }
 
 /// The view's last two axes are already lines and elements.
 TinyOperand operand_for(const ArrayView& view, bool pointers) {
@@ -163,6 +186,8 @@ TinyOperand operand_for(const ArrayView& view, bool pointers) {
   for (; axis >= (pointers ? 2 : 0); --axis) {
     if (extents[axis] > 1) width = std::gcd(width, strides[axis]);
   }
+  // L2 answers the requests for one line in turn. Narrower copies keep a shared matrix in L1.
+  if (!pointers && is_shared(view)) width = std::gcd<int64_t>(width, ceil_div(unit / 2, size));
   operand.width = int(width);
   return operand;
 }
@@ -177,7 +202,7 @@ bool turn(Operand& operand) {
 
 }  // namespace
 
-TinyDesign::TinyDesign(const GemmProblem& piece, bool pointers)
+TinyDesign::TinyDesign(const GemmProblem& piece, int architecture, bool pointers)
     : problem(piece), count(piece.d.view.extents[0] * piece.d.view.extents[1]) {
   if (turn(problem.d)) {
     std::swap(problem.a, problem.b);
@@ -195,16 +220,16 @@ TinyDesign::TinyDesign(const GemmProblem& piece, bool pointers)
   config.d = operand_for(problem.d.view, pointers);
   config.c = problem.c ? operand_for(problem.c->view, pointers) : TinyOperand{config.d.type};
 
-  constexpr int patch = TinyConfig::patch;
-  config.tensor_cores = bytes_of(config.a.type) == 2 && (m | n | config.k) % 8 == 0 && m * n > 64;
-  if (config.tensor_cores) {
-    config.m = {m, patch, 8};
-    config.n = {n, patch, 8};
-    wavefronts = place_for_warps(config);
-  } else {
-    choose_tile(config, m, n);
-    wavefronts = place_for_threads(config);
-  }
+  TinyConfig by_warps = config;
+  by_warps.tensor_cores = true;
+  by_warps.m = {m, TinyConfig::patch, 8};
+  by_warps.n = {n, TinyConfig::patch, 8};
+  choose_tile(config, m, n);
+  const bool has_cores = bytes_of(config.a.type) == 2 ||
+                         (config.a.type == DataType::f64 && has_fast_doubles(architecture));
+  if (has_cores && m * n > 64 && product_instructions(by_warps) < product_instructions(config))
+    config = by_warps;
+  wavefronts = config.tensor_cores ? place_for_warps(config) : place_for_threads(config);
 
   fill_block(config);
   const auto room = [&](const TinyOperand& operand) {
@@ -221,12 +246,13 @@ TinyDesign::TinyDesign(const GemmProblem& piece, bool pointers)
 }
 
 double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
-  // For one multiprocessor, in cycles or for each cycle. They are counted, and not fitted.
+  // For one multiprocessor, in cycles or for each cycle. Only the last is fitted.
   constexpr double instructions_each = 112;
   constexpr double block_latency = 2400;
   constexpr double launch = 2000;
   constexpr double dram_efficiency = 0.91;  // That of a plain copy, which this traffic resembles.
   constexpr double overlap = 6;
+  constexpr double shared_request = 8;  // Of a block in the first wave, for what all of them read.
 
   double bytes = 0;
   double instructions = (2 + 6.0 / config.n.run) * config.d.elements();
@@ -241,12 +267,14 @@ double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
   add(config.d, problem.d);
   if (problem.c) add(config.c, *problem.c);
   const double steps = double(config.tiles()) * config.k;
-  instructions += steps * (config.tensor_cores ? 16 : step_instructions(config));
+  instructions += product_instructions(config);
   double doubles = 0;
   if (config.a.type == DataType::f64 || config.a.type == DataType::c128) {
     // Without the tensor cores, doubles have half their rate.
-    doubles = steps * config.m.tile * config.n.tile /
-              std::max(products_each(config.a.type, device.architecture) / 2, 0.5);
+    doubles =
+        steps * config.m.tile * config.n.tile /
+        std::max(products_each(config.a.type, device.architecture) / (config.tensor_cores ? 1 : 2),
+                 0.5);
   }
 
   const auto load = double(ceil_div<int64_t>(blocks(), device.sm_count));
@@ -256,9 +284,13 @@ double TinyDesign::microseconds(const runtime::DeviceInfo& device) const {
   const double work =
       config.matrices * std::max({instructions / instructions_each, wavefronts, doubles});
   const double cycles = std::max(load * work, std::ceil(load / resident) * (block_latency + work));
+  const bool shares = std::ranges::any_of(std::array{&problem.a, &problem.b},
+                                          [](const Operand* one) { return is_shared(one->view); });
+  const double queueing =
+      shares ? shared_request * std::min(double(blocks()), resident * device.sm_count) : 0;
   return 1e6 * (soft_max(overlap, {cycles / device.clock_hertz,
                                    bytes / (dram_efficiency * device.dram_bytes_per_second)}) +
-                launch / device.clock_hertz);
+                (launch + queueing) / device.clock_hertz);
 }
 
 }  // namespace estoc::ops
