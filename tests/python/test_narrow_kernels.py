@@ -6,7 +6,7 @@ import pytest
 
 import estoc
 from fused import whole
-from narrow import CASES, narrow_case, weights
+from narrow import CASES, by_blocks, bytes_, narrow_case, weights
 from operands import KINDS, NUMPY
 
 FASTEST = KINDS[-1]
@@ -27,6 +27,8 @@ def test_the_planner_s_choice(name):
         ("int8", "gemm_128x256x64_2x1_cooperative_stream"),
         ("int8", "gemm_128x64x64_1x1_cooperative_splitcluster"),
         ("int4", "gemm_128x256x64_2x1_cooperative swapped"),
+        ("int4", "gemm_128x144x64_1x1_cooperative_stream swapped"),
+        ("int4 with wide scales", "gemm_192x176x64_1x1_cooperative swapped"),
         ("int4 pair", "gemm_256x64x64_1x1_cooperative_splitcluster swapped"),
         ("int4", "gemm_64x8x64_1x1_2teams_light_splitcluster swapped"),
         # Some teams have no step.
@@ -48,6 +50,16 @@ def test_a_kernel_of_each_family(name, candidate):
 def test_teams_go_round_the_ring(operation):
     case = narrow_case(whole(5, 10500), weights(10500, 64))
     case.check(FASTEST, partial(operation.run, split_k=2))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["128x256x64_2x1_cooperative", "128x96x64_1x1_cooperative", "192x128x64_1x2_cooperative"],
+)
+def test_block_scales_go_round_the_ring_from_tile_to_tile(name):
+    a, b = by_blocks(bytes_(300, 1100), (1, 128)), by_blocks(bytes_(1100, 264), (128, 128))
+    run = partial(estoc.manifest.find(f"gemm_{name}").run, swap=False, max_sms=2)
+    narrow_case(a, b).check(FASTEST, run)
 
 
 OTHER_GPUS = ["80", "86", "89", "100", "120"]

@@ -23,6 +23,22 @@ ESTOC_DEVICE void barrier_arrive_remote(uint32_t barrier) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
+/// Either of those, if `wanted`. It makes no branch.
+template <bool Remote>
+ESTOC_DEVICE void barrier_arrive_if(bool wanted, uint32_t barrier) {
+#define ESTOC_ARRIVE(scope)                                                                 \
+  asm volatile("{\n.reg .pred p;\nsetp.ne.b32 p, %1, 0;\n@p mbarrier.arrive.shared::" scope \
+               ".b64 _, [%0];\n}" ::"r"(barrier),                                           \
+               "r"(int{wanted})                                                             \
+               : "memory")
+  if constexpr (Remote) {
+    ESTOC_ARRIVE("cluster");
+  } else {
+    ESTOC_ARRIVE("cta");
+  }
+#undef ESTOC_ARRIVE
+}
+
 /// Arrives, and holds the phase open until `bytes` more have landed.
 ESTOC_DEVICE void barrier_arrive_expecting(uint32_t barrier, uint32_t bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)

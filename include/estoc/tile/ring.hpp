@@ -19,9 +19,9 @@ struct Stage {
 /// which knows that thread's place. `Blocks` of a cluster multicast into one another's stages, so
 /// a stage is free only when all of them have read it.
 ///
-/// Several `Writers` may fill it with `cp.async` too. Each then acquires every stage and follows
-/// its copies with `isa::barrier_arrive_after_copies`. Only the first one's bytes count, and they
-/// may be none. With `Fences`, wgmma may read what they copied.
+/// Several `Writers` may fill it with `cp.async` too. Each then acquires the stages that it fills,
+/// and follows its copies with `isa::barrier_arrive_after_copies`. Only the first one's bytes
+/// count, and they may be none. With `Fences`, wgmma may read what they copied.
 ///
 /// Several `Teams` of readers may take the stages in turn. Each skips to its first one. As they
 /// divide `Stages`, a team sees every phase of its own barriers.
@@ -36,10 +36,11 @@ class Ring {
 
   ESTOC_DEVICE Ring(uint32_t stages, uint32_t barriers) : stages_(stages), barriers_(barriers) {}
 
-  ESTOC_DEVICE void init(int reading_warps) const {
+  /// `arrivals` follow the writers' copies into each stage.
+  ESTOC_DEVICE void init(int reading_warps, int arrivals = Writers > 1 ? Writers : 0) const {
     ESTOC_UNROLL
     for (int index = 0; index < Stages; ++index) {
-      isa::barrier_init(full(index), Writers > 1 ? Writers + 1 : 1);
+      isa::barrier_init(full(index), arrivals + 1);
       isa::barrier_init(empty(index), reading_warps * Blocks);
     }
   }
@@ -52,6 +53,9 @@ class Ring {
     advance();
     return stage;
   }
+
+  /// The number of the next stage.
+  ESTOC_DEVICE uint32_t index() const { return index_; }
 
   /// Writer: outlives the releases that other blocks still owe this one.
   ESTOC_DEVICE void close() {
@@ -90,6 +94,16 @@ class Ring {
     }
   }
 
+  /// Reader: the same if `wanted`, with no branch to cut a run of products in two.
+  template <int Age>
+  ESTOC_DEVICE void release_if(bool wanted) const {
+    constexpr uint32_t back = (Age + 1) * Teams;
+    const uint32_t barrier = empty(index_ >= back ? index_ - back : index_ + Stages - back);
+    isa::barrier_arrive_if<(Blocks > 1)>(
+        wanted && isa::lane() < Blocks,
+        Blocks > 1 ? isa::in_block(barrier, isa::lane() % Blocks) : barrier);
+  }
+
   /// Reader: the same for the latest stage, if this warp has read it with loads of its own. A bare
   /// release could overtake those, and TMA overwrite what they read.
   ESTOC_DEVICE void release_after_loads() const {
@@ -98,7 +112,7 @@ class Ring {
     release();
   }
 
-  /// Reader: passes over stages that other warps read.
+  /// Passes over stages that other warps read, or fill.
   ESTOC_DEVICE void skip(uint32_t count) {
     index_ += count;
     phase_ ^= index_ / Stages % 2;

@@ -83,8 +83,11 @@ std::vector<std::pair<bool, bool>> forms(const GemmTraits& traits, const GemmTun
   return all;
 }
 
-Extras::Kind kind_of(const GemmConfig& config, const GemmTraits& traits) {
-  if (is_narrow(config)) return Extras::narrow;
+int kinds_of(const GemmConfig& config, const GemmTraits& traits) {
+  if (is_narrow(config)) {
+    return Extras::narrow | (decodes_a(config) ? Extras::decoded : 0) |
+           (config.promotion > 0 ? Extras::promoted : 0);
+  }
   if (config.loop == Loop::producer_consumer && is_wide(config.a.type)) return Extras::doubles;
   if (!traits.is_plain()) return Extras::others;
   return traits.is_aligned() ? Extras::aligned : Extras::unaligned;
@@ -92,7 +95,7 @@ Extras::Kind kind_of(const GemmConfig& config, const GemmTraits& traits) {
 
 bool is_tried(const GemmConfig& config, const GemmTraits& traits, Extras extras) {
   if (config.skewed) return extras.skews;
-  if ((extras.kinds & kind_of(config, traits)) == 0) return false;
+  if ((extras.kinds & kinds_of(config, traits)) == 0) return false;
   if (!traits.is_plain() && !reads_triangle(config)) return true;
   const bool staged = config.split == Split::none || config.split == Split::stream;
   return extras.scatters || !staged || traits.store[config.swap ? 1 : 0] != Store::elements ||

@@ -34,15 +34,29 @@ constexpr struct {
   double many_warps = 0.8;  ///< With three or four, decoding is better hidden.
   double team_sums = 0.5;   ///< What each pair of teams adds to a cluster's exchange.
   double promoting = 1.06;
+  double lagging_warp =
+      1.35;  ///< These two steps wait for a stage while their last run multiplies.
+  double lagging_halves = 0.92;
   double promotion = 0.12;     ///< In each step, that one other consumer does not hide.
   double overlap = 1.5;        ///< Of decoding and multiplying.
   double light = 1.2;          ///< Two blocks that decode may land on one multiprocessor.
   double each_column = 1.45;   ///< Where each of B's lines has its own scale.
-  double sparse = 1.2;         ///< Shared memory cannot feed sparse products at their full rate.
+  double sparse = 13;          ///< For reading a million sparse weights into registers.
   double sparse_slabs = 1.14;  ///< Of two slabs, the second is read after the first multiplies.
   double stream_steps = 1.04;  ///< Longer steps hide more of what misses L2.
   double shortest = 32;        ///< A product from registers takes as long as one of this width.
 } narrow_rates;
+
+/// Where weights are decoded slice by slice, for a tile of more than 64 columns.
+constexpr struct {
+  double products = 1.07;
+  double decoding = 9.7;  ///< For a million weights. It adds to the products.
+  double step = 0.04;
+  double idle = 0.22;     ///< The share of an idle multiprocessor that the others' clock gains.
+  double starved = 1.4;   ///< With multicast, three stages are too few.
+  double exchange = 0.6;  ///< These two are shares of what other operands take.
+  double l2 = 0.07;
+} slice_rates;
 
 /// What a convolution's windows add.
 constexpr struct {
@@ -91,7 +105,8 @@ class Estimate {
     const double looping =
         steps() * with_windows(step() + queueing(a_, true) + queueing(b_, false));
     const double busiest = starting + looping + finishing() + evaluating(looping / depth_);
-    const double l2 = l2_bytes(a_, true) + l2_bytes(b_, false);
+    const double l2 =
+        (decodes_slices() ? slice_rates.l2 : 1) * (l2_bytes(a_, true) + l2_bytes(b_, false));
     return unevenness() * soft_max(rates_.chip_overlap, {busiest + rates_.l2_delay * l2,
                                                          dram() + (late ? rates_.late_dram : 0),
                                                          hottest_line(a_) + hottest_line(b_)}) +
@@ -102,6 +117,10 @@ class Estimate {
   [[nodiscard]] bool multicasts() const { return config_.cluster.m * config_.cluster.n > 1; }
   [[nodiscard]] bool pads() const { return !traits_.inputs[0].direct || !traits_.inputs[1].direct; }
   [[nodiscard]] bool streams() const { return grid_.streamed_tiles > 0; }
+  [[nodiscard]] bool decodes_slices() const { return decodes_a(config_) && config_.tile.n > 64; }
+  [[nodiscard]] double exchange_share() const {
+    return decodes_slices() ? slice_rates.exchange : 1;
+  }
 
   [[nodiscard]] Loads loads(bool is_a) const {
     const InputTraits& input = traits_.kernel_a(config_.swap == is_a);
@@ -147,7 +166,8 @@ class Estimate {
 
   [[nodiscard]] double steps() const {
     if (streams()) {
-      return (is_narrow(config_) ? narrow_rates.stream_steps : rates_.stream_steps) *
+      return (is_narrow(config_) && config_.promotion == 0 ? narrow_rates.stream_steps
+                                                           : rates_.stream_steps) *
              double(ceil_div(grid_.tiles * grid_.steps, grid_.clusters));
     }
     // Uneven tiles fill the gaps that the longest leave.
@@ -177,19 +197,30 @@ class Estimate {
     const double alone = warps == 4 ? narrow_rates.lone_warp : 1;
     const double decoding = narrow_rates.decoding * (warps > 8 ? narrow_rates.many_warps : alone);
     if (config_.promotion > 0 || config_.parts > 1) {
-      time *= narrow_rates.promoting * alone *
+      const bool promotes = config_.promotion > 0;
+      const bool lone_lag = promotes && needs_.scaled_runs <= 1 && warps == 4 &&
+                            config_.tile.n > 64 && config_.tile.n <= 96;
+      time *= narrow_rates.promoting * (lone_lag ? narrow_rates.lagging_warp : alone) *
+              (promotes && config_.tile.n > 128 ? narrow_rates.lagging_halves : 1) *
               (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
     }
     if (config_.promotion > 0 && config_.consumers > 1 && depth_ > 1)
       time +=
           narrow_rates.promotion * (has_block_scales(config_) ? 2 : 1.0 / (config_.consumers - 1));
+    const double weights = config_.tile.m * config_.tile.k / million;
     if (config_.packing.sparse()) {
-      return time * narrow_rates.sparse / 2 *
+      return (time / 2 + narrow_rates.sparse * weights) *
              (config_.tile.m > 16 * needs_.tile_warps ? narrow_rates.sparse_slabs : 1);
     }
     if (!has_packed_a(config_)) return time;
-    return soft_max(narrow_rates.overlap,
-                    {time, decoding * config_.tile.m * config_.tile.k / million}) *
+    if (decodes_slices()) {
+      const double busy = streams() ? 1 : double(grid_.items * blocks_) / (depth_ * sms_);
+      return (slice_rates.products * time + slice_rates.decoding * alone * weights +
+              slice_rates.step) *
+             (1 - slice_rates.idle * (1 - busy)) *
+             (multicasts() && needs_.stages < 4 ? slice_rates.starved : 1);
+    }
+    return soft_max(narrow_rates.overlap, {time, decoding * weights}) *
            (config_.blocks_per_sm > 1 && teams_ == 1 ? narrow_rates.light : 1);
   }
 
@@ -230,8 +261,9 @@ class Estimate {
     if (config_.split == Split::cluster) {
       const int64_t waves = ceil_div(grid_.items, slots_ * config_.blocks_per_sm);
       const double sent = double(grid_.parts) / (grid_.parts + 1);  // A block's own is cheap.
-      return rates_.cluster_sum(depth_ * area_ * sent *
-                                (1 + narrow_rates.team_sums * teams_ * (teams_ - 1) / 2)) +
+      return exchange_share() *
+                 rates_.cluster_sum(depth_ * area_ * sent *
+                                    (1 + narrow_rates.team_sums * teams_ * (teams_ - 1) / 2)) +
              rates_.owned_results * per_warp / (grid_.parts * teams_) +
              rates_.cluster_wave * double(waves - 1) + depth_ * reading_c;
     }
@@ -330,7 +362,8 @@ class Estimate {
   /// Partial sums that pass through the workspace.
   [[nodiscard]] double exchange() const {
     if (streams())
-      return rates_.stream_sum(area_ * std::max(1.0, double(slots_) / double(grid_.tiles)));
+      return exchange_share() *
+             rates_.stream_sum(area_ * std::max(1.0, double(slots_) / double(grid_.tiles)));
     if (config_.split != Split::workspace) return 0;
     const bool scattered = traits_.store[config_.swap ? 1 : 0] == Store::elements;
     return rates_.combining(4 * results_ * grid_.parts) + rates_.combined_part * grid_.parts +

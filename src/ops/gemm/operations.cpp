@@ -104,6 +104,16 @@ std::vector<BuiltIn> list_built_ins() {
   // The same for narrow ones.
   add({.tile = {128, 96}}, narrow);
   add({.tile = {128, 192}, .split = Split::stream}, narrow);
+  for (const GemmConfig::Grid blocks : {GemmConfig::Grid{4, 1}, {1, 2}})
+    add({.tile = {64, 96}, .cluster = blocks, .consumers = 1}, {Extras::promoted});
+  // Decoded weights are always the kernel's A, so only a tile's N can fit the number of tokens.
+  constexpr Extras decoded{Extras::decoded};
+  for (const int n : {208, 176, 144, 80}) add({.tile = {128, n}}, decoded);
+  for (const int n : {176, 144, 112}) add({.tile = {192, n}, .consumers = 3}, decoded);
+  add({.tile = {128, 208}, .cluster = {2, 1}, .split = Split::stream}, decoded);
+  for (const int n : {176, 144, 112}) add({.tile = {128, n}, .split = Split::stream}, decoded);
+  add({.tile = {128, 80}, .split = cluster}, decoded);
+  add({.tile = {64, 128}, .split = cluster}, decoded);
 
   // Every other GPU, and wide types on all. Of the longer and the shorter steps, each takes those
   // that it has room for.

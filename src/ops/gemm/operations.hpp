@@ -14,8 +14,10 @@ struct Extras {
     aligned = 1,    ///< A plain product whose operands TMA can address.
     unaligned = 2,  ///< Any other plain one.
     narrow = 4,
-    doubles = 8,  ///< float64 and complex128, under Hopper's loop.
-    others = 16,  ///< Epilogues, groups, triangles, windows and other wide types.
+    doubles = 8,    ///< float64 and complex128, under Hopper's loop.
+    others = 16,    ///< Epilogues, groups, triangles, windows and other wide types.
+    decoded = 32,   ///< The narrow ones with packed weights that are not sparse.
+    promoted = 64,  ///< The narrow ones that promote.
   };
 
   int kinds = aligned | unaligned | narrow | others;

@@ -8,7 +8,7 @@
 namespace estoc {
 
 /// A stage holds each A's tile, then each B's. To gather or to copy scales, the producer's whole
-/// warpgroup runs this, and its first thread also drives TMA.
+/// warpgroup runs this, and its first warp drives TMA.
 ///
 /// A group of K must be followed by zeros, and TMA fills them in only past the tensor's end. So
 /// each group is read just below `far_k`, where its map ends, and the two batch axes bring the
@@ -23,12 +23,16 @@ class CompositeSource {
   static constexpr int packed_inputs = !has_packed_a(config)          ? 0
                                        : config.paired && config.swap ? 2
                                                                       : 1;
+  static constexpr uint32_t a_bytes = GemmResources(config).a_bytes;
   using A = TmaInput<shown, 2>;
   using B = TmaInput<shown, 3>;
   using Packed = Either<has_packed_a(config), PackedInput<shown>, NoInput>;
 
  public:
   static constexpr int threads = config.gathers || has_block_scales(config) ? 128 : 1;
+  /// Copying scales in every step holds a warp up, so warps take turns where one can copy them all.
+  static constexpr bool takes_turns =
+      has_block_scales(config) && !config.gathers && GemmResources(config).side_bytes <= 5 * 32 * 4;
 
   ESTOC_DEVICE CompositeSource(const CompositeSourceParams& params, const Work& work)
       : a_(input<A>(params.a_maps, params.a, work)),
@@ -52,27 +56,27 @@ class CompositeSource {
   }
 
   ESTOC_DEVICE void load(int step, Stage stage) {
-    constexpr uint32_t a_bytes = GemmResources(config).a_bytes;
-    const uint32_t b_address = stage.address + a_bytes;
-    const uint32_t side = side_of<config>(stage.address);
-    if (drives_tma()) {
-      if constexpr (maps_a) a_.load(step, stage);
-      if constexpr (has_packed_a(config)) {
-        ESTOC_UNROLL
-        for (int index = 0; index < packed_inputs; ++index) {
-          packed_[index].load(step, stage.address + index * Packed::tile_bytes,
-                              side + index * Packed::side_bytes, stage.barrier);
-        }
-      }
-      if constexpr (gathered_axis != 3) b_.load(step, {b_address, stage.barrier});
-      if constexpr (maps_second) second_.load(step, {b_address + B::tile_bytes, stage.barrier});
-    }
+    if (drives_tma()) load_tiles(step, stage);
     if constexpr (config.gathers) {
-      gathered_.load(gathered_axis == 2 ? stage.address : b_address);
+      gathered_.load(stage.address + (gathered_axis == 2 ? 0 : a_bytes));
       gathered_.advance();
     }
-    if constexpr (has_block_scales(config)) scales_.load(step, side);
+    if constexpr (has_block_scales(config)) scales_.load(step, side_of<config>(stage.address));
     if constexpr (threads > 1) isa::barrier_arrive_after_copies(stage.barrier);
+  }
+
+  /// The first warp drives TMA. Each of the others brings the scales of every third stage.
+  ESTOC_DEVICE void load_in_turn(int step, auto& ring) {
+    if (warp_ == 0) {
+      const Stage stage = ring.acquire(bytes());
+      if (isa::elect()) load_tiles(step, stage);
+    } else if (warp_ != ring.index() % 3 + 1) {
+      ring.skip(1);
+    } else {
+      const Stage stage = ring.acquire(0);
+      scales_.load(step, side_of<config>(stage.address));
+      isa::barrier_arrive_after_copies(stage.barrier);
+    }
   }
 
   /// With groups, the previous kernel has ended before there is any work.
@@ -88,6 +92,21 @@ class CompositeSource {
  private:
   ESTOC_DEVICE static bool drives_tma() { return threads == 1 || threadIdx.x % threads == 0; }
 
+  ESTOC_DEVICE void load_tiles(int step, Stage stage) const {
+    const uint32_t b_address = stage.address + a_bytes;
+    if constexpr (maps_a) a_.load(step, stage);
+    if constexpr (has_packed_a(config)) {
+      ESTOC_UNROLL
+      for (int index = 0; index < packed_inputs; ++index) {
+        packed_[index].load(step, stage.address + index * Packed::tile_bytes,
+                            side_of<config>(stage.address) + index * Packed::side_bytes,
+                            stage.barrier);
+      }
+    }
+    if constexpr (gathered_axis != 3) b_.load(step, {b_address, stage.barrier});
+    if constexpr (maps_second) second_.load(step, {b_address + B::tile_bytes, stage.barrier});
+  }
+
   template <class Input>
   ESTOC_DEVICE static Input input(const InputMaps& maps, const InputParams& params, Work work) {
     if constexpr (!slides_along_k(config)) return {maps, params, work, k_origin<config>(work)};
@@ -101,7 +120,9 @@ class CompositeSource {
   B second_;
   Either<config.gathers, GatheredInput<shown, gathered_axis, threads>, NoInput> gathered_;
   Packed packed_[2];
-  Either<has_block_scales(config), ScaleInputs<config, threads>, NoInput> scales_;
+  Either<has_block_scales(config), ScaleInputs<config, takes_turns ? 32 : threads>, NoInput>
+      scales_;
+  uint32_t warp_ = takes_turns ? isa::warp() % 4 : 0;
 };
 
 }  // namespace estoc

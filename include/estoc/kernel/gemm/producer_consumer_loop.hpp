@@ -15,6 +15,10 @@ template <class Schedule>
   requires requires { Schedule::posted_bytes; }
 inline constexpr int posted_bytes<Schedule> = Schedule::posted_bytes;
 
+/// Whether a Source's warps take turns at the stages, so that it acquires them itself.
+template <class Source>
+inline constexpr bool takes_turns = requires { requires Source::takes_turns; };
+
 template <class Source, class Schedule, class StageRing, class Params>
 ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing ring) {
   // While the previous kernel ends, a block brings its first steps into L2. It lets the next kernel
@@ -36,7 +40,11 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
       if constexpr (posted_bytes<Schedule> > 0) {
         if (threadIdx.x % Source::threads == 0) schedule.claim(work, step);
       }
-      source.load(step, ring.acquire(source.bytes()));
+      if constexpr (takes_turns<Source>) {
+        source.load_in_turn(step, ring);
+      } else {
+        source.load(step, ring.acquire(source.bytes()));
+      }
       if (step >= trigger) isa::allow_next_kernel();
     }
     if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<Source::threads>();
@@ -86,9 +94,13 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Output&
     if (in_turn) turns.wait();
     ESTOC_NO_UNROLL
     do {
-      step.start(sums, ring.take(), taken == 0);
-      step.settle(sums);
-      if (taken >= Step::in_flight) ring.template release<Step::in_flight>();
+      if constexpr (requires { requires Step::lags; }) {
+        step.proceed(sums, ring.take(), [&] { ring.template release_if<1>(taken > 0); });
+      } else {
+        step.start(sums, ring.take(), taken == 0);
+        step.settle(sums);
+        if (taken >= Step::in_flight) ring.template release<Step::in_flight>();
+      }
       output.overlap(taken + 1 == steps);
     } while (++taken < steps);
     if (in_turn) turns.pass();
@@ -126,7 +138,11 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   Output output(params, shared, barriers + StageRing::barrier_bytes + Turns::barrier_bytes, warp);
   if (is_producer && isa::elect()) Source::warm(params.source);
   if (warp == 0 && isa::elect()) {
-    ring.init(needs.tile_warps);
+    if constexpr (takes_turns<Source>) {
+      ring.init(needs.tile_warps, 32);
+    } else {
+      ring.init(needs.tile_warps);
+    }
     if constexpr (config.ping_pong || Output::staggers) turns.init();
     output.init();
     isa::fence_barrier_init();

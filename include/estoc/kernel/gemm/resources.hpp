@@ -19,6 +19,16 @@ ESTOC_HOST_DEVICE constexpr int team_size(const GemmConfig& config) {
   return config.ping_pong ? 1 : config.consumers / k_teams(config);
 }
 
+ESTOC_HOST_DEVICE constexpr bool decodes_a(const GemmConfig& config) {
+  return has_packed_a(config) && !config.packing.sparse();
+}
+
+/// Whether a thread's share of a unit of weights is four words of codes, and one of scales.
+ESTOC_HOST_DEVICE constexpr bool has_plain_codes(const GemmConfig& config) {
+  const auto [code, type, group, zeros] = config.packing;
+  return code == Code::int4 && type == config.a.type && group % Packing::unit_k == 0 && !zeros;
+}
+
 struct GemmResources {
   static constexpr int barrier_bytes = 512;
   static constexpr int max_cluster = 8;
@@ -124,9 +134,15 @@ struct GemmResources {
       piece_k = config.promotion;
       promoted_columns = n > 128 ? n / 2 : n;
       step_registers = promoted_columns / 2 + (has_packed_a(config) ? 10 : 0);
+    } else if (!has_packed_a(config)) {
+      piece_k = k;
+    } else if (n <= 64) {
+      piece_k = lesser(k / 2, Packing::unit_k);
+      step_registers = piece_k * 3 / 4;
     } else {
-      piece_k = has_packed_a(config) ? lesser(k / 2, Packing::unit_k) : k;
-      step_registers = has_packed_a(config) ? piece_k * 3 / 4 : 0;
+      // One product of the tensor cores lasts long enough to make the next one's operand.
+      piece_k = format.sparse() ? 512 / format.bits() : 16;
+      step_registers = format.sparse() || has_plain_codes(config) ? 16 : 32;
     }
   }
 
@@ -152,10 +168,16 @@ struct GemmResources {
         launch_registers + (launch_registers - producer_registers) / config.consumers / 8 * 8, 248);
     sum_registers = config.tile.m * config.tile.n / (32 * tile_warps) * sum_words(config);
     const int with_results = sum_registers * 3 / 2 + step_registers + working_registers;
+    // A plain tile leaves enough of `working_registers` to decode in.
+    const int spare =
+        has_plain_codes(config) && config.groups == Groups::none && config.split == Split::none ? 16
+                                                                                                : 0;
     defers_stores = !config.ping_pong && config.split != Split::cluster &&
                     config.blocks_per_sm == 1 && bytes_of(config.d.type) == 2 &&
-                    with_results <= consumer_registers;
-    moves_registers = with_results > launch_registers && consumer_registers > launch_registers;
+                    with_results - spare <= consumer_registers;
+    moves_registers = (with_results > launch_registers ||
+                       (has_packed_a(config) && config.split == Split::stream)) &&
+                      consumer_registers > launch_registers;
     store_buffers = config.blocks_per_sm == 1 ? 2 : 1;
     output_bytes = 4 * config.consumers * store_buffers * chunk_bytes;
     if (config.split == Split::cluster) {
