@@ -38,9 +38,9 @@ struct RingSizes {
 /// which knows that thread's place. `blocks` of a cluster multicast into one another's stages, so
 /// a stage is free only when all of them have read it.
 ///
-/// Several `Writers` may fill it with `cp.async` too. Each then acquires every stage and follows
-/// its copies with `isa::barrier_arrive_after_copies`. Only the first one's bytes count, and they
-/// may be none. With `Fences`, wgmma may read what they copied.
+/// Several `Writers` may fill it with `cp.async` too. Each then acquires the stages that it fills,
+/// and follows its copies with `isa::barrier_arrive_after_copies`. Only the first one's bytes
+/// count, and they may be none. With `Fences`, wgmma may read what they copied.
 ///
 /// Several `Teams` of readers may take the stages in turn. Each skips to its first one. As they
 /// divide the stages, a team sees every phase of its own barriers.
@@ -57,11 +57,12 @@ class SizedRing {
   ESTOC_DEVICE uint32_t stages() const { return sizes_.stages; }
   ESTOC_DEVICE uint32_t blocks() const { return sizes_.blocks; }
 
-  /// It also sets the barriers of stages that are not in use: ptxas fences after each branch here.
-  ESTOC_DEVICE void init(int reading_warps) const {
+  /// `arrivals` follow the writers' copies into each stage. Stages that are not in use get their
+  /// barriers too, as ptxas would fence after each branch here.
+  ESTOC_DEVICE void init(int reading_warps, int arrivals = Writers > 1 ? Writers : 0) const {
     ESTOC_UNROLL
     for (int index = 0; index < Sizes::most_stages; ++index) {
-      isa::barrier_init(full(index), Writers > 1 ? Writers + 1 : 1);
+      isa::barrier_init(full(index), arrivals + 1);
       isa::barrier_init(empty(index), reading_warps * blocks());
     }
   }
@@ -74,6 +75,9 @@ class SizedRing {
     advance();
     return stage;
   }
+
+  /// The number of the next stage.
+  ESTOC_DEVICE uint32_t index() const { return index_; }
 
   /// Writer: outlives the releases that other blocks still owe this one.
   ESTOC_DEVICE void close() {
@@ -102,8 +106,7 @@ class SizedRing {
   /// must have finished with it.
   template <int Age = 0>
   ESTOC_DEVICE void release() const {
-    constexpr uint32_t back = (Age + 1) * Teams;
-    const uint32_t index = index_ >= back ? index_ - back : index_ + stages() - back;
+    const uint32_t index = taken<Age>();
     __syncwarp();
     if (isa::lane() >= blocks()) return;
     if constexpr (Sizes::is_alone) {
@@ -113,6 +116,15 @@ class SizedRing {
     }
   }
 
+  /// Reader: the same if `wanted`, with no branch to cut a run of products in two.
+  template <int Age>
+  ESTOC_DEVICE void release_if(bool wanted) const {
+    const uint32_t barrier = empty(taken<Age>());
+    isa::barrier_arrive_if<!Sizes::is_alone>(
+        wanted && isa::lane() < blocks(),
+        Sizes::is_alone ? barrier : isa::in_block(barrier, isa::lane() % blocks()));
+  }
+
   /// Reader: the same for the latest stage, if this warp has read it with loads of its own. A bare
   /// release could overtake those, and TMA overwrite what they read.
   ESTOC_DEVICE void release_after_loads() const {
@@ -120,7 +132,7 @@ class SizedRing {
     release();
   }
 
-  /// Reader: passes over stages that other warps read.
+  /// Passes over stages that other warps read, or fill.
   ESTOC_DEVICE void skip(uint32_t count) {
     index_ += count;
     phase_ ^= index_ / stages() % 2;
@@ -131,6 +143,12 @@ class SizedRing {
   ESTOC_DEVICE uint32_t full(uint32_t index) const { return barriers_ + 8 * index; }
   ESTOC_DEVICE uint32_t empty(uint32_t index) const {
     return barriers_ + 8 * (Sizes::most_stages + index);
+  }
+
+  template <int Age>
+  ESTOC_DEVICE uint32_t taken() const {
+    constexpr uint32_t back = (Age + 1) * Teams;
+    return index_ >= back ? index_ - back : index_ + stages() - back;
   }
 
   template <int Stride = 1>
