@@ -43,7 +43,15 @@ class TileModel {
         matrices_(work.x ? work.x->count() : work.a.count()) {}
 
   [[nodiscard]] std::optional<TileDesign> best(const TeamOperation& operation) const {
-    const TeamShape& shape = operation.shape;
+    TeamShape shape = operation.shape;
+    if (const int h = limits_.hack; h / 10000000 == 2) {  // HACK
+      if (shape.threads != 1 << h / 1000000 % 10 || shape.rows != h / 100000 % 10 || shape.panel != 1 << h / 10000 % 10) return {};
+      shape.sweep = 1 << h / 1000 % 10;
+      shape.strip = {32, 1};
+      TileDesign d{&operation, shape, {}, 1, 0, memory(shape, 0), matrices_, std::min(248, 65536 / shape.threads / (h / 10 % 100) / 8 * 8), 0};
+      if (!finish(d, {})) return {};
+      return d;
+    }
     const bool holds_rows = factors(task_) || (reads_line(task_) && !reflects(task_));
     if (holds_rows && shape.threads * shape.rows < rows_) return {};
     // A wider panel or more rows than the matrix has are only slower.
@@ -98,7 +106,8 @@ class TileModel {
     at.line = team.notes() * solve::note_bytes(team.panel, bytes_);
     at.triangles =
         at.line + (is_plain ? 0 : round_up(diagonal * (reflects(task_) ? bytes_ : 4), 16));
-    at.a = at.triangles + (has_triangles ? room(diagonal, team.panel) : 0);
+    at.products = at.triangles + (has_triangles ? room(diagonal, team.panel) : 0);
+    at.a = at.products + (reflects(task_) ? solve::products_bytes(team, bytes_) : 0);
     at.x = at.a + room(rows_, round_up(columns_, team.panel));
     // Neighbouring teams read the same place at once, which must be in another bank.
     at.end = (at.x + (slab > 0 ? room(rows_, slab) : 0)) | 16;
@@ -337,6 +346,7 @@ SolverLimits::SolverLimits(const char* call, const runtime::DeviceInfo& device,
       shared_bytes(sm_shared_bytes(architecture) - reserved_shared_bytes),
       operation(static_cast<const TeamOperation*>(linalg::manifest().find(tuning.operation))) {
   constexpr int least = 4096;
+  if (tuning.max_sms >= 10000000) hack = tuning.max_sms;
   if (tuning.max_shared_bytes > 0)
     shared_bytes = std::clamp(tuning.max_shared_bytes, least, shared_bytes);
   if (operation == nullptr && !tuning.operation.empty())
@@ -345,6 +355,7 @@ SolverLimits::SolverLimits(const char* call, const runtime::DeviceInfo& device,
 
 std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& limits) {
   std::vector<TileDesign> designs;
+  if (limits.hack / 10000000 == (work.task == Task::triangular ? 3 : 1)) return designs;
   const double elements =
       std::max(double(work.a.rows()), 4.0) * std::max(double(work.a.columns()), 4.0);
   if (elements * bytes_of(work.a.view.type) > limits.shared_bytes) return designs;
@@ -358,7 +369,20 @@ std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& l
   return designs;
 }
 
+std::optional<SlabDesign> slab_design(const TileWork& work, const SolverLimits& limits) {
+  const int h = limits.hack;
+  if (h / 10000000 != 1 && h / 10000000 != 3) return {};
+  if ((work.task == Task::triangular) != (h / 10000000 == 3)) return {};
+  TeamShape team{1 << h / 1000000 % 10, h / 100000 % 10, 1 << h / 10000 % 10, {}, 1 << h / 1000 % 10};
+  if (team.sweep > team.panel) team.strip = {32, 1};
+  if (work.a.rows() > team.threads * team.rows || work.a.columns() > 16 << h % 10) return {};
+  const int bytes = bytes_of(work.a.view.type);
+  const int shared = solve::slab_memory(work.task, team, bytes).slab + round_up(int(work.a.rows()), team.panel) * solve::pitch_for(team.sweep, bytes) * bytes;
+  return SlabDesign{team, shared, h / 10 % 100, 0};
+}
+
 bool flow_is_fastest(const Stack& a, const SolverLimits& limits) {
+  if (limits.hack) return false;
   using solve::FlowParams;
   constexpr int notes_bytes = 4096;
   if (limits.operation != nullptr || !has_fast_doubles(limits.architecture) ||

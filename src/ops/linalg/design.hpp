@@ -19,6 +19,7 @@ struct SolverLimits {
   int sm_count;
   int shared_bytes;                ///< Of a block.
   const TeamOperation* operation;  ///< Null unless one is asked for.
+  int hack = 0;
 };
 
 /// A power of two, so that a recursion's blocks stay aligned, and all but the last are alike.
@@ -40,6 +41,15 @@ struct TileDesign {
 
 /// The best of each operation that can take the work, the fastest first.
 std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& limits);
+
+struct SlabDesign {
+  solve::TeamShape team;
+  int shared_bytes;
+  int blocks;  ///< On a multiprocessor.
+  double microseconds;
+};
+
+std::optional<SlabDesign> slab_design(const TileWork& work, const SolverLimits& limits);
 
 struct PanelDesign {
   static constexpr int threads = 256;

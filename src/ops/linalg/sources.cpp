@@ -68,7 +68,7 @@ std::string element(DataType type) {
 }  // namespace
 
 std::string team_source(const solve::TeamShape& team) {
-  return "TeamShape" + fields(team.threads, team.rows, team.panel, team.strip);
+  return "TeamShape" + fields(team.threads, team.rows, team.panel, team.strip, team.sweep);
 }
 
 runtime::KernelSource tile_source(DataType type, const solve::TileConfig& config, int registers) {
@@ -81,6 +81,16 @@ runtime::KernelSource tile_source(DataType type, const solve::TileConfig& config
                             fields(config.task, config.team, config.strip, config.teams,
                                    config.batch_axes, config.a, config.factors, config.b, config.x,
                                    config.read, config.written, config.diagonal, config.pivoting),
+                            ">"));
+}
+
+runtime::KernelSource slab_source(DataType type, const solve::SlabConfig& config, int blocks) {
+  return solver_kernel(text(task_names.at(int(config.task)), "_slabs"), "slab_kernel.hpp",
+                       text(config.team.threads, ", ", blocks), "SlabParams",
+                       text("solve_slabs<", element(type), ", SlabConfig",
+                            fields(config.task, config.team, config.batch_axes, config.from,
+                                   config.to, config.panels, config.read, config.diagonal,
+                                   config.pivoting),
                             ">"));
 }
 

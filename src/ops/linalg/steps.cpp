@@ -120,7 +120,60 @@ std::span<const float> solver_scalars() {
   return scalars;
 }
 
+void SolverSteps::bind_counts(auto& params, int64_t counts) {
+  const Stack all{{builder.reserve(
+      TensorView<float, 2>{nullptr, {1 + counts, 2 * solve::FlowParams::spacing}, {}}, 1)}};
+  copy({}, all);
+  builder.bind(params.tickets, all);
+  builder.bind(params.progress, all.from(1, 0));
+}
+
+void SolverSteps::slabs(const TileWork& work, const SlabDesign& design) {
+  const int64_t before = builder.used;
+  const bool solves = work.task == solve::Task::triangular;
+  const Stack from = solves ? *work.b : work.a;
+  const Stack to = solves ? *work.x : *work.factors;
+  const Stack panels = solves ? work.a : to;
+  MaybeStack triangles;
+  if (work.task == solve::Task::geqrf) triangles = scratch(to, to.columns(), design.team.panel);
+  const Batching batching(builder,
+                          {to, from, panels, triangles, work.reports.line, work.reports.info});
+  solve::SlabParams params{};
+  if (!solves) bind_counts(params, batching.count);
+  batching.set(params.batch);
+  batching.set(params.from, from);
+  batching.set(params.to, to);
+  batching.set(params.panels, panels);
+  batching.set(params.triangles, triangles);
+  batching.set(params.findings, work.reports);
+  params.rows = int(to.rows());
+  params.columns = int(to.columns());
+  const int64_t slabs = ceil_div(params.columns, design.team.sweep);
+  params.slabs = Divisor(slabs);
+  params.matrices = Divisor(batching.count);
+  const int64_t jobs = work.task == solve::Task::lu && work.pivoting ? 2 * slabs - 1 : slabs;
+  const solve::SlabConfig config{work.task,
+                                 design.team,
+                                 batching.axes(),
+                                 access_to(from),
+                                 access_to(to),
+                                 access_to(panels),
+                                 work.read,
+                                 solves ? work.diagonal : solve::Diagonal::unit,
+                                 work.pivoting};
+  builder.emit(slab_source(to.view.type, config, design.blocks),
+               {.blocks = checked_blocks(limits.call, batching.count * jobs),
+                .threads = unsigned(design.team.threads),
+                .shared_bytes = unsigned(design.shared_bytes)},
+               builder.parameter(params));
+  builder.used = before;
+}
+
 bool SolverSteps::tiles(const TileWork& work) {
+  if (const auto design = slab_design(work, limits)) {
+    slabs(work, *design);
+    return true;
+  }
   const std::vector<TileDesign> designs = tile_designs(work, limits);
   if (!designs.empty()) tiles(work, designs[0]);
   return !designs.empty();
@@ -230,16 +283,12 @@ void SolverSteps::flow(const Stack& a, const Stack& out, const Reports& reports)
   const int64_t down = ceil_div<int64_t>(a.rows(), FlowParams::side);
   const int64_t across = ceil_div<int64_t>(a.columns(), FlowParams::side);
   const int64_t before = builder.used;
-  const Stack counts{{builder.reserve(
-      TensorView<float, 2>{nullptr, {1 + batching.count * down, 2 * FlowParams::spacing}, {}}, 1)}};
-  copy({}, counts);
   FlowParams params{};
+  bind_counts(params, batching.count * down);
   batching.set(params.batch);
   batching.set(params.a, a);
   batching.set(params.factors, out);
   batching.set(params.findings, reports);
-  builder.bind(params.tickets, counts);
-  builder.bind(params.progress, counts.from(1, 0));
   params.rows = int(a.rows());
   params.columns = int(a.columns());
   params.tiles_down = int(down);

@@ -19,6 +19,8 @@ class SolverSteps {
   bool tiles(const TileWork& work);
   void tiles(const TileWork& work, const TileDesign& design);
 
+  void slabs(const TileWork& work, const SlabDesign& design);
+
   /// Factors in place, but for LU's exchanges. `prepare_panels` must have been called.
   void panel(solve::Task task, const Stack& a, const Reports& reports, bool pivoting,
              const PanelDesign& design);
@@ -50,6 +52,9 @@ class SolverSteps {
   const SolverLimits limits;
 
  private:
+  /// Reserves and clears the tickets, and so many counts of progress.
+  void bind_counts(auto& params, int64_t counts);
+
   MaybeStack mailbox_;
   uint32_t stamps_ = 0;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/solve/rows.hpp"
-#include "estoc/kernel/solve/strips.hpp"
+#include "estoc/kernel/solve/sweep.hpp"
 
 namespace estoc::solve {
 
@@ -60,7 +60,7 @@ ESTOC_DEVICE int cholesky(Team& team, const SharedMatrix<T>& a) {
   const auto factor = [&](auto& rows, int first) {
     const int failed = cholesky_panel(team, rows, a.columns - first);
     if (info == 0 && failed != 0) info = first + failed;
-    if constexpr (Team::shape.strip.lanes == 0) return;
+    if constexpr (Team::shape.strip.lanes == 0 || Team::shape.sweep > 0) return;
     // The mirror image lets the update read both of its factors along rows.
     rows.read([&](const auto& row) {
       if (row.position < panel || first + row.position >= a.columns) return;
@@ -69,11 +69,20 @@ ESTOC_DEVICE int cholesky(Team& team, const SharedMatrix<T>& a) {
     });
   };
   for_each_panel(team, a, factor, [&]<class Rows>(const Rows&, int first) {
-    StripPart<typename Rows::Owner, Team::shape.strip>::for_each(a, first + panel, [&](auto& part) {
-      part.read_top(first);
-      part.subtract(part.first_column, a.rows,
-                    [&](int row) { return a.template line<panel>(row, first); });
-    });
+    using Own = typename Rows::Owner;
+    if (first + panel >= a.columns) return;
+    if constexpr (Own::shape.sweep > 0) {
+      const Sweep<Own> sweep(a, first, first + panel, a.rows);
+      ESTOC_NO_UNROLL
+      for (int column = first + panel; column < a.columns; column += Own::shape.sweep)
+        sweep.subtract(a, first, a, column, column);
+    } else {
+      StripPart<Own, Own::shape.strip>::for_each(a, first + panel, [&](auto& part) {
+        part.read_top(first);
+        part.subtract(part.first_column, a.rows,
+                      [&](int row) { return a.template line<panel>(row, first); });
+      });
+    }
     team.sync();
   });
   return info;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/solve/rows.hpp"
-#include "estoc/kernel/solve/strips.hpp"
+#include "estoc/kernel/solve/sweep.hpp"
 
 namespace estoc::solve {
 
@@ -181,9 +181,16 @@ ESTOC_DEVICE int lu_factor(Team& team, const SharedMatrix<T>& a, int* pivots,
       move_rows<panel>(team, a, first, column, [&](int at) { return rows.held[at].position; });
     }
     team.sync();
-    StripPart<typename Rows::Owner, Team::shape.strip>::for_each(a, first + panel, [&](auto& part) {
-      part.template eliminate<false, Diagonal::unit>(a, first, a.rows);
-    });
+    using Own = typename Rows::Owner;
+    if (first + panel >= a.columns) return;
+    if constexpr (Own::shape.sweep > 0) {
+      eliminate<false, Diagonal::unit>(Sweep<Own>(a, first, first + panel, a.rows),
+                                       a.from(first, first), a, first, first + panel, [] {});
+    } else {
+      StripPart<Own, Own::shape.strip>::for_each(a, first + panel, [&](auto& part) {
+        part.template eliminate<false, Diagonal::unit>(a, first, a.rows);
+      });
+    }
     team.sync();
   });
   return info;

@@ -87,6 +87,7 @@ struct TileConfig {
 struct TileMemory {
   int line;
   int triangles;
+  int products;
   int a;
   int x;
   int end;
@@ -189,6 +190,54 @@ struct FlowParams {
   int columns;
   int tiles_down;
   uint32_t tiles;  ///< Of one matrix.
+  Divisor matrices;
+};
+
+struct SlabConfig {
+  Task task;       ///< `cholesky`, `lu`, `geqrf` or `triangular`.
+  TeamShape team;  ///< A slab is as wide as its sweep.
+  int batch_axes;
+  Access from;
+  Access to;
+  Access panels;
+  Part read;  ///< Of a triangle.
+  Diagonal diagonal;
+  bool pivoting;
+};
+
+/// Bytes from the start of a block's shared memory, where its board is.
+struct SlabMemory {
+  int progress;
+  int line;
+  int triangles;
+  int products;
+  int slab;
+};
+
+ESTOC_HOST_DEVICE constexpr SlabMemory slab_memory(Task task, TeamShape team, int element_bytes) {
+  SlabMemory at{};
+  at.progress = team.notes() * note_bytes(team.panel, element_bytes);
+  at.line = at.progress + 16;
+  at.triangles = at.line + team.sweep * element_bytes;
+  const int rows = task == Task::cholesky ? 0 : task == Task::geqrf ? team.sweep : team.panel;
+  at.products = at.triangles + rows * pitch_for(team.panel, element_bytes) * element_bytes;
+  at.slab = at.products + (task == Task::geqrf ? products_bytes(team, element_bytes) : 0);
+  return at;
+}
+
+/// `to` becomes the factors of `from`, which is not wide, or the solution for it.
+struct SlabParams {
+  Batch batch;
+  Matrices from;
+  Matrices to;
+  Matrices panels;     ///< The triangle of a solve, or else `to`.
+  Matrices triangles;  ///< For QR: a row for each reflector, one panel wide.
+  Findings findings;
+  uint32_t* tickets;   ///< As in `FlowParams`.
+  uint64_t* progress;  ///< For each matrix, how many columns are factored.
+  int rows;
+  int columns;
+  Divisor slabs;
   Divisor matrices;
 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "estoc/kernel/solve/rows.hpp"
-#include "estoc/kernel/solve/strips.hpp"
+#include "estoc/kernel/solve/sweep.hpp"
 
 namespace estoc::solve {
 
@@ -165,13 +165,18 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const a
   return failed;
 }
 
-/// A row of the reflectors of the panel at `first`, with the ones and zeros that are not stored.
+/// Puts in the ones and zeros that are not stored, for a part of a row of reflectors.
+template <class T, int Count>
+ESTOC_DEVICE void complete_reflectors(Line<T, Count>& v, int row, int first) {
+  ESTOC_UNROLL
+  for (int k = 0; k < Count; ++k) v[k] = first + k < row ? v[k] : T(first + k == row ? 1 : 0);
+}
+
+/// A row of the reflectors of the panel at `first`.
 template <int Panel, class T>
 ESTOC_DEVICE Line<T, Panel> reflectors_row(const SharedMatrix<T>& a, int first, int row) {
   auto v = a.template line<Panel>(row, first);
-  if (row >= first + Panel) return v;
-  ESTOC_UNROLL
-  for (int k = 0; k < Panel; ++k) v[k] = first + k < row ? v[k] : T(first + k == row ? 1 : 0);
+  if (row < first + Panel) complete_reflectors(v, row, first);
   return v;
 }
 
@@ -222,12 +227,50 @@ ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a
   part.subtract(first, a.rows, [&](int row) { return reflectors_row<panel>(a, first, row); });
 }
 
+/// As `reflect<true>`, for the columns of `c` from `begin` on. `triangle` is the panel's own, and
+/// `room` has `products_bytes`. Neither they nor `c` are touched until `before` has run, and
+/// `triangle` is free when `meanwhile` runs.
+template <class Team, class T>
+ESTOC_DEVICE void reflect_by_sweep(const auto& a, int first, const SharedMatrix<T>& triangle,
+                                   T* room, const SharedMatrix<T>& c, int begin, const auto& before,
+                                   const auto& meanwhile) {
+  constexpr int panel = Team::panel;
+  constexpr int width = Team::shape.sweep;
+  const auto products = Team::matrix(room, Team::warps * panel, width);
+  const auto complete = [&](auto& v, int row, int column) {
+    complete_reflectors(v, row, first + column);
+  };
+  ESTOC_NO_UNROLL
+  for (int column = begin; column < c.columns; column += width) {
+    typename Sweep<Team>::Projector projector(a, first, first, c.rows);
+    before();
+    projector.for_top(complete);
+    projector.project(c, column, products);
+    Sweep<Team> sweep(a, first, first, c.rows);
+    Team::sync();
+    StripPart<Team, Strip{32}>::for_each(products, 0, [&](auto& part) {
+      part.read_top(0);
+      _Pragma("unroll 3") for (int warp = 1; warp < Team::warps; ++warp) {
+        ESTOC_UNROLL
+        for (int k = 0; k < panel; ++k) part.top[k][0] += part.run(warp * panel + k)[0];
+      }
+      part.template substitute<false, Diagonal::inverted>(
+          panel, [&](int k) { return triangle.template line<panel>(k, 0); });
+      part.write_top(0);
+    });
+    Team::sync();
+    meanwhile();
+    sweep.for_top(complete);
+    sweep.subtract(Adjoint<T>{products}, 0, c.from(0, column), 0);
+  }
+}
+
 /// Overwrites `a` as LAPACK's `geqrf` does. `triangles` is a matrix of zeros, one panel wide, with
 /// a row for each reflector, and it is needed only with `Triangles` or several panels. The team's
 /// first warp gets the first column with a zero on the diagonal, from 1, or else 0.
 template <bool Triangles = true, class Team, class T>
 ESTOC_DEVICE int geqrf(Team& team, const SharedMatrix<T>& a, T* tau,
-                       const SharedMatrix<T>& triangles) {
+                       const SharedMatrix<T>& triangles, T* room = nullptr) {
   constexpr int panel = Team::panel;
   constexpr bool products = Triangles || Team::shape.strip.lanes > 0;
   int info = 0;
@@ -243,8 +286,14 @@ ESTOC_DEVICE int geqrf(Team& team, const SharedMatrix<T>& a, T* tau,
     if (info == 0 && failed != 0) info = first + failed;
   };
   for_each_panel(team, a, factor, [&]<class Rows>(const Rows&, int first) {
-    StripPart<typename Rows::Owner, Team::shape.strip>::for_each(
-        a, first + panel, [&](auto& part) { reflect<true>(part, a, triangles, first); });
+    using Own = typename Rows::Owner;
+    if constexpr (Own::shape.sweep > 0) {
+      reflect_by_sweep<Own>(a, first, triangles.from(first, 0), room, a, first + panel, Own::sync,
+                            [] {});
+    } else {
+      StripPart<Own, Own::shape.strip>::for_each(
+          a, first + panel, [&](auto& part) { reflect<true>(part, a, triangles, first); });
+    }
     team.sync();
   });
   return info;

@@ -47,7 +47,9 @@ struct Transfer {
   /// Writes its first `rows`, with zeros outside the part.
   ESTOC_DEVICE void store(const SharedMatrix<T>& matrix, int rows) const {
     for_each(rows, matrix.columns, [&](int row, int column) {
-      auto line = matrix.template line<width>(row, column);
+      Line<T, width> line{};
+      if (has(row, Which == Part::upper ? column + width - 1 : column))
+        line = matrix.template line<width>(row, column);
       ESTOC_UNROLL
       for (int index = 0; index < width; ++index) {
         if (Way.conjugated) line[index] = conjugate(line[index]);

@@ -1,0 +1,271 @@
+// Factors or solves in slabs of columns. A block holds one slab in shared memory, applies the
+// panels to its left straight from global memory, and then factors it. Slabs are small, so a
+// multiprocessor works on several, and later ones are updated while the diagonal is factored.
+#pragma once
+
+#include "estoc/kernel/solve/cholesky.hpp"
+#include "estoc/kernel/solve/lu.hpp"
+#include "estoc/kernel/solve/qr.hpp"
+#include "estoc/kernel/solve/transfer.hpp"
+
+namespace estoc::solve {
+
+/// Reads a matrix in global memory as one in shared memory is read, with zeros past its columns.
+template <class T, Order Way>
+struct GlobalLines {
+  GlobalMatrix<T> matrix;
+  int columns;
+
+  template <int Count>
+  ESTOC_DEVICE Line<T, Count> line(int row, int column) const {
+    constexpr int width = Way == Order::vectors ? Count : 1;
+    const T* first = &matrix(row, 0);
+    Line<T, Count> read{};
+    ESTOC_UNROLL
+    for (int at = 0; at < Count; at += width) {
+      const int64_t step = Way == Order::vectors ? 1 : matrix.column_stride;
+      if (column + at < columns)
+        part_of<width>(read, at) =
+            *reinterpret_cast<const Line<T, width>*>(first + (column + at) * step);
+    }
+    return read;
+  }
+};
+
+template <class T, SlabConfig Config>
+class SlabJob {
+  using Own = Team<T, Config.team>;
+  using Matrix = SharedMatrix<T>;
+  static constexpr Task task = Config.task;
+  static constexpr int panel = Own::panel;
+  static constexpr int width = Config.team.sweep;
+  static constexpr bool is_upper = Config.read == Part::upper;
+  static constexpr Part kept = task == Task::cholesky ? Part::lower : Part::whole;
+  static constexpr SlabMemory memory = slab_memory(task, Config.team, sizeof(T));
+  using LineElement = Either<task == Task::geqrf, T, int>;
+
+ public:
+  ESTOC_DEVICE SlabJob(const SlabParams& params, uint32_t matrix, int slab)
+      : params_(params),
+        team_(*at<typename Own::Board>(0)),
+        index_(params.batch, matrix),
+        progress_(params.progress + int64_t{matrix} * FlowParams::spacing),
+        first_(slab * width),
+        slab_(Own::matrix(at<T>(memory.slab), params.rows, width)),
+        triangles_(Own::matrix(at<T>(memory.triangles), width, panel)),
+        panels_{index_.template in<T>(params.panels),
+                task == Task::triangular ? params.rows : 1 << 30} {
+    slab_.columns = lesser(width, params.columns - first_);
+  }
+
+  ESTOC_DEVICE void solve() {
+    load<Config.from>(params_.from, 0);
+    apply_panels(params_.rows);
+    store(0, slab_.rows);
+  }
+
+  ESTOC_DEVICE void factor() {
+    load<Config.from>(params_.from, task == Task::cholesky ? first_ : 0);
+    apply_panels(first_);
+    const Matrix own = slab_.from(first_, 0);
+    LineElement* line = at<LineElement>(memory.line);
+    int failed = 0;
+    if constexpr (task == Task::cholesky) failed = cholesky(team_, own);
+    if constexpr (task == Task::lu) failed = lu_factor(team_, own, line, Config.pivoting);
+    if constexpr (task == Task::geqrf) {
+      failed = geqrf(team_, own, line, triangles_, at<T>(memory.products));
+      Transfer<Own, Access{Order::vectors}>{global_triangles(first_)}.store(triangles_,
+                                                                            own.columns);
+    }
+    store(first_, slab_.rows);
+    if (task != Task::cholesky && Own::rank() < own.columns) {
+      const int offset = task == Task::lu ? params_.findings.first + first_ : 0;
+      global_line()(0, first_ + Own::rank()) = line[Own::rank()] + (task == Task::lu ? offset : 0);
+    }
+    if (Own::rank() == 0) index_.report(params_.findings, failed, first_);
+    Own::sync();
+    if (Own::rank() == 0) isa::store_release(progress_, first_ + width);
+    store(0, first_);
+  }
+
+  /// LU's later exchanges wait until no other slab needs this one's rows where they were.
+  ESTOC_DEVICE void exchange_later_rows() {
+    const int begin = first_ + width;
+    wait_for(params_.columns - 1);
+    load<Config.to>(params_.to, begin);
+    int next = pivot(begin);
+    Transfer<Own, Config.to>{}.finish_load(slab_);
+    Own::sync();
+    ESTOC_NO_UNROLL
+    for (int first = begin; first < params_.columns; first += 16) {
+      const int own = next;
+      next = pivot(first + 16);
+      exchange_rows(first, own);
+    }
+    Own::sync();
+    store(begin, slab_.rows);
+  }
+
+ private:
+  template <class Element>
+  ESTOC_DEVICE static Element* at(int offset) {
+    return &isa::shared_at<Element>(isa::dynamic_shared() + offset);
+  }
+
+  ESTOC_DEVICE GlobalMatrix<LineElement> global_line() const {
+    return index_.template in<LineElement>(params_.findings.line);
+  }
+
+  ESTOC_DEVICE GlobalMatrix<T> global_triangles(int first) const {
+    return index_.template in<T>(params_.triangles).from(first, 0);
+  }
+
+  template <Access Way>
+  ESTOC_DEVICE void load(const Matrices& from, int row) const {
+    Transfer<Own, Way, kept>{index_.template in<T>(from).from(row, first_), row - first_}
+        .start_load(slab_.from(row, 0));
+  }
+
+  ESTOC_DEVICE void store(int begin, int end) const {
+    Transfer<Own, Config.to, kept>{index_.template in<T>(params_.to).from(begin, first_),
+                                   begin - first_}
+        .store(slab_.from(begin, 0), end - begin);
+  }
+
+  /// Until that column is factored.
+  ESTOC_DEVICE void wait_for(int column) {
+    if (!factors(task) || column < known_) return;
+    int& seen = at<int>(memory.progress)[turns_++ % 2];
+    if (Own::rank() == 0) {
+      while (int(isa::load_relaxed(progress_)) <= column) {}
+      seen = int(isa::load_acquire(progress_));
+    }
+    Own::sync();
+    known_ = seen;
+  }
+
+  /// Each half of a warp reads 16 pivots, as rows of the slab.
+  ESTOC_DEVICE int pivot(int first) const {
+    const int k = first + Own::lane() % 16;
+    return k < params_.columns ? global_line()(0, k) - 1 - params_.findings.first : k;
+  }
+
+  /// Half of a warp finds where the 16 rows at `first` go, and half which come there. Each warp has
+  /// its own columns.
+  ESTOC_DEVICE void exchange_rows(int first, int pivot) const {
+    constexpr int count = greater<int>(width / Own::warps, 16 / sizeof(T));
+    if (Own::uniform_warp() * count >= width) return;
+    const bool comes = Own::lane() >= 16;
+    const int own = first + Own::lane() % 16;
+    int other = own;
+    ESTOC_UNROLL
+    for (int step = 0; step < 16; ++step) {
+      const int k = comes ? 15 - step : step;
+      other = swapped(other, first + k, __shfl_sync(~0U, pivot, k));
+    }
+    const bool moves = comes ? other != own : other >= first + 16;
+    const auto line = [&](int row) -> auto& {
+      return slab_.template line<count>(row, Own::warp() * count);
+    };
+    Line<T, count> moving{};
+    if (moves) moving = line(comes ? other : own);
+    __syncwarp();
+    if (moves) line(comes ? own : other) = moving;
+    __syncwarp();
+  }
+
+  ESTOC_DEVICE void start_triangle(int first) const {
+    Matrix triangle = Own::matrix(triangles_.data, panel, panel);
+    if constexpr (task == Task::geqrf) {
+      Transfer<Own, Access{Order::vectors}>{global_triangles(first)}.start_load(triangle);
+    } else {
+      triangle.rows = triangle.columns = lesser(panel, params_.rows - first);
+      Transfer<Own, Config.panels>{panels_.matrix.from(first, first)}.start_load(triangle);
+    }
+  }
+
+  ESTOC_DEVICE static void finish_loads() {
+    isa::commit_copies();
+    isa::wait_for_copies<0>();
+    Own::sync();
+  }
+
+  /// Those of the first `size` columns. A panel's triangle loads during the sweep before it.
+  ESTOC_DEVICE void apply_panels(int size) {
+    const int rows = params_.rows;
+    bool is_started = false;
+    if constexpr (task == Task::cholesky) finish_loads();
+    for_each_block<panel>(size, is_upper, [&](int first) {
+      wait_for(first);
+      const auto start_next = [&] {
+        const int next = is_upper ? first - panel : first + panel;
+        is_started = next >= 0 && next < (factors(task) ? lesser(size, known_) : size);
+        if (is_started) start_triangle(next);
+      };
+      if (task != Task::cholesky && !is_started) start_triangle(first);
+      if constexpr (task == Task::cholesky) {
+        auto beside = panels_;
+        beside.matrix = beside.matrix.from(first_, 0);
+        Sweep<Own>(panels_, first, first_, rows).subtract(beside, first, slab_, 0);
+      } else if constexpr (task == Task::geqrf) {
+        reflect_by_sweep<Own>(panels_, first, triangles_, at<T>(memory.products), slab_, 0,
+                              finish_loads, start_next);
+      } else {
+        const bool exchanges = task == Task::lu && Config.pivoting && first % width == 0;
+        int pivots[width / 16] = {};
+        if constexpr (task == Task::lu) {
+          ESTOC_UNROLL
+          for (int run = 0; run < width / 16; ++run) {
+            if (exchanges) pivots[run] = pivot(first + 16 * run);
+          }
+        }
+        const Sweep<Own> sweep(panels_, first, is_upper ? 0 : first + panel,
+                               is_upper ? first : rows);
+        finish_loads();
+        if (exchanges) {
+          ESTOC_UNROLL
+          for (int run = 0; run < width / 16; ++run) exchange_rows(first + 16 * run, pivots[run]);
+          Own::sync();
+        }
+        eliminate<is_upper, Config.diagonal>(sweep, triangles_, slab_, first, 0, start_next);
+      }
+    });
+    finish_loads();
+  }
+
+  const SlabParams& params_;
+  Own team_;
+  BatchIndex<Config.batch_axes> index_;
+  uint64_t* progress_;
+  int first_;      ///< The slab's first column.
+  int known_ = 0;  ///< The columns that are known to be factored.
+  int turns_ = 0;
+  Matrix slab_;
+  Matrix triangles_;
+  GlobalLines<T, Config.panels.order> panels_;
+};
+
+/// A factorisation's slabs are handed out by ticket, the first of every matrix first. Each waits
+/// only for earlier tickets, so the blocks need not all be resident.
+template <class T, SlabConfig Config>
+ESTOC_DEVICE void solve_slabs(const SlabParams& params) {
+  isa::wait_for_previous_kernel();
+  isa::allow_next_kernel();
+  if constexpr (Config.task == Task::triangular) {
+    const auto [matrix, slab] = params.slabs.divide(blockIdx.x);
+    SlabJob<T, Config>(params, matrix, int(slab)).solve();
+  } else {
+    __shared__ uint32_t ticket;
+    if (threadIdx.x == 0) ticket = atomicAdd(params.tickets, 1U);
+    __syncthreads();
+    const auto [place, matrix] = params.matrices.divide(ticket);
+    const int again = int(place - params.slabs.value);
+    SlabJob<T, Config> job(params, matrix, again < 0 ? int(place) : again);
+    if constexpr (Config.task == Task::lu) {
+      if (again >= 0) return job.exchange_later_rows();
+    }
+    job.factor();
+  }
+}
+
+}  // namespace estoc::solve

@@ -1,0 +1,223 @@
+// Applies one panel to the columns beside it on the tensor cores for doubles. Warps take tiles of
+// 16 rows in turn, and hold their share of the panel in registers.
+#pragma once
+
+#include "estoc/kernel/solve/strips.hpp"
+#include "estoc/tile/mma.hpp"
+
+namespace estoc::solve {
+
+/// One of `Lanes` shares of a row, of `Count` elements each. Lanes take runs of 16 bytes in turn.
+template <class T, int Count, int Lanes>
+struct RowShare : Line<T, Count> {
+  static constexpr int run = lesser<int>(16 / sizeof(T), Count);
+
+  ESTOC_DEVICE static int column(int element, int lane) {
+    return (element / run * Lanes + lane) * run + element % run;
+  }
+
+  /// Calls `action(elements, column)` on each run.
+  ESTOC_DEVICE void for_each(int lane, const auto& action) {
+    ESTOC_UNROLL
+    for (int at = 0; at < Count; at += run) action(part_of<run>(*this, at), column(at, lane));
+  }
+
+  ESTOC_DEVICE static RowShare of(const auto& matrix, int row, int first, int lane) {
+    RowShare share;
+    share.for_each(lane, [&](auto& own, int column) {
+      own = matrix.template line<run>(row, first + column);
+    });
+    return share;
+  }
+
+  /// The same, with zeros outside the matrix.
+  ESTOC_DEVICE static RowShare within(const SharedMatrix<T>& matrix, int row, int first, int lane) {
+    RowShare share{};
+    share.for_each(lane, [&](auto& own, int column) {
+      if (row < matrix.rows && first + column < matrix.padded_columns)
+        own = matrix.template line<run>(row, first + column);
+    });
+    return share;
+  }
+
+  ESTOC_DEVICE void put(const SharedMatrix<T>& matrix, int row, int first, int lane) {
+    for_each(lane, [&](auto& own, int column) {
+      if (row < matrix.rows && first + column < matrix.padded_columns)
+        matrix.template line<run>(row, first + column) = own;
+    });
+  }
+};
+
+/// The rows from `begin` to `end` of the panel at `first`, in a matrix that has a `line`. It takes
+/// `Team::shape.sweep` columns at a time, of real numbers.
+template <class Team>
+class Sweep {
+  using T = typename Team::Element;
+  static constexpr int panel = Team::panel;
+  static constexpr int width = Team::shape.sweep;
+  static constexpr int tiles = 2 * Team::shape.rows;
+  static_assert(is_real<T> && Team::lanes == 32 && panel >= 8,
+                "A sweep takes real numbers, whole warps, and panels of at least 8 columns.");
+
+ public:
+  ESTOC_DEVICE Sweep(const auto& a, int first, int begin, int end)
+      : begin_(first_row(begin)), end_(end) {
+    ESTOC_UNROLL
+    for (int at = 0; at < 2 * tiles; ++at) {
+      const int row = tile_row(begin_, at / 2) + row_in_tile(at % 2);
+      held_[at] = {};
+      if (row < end) held_[at] = Factors::of(a, row, first, quad());
+    }
+  }
+
+  /// Calls `action(elements, row, column)` on the runs of the first tile.
+  ESTOC_DEVICE void for_top(const auto& action) {
+    if (Team::uniform_warp() > 0) return;
+    ESTOC_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      held_[half].for_each(
+          quad(), [&](auto& own, int column) { action(own, begin_ + row_in_tile(half), column); });
+    }
+  }
+
+  /// Takes its product with the transpose of `b` from the columns of `c` at `column`. `b` has a row
+  /// for each column of `c`, and its panel starts at `first`. Tiles that end by row `skipped` stay.
+  ESTOC_DEVICE void subtract(const auto& b, int first, SharedMatrix<T> c, int column,
+                             int skipped = 0) const {
+    using Sums = RowShare<T, width / 4, 4>;
+    if (tile_row(begin_, 0) >= end_) return;
+    c.rows = end_;
+    double right[width / 8][panel / 4];
+    ESTOC_UNROLL
+    for (int patch = 0; patch < width / 8; ++patch) {
+      const int own = column + Sums::column(2 * patch + group() % 2, group() / 2);
+      const auto share = Factors::of(b, lesser(own, c.columns - 1), first, quad());
+      ESTOC_UNROLL
+      for (int k = 0; k < panel / 4; ++k) right[patch][k] = own < c.columns ? -share[k] : 0;
+    }
+    ESTOC_UNROLL
+    for (int tile = 0; tile < tiles; ++tile) {
+      const int row = tile_row(begin_, tile);
+      if (row >= end_) break;
+      if (row + 16 <= skipped) continue;
+      Sums own[] = {Sums::within(c, row + row_in_tile(0), column, quad()),
+                    Sums::within(c, row + row_in_tile(1), column, quad())};
+      const auto element = [&](int at) -> T& { return own[at % 4 / 2][at / 4 * 2 + at % 2]; };
+      // Floats are added afterwards, which saves a slow conversion.
+      constexpr bool is_wide = sizeof(T) == 8;
+      double sums[width / 2];
+      ESTOC_UNROLL
+      for (int at = 0; at < width / 2; ++at) sums[at] = is_wide ? element(at) : 0;
+      ESTOC_UNROLL
+      for (int k = 0; k < panel / 4; k += 2) {
+        const Factors* a = &held_[2 * tile];
+        const double left[] = {a[0][k], a[1][k], a[0][k + 1], a[1][k + 1]};
+        ESTOC_UNROLL
+        for (int patch = 0; patch < width / 8; ++patch)
+          MmaAtom<double>::multiply(&sums[4 * patch], left, &right[patch][k]);
+      }
+      ESTOC_UNROLL
+      for (int at = 0; at < width / 2; ++at)
+        element(at) = is_wide ? T(sums[at]) : element(at) + T(sums[at]);
+      ESTOC_UNROLL
+      for (int half = 0; half < 2; ++half)
+        own[half].put(c, row + row_in_tile(half), column, quad());
+    }
+  }
+
+  /// A panel's rows as `project` takes them.
+  class Projector {
+    using Share = RowShare<T, panel / 8, 8>;
+
+   public:
+    ESTOC_DEVICE Projector(const auto& a, int first, int begin, int end) : begin_(first_row(begin)) {
+      ESTOC_UNROLL
+      for (int at = 0; at < 4 * tiles; ++at) {
+        held_[at] = {};
+        if (row(at) < end) held_[at] = Share::of(a, row(at), first, group());
+      }
+    }
+
+    ESTOC_DEVICE void for_top(const auto& action) {
+      if (Team::uniform_warp() > 0) return;
+      ESTOC_UNROLL
+      for (int at = 0; at < 4; ++at)
+        held_[at].for_each(group(), [&](auto& own, int column) { action(own, row(at), column); });
+    }
+
+    /// Writes this warp's part of the panel's inner products with the columns of `c` at `column`.
+    ESTOC_DEVICE void project(const SharedMatrix<T>& c, int column,
+                              const SharedMatrix<T>& products) const {
+      using Columns = RowShare<T, width / 8, 8>;
+      double sums[panel / 8][width / 4] = {};
+      ESTOC_UNROLL
+      for (int at = 0; at < 4 * tiles; at += 2) {
+        if (at % 4 == 0 && tile_row(begin_, at / 4) >= c.rows) break;
+        const Columns own[] = {Columns::within(c, row(at), column, group()),
+                               Columns::within(c, row(at + 1), column, group())};
+        ESTOC_UNROLL
+        for (int j = 0; j < width / 8; j += 2) {
+          const double left[] = {own[0][j], own[0][j + 1], own[1][j], own[1][j + 1]};
+          ESTOC_UNROLL
+          for (int k = 0; k < panel / 8; ++k) {
+            const double right[] = {held_[at][k], held_[at + 1][k]};
+            MmaAtom<double>::multiply(&sums[k][2 * j], left, right);
+          }
+        }
+      }
+      ESTOC_UNROLL
+      for (int at = 0; at < panel / 4; ++at) {
+        Columns own;
+        ESTOC_UNROLL
+        for (int j = 0; j < width / 8; ++j) own[j] = T(sums[at / 2][2 * j + at % 2]);
+        own.put(products, Team::warp() * panel + Share::column(at / 2, 2 * quad() + at % 2), 0,
+                group());
+      }
+    }
+
+   private:
+    ESTOC_DEVICE int row(int at) const {
+      return tile_row(begin_, at / 4) + at % 4 / 2 * 8 + 2 * quad() + at % 2;
+    }
+
+    int begin_;
+    Share held_[4 * tiles];
+  };
+
+ private:
+  using Factors = RowShare<T, panel / 4, 4>;
+
+  ESTOC_DEVICE static int quad() { return Team::lane() % 4; }
+  ESTOC_DEVICE static int group() { return Team::lane() / 4; }
+
+  ESTOC_DEVICE static int first_row(int begin) { return begin + 16 * Team::uniform_warp(); }
+  ESTOC_DEVICE static int tile_row(int first, int tile) { return first + 16 * tile * Team::warps; }
+
+  /// Rows that are four apart meet in no bank.
+  ESTOC_DEVICE static int row_in_tile(int half) { return 8 * half + group() % 2 * 4 + group() / 2; }
+
+  int begin_;
+  int end_;
+  Factors held_[2 * tiles];
+};
+
+/// One block of a triangular solve, in the columns of `b` from `begin` on. `triangle` is the
+/// panel's, which acts on the rows at `first`, and `sweep` holds the rest of the panel.
+template <bool Upper, Diagonal Kind, class Team, class T>
+ESTOC_DEVICE void eliminate(const Sweep<Team>& sweep, const SharedMatrix<T>& triangle,
+                            const SharedMatrix<T>& b, int first, int begin,
+                            const auto& meanwhile) {
+  StripPart<Team, Strip{32}>::for_each(b, begin, [&](auto& part) {
+    part.read_top(first);
+    part.template substitute<Upper, Kind>(
+        b.rows - first, [&](int k) { return triangle.template line<Team::panel>(k, 0); });
+    part.write_top(first);
+  });
+  Team::sync();
+  meanwhile();
+  ESTOC_NO_UNROLL
+  for (int column = begin; column < b.columns; column += Team::shape.sweep)
+    sweep.subtract(Adjoint<T>{b}, first, b, column);
+}
+
+}  // namespace estoc::solve
