@@ -29,7 +29,10 @@ ESTOC_DEVICE void pin(float& value) { asm volatile("" : "+f"(value)::"memory"); 
 ESTOC_DEVICE void pin(int& value) { asm volatile("" : "+r"(value)::"memory"); }
 
 /// The compiler then keeps it in registers, and does not work it out again.
-ESTOC_DEVICE void pin(const float*& address) { asm volatile("" : "+l"(address)); }
+template <class T>
+ESTOC_DEVICE void pin(T*& address) {
+  asm volatile("" : "+l"(address));
+}
 
 ESTOC_DEVICE void pin(Vector<uint32_t, 4>& a) {
   asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory");

@@ -257,7 +257,7 @@ ESTOC_DEVICE void reflect_by_sweep(const auto& a, int first, const SharedMatrix<
       part.template substitute<false, Diagonal::inverted>(
           panel, [&](int k) { return triangle.template line<panel>(k, 0); });
       part.write_top(0);
-    });
+    }, first / panel);
     Team::sync();
     meanwhile();
     sweep.for_top(complete);

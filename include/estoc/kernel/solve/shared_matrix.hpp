@@ -59,6 +59,8 @@ template <class T>
 struct Adjoint {
   SharedMatrix<T> of;
 
+  ESTOC_DEVICE Adjoint from(int row, int column) const { return {of.from(column, row)}; }
+
   template <int Count>
   ESTOC_DEVICE Line<T, Count> line(int row, int column) const {
     Line<T, Count> read;

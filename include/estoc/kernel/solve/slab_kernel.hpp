@@ -3,6 +3,7 @@
 // multiprocessor works on several, and later ones are updated while the diagonal is factored.
 #pragma once
 
+#include "estoc/isa/wgmma.hpp"
 #include "estoc/kernel/solve/cholesky.hpp"
 #include "estoc/kernel/solve/lu.hpp"
 #include "estoc/kernel/solve/qr.hpp"
@@ -10,23 +11,30 @@
 
 namespace estoc::solve {
 
-/// Reads a matrix in global memory as one in shared memory is read, with zeros past its columns.
-template <class T, Order Way>
+/// Reads a matrix in global memory as one in shared memory is read. If it is `Ragged`, it gives
+/// zeros past its columns.
+template <class T, Order Way, bool Ragged>
 struct GlobalLines {
   GlobalMatrix<T> matrix;
   int columns;
+  int last_row = 0x7fffffff;  ///< Those after it repeat it.
+
+  ESTOC_DEVICE GlobalLines from(int row, int column) const {
+    auto own = matrix.from(lesser(row, last_row), column);
+    isa::pin(own.data);
+    __builtin_assume(__isGlobal(own.data));
+    return {own, columns - column};
+  }
 
   template <int Count>
   ESTOC_DEVICE Line<T, Count> line(int row, int column) const {
-    constexpr int width = Way == Order::vectors ? Count : 1;
-    const T* first = &matrix(row, 0);
+    using Piece = Line<T, Way == Order::vectors ? Count : 1>;
+    constexpr int width = sizeof(Piece) / sizeof(T);
     Line<T, Count> read{};
     ESTOC_UNROLL
     for (int at = 0; at < Count; at += width) {
-      const int64_t step = Way == Order::vectors ? 1 : matrix.column_stride;
-      if (column + at < columns)
-        part_of<width>(read, at) =
-            *reinterpret_cast<const Line<T, width>*>(first + (column + at) * step);
+      if (!Ragged || column + at < columns)
+        part_of<width>(read, at) = *reinterpret_cast<const Piece*>(&matrix(row, column + at));
     }
     return read;
   }
@@ -53,8 +61,8 @@ class SlabJob {
         first_(slab * width),
         slab_(Own::matrix(at<T>(memory.slab), params.rows, width)),
         triangles_(Own::matrix(at<T>(memory.triangles), width, panel)),
-        panels_{index_.template in<T>(params.panels),
-                task == Task::triangular ? params.rows : 1 << 30} {
+        panels_{index_.template in<T>(params.panels), params.rows} {
+    if (Config.panels.order == Order::vectors) panels_.matrix.column_stride = 1;
     slab_.columns = lesser(width, params.columns - first_);
   }
 
@@ -193,6 +201,8 @@ class SlabJob {
   /// Those of the first `size` columns. A panel's triangle loads during the sweep before it.
   ESTOC_DEVICE void apply_panels(int size) {
     const int rows = params_.rows;
+    Matrix padded = slab_;
+    padded.columns = width;
     bool is_started = false;
     if constexpr (task == Task::cholesky) finish_loads();
     for_each_block<panel>(size, is_upper, [&](int first) {
@@ -204,11 +214,11 @@ class SlabJob {
       };
       if (task != Task::cholesky && !is_started) start_triangle(first);
       if constexpr (task == Task::cholesky) {
-        auto beside = panels_;
-        beside.matrix = beside.matrix.from(first_, 0);
+        auto beside = panels_.from(first_, 0);
+        beside.last_row = rows - 1 - first_;
         Sweep<Own>(panels_, first, first_, rows).subtract(beside, first, slab_, 0);
       } else if constexpr (task == Task::geqrf) {
-        reflect_by_sweep<Own>(panels_, first, triangles_, at<T>(memory.products), slab_, 0,
+        reflect_by_sweep<Own>(panels_, first, triangles_, at<T>(memory.products), padded, 0,
                               finish_loads, start_next);
       } else {
         const bool exchanges = task == Task::lu && Config.pivoting && first % width == 0;
@@ -227,7 +237,7 @@ class SlabJob {
           for (int run = 0; run < width / 16; ++run) exchange_rows(first + 16 * run, pivots[run]);
           Own::sync();
         }
-        eliminate<is_upper, Config.diagonal>(sweep, triangles_, slab_, first, 0, start_next);
+        eliminate<is_upper, Config.diagonal>(sweep, triangles_, padded, first, 0, start_next);
       }
     });
     finish_loads();
@@ -242,7 +252,7 @@ class SlabJob {
   int turns_ = 0;
   Matrix slab_;
   Matrix triangles_;
-  GlobalLines<T, Config.panels.order> panels_;
+  GlobalLines<T, Config.panels.order, is_upper> panels_;
 };
 
 /// A factorisation's slabs are handed out by ticket, the first of every matrix first. Each waits

@@ -22,11 +22,14 @@ struct StripPart {
   bool inside;  ///< If not, it shadows the strip's first columns, and writes nothing.
   Run top[Team::panel];
 
-  /// Calls `action` with this thread's part of each of its warp's strips, from `begin` on.
-  ESTOC_DEVICE static void for_each(const SharedMatrix<T>& matrix, int begin, const auto& action) {
+  /// Calls `action` with this thread's part of each of its warp's strips, from `begin` on. With
+  /// each `turn`, another warp has the first.
+  ESTOC_DEVICE static void for_each(const SharedMatrix<T>& matrix, int begin, const auto& action,
+                                    uint32_t turn = 0) {
     constexpr int width = Shape.lanes * Shape.run;
+    const int warp = int((Team::uniform_warp() + turn) % Team::warps);
     ESTOC_NO_UNROLL
-    for (int first = begin + Team::uniform_warp() * width; first < matrix.columns;
+    for (int first = begin + warp * width; first < matrix.columns;
          first += Team::warps * width) {
       const int column = first + Team::lane() % Shape.lanes * Shape.run;
       const bool inside = column < matrix.columns;

@@ -22,28 +22,25 @@ struct RowShare : Line<T, Count> {
     for (int at = 0; at < Count; at += run) action(part_of<run>(*this, at), column(at, lane));
   }
 
-  ESTOC_DEVICE static RowShare of(const auto& matrix, int row, int first, int lane) {
+  /// `matrix` starts at this lane's first element.
+  ESTOC_DEVICE static RowShare of(const auto& matrix, int row) {
     RowShare share;
-    share.for_each(lane, [&](auto& own, int column) {
-      own = matrix.template line<run>(row, first + column);
-    });
+    share.for_each(0, [&](auto& own, int column) { own = matrix.template line<run>(row, column); });
     return share;
   }
 
-  /// The same, with zeros outside the matrix.
-  ESTOC_DEVICE static RowShare within(const SharedMatrix<T>& matrix, int row, int first, int lane) {
+  /// The same, with zeros from that column on.
+  ESTOC_DEVICE static RowShare within(const SharedMatrix<T>& matrix, int row, int end) {
     RowShare share{};
-    share.for_each(lane, [&](auto& own, int column) {
-      if (row < matrix.rows && first + column < matrix.padded_columns)
-        own = matrix.template line<run>(row, first + column);
+    share.for_each(0, [&](auto& own, int column) {
+      if (column < end) own = matrix.template line<run>(row, column);
     });
     return share;
   }
 
-  ESTOC_DEVICE void put(const SharedMatrix<T>& matrix, int row, int first, int lane) {
-    for_each(lane, [&](auto& own, int column) {
-      if (row < matrix.rows && first + column < matrix.padded_columns)
-        matrix.template line<run>(row, first + column) = own;
+  ESTOC_DEVICE void put(const SharedMatrix<T>& matrix, int row, int end) {
+    for_each(0, [&](auto& own, int column) {
+      if (column < end) matrix.template line<run>(row, column) = own;
     });
   }
 };
@@ -62,12 +59,11 @@ class Sweep {
  public:
   ESTOC_DEVICE Sweep(const auto& a, int first, int begin, int end)
       : begin_(first_row(begin)), end_(end) {
+    const int own_row = begin_ + row_in_tile();
+    const auto own = a.from(own_row, first + Factors::column(0, quad()));
     ESTOC_UNROLL
-    for (int at = 0; at < 2 * tiles; ++at) {
-      const int row = tile_row(begin_, at / 2) + row_in_tile(at % 2);
-      held_[at] = {};
-      if (row < end) held_[at] = Factors::of(a, row, first, quad());
-    }
+    for (int at = 0; at < 2 * tiles; ++at)
+      held_[at] = eighth(at) < end - own_row ? Factors::of(own, eighth(at)) : Factors{};
   }
 
   /// Calls `action(elements, row, column)` on the runs of the first tile.
@@ -76,32 +72,37 @@ class Sweep {
     ESTOC_UNROLL
     for (int half = 0; half < 2; ++half) {
       held_[half].for_each(
-          quad(), [&](auto& own, int column) { action(own, begin_ + row_in_tile(half), column); });
+          quad(), [&](auto& own, int column) { action(own, begin_ + 8 * half + row_in_tile(), column); });
     }
   }
 
   /// Takes its product with the transpose of `b` from the columns of `c` at `column`. `b` has a row
   /// for each column of `c`, and its panel starts at `first`. Tiles that end by row `skipped` stay.
-  ESTOC_DEVICE void subtract(const auto& b, int first, SharedMatrix<T> c, int column,
-                             int skipped = 0) const {
+  ESTOC_DEVICE void subtract(const auto& b, int first, const SharedMatrix<T>& c, int column,
+                             int skipped = -1) const {
     using Sums = RowShare<T, width / 4, 4>;
-    if (tile_row(begin_, 0) >= end_) return;
-    c.rows = end_;
+    if (begin_ >= end_) return;
     double right[width / 8][panel / 4];
     ESTOC_UNROLL
     for (int patch = 0; patch < width / 8; ++patch) {
       const int own = column + Sums::column(2 * patch + group() % 2, group() / 2);
-      const auto share = Factors::of(b, lesser(own, c.columns - 1), first, quad());
+      const auto share = Factors::of(
+          b.from(lesser(own, c.padded_columns - 1), first + Factors::column(0, quad())), 0);
       ESTOC_UNROLL
-      for (int k = 0; k < panel / 4; ++k) right[patch][k] = own < c.columns ? -share[k] : 0;
+      for (int k = 0; k < panel / 4; ++k) right[patch][k] = share[k];
     }
+    const auto mine = c.from(begin_ + row_in_tile(), column + Sums::column(0, quad()));
+    const int room = 4 * Sums::run <= panel ? c.padded_columns - column : mine.padded_columns;
     ESTOC_UNROLL
     for (int tile = 0; tile < tiles; ++tile) {
-      const int row = tile_row(begin_, tile);
+      const int row = begin_ + eighth(2 * tile);
       if (row >= end_) break;
-      if (row + 16 <= skipped) continue;
-      Sums own[] = {Sums::within(c, row + row_in_tile(0), column, quad()),
-                    Sums::within(c, row + row_in_tile(1), column, quad())};
+      if (skipped >= 0 && row + 16 <= skipped) continue;
+      const auto end = [&](int half) {
+        return half == 0 || has_both_halves(row, end_) ? room : 0;
+      };
+      Sums own[] = {Sums::within(mine, eighth(2 * tile), end(0)),
+                    Sums::within(mine, eighth(2 * tile + 1), end(1))};
       const auto element = [&](int at) -> T& { return own[at % 4 / 2][at / 4 * 2 + at % 2]; };
       // Floats are added afterwards, which saves a slow conversion.
       constexpr bool is_wide = sizeof(T) == 8;
@@ -111,7 +112,7 @@ class Sweep {
       ESTOC_UNROLL
       for (int k = 0; k < panel / 4; k += 2) {
         const Factors* a = &held_[2 * tile];
-        const double left[] = {a[0][k], a[1][k], a[0][k + 1], a[1][k + 1]};
+        const double left[] = {-a[0][k], -a[1][k], -a[0][k + 1], -a[1][k + 1]};
         ESTOC_UNROLL
         for (int patch = 0; patch < width / 8; ++patch)
           MmaAtom<double>::multiply(&sums[4 * patch], left, &right[patch][k]);
@@ -121,7 +122,7 @@ class Sweep {
         element(at) = is_wide ? T(sums[at]) : element(at) + T(sums[at]);
       ESTOC_UNROLL
       for (int half = 0; half < 2; ++half)
-        own[half].put(c, row + row_in_tile(half), column, quad());
+        own[half].put(mine, eighth(2 * tile + half), end(half));
     }
   }
 
@@ -131,11 +132,10 @@ class Sweep {
 
    public:
     ESTOC_DEVICE Projector(const auto& a, int first, int begin, int end) : begin_(first_row(begin)) {
+      const auto own = a.from(row(0), first + Share::column(0, group()));
       ESTOC_UNROLL
-      for (int at = 0; at < 4 * tiles; ++at) {
-        held_[at] = {};
-        if (row(at) < end) held_[at] = Share::of(a, row(at), first, group());
-      }
+      for (int at = 0; at < 4 * tiles; ++at)
+        held_[at] = offset(at) < end - row(0) ? Share::of(own, offset(at)) : Share{};
     }
 
     ESTOC_DEVICE void for_top(const auto& action) {
@@ -150,11 +150,12 @@ class Sweep {
                               const SharedMatrix<T>& products) const {
       using Columns = RowShare<T, width / 8, 8>;
       double sums[panel / 8][width / 4] = {};
+      const auto mine = c.from(row(0), column + Columns::column(0, group()));
       ESTOC_UNROLL
       for (int at = 0; at < 4 * tiles; at += 2) {
-        if (at % 4 == 0 && tile_row(begin_, at / 4) >= c.rows) break;
-        const Columns own[] = {Columns::within(c, row(at), column, group()),
-                               Columns::within(c, row(at + 1), column, group())};
+        if ((at % 4 == 0 || panel < 16) && begin_ + offset(at) >= c.rows) break;
+        const Columns own[] = {Columns::within(mine, offset(at), mine.padded_columns),
+                               Columns::within(mine, offset(at + 1), mine.padded_columns)};
         ESTOC_UNROLL
         for (int j = 0; j < width / 8; j += 2) {
           const double left[] = {own[0][j], own[0][j + 1], own[1][j], own[1][j + 1]};
@@ -170,15 +171,14 @@ class Sweep {
         Columns own;
         ESTOC_UNROLL
         for (int j = 0; j < width / 8; ++j) own[j] = T(sums[at / 2][2 * j + at % 2]);
-        own.put(products, Team::warp() * panel + Share::column(at / 2, 2 * quad() + at % 2), 0,
-                group());
+        const int row = Team::warp() * panel + Share::column(at / 2, 2 * quad() + at % 2);
+        own.put(products.from(row, Columns::column(0, group())), 0, width);
       }
     }
 
    private:
-    ESTOC_DEVICE int row(int at) const {
-      return tile_row(begin_, at / 4) + at % 4 / 2 * 8 + 2 * quad() + at % 2;
-    }
+    ESTOC_DEVICE static int offset(int at) { return eighth(at / 2) + at % 2; }
+    ESTOC_DEVICE int row(int at) const { return begin_ + 2 * quad() + offset(at); }
 
     int begin_;
     Share held_[4 * tiles];
@@ -191,10 +191,14 @@ class Sweep {
   ESTOC_DEVICE static int group() { return Team::lane() / 4; }
 
   ESTOC_DEVICE static int first_row(int begin) { return begin + 16 * Team::uniform_warp(); }
-  ESTOC_DEVICE static int tile_row(int first, int tile) { return first + 16 * tile * Team::warps; }
+
+  /// Where each eight of a warp's rows start, from its first.
+  ESTOC_DEVICE static int eighth(int at) { return at / 2 * 16 * Team::warps + at % 2 * 8; }
+
+  ESTOC_DEVICE static bool has_both_halves(int row, int end) { return panel >= 16 || row + 8 < end; }
 
   /// Rows that are four apart meet in no bank.
-  ESTOC_DEVICE static int row_in_tile(int half) { return 8 * half + group() % 2 * 4 + group() / 2; }
+  ESTOC_DEVICE static int row_in_tile() { return group() % 2 * 4 + group() / 2; }
 
   int begin_;
   int end_;
@@ -212,7 +216,7 @@ ESTOC_DEVICE void eliminate(const Sweep<Team>& sweep, const SharedMatrix<T>& tri
     part.template substitute<Upper, Kind>(
         b.rows - first, [&](int k) { return triangle.template line<Team::panel>(k, 0); });
     part.write_top(first);
-  });
+  }, first / Team::panel);
   Team::sync();
   meanwhile();
   ESTOC_NO_UNROLL
