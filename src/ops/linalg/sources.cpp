@@ -68,7 +68,7 @@ std::string element(DataType type) {
 }  // namespace
 
 std::string team_source(const solve::TeamShape& team) {
-  return "TeamShape" + fields(team.threads, team.rows, team.panel, team.strip, team.sweep);
+  return "TeamShape" + fields(team.threads, team.rows, team.panel, team.strip, team.sweep, team.grain);
 }
 
 runtime::KernelSource tile_source(DataType type, const solve::TileConfig& config, int registers) {

@@ -99,6 +99,12 @@ Access access_to(const MaybeStack& stack) {
           stack->view.conjugated};
 }
 
+solve::TeamShape with_grain(solve::TeamShape team, const Stack& a, solve::Task task) {
+  if (!factors(task)) return team;
+  team.grain = a.diagonal() % team.panel == 0 ? team.panel : a.diagonal() % 4 == 0 ? 4 : 1;
+  return team;
+}
+
 unsigned checked_blocks(const char* call, int64_t blocks) {
   if (blocks >= int64_t{1} << 31)
     refuse(call, "a step needs ", blocks, " blocks; it may have 2^31 - 1, so cut the batch");
@@ -153,7 +159,7 @@ void SolverSteps::slabs(const TileWork& work, const SlabDesign& design) {
   params.matrices = Divisor(batching.count);
   const int64_t jobs = work.task == solve::Task::lu && work.pivoting ? 2 * slabs - 1 : slabs;
   const solve::SlabConfig config{work.task,
-                                 design.team,
+                                 with_grain(design.team, work.a, work.task),
                                  batching.axes(),
                                  access_to(from),
                                  access_to(to),
@@ -210,7 +216,7 @@ void SolverSteps::tiles(const TileWork& work, const TileDesign& design) {
   params.slabs = Divisor(design.slab > 0 ? ceil_div(params.x_columns, design.slab) : 1);
   params.matrices = uint32_t(batching.count);
   const solve::TileConfig config{work.task,
-                                 design.team,
+                                 with_grain(design.team, work.a, work.task),
                                  design.strip,
                                  design.teams,
                                  batching.axes(),
@@ -258,7 +264,7 @@ void SolverSteps::panel(solve::Task task, const Stack& a, const Reports& reports
   params.matrices = uint32_t(batching.count);
   const bool is_staged = design.staged_bytes > 0;
   const solve::PanelConfig config{.task = task,
-                                  .team = design.team,
+                                  .team = with_grain(design.team, a, task),
                                   .batch_axes = batching.axes(),
                                   .vectors = is_staged || has_vectors(a),
                                   .staged = {is_staged ? access_to(a).order : Order::absent},

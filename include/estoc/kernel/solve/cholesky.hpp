@@ -26,7 +26,7 @@ ESTOC_DEVICE int cholesky_panel(const Team& team, HeldRows<Team>& rows, int coun
   uint32_t failures = 0;  // A bit for each column, which takes no branch.
   ESTOC_UNROLL
   for (int k = 0; k < panel; ++k) {
-    if (k >= count) break;
+    if (k % Team::shape.grain == 0 && k >= count) break;
     const auto column =
         pass(team.note(k, 0).values, [&](int place) { return rows.held[place][k]; });
     const Real<T> diagonal = real_part(column[k]);

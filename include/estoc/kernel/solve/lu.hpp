@@ -7,7 +7,7 @@
 namespace estoc::solve {
 
 /// A row's claim to be the pivot: the bits of its magnitude, and then a word that is greater for an
-/// earlier row.
+/// earlier row. A first word under 32 is left for lanes that have no row, so that they do not tie.
 template <class T>
 struct Claim {
   static constexpr int count = sizeof(Real<T>) / 4 + 1;
@@ -16,9 +16,9 @@ struct Claim {
 
   ESTOC_DEVICE static Claim of(Real<T> size, uint32_t order) {
     if constexpr (count == 2) {
-      return {{high_word(size), order}};
+      return {{high_word(size) + 32, order}};
     } else {
-      return {{high_word(size), uint32_t(bits_as<uint64_t>(size)), order}};
+      return {{high_word(size) + 32, uint32_t(bits_as<uint64_t>(size)), order}};
     }
   }
 
@@ -36,22 +36,32 @@ struct Claim {
 
   ESTOC_DEVICE bool beats(const Claim& other) const {
     const auto lead = [](const Claim& any) { return uint64_t{any.words[0]} << 32 | any.words[1]; };
-    return lead(*this) > lead(other) ||
-           (count > 2 && lead(*this) == lead(other) && words[count - 1] > other.words[count - 1]);
+    return lead(*this) + (count > 2 && words[count - 1] > other.words[count - 1]) > lead(other);
   }
+
+  struct Outcome {
+    bool wins;
+    uint32_t winners;  ///< A bit for each such lane in the warp.
+  };
 
   /// Whether no other among a team's lanes in this warp beats it. The first word nearly always
   /// decides.
   template <class Team>
-  ESTOC_DEVICE bool wins() const {
+  ESTOC_DEVICE Outcome contest() const {
     bool leads = words[0] == Team::greatest(words[0]);
+    uint32_t leaders = __ballot_sync(~0U, leads);
+    const auto has_tie = [&] {
+      return Team::lanes == 32 ? (leaders & (leaders - 1)) != 0
+                               : __popc(leaders) != 32 / Team::lanes;
+    };
     // Unrolled, the rare turns would be predicated, and ptxas would keep a register for each.
     ESTOC_NO_UNROLL
-    for (int word = 1; word < 3 && __popc(__ballot_sync(~0U, leads)) != 32 / Team::lanes; ++word) {
+    for (int word = 1; __builtin_expect(word < 3 && has_tie(), 0); ++word) {
       const uint32_t own = word == 1 ? words[1] : words[count - 1];
       leads &= own == Team::greatest(leads ? own : 0);
+      leaders = __ballot_sync(~0U, leads);
     }
-    return leads;
+    return {leads, leaders};
   }
 };
 
@@ -73,7 +83,7 @@ struct PivotShare {
                                           int /*column*/, int /*first*/) {
     Claim<T> own{};  // Even a warp with no rows left beats this. Several such warps may tie.
     if (team.lane() < count) own = Claim<T>::read(notes[team.lane()].key);
-    return notes[31 - __clz(__ballot_sync(~0U, own.template wins<Team>()))];
+    return notes[31 - __clz(own.template contest<Team>().winners)];
   }
 
   ESTOC_DEVICE void merge(const PivotShare& other, bool /*is_diagonal*/) {
@@ -101,15 +111,15 @@ ESTOC_DEVICE int lu_panel(Team& team, auto& rows, int count, bool pivoting, cons
   int failed = 0;
   ESTOC_UNROLL
   for (int k = 0; k < lesser(Limit.steps, width); ++k) {
-    if (k >= count) break;
-    auto best = Claim<T>::of(0, team.lane());
+    if (k % Team::shape.grain == 0 && k >= count) break;
+    Claim<T> best{{uint32_t(team.lane())}};
     bool is_first = true;
     rows.read([&](const auto& row) {
       const auto own = Claim<T>::of(pivoting ? magnitude(row[k]) : 0, ~row.position);
-      if (row.position >= k && (is_first || own.beats(best))) best = own;
+      if ((row.position >= k) & (is_first || own.beats(best))) best = own;
       is_first = false;
     });
-    if (best.template wins<Team>()) {
+    if (best.template contest<Team>().wins) {
       auto& note = team.note(k);
       best.write(note.key);
       rows.read([&](const auto& row) {
@@ -129,11 +139,13 @@ ESTOC_DEVICE int lu_panel(Team& team, auto& rows, int count, bool pivoting, cons
     const Divider<T> divide(is_zero && pivoting ? T(1) : pivot[k]);
     rows.update([&](auto& row) {
       row.position = swapped(row.position, k, position);
-      if (row.position <= k) return;
-      row[k] = divide(row[k]);
+      // Finished rows take a factor of zero, as a branch would keep the rows from overlapping.
+      const T quotient = divide(row[k]);
+      const T factor = row.position > k ? quotient : T{};
+      if (row.position > k) row[k] = quotient;
       ESTOC_UNROLL
       for (int j = 0; j < width; ++j) {
-        if (j > k) row[j] = plus_product(row[j], -row[k], pivot[j]);
+        if (j > k) row[j] = plus_product(row[j], -factor, pivot[j]);
       }
     });
   }

@@ -10,8 +10,8 @@ namespace estoc::solve {
 /// Keeps a sum of squares above zero where its terms underflow, as only a column that is exactly
 /// zero may go unreflected.
 template <class T>
-ESTOC_DEVICE Real<T> trace_of(T x) {
-  return x == T{} ? 0 : Scale<T>().value();
+ESTOC_DEVICE Real<T> trace(bool is_zero) {
+  return is_zero ? 0 : Scale<T>().value();
 }
 
 /// A warp scales its part of a column by its own largest element, so that one exchange is enough.
@@ -34,12 +34,16 @@ struct ReflectorShare {
     const int index = greater(team.lane() % Team::panel, first);
     const Scale<T> all{team.greatest(notes[team.lane() < count ? team.lane() : 0].key[0])};
     T sums[2] = {};
+    bool is_zero = true;
     ESTOC_UNROLL
     for (int warp = 0; warp < Team::warps; ++warp) {
-      const T own = read(notes[warp < count ? warp : 0], index).rescaled(all, index == column);
-      sums[warp % 2] += warp < count ? own : T{};
+      ReflectorShare own = read(notes[warp < count ? warp : 0], index);
+      if (warp >= count) own.scale = 0;
+      is_zero &= own.sum.value() == T{};
+      sums[warp % 2] += own.rescaled(all, index == column);
     }
-    const ReflectorShare total{all.bits, Words<T>::of(sums[0] + sums[1]), read(*notes, index).top};
+    const T sum = sums[0] + sums[1] + T(trace<T>(is_zero || index != column));
+    const ReflectorShare total{all.bits, Words<T>::of(sum), read(*notes, index).top};
     if (team.lane() < Team::panel) total.write(team.outcome(), team.lane());
     __syncwarp();
     return team.outcome();
@@ -47,13 +51,14 @@ struct ReflectorShare {
 
   ESTOC_DEVICE T rescaled(Scale<T> to, bool is_diagonal) const {
     const Real<T> ratio = Scale<T>{scale}.value() * to.inverse();
-    const T own = sum.value();
-    return own * (is_diagonal ? ratio * ratio : ratio) + T(is_diagonal ? trace_of(own) : 0);
+    return sum.value() * (is_diagonal ? ratio * ratio : ratio);
   }
 
   ESTOC_DEVICE void merge(const ReflectorShare& other, bool is_diagonal) {
     const Scale<T> both{greater(scale, other.scale)};
-    sum = Words<T>::of(rescaled(both, is_diagonal) + other.rescaled(both, is_diagonal));
+    const bool is_zero = sum.value() == T{} && other.sum.value() == T{};
+    sum = Words<T>::of(rescaled(both, is_diagonal) + other.rescaled(both, is_diagonal) +
+                       T(trace<T>(is_zero || !is_diagonal)));
     scale = both.bits;
   }
 
@@ -109,28 +114,32 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const a
   int failed = 0;
   ESTOC_UNROLL
   for (int k = 0; k < lesser(Limit.steps, width); ++k) {
-    if (k >= count) break;
+    if (k % Team::shape.grain == 0 && k >= count) break;
     const int first = Products ? 0 : k;
     Scale<T> scale;
     rows.read([&](const auto& row) {
-      if (row.position >= k)
+      if (row.is_deep || row.position >= k)
         scale.bits = greater(scale.bits, Scale<T>::above(row[k], headroom).bits);
     });
     scale.bits = team.greatest(scale.bits);
     Line<T, Team::panel> sums{};
+    bool is_zero = true;
+    // Rows that take no part count as zeros, as a branch would keep the rows from overlapping.
     rows.read([&](const auto& row) {
-      if (row.position <= k) return;
-      const T x = row[k] * scale.inverse();
-      sums[k] = plus_square(real_part(sums[k]) + trace_of(row[k]), x);
+      const T below = row.is_deep || row.position > k ? row[k] : T{};
+      const T x = below * scale.inverse();
+      is_zero &= below == T{};
+      sums[k] = plus_square(real_part(sums[k]), x);
       ESTOC_UNROLL
       for (int j = 0; j < width; ++j) {
         if (j >= first && j != k) sums[j] = plus_product(sums[j], conjugate(x), row[j]);
       }
     });
+    sums[k] = real_part(sums[k]) + trace<T>(is_zero);
     auto& note = team.note(k);
     if (Team::warps > 1 && team.lane() == 0) note.key[0] = scale.bits;
     rows.read_held([&](const auto& row) {
-      if (row.position == k) part_of<width>(note.more, 0) = part_of<width>(row, 0);
+      if (!row.is_deep && row.position == k) part_of<width>(note.more, 0) = part_of<width>(row, 0);
     });
     sum_lanes<Team>(sums, power_of_two_above(width - first), width, note.values);
 
@@ -142,8 +151,10 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const a
     const bool reflects = real_part(sums[k]) != 0 || imag_part(products[k]) != 0;
     const Real<T> beta =
         -copysign(square_root(plus_square(real_part(sums[k]), alpha)), real_part(alpha));
-    const T tau = reflects ? plus_product(T(1), -alpha, T(reciprocal(beta))) : T{};
-    const T shrink = reflects ? reciprocal(alpha - T(beta)) : T{};
+    const T own_tau = plus_product(T(1), -alpha, T(reciprocal(beta)));
+    const T own_shrink = reciprocal(alpha - T(beta));
+    const T tau = reflects ? own_tau : T{};
+    const T shrink = reflects ? own_shrink : T{};
     const T diagonal = reflects ? T(beta * scale.value()) : products[k];
     if (failed == 0 && diagonal == T{}) failed = k + 1;
     ESTOC_UNROLL
@@ -152,10 +163,11 @@ ESTOC_DEVICE int qr_panel(Team& team, auto& rows, int height, int count, const a
     }
     record(k, tau, products);
     rows.update([&](auto& row) {
-      if (row.position < k) return;
-      const T v = row.position == k ? T(1) : row[k] * scale.inverse() * shrink;
-      const T factor = v * conjugate(tau);
-      row[k] = row.position == k ? diagonal : v;
+      const bool is_below = row.is_deep || row.position > k;
+      const bool is_diagonal = !row.is_deep && row.position == k;
+      const T v = row[k] * scale.inverse() * shrink;
+      const T factor = is_below ? v * conjugate(tau) : is_diagonal ? conjugate(tau) : T{};
+      row[k] = is_below ? v : is_diagonal ? diagonal : row[k];
       ESTOC_UNROLL
       for (int j = 0; j < width; ++j) {
         if (j > k) row[j] = plus_product(row[j], -factor, products[j]);

@@ -11,6 +11,7 @@ struct Row : Line<T, Panel> {
   static constexpr int absent = -1;
 
   int position;
+  bool is_deep = false;  ///< It starts below the panel's triangle, as the compiler can tell.
 };
 
 /// How much of a panel one call factors, which is unrolled.
@@ -36,6 +37,7 @@ struct HeldRows {
       const int row = team.row(place);
       held[place] = {{}, Own::absent};
       if (row < rows) held[place] = {fetch(row), row};
+      held[place].is_deep = place * Team::lanes >= Team::panel;
     }
   }
 

@@ -30,6 +30,7 @@ struct TeamShape {
   int panel;         ///< Its columns: 4, 8, 16 or 32.
   Strip strip = {};  ///< For the columns after the panel. With no lanes, there may be none.
   int sweep = 0;     ///< If 16 or 32, tensor cores take so many of those at a time, and no strip does.
+  int grain = 1;     ///< It divides the count of columns to factor, which is checked only so often.
 
   ESTOC_HOST_DEVICE constexpr int lanes() const { return lesser(threads, 32); }
   ESTOC_HOST_DEVICE constexpr int warps() const { return ceil_div(threads, 32); }
