@@ -21,17 +21,16 @@ void add_cholesky_columns(SolverSteps& steps, const Stack& a, const Stack& out,
                           const Reports& reports) {
   const int64_t width = a.columns();
   const auto factor = [&](int64_t rows) {
-    return steps.tiles({.task = Task::cholesky,
-                        .a = a.rows(0, rows),
-                        .factors = out.rows(0, rows),
-                        .reports = reports,
-                        .read = Part::lower,
-                        .written = Part::lower});
+    return TileWork{.task = Task::cholesky,
+                    .a = a.rows(0, rows),
+                    .factors = out.rows(0, rows),
+                    .reports = reports,
+                    .read = Part::lower,
+                    .written = Part::lower};
   };
-  if (flow_is_fastest(a, steps.limits)) return steps.flow(a, out, reports);
-  // Rows below the diagonal block need no exchange, so idle multiprocessors had better take them.
-  if ((steps.limits.hack || a.count() >= steps.limits.sm_count / 2) && factor(a.rows())) return;
-  if (!steps.limits.hack && factor(width)) {
+  if (steps.at_once(factor(a.rows()))) return;
+  if (steps.router.best(factor(width)).way == Route::tiles) {
+    steps.at_once(factor(width));
     return add_triangular_solve(steps, {out.rows(0, width).conjugated(), Part::lower},
                                 a.from(width, 0).transposed(), out.from(width, 0).transposed());
   }
@@ -62,7 +61,7 @@ std::optional<bool> add_leaf(SolverSteps& steps, Task task, const Stack& a, cons
   const bool spreads = design.clustered && a.rows() > 2 * int64_t{PanelDesign::threads} &&
                        steps.limits.operation == nullptr &&
                        a.count() * runtime::DeviceInfo::max_cluster <= steps.limits.sm_count;
-  if ((!spreads || slab_design(work, steps.limits)) && steps.tiles(work)) return true;
+  if (!(spreads && steps.router.best(work).way == Route::tiles) && steps.at_once(work)) return true;
   if (a.columns() > design.team.panel) return {};
   if (a.count() > design.teams && a.columns() > 8) {
     // In a large batch, a block for each narrower panel beats teams that take turns.
@@ -139,7 +138,7 @@ void add_triangular_solve(SolverSteps& steps, const TriangularMatrix& matrix, co
                           const Stack& x) {
   if (x.is_empty()) return;
   const auto& [a, part, diagonal, tau] = matrix;
-  if (steps.tiles({.task = Task::triangular,
+  if (steps.at_once({.task = Task::triangular,
                    .a = a,
                    .b = b,
                    .x = x,
@@ -170,8 +169,6 @@ void add_triangular_solve(SolverSteps& steps, const TriangularMatrix& matrix, co
 
 void add_cholesky(SolverSteps& steps, const Stack& a, const Stack& out, const MaybeStack& info) {
   if (a.is_empty()) return;
-  const TileWork work{.task = Task::cholesky, .a = a, .factors = out, .reports = {.info = info}};
-  if (const auto design = slab_design(work, steps.limits)) return steps.slabs(work, *design);
   add_cholesky_columns(steps, a, out, {.info = info});
   steps.copy(out, out, Part::lower);
 }

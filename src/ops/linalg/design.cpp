@@ -24,8 +24,6 @@ constexpr struct {
   double chain = 1.6;          ///< Warps that share a scheduler also delay one another.
   double sectors = 1.2;        ///< Memory is slower for teams that each move only 32 bytes at once.
   double overlap = 2.5;        ///< The higher, the better the limits hide one another.
-  double join = 6;             ///< In µs, for a GEMM's launch between two solves.
-  double doubt = 1.25;         ///< That GEMM is priced at its peak.
 } rates;
 
 class TileModel {
@@ -230,97 +228,6 @@ class TileModel {
   int64_t matrices_;
 };
 
-/// The cycles of the ways to take Cholesky's first columns, as timings on a Hopper GPU show them.
-class CholeskyModel {
- public:
-  CholeskyModel(const Stack& a, const SolverLimits& limits)
-      : limits_(limits), type_(a.view.type), price_(type_), count_(double(a.count())) {}
-
-  [[nodiscard]] double in_flow(const Stack& a) const {
-    const double down = whole(double(a.rows()), side);
-    const double across = whole(double(a.columns()), side);
-    const double tiles = across * (down - (across - 1) / 2);
-    const double steps = side / panel * across * (across - 1) * (down / 2 - (2 * across - 1) / 6);
-    const double step = 350 + side * side * panel /
-                                  products_each(is_complex(type_) ? DataType::c128 : DataType::f64,
-                                                limits_.architecture);
-    const double work = count_ * (steps * step + tiles * (16000 + 2700 * price_.product));
-    return launch +
-           soft_max(4, {work / limits_.sm_count, across * (19000 + 1500 * price_.product)});
-  }
-
-  [[nodiscard]] double otherwise(const Stack& a) const {
-    if (a.count() >= limits_.sm_count / 2) {
-      const auto designs = tile_designs(
-          {.task = Task::cholesky, .a = a, .factors = a, .read = solve::Part::lower}, limits_);
-      if (!designs.empty()) return designs[0].microseconds * limits_.device->clock_hertz / 1e6;
-    }
-    if (a.columns() <= solve::FlowParams::side) return INFINITY;
-    const int64_t half = first_half(a.columns());
-    const auto rest = double(a.columns() - half);
-    const double products = count_ * double(half) * rest * (double(a.rows() - half) - rest / 2);
-    const runtime::DeviceInfo& device = *limits_.device;
-    // About half of the time in memory hides behind the products.
-    const double bytes = count_ * double(a.rows() - half) * bytes_of(type_) *
-                         (2 * rest + double(half) * (has_parts() ? 4 : 1));
-    return least(a.columns(0, half)) + join + products / gemm_rate() / limits_.sm_count +
-           bytes / 2 * device.clock_hertz / device.dram_bytes_per_second +
-           least(a.from(half, half));
-  }
-
- private:
-  static constexpr double side = solve::FlowParams::side;
-  static constexpr double panel = solve::FlowParams::panel;
-  static constexpr double launch = 6000;
-  static constexpr double join = 50000;  ///< The GEMMs' launches, copies and ragged ends.
-
-  [[nodiscard]] double least(const Stack& a) const { return std::min(in_flow(a), otherwise(a)); }
-
-  /// Whether the GEMM copies floats into parts, of which it takes six products.
-  [[nodiscard]] bool has_parts() const {
-    return real_type(type_) == DataType::f32 && limits_.architecture == hopper;
-  }
-
-  [[nodiscard]] double gemm_rate() const {
-    return has_parts() ? products_each(DataType::bf16, hopper) / 6 / price_.product
-                       : 0.75 * products_each(type_, limits_.architecture);
-  }
-
-  const SolverLimits& limits_;
-  DataType type_;
-  Prices price_;
-  double count_;
-};
-
-/// A triangle that nearly fills shared memory leaves room only for thin slabs of right-hand sides,
-/// each of which loads it again. Its halves, with a GEMM between them, may then be much faster.
-bool halves_are_faster(const TileWork& work, const TileDesign& whole, const SolverLimits& limits) {
-  if (!work.x || factors(work.task) || reflects(work.task) || limits.operation != nullptr ||
-      2 * whole.memory.x <= limits.shared_bytes || whole.slab == work.x->columns())
-    return false;
-  const int64_t size = work.a.rows();
-  const int64_t half = first_half(size);
-  const auto sides = double(work.x->count() * work.x->columns());
-  const DataType type = work.a.view.type;
-  const runtime::DeviceInfo& device = *limits.device;
-  const double multiplying = sides * double(half * (size - half)) / limits.sm_count /
-                             products_each(type, limits.architecture) / device.clock_hertz;
-  const double moving =
-      sides * double(2 * size - half) * bytes_of(type) / device.dram_bytes_per_second;
-  double microseconds = rates.join + 1e6 * (multiplying + moving);
-  for (const int64_t part : {half, size - half}) {
-    const std::vector<TileDesign> designs =
-        tile_designs({.task = Task::triangular,
-                      .a = work.a.rows(0, part).columns(0, part),
-                      .x = work.x,
-                      .read = solve::Part::lower},
-                     limits);
-    if (designs.empty()) return false;
-    microseconds += designs[0].microseconds;
-  }
-  return (work.task == Task::triangular ? 1 : 2) * microseconds * rates.doubt < whole.microseconds;
-}
-
 /// How many clusters of that size run at once. It is zero where there are none.
 int resident_clusters(int blocks, const SolverLimits& limits) {
   return limits.architecture == hopper && blocks <= runtime::DeviceInfo::max_cluster
@@ -365,11 +272,18 @@ std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& l
     if (const auto design = model.best(*operation)) designs.push_back(*design);
   }
   std::ranges::stable_sort(designs, {}, &TileDesign::microseconds);
-  if (!designs.empty() && halves_are_faster(work, designs[0], limits)) designs.clear();
   return designs;
 }
 
-std::optional<SlabDesign> slab_design(const TileWork& work, const SolverLimits& limits) {
+bool suits_slabs(const TileWork& work) {
+  if (is_complex(work.a.view.type)) return false;
+  if (work.task == Task::triangular) return work.diagonal != solve::Diagonal::inverted;
+  return !has_x(work.task) && work.factors && work.a.rows() >= work.a.columns() &&
+         (work.task == Task::cholesky || (work.reports.line && work.written == solve::Part::whole));
+}
+
+SlabDesign slab_design(const TileWork& work, const SolverLimits& limits) {
+  if (!suits_slabs(work)) return {};
   const int h = limits.hack;
   if (h / 10000000 != 1 && h / 10000000 != 3) return {};
   if ((work.task == Task::triangular) != (h / 10000000 == 3)) return {};
@@ -381,16 +295,26 @@ std::optional<SlabDesign> slab_design(const TileWork& work, const SolverLimits& 
   return SlabDesign{team, shared, h / 10 % 100, 0};
 }
 
-bool flow_is_fastest(const Stack& a, const SolverLimits& limits) {
-  if (limits.hack) return false;
+double flow_microseconds(const Stack& a, const SolverLimits& limits) {
   using solve::FlowParams;
+  constexpr double side = FlowParams::side;
+  constexpr double panel = FlowParams::panel;
+  constexpr double launch = 6000;  // In cycles, as timings on a Hopper GPU show all of these.
   constexpr int notes_bytes = 4096;
-  if (limits.operation != nullptr || !has_fast_doubles(limits.architecture) ||
-      FlowParams::shared_bytes(bytes_of(a.view.type)) + notes_bytes > limits.shared_bytes ||
+  const DataType type = a.view.type;
+  if (limits.hack || FlowParams::shared_bytes(bytes_of(type)) + notes_bytes > limits.shared_bytes ||
       (a.rows() > a.columns() && a.columns() % FlowParams::side != 0))
-    return false;
-  const CholeskyModel model(a, limits);
-  return model.in_flow(a) <= model.otherwise(a);
+    return INFINITY;
+  const double down = whole(double(a.rows()), side);
+  const double across = whole(double(a.columns()), side);
+  const double tiles = across * (down - (across - 1) / 2);
+  const double steps = side / panel * across * (across - 1) * (down / 2 - (2 * across - 1) / 6);
+  const DataType wide = is_complex(type) ? DataType::c128 : DataType::f64;
+  const double step = 350 + side * side * panel / products_each(wide, limits.architecture);
+  const double product = Prices(type).product;
+  const double work = double(a.count()) * (steps * step + tiles * (16000 + 2700 * product));
+  const double chain = across * (19000 + 1500 * product);
+  return (launch + soft_max(4, {work / limits.sm_count, chain})) / limits.device->clock_hertz * 1e6;
 }
 
 PanelDesign panel_design(Task task, const Stack& a, const SolverLimits& limits) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 
 #include "ops/linalg/matrices.hpp"
 #include "ops/linalg/operations.hpp"
@@ -43,13 +44,15 @@ struct TileDesign {
 std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& limits);
 
 struct SlabDesign {
-  solve::TeamShape team;
-  int shared_bytes;
-  int blocks;  ///< On a multiprocessor.
-  double microseconds;
+  solve::TeamShape team = {};
+  int shared_bytes = 0;
+  int blocks = 0;                  ///< As many as a multiprocessor's registers must hold.
+  double microseconds = INFINITY;  ///< If none can take the work.
 };
 
-std::optional<SlabDesign> slab_design(const TileWork& work, const SolverLimits& limits);
+/// Whether `solve_slabs` does such work, at some size.
+bool suits_slabs(const TileWork& work);
+SlabDesign slab_design(const TileWork& work, const SolverLimits& limits);
 
 struct PanelDesign {
   static constexpr int threads = 256;
@@ -66,7 +69,7 @@ struct PanelDesign {
 /// For the first columns of `a`. Its panel may be narrower than `a` is.
 PanelDesign panel_design(solve::Task task, const Stack& a, const SolverLimits& limits);
 
-/// Whether one launch of `factor_in_flow` beats teams and halves, for Cholesky's first columns.
-bool flow_is_fastest(const Stack& a, const SolverLimits& limits);
+/// Of `factor_in_flow`, for Cholesky's first columns. It is infinite if that cannot take them.
+double flow_microseconds(const Stack& a, const SolverLimits& limits);
 
 }  // namespace estoc::ops

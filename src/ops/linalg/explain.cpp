@@ -30,20 +30,18 @@ Candidate public_candidate(const ops::TileDesign& design) {
 }  // namespace
 
 Explanation explain(const Call& call, std::string_view gpu) {
-  std::vector<ops::TileDesign> designs;
+  ops::Route route;
   const auto [device, kernels, plan] = ops::Calls<Checks>::rehearse(
       SolverArrays(call), gpu, [&](runtime::Device& dry, const SolverArrays& arrays) {
         auto planned = ops::plan_solver(dry, arrays);
-        designs = std::move(planned.designs);
+        route = std::move(planned.route);
         return std::move(planned.plan);
       });
   Explanation result;
   result.device = device;
   result.source = call.options.tuning.operation.empty() ? "cost model" : "override";
-  result.reason = designs.empty()
-                      ? "It does not go in one launch, so each block takes its own operation."
-                      : "One launch takes it, in shared memory.";
-  for (const ops::TileDesign& design : designs) {
+  result.reason = route.reason;
+  for (const ops::TileDesign& design : route.designs) {
     if (result.chosen) result.runners_up.push_back(public_candidate(design));
     if (!result.chosen) result.chosen = public_candidate(design);
   }

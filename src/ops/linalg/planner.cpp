@@ -147,7 +147,7 @@ class Composer {
     }
     if (factors(task) && x_.is_empty() && !work_.factors && !a_.is_empty()) {
       // With no right-hand sides, only `info` is wanted.
-      if (steps_.tiles({.task = factoring(), .a = a_, .reports = work_.reports})) return;
+      if (steps_.at_once({.task = factoring(), .a = a_, .reports = work_.reports})) return;
     }
     if (factors(task)) factor();
     if (work_.written == Part::upper)
@@ -187,7 +187,7 @@ class Composer {
       line_ = steps_.scratch(a_, 1, a_.diagonal(), is_lu ? DataType::i32 : a_.view.type);
     const Reports reports{line_, work_.reports.info};
     const Stack given = std::exchange(a_, own);
-    if (a_.is_empty() || steps_.tiles({.task = factoring(),
+    if (a_.is_empty() || steps_.at_once({.task = factoring(),
                                        .a = given,
                                        .factors = own,
                                        .reports = reports,
@@ -247,14 +247,6 @@ class Composer {
   Stack line_;
 };
 
-/// Past 64 rows, a matrix's factors or triangles are not formed again for each of many slabs that
-/// outnumber the GPU's multiprocessors.
-bool repeats_too_much(const TileWork& work, const TileDesign& design, const SolverLimits& limits) {
-  return (factors(work.task) || reflects(work.task)) && work.a.diagonal() > 64 &&
-         limits.operation == nullptr &&
-         design.jobs > std::max<int64_t>(4 * work.a.count(), 2 * limits.sm_count);
-}
-
 }  // namespace
 
 SolverPlan plan_solver(runtime::Device& device, const SolverArrays& arrays) {
@@ -266,20 +258,19 @@ SolverPlan plan_solver(runtime::Device& device, const SolverArrays& arrays) {
   TileWork work = work_of(arrays);
   if (arrays.options->check_errors && !work.reports.info)
     work.reports.info = steps.scratch(work.a, 1, 1, DataType::i32);
-  std::vector<TileDesign> designs;
-  if (!work.a.is_empty() && !(work.x && work.x->is_empty()))
-    designs = tile_designs(work, steps.limits);
-  if (!designs.empty() && repeats_too_much(work, designs[0], steps.limits)) designs.clear();
-  if (designs.empty()) {
+  Route route;
+  if (!work.a.is_empty() && !(work.x && work.x->is_empty())) route = steps.router.best(work);
+  // The flow leaves the zeros above its tiles to another launch.
+  if (route.way == Route::blocks || route.way == Route::flow) {
     Composer(steps, work).add();
   } else {
-    steps.tiles(work, designs[0]);
+    steps.at_once(work);
   }
   runtime::Plan plan = steps.builder.build();
-  plan.description = designs.empty()
-                         ? runtime::text("blocks, in ", plan.launches.size(), " launches")
-                         : designs[0].operation->name();
-  return {std::move(plan), std::move(designs)};
+  plan.description = route.way == Route::tiles
+                         ? route.designs[0].operation->name()
+                         : runtime::text("blocks, in ", plan.launches.size(), " launches");
+  return {std::move(plan), std::move(route)};
 }
 
 }  // namespace estoc::ops

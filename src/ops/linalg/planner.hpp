@@ -2,14 +2,14 @@
 #pragma once
 
 #include "ops/linalg/checks.hpp"
-#include "ops/linalg/design.hpp"
+#include "ops/linalg/routes.hpp"
 #include "runtime/plan.hpp"
 
 namespace estoc::ops {
 
 struct SolverPlan {
   runtime::Plan plan;
-  std::vector<TileDesign> designs;  ///< Those that take it in one launch, the chosen one first.
+  Route route;
 };
 
 /// With `check_errors` and no `info`, the workspace starts with a dense one.

@@ -175,14 +175,15 @@ void SolverSteps::slabs(const TileWork& work, const SlabDesign& design) {
   builder.used = before;
 }
 
-bool SolverSteps::tiles(const TileWork& work) {
-  if (const auto design = slab_design(work, limits)) {
-    slabs(work, *design);
-    return true;
+bool SolverSteps::at_once(const TileWork& work) {
+  const Route& route = router.best(work);
+  if (route.way == Route::tiles) tiles(work, route.designs[0]);
+  if (route.way == Route::slabs) slabs(work, route.slab);
+  if (route.way == Route::flow) {
+    const Stack out = work.factors.value_or(work.a);
+    flow(work.a, out, work.reports);
   }
-  const std::vector<TileDesign> designs = tile_designs(work, limits);
-  if (!designs.empty()) tiles(work, designs[0]);
-  return !designs.empty();
+  return route.way != Route::blocks;
 }
 
 void SolverSteps::tiles(const TileWork& work, const TileDesign& design) {

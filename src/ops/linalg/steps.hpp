@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ops/gemm/builder.hpp"
-#include "ops/linalg/design.hpp"
+#include "ops/linalg/routes.hpp"
 
 namespace estoc::ops {
 
@@ -13,20 +13,14 @@ std::span<const float> solver_scalars();
 class SolverSteps {
  public:
   SolverSteps(runtime::Device& device, const SolverLimits& limits)
-      : builder(device), limits(limits) {}
+      : builder(device), limits(limits), router(this->limits) {}
 
-  /// Gives false, and adds nothing, if the work does not fit in shared memory.
-  bool tiles(const TileWork& work);
-  void tiles(const TileWork& work, const TileDesign& design);
-
-  void slabs(const TileWork& work, const SlabDesign& design);
+  /// Gives false, and adds nothing, if the work's route is by blocks.
+  bool at_once(const TileWork& work);
 
   /// Factors in place, but for LU's exchanges. `prepare_panels` must have been called.
   void panel(solve::Task task, const Stack& a, const Reports& reports, bool pivoting,
              const PanelDesign& design);
-
-  /// Cholesky's first columns in one launch, as `solve::FlowParams` says. `a` may be `out`.
-  void flow(const Stack& a, const Stack& out, const Reports& reports);
 
   /// Reserves the mailbox, which the first panel that needs it clears.
   void prepare_panels();
@@ -50,8 +44,13 @@ class SolverSteps {
 
   PlanBuilder builder;
   const SolverLimits limits;
+  Router router;
 
  private:
+  void tiles(const TileWork& work, const TileDesign& design);
+  void slabs(const TileWork& work, const SlabDesign& design);
+  void flow(const Stack& a, const Stack& out, const Reports& reports);
+
   /// Reserves and clears the tickets, and so many counts of progress.
   void bind_counts(auto& params, int64_t counts);
 
