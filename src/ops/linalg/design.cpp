@@ -253,7 +253,8 @@ SolverLimits::SolverLimits(const char* call, const runtime::DeviceInfo& device,
       shared_bytes(sm_shared_bytes(architecture) - reserved_shared_bytes),
       operation(static_cast<const TeamOperation*>(linalg::manifest().find(tuning.operation))) {
   constexpr int least = 4096;
-  if (tuning.max_sms >= 10000000) hack = tuning.max_sms;
+  if (tuning.max_sms >= 10000000) hack = tuning.max_sms % 100000000;
+  no_prefetch = tuning.max_sms >= 100000000;
   if (tuning.max_shared_bytes > 0)
     shared_bytes = std::clamp(tuning.max_shared_bytes, least, shared_bytes);
   if (operation == nullptr && !tuning.operation.empty())
@@ -273,26 +274,6 @@ std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& l
   }
   std::ranges::stable_sort(designs, {}, &TileDesign::microseconds);
   return designs;
-}
-
-bool suits_slabs(const TileWork& work) {
-  if (is_complex(work.a.view.type)) return false;
-  if (work.task == Task::triangular) return work.diagonal != solve::Diagonal::inverted;
-  return !has_x(work.task) && work.factors && work.a.rows() >= work.a.columns() &&
-         (work.task == Task::cholesky || (work.reports.line && work.written == solve::Part::whole));
-}
-
-SlabDesign slab_design(const TileWork& work, const SolverLimits& limits) {
-  if (!suits_slabs(work)) return {};
-  const int h = limits.hack;
-  if (h / 10000000 != 1 && h / 10000000 != 3) return {};
-  if ((work.task == Task::triangular) != (h / 10000000 == 3)) return {};
-  TeamShape team{1 << h / 1000000 % 10, h / 100000 % 10, 1 << h / 10000 % 10, {}, 1 << h / 1000 % 10};
-  if (team.sweep > team.panel) team.strip = {32, 1};
-  if (work.a.rows() > team.threads * team.rows || work.a.columns() > 16 << h % 10) return {};
-  const int bytes = bytes_of(work.a.view.type);
-  const int shared = solve::slab_memory(work.task, team, bytes).slab + round_up(int(work.a.rows()), team.panel) * solve::pitch_for(team.sweep, bytes) * bytes;
-  return SlabDesign{team, shared, h / 10 % 100, 0};
 }
 
 double flow_microseconds(const Stack& a, const SolverLimits& limits) {

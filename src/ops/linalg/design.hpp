@@ -21,6 +21,7 @@ struct SolverLimits {
   int shared_bytes;                ///< Of a block.
   const TeamOperation* operation;  ///< Null unless one is asked for.
   int hack = 0;
+  int no_prefetch = 0;
 };
 
 /// A power of two, so that a recursion's blocks stay aligned, and all but the last are alike.

@@ -14,6 +14,9 @@ using solve::Task;
 /// Up to this size, a matrix that fits in shared memory takes one launch and no workspace.
 constexpr int64_t small = 64;
 
+/// Blocks are priced with their GEMMs near the peak.
+constexpr double doubt = 1.1;
+
 /// A matrix's factors or triangles are not formed again for each of many slabs that outnumber the
 /// GPU's multiprocessors.
 bool repeats_too_much(const TileWork& work, const TileDesign& design, const SolverLimits& limits) {
@@ -52,10 +55,10 @@ const Route& Router::best(const TileWork& work) {
                                    suits_slabs(work)};
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   Route route = in_one_kernel(work);
-  if (route.way != Route::blocks && a.diagonal() > small && limits_.operation == nullptr && !limits_.hack) {
+  if (route.way != Route::blocks && a.diagonal() > small && limits_.operation == nullptr && limits_.hack / 10000000 != (work.task == Task::triangular ? 3 : 1) && limits_.hack / 10000000 != 2) {
     if (route.way == Route::tiles && repeats_too_much(work, route.designs[0], limits_)) {
       route = {.reason = "One launch would factor it again for each slab of right-hand sides."};
-    } else if (const double cut = in_blocks(work); cut < route.microseconds) {
+    } else if (const double cut = in_blocks(work); cut * doubt < route.microseconds) {
       route = {.reason = "Its blocks are faster than one launch.", .microseconds = cut};
     }
   }
@@ -73,7 +76,7 @@ Route Router::in_one_kernel(const TileWork& work) const {
     route.way = Route::tiles;
     route.reason = "One launch takes it, in shared memory.";
     route.microseconds = route.designs[0].microseconds;
-    if (a.rows() <= small) return route;
+    if (a.rows() <= small || limits_.hack / 10000000 == 2) return route;
   }
   if (limits_.operation != nullptr || !has_fast_doubles(limits_.architecture)) return route;
   if (const SlabDesign slab = slab_design(work, limits_); slab.microseconds < route.microseconds) {

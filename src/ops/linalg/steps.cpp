@@ -156,6 +156,7 @@ void SolverSteps::slabs(const TileWork& work, const SlabDesign& design) {
   params.columns = int(to.columns());
   const int64_t slabs = ceil_div(params.columns, design.team.sweep);
   params.slabs = Divisor(slabs);
+  params.hack = limits.no_prefetch;
   params.matrices = Divisor(batching.count);
   const int64_t jobs = work.task == solve::Task::lu && work.pivoting ? 2 * slabs - 1 : slabs;
   const solve::SlabConfig config{work.task,

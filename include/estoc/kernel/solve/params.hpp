@@ -239,6 +239,7 @@ struct SlabParams {
   int columns;
   Divisor slabs;
   Divisor matrices;
+  int hack;
 };
 
 /// Exchanges rows as pivots `first` to `end` say, in all columns but those from `skipped` to

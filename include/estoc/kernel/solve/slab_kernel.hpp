@@ -192,6 +192,24 @@ class SlabJob {
     }
   }
 
+  /// Asks for the panel after the one at `first`, if it is ready.
+  ESTOC_DEVICE void prefetch_next(int first, int size) const {
+    const int next = is_upper ? first - panel : first + panel;
+    if (Config.panels.order == Order::columns || next < 0 || next >= ready(size) || params_.hack) return;
+    const int begin = is_upper ? 0 : task == Task::cholesky ? first_ : next;
+    constexpr int runs = greater<int>(panel * sizeof(T) / 64, 1);
+    ESTOC_NO_UNROLL
+    for (int row = begin + Own::rank(); row < (is_upper ? first : params_.rows);
+         row += Config.team.threads) {
+      ESTOC_UNROLL
+      for (int run = 0; run < runs; ++run)
+        isa::prefetch_l2(&panels_.matrix(row, lesser(next + run * panel / runs, size - 1)));
+    }
+  }
+
+  /// How many of that many columns can be read.
+  ESTOC_DEVICE int ready(int size) const { return factors(task) ? lesser(size, known_) : size; }
+
   ESTOC_DEVICE static void finish_loads() {
     isa::commit_copies();
     isa::wait_for_copies<0>();
@@ -207,9 +225,10 @@ class SlabJob {
     if constexpr (task == Task::cholesky) finish_loads();
     for_each_block<panel>(size, is_upper, [&](int first) {
       wait_for(first);
+      prefetch_next(first, size);
       const auto start_next = [&] {
         const int next = is_upper ? first - panel : first + panel;
-        is_started = next >= 0 && next < (factors(task) ? lesser(size, known_) : size);
+        is_started = next >= 0 && next < ready(size);
         if (is_started) start_triangle(next);
       };
       if (task != Task::cholesky && !is_started) start_triangle(first);
