@@ -52,7 +52,7 @@ class SlabModel {
                  factors(task_) ? operation.panel_registers(type_, reflects(task_)) + 10 : 0),
         8);
     const int blocks = forced ? std::min(forced, sm_shared_bytes(limits_.architecture) / (shared_bytes + reserved_shared_bytes + 16)) : std::min(
-        {sm_registers / (team.threads * registers), 16,
+        {sm_registers / 4 / (32 * registers) * 4 / team.warps(), 16,
          sm_shared_bytes(limits_.architecture) / (shared_bytes + reserved_shared_bytes + 16)});
     if (!forced && (registers > 255 || blocks == 0 || shared_bytes + 16 > limits_.shared_bytes)) return {};
     return {team, shared_bytes, forced ? forced : blocks, 3 + cycles(team, blocks) / limits_.device->clock_hertz * 1e6};

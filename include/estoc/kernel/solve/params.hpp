@@ -219,7 +219,7 @@ ESTOC_HOST_DEVICE constexpr SlabMemory slab_memory(Task task, TeamShape team, in
   at.progress = team.notes() * note_bytes(team.panel, element_bytes);
   at.line = at.progress + 16;
   at.triangles = at.line + team.sweep * element_bytes;
-  const int rows = task == Task::cholesky ? 0 : task == Task::geqrf ? team.sweep : team.panel;
+  const int rows = task == Task::cholesky ? 2 * team.sweep : task == Task::geqrf ? team.sweep : team.panel;
   at.products = at.triangles + rows * pitch_for(team.panel, element_bytes) * element_bytes;
   at.slab = at.products + (task == Task::geqrf ? products_bytes(team, element_bytes) : 0);
   return at;

@@ -17,10 +17,9 @@ template <class T, Order Way, bool Ragged>
 struct GlobalLines {
   GlobalMatrix<T> matrix;
   int columns;
-  int last_row = 0x7fffffff;  ///< Those after it repeat it.
 
   ESTOC_DEVICE GlobalLines from(int row, int column) const {
-    auto own = matrix.from(lesser(row, last_row), column);
+    auto own = matrix.from(row, column);
     isa::pin(own.data);
     __builtin_assume(__isGlobal(own.data));
     return {own, columns - column};
@@ -50,12 +49,15 @@ class SlabJob {
   static constexpr bool is_upper = Config.read == Part::upper;
   static constexpr Part kept = task == Task::cholesky ? Part::lower : Part::whole;
   static constexpr SlabMemory memory = slab_memory(task, Config.team, sizeof(T));
+  /// Inside a slab, a sweep has a panel's columns fewer.
+  using Inner = Team<T, TeamShape{Config.team.threads, Config.team.rows, panel, Config.team.strip,
+                                  greater(16, round_up(width - panel, 16)), Config.team.grain}>;
   using LineElement = Either<task == Task::geqrf, T, int>;
 
  public:
   ESTOC_DEVICE SlabJob(const SlabParams& params, uint32_t matrix, int slab)
       : params_(params),
-        team_(*at<typename Own::Board>(0)),
+        team_(*at<typename Inner::Board>(0)),
         index_(params.batch, matrix),
         progress_(params.progress + int64_t{matrix} * FlowParams::spacing),
         first_(slab * width),
@@ -145,8 +147,9 @@ class SlabJob {
     if (!factors(task) || column < known_) return;
     int& seen = at<int>(memory.progress)[turns_++ % 2];
     if (Own::rank() == 0) {
-      while (int(isa::load_relaxed(progress_)) <= column) {}
-      seen = int(isa::load_acquire(progress_));
+      int done = 0;
+      while (done <= column) done = int(isa::load_acquire(progress_));
+      seen = done;
     }
     Own::sync();
     known_ = seen;
@@ -182,9 +185,18 @@ class SlabJob {
     __syncwarp();
   }
 
+  /// For Cholesky, the panel's rows beside the slab's diagonal. Panels take two places in turn.
+  ESTOC_DEVICE Matrix beside(int first) const {
+    Matrix rows = Own::matrix(&triangles_(uint32_t(first) / panel % 2 * width, 0), width, panel);
+    rows.rows = slab_.columns;
+    return rows;
+  }
+
   ESTOC_DEVICE void start_triangle(int first) const {
     Matrix triangle = Own::matrix(triangles_.data, panel, panel);
-    if constexpr (task == Task::geqrf) {
+    if constexpr (task == Task::cholesky) {
+      Transfer<Own, Config.panels>{panels_.matrix.from(first_, first)}.start_load(beside(first));
+    } else if constexpr (task == Task::geqrf) {
       Transfer<Own, Access{Order::vectors}>{global_triangles(first)}.start_load(triangle);
     } else {
       triangle.rows = triangle.columns = lesser(panel, params_.rows - first);
@@ -222,7 +234,6 @@ class SlabJob {
     Matrix padded = slab_;
     padded.columns = width;
     bool is_started = false;
-    if constexpr (task == Task::cholesky) finish_loads();
     for_each_block<panel>(size, is_upper, [&](int first) {
       wait_for(first);
       prefetch_next(first, size);
@@ -231,11 +242,14 @@ class SlabJob {
         is_started = next >= 0 && next < ready(size);
         if (is_started) start_triangle(next);
       };
-      if (task != Task::cholesky && !is_started) start_triangle(first);
+      if (!is_started) start_triangle(first);
       if constexpr (task == Task::cholesky) {
-        auto beside = panels_.from(first_, 0);
-        beside.last_row = rows - 1 - first_;
-        Sweep<Own>(panels_, first, first_, rows).subtract(beside, first, slab_, 0);
+        int begin = first_;
+        isa::pin(begin);  // Or each tile's addresses would keep registers from panel to panel.
+        const Sweep<Own> sweep(panels_, first, begin, rows);
+        finish_loads();
+        start_next();
+        sweep.subtract(beside(first), 0, slab_, 0);
       } else if constexpr (task == Task::geqrf) {
         reflect_by_sweep<Own>(panels_, first, triangles_, at<T>(memory.products), padded, 0,
                               finish_loads, start_next);
@@ -263,7 +277,7 @@ class SlabJob {
   }
 
   const SlabParams& params_;
-  Own team_;
+  Inner team_;
   BatchIndex<Config.batch_axes> index_;
   uint64_t* progress_;
   int first_;      ///< The slab's first column.
