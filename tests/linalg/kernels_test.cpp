@@ -46,6 +46,28 @@ TEST(Solvers, KeepAWarpOfSmallTeamsTogetherOverSlabs) {
   EXPECT_TRUE(solves({lstsq, f32, 7, 5, 21, 3, {.tuning = {"linalg_t4_r2_p4"}}}));
 }
 
+::testing::AssertionResult solves_in_slabs(const SolverCase& given) {
+  const Explanation plan = linalg::explain(studied(given.solver, given.type, given.batch, given.rows,
+                                                   given.columns, given.sides, given.options));
+  if (!plan.reason.contains("slab of its columns"))
+    return ::testing::AssertionFailure() << plan.reason;
+  return solves(given);
+}
+
+// Too little shared memory for the whole matrix, which two multiprocessors take in turn.
+constexpr linalg::Tuning in_slabs{.max_shared_bytes = 24000, .max_sms = 2};
+
+TEST(Solvers, FactorInSlabs) {
+  EXPECT_TRUE(solves_in_slabs({cholesky, f64, 67, 67, 0, 3, {.upper = true, .tuning = in_slabs}}));
+  EXPECT_TRUE(solves_in_slabs({lu_factor, f32, 100, 69, 0, 3, {.tuning = in_slabs}}));
+  EXPECT_TRUE(solves_in_slabs({geqrf, f64, 75, 66, 0, 2, {.tuning = in_slabs}}));
+}
+
+TEST(Solvers, SolveInSlabs) {
+  EXPECT_TRUE(solves_in_slabs(
+      {solve_triangular, f32, 85, 85, 37, 2, {.upper = true, .tuning = in_slabs}}));
+}
+
 struct Taken {
   Solver solver;
   bool is_square;
@@ -112,6 +134,19 @@ INSTANTIATE_TEST_SUITE_P(Seeds, RandomSolve, ::testing::Range(0, 11));
 
 TEST_P(FullRandomSolve, IsStable) { EXPECT_TRUE(solves(random_case(GetParam(), 90))); }
 INSTANTIATE_TEST_SUITE_P(Seeds, FullRandomSolve, ::testing::Range(100, 232));
+
+using FullRandomSlabs = RandomSolve;
+
+TEST_P(FullRandomSlabs, IsStable) {
+  SolverCase given = random_case(GetParam(), 24);
+  given.type = real_type(given.type);
+  given.rows += 70;
+  given.columns += 70;
+  given.batch = std::min<int64_t>(given.batch, 3);
+  given.options.tuning = in_slabs;
+  EXPECT_TRUE(solves(given));
+}
+INSTANTIATE_TEST_SUITE_P(Seeds, FullRandomSlabs, ::testing::Range(300, 333));
 
 class FullTeams : public ::testing::TestWithParam<const ops::TeamOperation*> {};
 

@@ -41,13 +41,22 @@ TEST(SolverPlans, KeepTheWorkspaceOfAFactorisationWellUnderTheMatrix) {
   }
 }
 
-TEST(SolverPlans, HalveATriangleThatLeavesLittleRoomForManyRightHandSides) {
+TEST(SolverPlans, CutATriangleThatLeavesLittleRoomForManyRightHandSides) {
   for (const Solver solver : {Solver::solve_triangular, Solver::cholesky_solve, Solver::lu_solve}) {
-    const auto pieces = [&](int64_t sides) {
-      return explain(studied(solver, f32, 468, 233, 233, sides), "90").pieces;
+    const auto reason = [&](int64_t sides) {
+      return explain(studied(solver, c64, 468, 160, 160, sides), "90").reason;
     };
-    EXPECT_EQ(pieces(1), 1) << name_of(solver);
-    EXPECT_GT(pieces(233), 1) << name_of(solver);
+    EXPECT_THAT(reason(1), HasSubstr("One launch takes it")) << name_of(solver);
+    EXPECT_THAT(reason(160), HasSubstr("Its blocks are faster")) << name_of(solver);
+  }
+}
+
+TEST(SolverPlans, TakeSlabsOnlyWhereTensorCoresMultiplyDoubles) {
+  for (const Solver solver :
+       {Solver::cholesky, Solver::lu_factor, Solver::geqrf, Solver::solve_triangular}) {
+    const linalg::Call call = studied(solver, f64, 1000, 200, 200, 200);
+    EXPECT_THAT(explain(call, "90").reason, HasSubstr("slab of its columns")) << name_of(solver);
+    EXPECT_THAT(explain(call, "86").reason, HasSubstr("It does not go")) << name_of(solver);
   }
 }
 
@@ -114,7 +123,7 @@ class FullSolverAssembly : public ::testing::TestWithParam<std::tuple<Solver, Da
 TEST_P(FullSolverAssembly, SpillsNextToNothing) {
   const auto [solver, type] = GetParam();
   runtime::DryDevice dry(runtime::simulated_info(hopper));
-  for (const int64_t size : {8, 16, 32, 64, 128, 4096}) {
+  for (const int64_t size : {8, 16, 32, 64, 128, 256, 4096}) {
     linalg::Call call = studied(solver, type, (1 << 24) / size / size, size, size, size);
     for (ArrayViews* views : {&call.in, &call.out}) {
       for (ArrayView& view : *views) view.data = runtime::DryDevice::stand_in();

@@ -244,9 +244,7 @@ class SlabJob {
       };
       if (!is_started) start_triangle(first);
       if constexpr (task == Task::cholesky) {
-        int begin = first_;
-        isa::pin(begin);  // Or each tile's addresses would keep registers from panel to panel.
-        const Sweep<Own> sweep(panels_, first, begin, rows);
+        const Sweep<Own> sweep(panels_, first, first_, rows);
         finish_loads();
         start_next();
         sweep.subtract(beside(first), 0, slab_, 0);
