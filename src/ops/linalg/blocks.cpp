@@ -91,11 +91,6 @@ void add_lu_columns(SolverSteps& steps, const Stack& a, const Reports& reports, 
   add_lu_columns(steps, a, reports, pivoting, begin + half, end);
 }
 
-/// How many reflectors act together. More make better GEMMs, but cost work on their triangle.
-int64_t reflectors_at_once(const Stack& a) {
-  return std::clamp<int64_t>(int64_t(std::bit_floor(uint64_t(a.diagonal() / 16))), 128, 1024);
-}
-
 /// Their product is `1 - v @ inverse(t) @ v.H`, where `t` is a triangle of `v.H @ v` with the
 /// reciprocals of `tau` on its diagonal. For the adjoint, `both` may be `a` and `c` side by side.
 /// Below the diagonal `v.H @ a` is `v.H @ v`, so one product then does for two.

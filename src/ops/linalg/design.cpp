@@ -41,15 +41,7 @@ class TileModel {
         matrices_(work.x ? work.x->count() : work.a.count()) {}
 
   [[nodiscard]] std::optional<TileDesign> best(const TeamOperation& operation) const {
-    TeamShape shape = operation.shape;
-    if (const int h = limits_.hack; h / 10000000 == 2) {  // HACK
-      if (shape.threads != 1 << h / 1000000 % 10 || shape.rows != h / 100000 % 10 || shape.panel != 1 << h / 10000 % 10) return {};
-      shape.sweep = 1 << h / 1000 % 10;
-      shape.strip = {32, 1};
-      TileDesign d{&operation, shape, {}, 1, 0, memory(shape, 0), matrices_, std::min(248, 65536 / shape.threads / (h / 10 % 100) / 8 * 8), 0};
-      if (!finish(d, {})) return {};
-      return d;
-    }
+    const TeamShape& shape = operation.shape;
     const bool holds_rows = factors(task_) || (reads_line(task_) && !reflects(task_));
     if (holds_rows && shape.threads * shape.rows < rows_) return {};
     // A wider panel or more rows than the matrix has are only slower.
@@ -104,8 +96,7 @@ class TileModel {
     at.line = team.notes() * solve::note_bytes(team.panel, bytes_);
     at.triangles =
         at.line + (is_plain ? 0 : round_up(diagonal * (reflects(task_) ? bytes_ : 4), 16));
-    at.products = at.triangles + (has_triangles ? room(diagonal, team.panel) : 0);
-    at.a = at.products + (reflects(task_) ? solve::products_bytes(team, bytes_) : 0);
+    at.a = at.triangles + (has_triangles ? room(diagonal, team.panel) : 0);
     at.x = at.a + room(rows_, round_up(columns_, team.panel));
     // Neighbouring teams read the same place at once, which must be in another bank.
     at.end = (at.x + (slab > 0 ? room(rows_, slab) : 0)) | 16;
@@ -253,8 +244,7 @@ SolverLimits::SolverLimits(const char* call, const runtime::DeviceInfo& device,
       shared_bytes(sm_shared_bytes(architecture) - reserved_shared_bytes),
       operation(static_cast<const TeamOperation*>(linalg::manifest().find(tuning.operation))) {
   constexpr int least = 4096;
-  if (tuning.max_sms >= 10000000) hack = tuning.max_sms % 100000000;
-  no_prefetch = tuning.max_sms >= 100000000;
+  if (tuning.max_sms >= 10000000) hack = tuning.max_sms;
   if (tuning.max_shared_bytes > 0)
     shared_bytes = std::clamp(tuning.max_shared_bytes, least, shared_bytes);
   if (operation == nullptr && !tuning.operation.empty())

@@ -1,6 +1,7 @@
 // Chooses how threads share the matrices of one launch, by a model of its time.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -21,12 +22,16 @@ struct SolverLimits {
   int shared_bytes;                ///< Of a block.
   const TeamOperation* operation;  ///< Null unless one is asked for.
   int hack = 0;
-  int no_prefetch = 0;
 };
 
 /// A power of two, so that a recursion's blocks stay aligned, and all but the last are alike.
 inline int64_t first_half(int64_t columns) {
   return int64_t(std::bit_floor(uint64_t(columns - 1)));
+}
+
+/// How many reflectors act together. More make better GEMMs, but cost work on their triangle.
+inline int64_t reflectors_at_once(const Stack& a) {
+  return std::clamp<int64_t>(int64_t(std::bit_floor(uint64_t(a.diagonal() / 16))), 128, 1024);
 }
 
 struct TileDesign {
@@ -46,6 +51,7 @@ std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& l
 
 struct SlabDesign {
   solve::TeamShape team = {};
+  bool alone = false;
   int shared_bytes = 0;
   int blocks = 0;                  ///< As many as a multiprocessor's registers must hold.
   double microseconds = INFINITY;  ///< If none can take the work.

@@ -12,7 +12,7 @@ using solve::Part;
 using solve::Task;
 
 /// Up to this size, a matrix that fits in shared memory takes one launch and no workspace.
-constexpr int64_t small = 64;
+constexpr int64_t small = solve::SlabConfig::most_alone;
 
 /// Blocks are priced with their GEMMs near the peak.
 constexpr double doubt = 1.1;
@@ -26,12 +26,12 @@ bool repeats_too_much(const TileWork& work, const TileDesign& design, const Solv
 
 /// The microseconds of `c -= a @ b` between two blocks, for a share of `c`'s elements.
 double join(const Stack& c, int64_t depth, const SolverLimits& limits, double share = 1) {
-  constexpr double launches = 14;  // With the GEMM's copies and ragged ends.
   const DataType type = c.view.type;
   // Floats are copied into parts, of which the GEMM takes six products.
   const bool has_parts = real_type(type) == DataType::f32 && limits.architecture == hopper;
-  const double rate = has_parts ? products_each(DataType::bf16, hopper) / 6 / Prices(type).product
-                                : 0.75 * products_each(type, limits.architecture);
+  const double launches = has_parts ? 10 : 5;
+  const double rate = has_parts ? 0.5 * products_each(DataType::bf16, hopper) / 6 / Prices(type).product
+                                : 0.95 * products_each(type, limits.architecture);
   const double sums = double(c.rows()) * double(c.columns()) * share;
   const double factors = double(c.rows() + c.columns()) * double(depth) * (has_parts ? 4 : 1);
   const runtime::DeviceInfo& device = *limits.device;
@@ -55,7 +55,7 @@ const Route& Router::best(const TileWork& work) {
                                    suits_slabs(work)};
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   Route route = in_one_kernel(work);
-  if (route.way != Route::blocks && a.diagonal() > small && limits_.operation == nullptr && limits_.hack / 10000000 != (work.task == Task::triangular ? 3 : 1) && limits_.hack / 10000000 != 2) {
+  if (route.way != Route::blocks && a.diagonal() > small && limits_.operation == nullptr && limits_.hack / 10000000 != (work.task == Task::triangular ? 3 : 1)) {
     if (route.way == Route::tiles && repeats_too_much(work, route.designs[0], limits_)) {
       route = {.reason = "One launch would factor it again for each slab of right-hand sides."};
     } else if (const double cut = in_blocks(work); cut * doubt < route.microseconds) {
@@ -76,13 +76,12 @@ Route Router::in_one_kernel(const TileWork& work) const {
     route.way = Route::tiles;
     route.reason = "One launch takes it, in shared memory.";
     route.microseconds = route.designs[0].microseconds;
-    if (a.rows() <= small || limits_.hack / 10000000 == 2) return route;
   }
   if (limits_.operation != nullptr || !has_fast_doubles(limits_.architecture)) return route;
   if (const SlabDesign slab = slab_design(work, limits_); slab.microseconds < route.microseconds) {
     route = {Route::slabs, "Each slab of its columns takes a block.", {}, slab, slab.microseconds};
   }
-  if (const double flow = is_cholesky ? flow_microseconds(a, limits_) : INFINITY;
+  if (const double flow = is_cholesky && a.rows() > small ? flow_microseconds(a, limits_) : INFINITY;
       flow < route.microseconds) {
     route = {Route::flow, "Its tiles flow through one launch.", {}, {}, flow};
   }
@@ -98,7 +97,8 @@ double Router::least(const TileWork& work) {
 double Router::in_blocks(const TileWork& work) {
   const Stack& a = work.a;
   if (a.columns() <= 4) return INFINITY;
-  const int64_t half = first_half(a.columns());
+  const int64_t half =
+      std::min(first_half(a.columns()), reflects(work.task) ? reflectors_at_once(a) : a.columns());
   const auto solving = [&](const Stack& triangle, const Stack& x) {
     return least({.task = Task::triangular, .a = triangle, .b = x, .x = x, .read = Part::lower});
   };

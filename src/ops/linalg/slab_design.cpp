@@ -39,13 +39,14 @@ class SlabModel {
         bytes_(bytes_of(type_)),
         price_(type_),
         rows_(int(work.a.rows())),
+        alone_(factors(task_) && rows_ <= solve::SlabConfig::most_alone),
         columns_(double(work.x.value_or(work.a).columns())),
         count_(double(work.x.value_or(work.a).count())) {}
 
   [[nodiscard]] SlabDesign of(const TeamShape& team, int forced = 0) const {
     const TeamOperation operation(team);
     const int shared_bytes =
-        solve::slab_memory(task_, team, bytes_).slab +
+        solve::slab_memory({task_, team, alone_}, bytes_).slab +
         round_up(rows_, team.panel) * solve::pitch_for(team.sweep, bytes_) * bytes_;
     const int registers = round_up(
         std::max(sweep_registers(price_, team),
@@ -55,7 +56,7 @@ class SlabModel {
         {sm_registers / 4 / (32 * registers) * 4 / team.warps(), 16,
          sm_shared_bytes(limits_.architecture) / (shared_bytes + reserved_shared_bytes + 16)});
     if (!forced && (registers > 255 || blocks == 0 || shared_bytes + 16 > limits_.shared_bytes)) return {};
-    return {team, shared_bytes, forced ? forced : blocks, 3 + cycles(team, blocks) / limits_.device->clock_hertz * 1e6};
+    return {team, alone_, shared_bytes, forced ? forced : blocks, 3 + cycles(team, blocks) / limits_.device->clock_hertz * 1e6};
   }
 
  private:
@@ -100,8 +101,9 @@ class SlabModel {
       all = all + own + earlier + transfer(rows_);
       if (task_ == Task::lu) all = all + transfer(rows - width) + Effort{100, 10, 400} * (rows / 16);
     }
+    if (alone_) path = all.chain;
     const runtime::DeviceInfo& device = *limits_.device;
-    const double jobs = whole(count_ * slabs, limits_.sm_count);
+    const double jobs = whole(count_ * (alone_ ? 1 : slabs), limits_.sm_count);
     const double matrices = factors(task_) ? count_ / limits_.sm_count : jobs / slabs;
     const double resident = std::min<double>(jobs, blocks);
     const double waves = factors(task_) ? 1 : whole(jobs, resident) / (jobs / resident);
@@ -124,6 +126,7 @@ class SlabModel {
   int bytes_;
   Prices price_;
   int rows_;
+  bool alone_;
   double columns_;
   double count_;
 };
@@ -139,7 +142,7 @@ bool suits_slabs(const TileWork& work) {
 
 SlabDesign slab_design(const TileWork& work, const SolverLimits& limits) {
   SlabDesign best;
-  if (!suits_slabs(work) || work.a.rows() > 2048) return best;
+  if (!suits_slabs(work) || work.a.rows() <= 32 || work.a.rows() > 2048) return best;
   const SlabModel model(work, limits);
   if (const char* e = std::getenv("HS_RATES")) { char* p = const_cast<char*>(e); for (int i = 0; i < int(sizeof(Rates) / 8); ++i) reinterpret_cast<double*>(&rates)[i] = std::strtod(p, &p); }
   if (const int h = limits.hack; h / 10000000 == (work.task == Task::triangular ? 3 : 1)) {
@@ -148,10 +151,12 @@ SlabDesign slab_design(const TileWork& work, const SolverLimits& limits) {
     if (work.a.columns() > 16 << h % 10) return {};
     if (h / 10 % 100 != 0) return work.a.rows() > team.threads * team.rows ? best : model.of(team, h / 10 % 100);
   }
-  for (const int rows : {1, 2, 4}) {
+  for (const int rows : {1, 2, 3, 4}) {
     const auto threads = int(std::bit_ceil(uint64_t(ceil_div<int64_t>(work.a.rows(), rows))));
-    if (threads < 32 || threads > 512) continue;
+    if (threads < 32 || threads > 512 || threads * (rows - 1) >= work.a.rows()) continue;
     for (const auto& [panel, width] : {std::pair{8, 16}, {8, 32}, {16, 16}, {16, 32}}) {
+      // Only QR's columns cost enough more in a wide panel to repay twice the sweeps.
+      if (panel < 16 && !reflects(work.task)) continue;
       const SlabDesign one = model.of({threads, rows, panel, {width > panel ? 32 : 0}, width});
       if (one.microseconds < best.microseconds) best = one;
     }

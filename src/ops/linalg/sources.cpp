@@ -88,7 +88,7 @@ runtime::KernelSource slab_source(DataType type, const solve::SlabConfig& config
   return solver_kernel(text(task_names.at(int(config.task)), "_slabs"), "slab_kernel.hpp",
                        text(config.team.threads, ", ", blocks), "SlabParams",
                        text("solve_slabs<", element(type), ", SlabConfig",
-                            fields(config.task, config.team, config.batch_axes, config.from,
+                            fields(config.task, config.team, config.alone, config.batch_axes, config.from,
                                    config.to, config.panels, config.read, config.diagonal,
                                    config.pivoting),
                             ">"));

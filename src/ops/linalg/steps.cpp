@@ -137,15 +137,16 @@ void SolverSteps::bind_counts(auto& params, int64_t counts) {
 void SolverSteps::slabs(const TileWork& work, const SlabDesign& design) {
   const int64_t before = builder.used;
   const bool solves = work.task == solve::Task::triangular;
-  const Stack from = solves ? *work.b : work.a;
-  const Stack to = solves ? *work.x : *work.factors;
+  const bool takes_tickets = !solves && !design.alone;
+  const Stack from = work.b.value_or(work.a);
+  const Stack to = work.x.value_or(work.factors.value_or(from));
   const Stack panels = solves ? work.a : to;
   MaybeStack triangles;
-  if (work.task == solve::Task::geqrf) triangles = scratch(to, to.columns(), design.team.panel);
+  if (reflects(work.task) && takes_tickets) triangles = scratch(to, to.columns(), design.team.panel);
   const Batching batching(builder,
                           {to, from, panels, triangles, work.reports.line, work.reports.info});
   solve::SlabParams params{};
-  if (!solves) bind_counts(params, batching.count);
+  if (takes_tickets) bind_counts(params, batching.count);
   batching.set(params.batch);
   batching.set(params.from, from);
   batching.set(params.to, to);
@@ -154,20 +155,20 @@ void SolverSteps::slabs(const TileWork& work, const SlabDesign& design) {
   batching.set(params.findings, work.reports);
   params.rows = int(to.rows());
   params.columns = int(to.columns());
-  const int64_t slabs = ceil_div(params.columns, design.team.sweep);
+  const int slabs = ceil_div(params.columns, design.team.sweep);
   params.slabs = Divisor(slabs);
-  params.hack = limits.no_prefetch;
   params.matrices = Divisor(batching.count);
-  const int64_t jobs = work.task == solve::Task::lu && work.pivoting ? 2 * slabs - 1 : slabs;
   const solve::SlabConfig config{work.task,
                                  with_grain(design.team, work.a, work.task),
+                                 design.alone,
                                  batching.axes(),
                                  access_to(from),
                                  access_to(to),
                                  access_to(panels),
-                                 work.read,
+                                 solves ? work.read : solve::Part::whole,
                                  solves ? work.diagonal : solve::Diagonal::unit,
                                  work.pivoting};
+  const int jobs = design.alone ? 1 : slab_jobs(config, slabs);
   builder.emit(slab_source(to.view.type, config, design.blocks),
                {.blocks = checked_blocks(limits.call, batching.count * jobs),
                 .threads = unsigned(design.team.threads),

@@ -72,10 +72,7 @@ ESTOC_DEVICE int cholesky(Team& team, const SharedMatrix<T>& a) {
     using Own = typename Rows::Owner;
     if (first + panel >= a.columns) return;
     if constexpr (Own::shape.sweep > 0) {
-      const Sweep<Own> sweep(a, first, first + panel, a.rows);
-      ESTOC_NO_UNROLL
-      for (int column = first + panel; column < a.columns; column += Own::shape.sweep)
-        sweep.subtract(a, first, a, column, column);
+      Sweep<Own>(a, first, first + panel, a.rows).subtract(a, first, a, first + panel);
     } else {
       StripPart<Own, Own::shape.strip>::for_each(a, first + panel, [&](auto& part) {
         part.read_top(first);

@@ -87,7 +87,6 @@ struct TileConfig {
 struct TileMemory {
   int line;
   int triangles;
-  int products;
   int a;
   int x;
   int end;
@@ -194,15 +193,19 @@ struct FlowParams {
 };
 
 struct SlabConfig {
+  /// Up to so many rows, one block factors all of a matrix's slabs, and needs no workspace.
+  static constexpr int most_alone = 64;
+
   Task task;       ///< `cholesky`, `lu`, `geqrf` or `triangular`.
   TeamShape team;  ///< A slab is as wide as its sweep.
-  int batch_axes;
-  Access from;
-  Access to;
-  Access panels;
-  Part read;  ///< Of a triangle.
-  Diagonal diagonal;
-  bool pivoting;
+  bool alone;
+  int batch_axes = 1;
+  Access from = {};
+  Access to = {};
+  Access panels = {};
+  Part read = Part::whole;  ///< Of a triangle.
+  Diagonal diagonal = Diagonal::unit;
+  bool pivoting = true;
 };
 
 /// Bytes from the start of a block's shared memory, where its board is.
@@ -214,15 +217,25 @@ struct SlabMemory {
   int slab;
 };
 
-ESTOC_HOST_DEVICE constexpr SlabMemory slab_memory(Task task, TeamShape team, int element_bytes) {
+ESTOC_HOST_DEVICE constexpr SlabMemory slab_memory(const SlabConfig& config, int bytes) {
+  const TeamShape& team = config.team;
+  const int reflectors = config.alone ? SlabConfig::most_alone : team.sweep;
+  const int triangle_rows = config.task == Task::cholesky ? 2 * team.sweep
+                            : reflects(config.task)       ? reflectors
+                                                          : team.panel;
+  const int product_rows = reflects(config.task) ? team.warps() * team.panel : 0;
   SlabMemory at{};
-  at.progress = team.notes() * note_bytes(team.panel, element_bytes);
+  at.progress = team.notes() * note_bytes(team.panel, bytes);
   at.line = at.progress + 16;
-  at.triangles = at.line + team.sweep * element_bytes;
-  const int rows = task == Task::cholesky ? 2 * team.sweep : task == Task::geqrf ? team.sweep : team.panel;
-  at.products = at.triangles + rows * pitch_for(team.panel, element_bytes) * element_bytes;
-  at.slab = at.products + (task == Task::geqrf ? products_bytes(team, element_bytes) : 0);
+  at.triangles = at.line + team.sweep * bytes;
+  at.products = at.triangles + triangle_rows * pitch_for(team.panel, bytes) * bytes;
+  at.slab = at.products + product_rows * pitch_for(team.sweep, bytes) * bytes;
   return at;
+}
+
+/// Of one matrix. LU comes back to each slab but the last, to exchange its rows.
+ESTOC_HOST_DEVICE constexpr int slab_jobs(const SlabConfig& config, int slabs) {
+  return config.task == Task::lu && config.pivoting ? 2 * slabs - 1 : slabs;
 }
 
 /// `to` becomes the factors of `from`, which is not wide, or the solution for it.
@@ -239,7 +252,6 @@ struct SlabParams {
   int columns;
   Divisor slabs;
   Divisor matrices;
-  int hack;
 };
 
 /// Exchanges rows as pivots `first` to `end` say, in all columns but those from `skipped` to

@@ -240,7 +240,7 @@ ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a
 }
 
 /// As `reflect<true>`, for the columns of `c` from `begin` on. `triangle` is the panel's own, and
-/// `room` has `products_bytes`. Neither they nor `c` are touched until `before` has run, and
+/// `room` takes a panel's rows for each warp. Neither they nor `c` are touched until `before` has run, and
 /// `triangle` is free when `meanwhile` runs.
 template <class Team, class T>
 ESTOC_DEVICE void reflect_by_sweep(const auto& a, int first, const SharedMatrix<T>& triangle,
@@ -252,12 +252,10 @@ ESTOC_DEVICE void reflect_by_sweep(const auto& a, int first, const SharedMatrix<
   const auto complete = [&](auto& v, int row, int column) {
     complete_reflectors(v, row, first + column);
   };
-  ESTOC_NO_UNROLL
-  for (int column = begin; column < c.columns; column += width) {
     typename Sweep<Team>::Projector projector(a, first, first, c.rows);
     before();
     projector.for_top(complete);
-    projector.project(c, column, products);
+    projector.project(c, begin, products);
     Sweep<Team> sweep(a, first, first, c.rows);
     Team::sync();
     StripPart<Team, Strip{32}>::for_each(products, 0, [&](auto& part) {
@@ -273,8 +271,7 @@ ESTOC_DEVICE void reflect_by_sweep(const auto& a, int first, const SharedMatrix<
     Team::sync();
     meanwhile();
     sweep.for_top(complete);
-    sweep.subtract(Adjoint<T>{products}, 0, c.from(0, column), 0);
-  }
+    sweep.subtract(Adjoint<T>{products}, 0, c.from(0, begin), 0);
 }
 
 /// Overwrites `a` as LAPACK's `geqrf` does. `triangles` is a matrix of zeros, one panel wide, with
@@ -299,9 +296,9 @@ ESTOC_DEVICE int geqrf(Team& team, const SharedMatrix<T>& a, T* tau,
   };
   for_each_panel(team, a, factor, [&]<class Rows>(const Rows&, int first) {
     using Own = typename Rows::Owner;
+    if (first + panel >= a.columns) return;
     if constexpr (Own::shape.sweep > 0) {
-      reflect_by_sweep<Own>(a, first, triangles.from(first, 0), room, a, first + panel, Own::sync,
-                            [] {});
+      reflect_by_sweep<Own>(a, first, triangles.from(first, 0), room, a, first + panel, [] {}, [] {});
     } else {
       StripPart<Own, Own::shape.strip>::for_each(
           a, first + panel, [&](auto& part) { reflect<true>(part, a, triangles, first); });

@@ -124,6 +124,7 @@ ESTOC_DEVICE T square_root(T x) {
 template <class T>
 class Divider {
  public:
+  Divider() = default;
   ESTOC_DEVICE explicit Divider(T by)
       : scale_(Scale<T>::above(by).inverse()), by_(by * scale_), inverse_(reciprocal(by_)) {}
 

@@ -29,7 +29,7 @@ struct TeamShape {
   int rows;          ///< In one thread. The team can factor a matrix of `threads * rows` rows.
   int panel;         ///< Its columns: 4, 8, 16 or 32.
   Strip strip = {};  ///< For the columns after the panel. With no lanes, there may be none.
-  int sweep = 0;     ///< If 16 or 32, tensor cores take so many of those at a time, and no strip does.
+  int sweep = 0;     ///< If 16 or 32, there are at most so many, which tensor cores take instead.
   int grain = 1;     ///< It divides the count of columns to factor, which is checked only so often.
 
   ESTOC_HOST_DEVICE constexpr int lanes() const { return lesser(threads, 32); }
@@ -65,13 +65,6 @@ ESTOC_HOST_DEVICE constexpr int pitch_for(int columns, int element_bytes) {
 
 ESTOC_HOST_DEVICE constexpr int note_bytes(int panel, int element_bytes) {
   return 16 + 2 * panel * element_bytes;
-}
-
-/// For each warp's part of the inner products in a sweep of reflectors.
-ESTOC_HOST_DEVICE constexpr int products_bytes(TeamShape team, int element_bytes) {
-  return team.sweep == 0
-             ? 0
-             : team.warps() * team.panel * pitch_for(team.sweep, element_bytes) * element_bytes;
 }
 
 }  // namespace estoc::solve

@@ -47,11 +47,14 @@ class SlabJob {
   static constexpr int panel = Own::panel;
   static constexpr int width = Config.team.sweep;
   static constexpr bool is_upper = Config.read == Part::upper;
+  static constexpr bool waits = factors(task) && !Config.alone;
   static constexpr Part kept = task == Task::cholesky ? Part::lower : Part::whole;
-  static constexpr SlabMemory memory = slab_memory(task, Config.team, sizeof(T));
+  static constexpr SlabMemory memory = slab_memory(Config, sizeof(T));
   /// Inside a slab, a sweep has a panel's columns fewer.
   using Inner = Team<T, TeamShape{Config.team.threads, Config.team.rows, panel, Config.team.strip,
                                   greater(16, round_up(width - panel, 16)), Config.team.grain}>;
+  static constexpr int runs = width / 16;
+  using Pivots = Line<int, runs>;
   using LineElement = Either<task == Task::geqrf, T, int>;
 
  public:
@@ -83,9 +86,8 @@ class SlabJob {
     if constexpr (task == Task::cholesky) failed = cholesky(team_, own);
     if constexpr (task == Task::lu) failed = lu_factor(team_, own, line, Config.pivoting);
     if constexpr (task == Task::geqrf) {
-      failed = geqrf(team_, own, line, triangles_, at<T>(memory.products));
-      Transfer<Own, Access{Order::vectors}>{global_triangles(first_)}.store(triangles_,
-                                                                            own.columns);
+      failed = geqrf(team_, own, line, reflectors(first_), at<T>(memory.products));
+      if constexpr (waits) stored_triangles(first_).store(triangles_, own.columns);
     }
     store(first_, slab_.rows);
     if (task != Task::cholesky && Own::rank() < own.columns) {
@@ -94,7 +96,7 @@ class SlabJob {
     }
     if (Own::rank() == 0) index_.report(params_.findings, failed, first_);
     Own::sync();
-    if (Own::rank() == 0) isa::store_release(progress_, first_ + width);
+    if (waits && Own::rank() == 0) isa::store_release(progress_, first_ + width);
     store(0, first_);
   }
 
@@ -103,13 +105,12 @@ class SlabJob {
     const int begin = first_ + width;
     wait_for(params_.columns - 1);
     load<Config.to>(params_.to, begin);
-    int next = pivot(begin);
-    Transfer<Own, Config.to>{}.finish_load(slab_);
-    Own::sync();
+    Pivots next = pivots(begin);
+    finish_loads();
     ESTOC_NO_UNROLL
-    for (int first = begin; first < params_.columns; first += 16) {
-      const int own = next;
-      next = pivot(first + 16);
+    for (int first = begin; first < params_.columns; first += width) {
+      const Pivots own = next;
+      next = pivots(first + width);
       exchange_rows(first, own);
     }
     Own::sync();
@@ -126,8 +127,11 @@ class SlabJob {
     return index_.template in<LineElement>(params_.findings.line);
   }
 
-  ESTOC_DEVICE GlobalMatrix<T> global_triangles(int first) const {
-    return index_.template in<T>(params_.triangles).from(first, 0);
+  /// QR's triangles from that reflector on. A block that is alone keeps them all.
+  ESTOC_DEVICE Matrix reflectors(int first) const { return triangles_.from(waits ? 0 : first, 0); }
+
+  ESTOC_DEVICE Transfer<Own, Access{Order::vectors}> stored_triangles(int first) const {
+    return {index_.template in<T>(params_.triangles).from(first, 0)};
   }
 
   template <Access Way>
@@ -144,7 +148,7 @@ class SlabJob {
 
   /// Until that column is factored.
   ESTOC_DEVICE void wait_for(int column) {
-    if (!factors(task) || column < known_) return;
+    if (!waits || column < known_) return;
     int& seen = at<int>(memory.progress)[turns_++ % 2];
     if (Own::rank() == 0) {
       int done = 0;
@@ -155,34 +159,47 @@ class SlabJob {
     known_ = seen;
   }
 
-  /// Each half of a warp reads 16 pivots, as rows of the slab.
-  ESTOC_DEVICE int pivot(int first) const {
-    const int k = first + Own::lane() % 16;
-    return k < params_.columns ? global_line()(0, k) - 1 - params_.findings.first : k;
+  /// Those of the slab at `first`, as rows. Each half of a warp reads each run of 16.
+  ESTOC_DEVICE Pivots pivots(int first) const {
+    Pivots read;
+    ESTOC_UNROLL
+    for (int run = 0; run < runs; ++run) {
+      const int k = first + 16 * run + Own::lane() % 16;
+      read[run] = k < params_.columns ? global_line()(0, k) - 1 - params_.findings.first : k;
+    }
+    return read;
   }
 
-  /// Half of a warp finds where the 16 rows at `first` go, and half which come there. Each warp has
-  /// its own columns.
-  ESTOC_DEVICE void exchange_rows(int first, int pivot) const {
+  /// For each run of pivots, half of a warp finds where its 16 rows go, and half which rows come
+  /// there. Each warp has its own columns.
+  ESTOC_DEVICE void exchange_rows(int first, const Pivots& pivots) const {
     constexpr int count = greater<int>(width / Own::warps, 16 / sizeof(T));
     if (Own::uniform_warp() * count >= width) return;
     const bool comes = Own::lane() >= 16;
-    const int own = first + Own::lane() % 16;
-    int other = own;
+    const auto own = [&](int run) { return first + 16 * run + Own::lane() % 16; };
+    int others[runs];
     ESTOC_UNROLL
-    for (int step = 0; step < 16; ++step) {
-      const int k = comes ? 15 - step : step;
-      other = swapped(other, first + k, __shfl_sync(~0U, pivot, k));
+    for (int run = 0; run < runs; ++run) {
+      others[run] = own(run);
+      ESTOC_UNROLL
+      for (int step = 0; step < 16; ++step) {
+        const int k = comes ? 15 - step : step;
+        others[run] = swapped(others[run], first + 16 * run + k, __shfl_sync(~0U, pivots[run], k));
+      }
     }
-    const bool moves = comes ? other != own : other >= first + 16;
     const auto line = [&](int row) -> auto& {
       return slab_.template line<count>(row, Own::warp() * count);
     };
-    Line<T, count> moving{};
-    if (moves) moving = line(comes ? other : own);
-    __syncwarp();
-    if (moves) line(comes ? own : other) = moving;
-    __syncwarp();
+    ESTOC_UNROLL
+    for (int run = 0; run < runs; ++run) {
+      const int other = others[run];
+      const bool moves = comes ? other != own(run) : other >= first + 16 * run + 16;
+      Line<T, count> moving{};
+      if (moves) moving = line(comes ? other : own(run));
+      __syncwarp();
+      if (moves) line(comes ? own(run) : other) = moving;
+      __syncwarp();
+    }
   }
 
   /// For Cholesky, the panel's rows beside the slab's diagonal. Panels take two places in turn.
@@ -197,30 +214,24 @@ class SlabJob {
     if constexpr (task == Task::cholesky) {
       Transfer<Own, Config.panels>{panels_.matrix.from(first_, first)}.start_load(beside(first));
     } else if constexpr (task == Task::geqrf) {
-      Transfer<Own, Access{Order::vectors}>{global_triangles(first)}.start_load(triangle);
+      if constexpr (waits) stored_triangles(first).start_load(triangle);
     } else {
       triangle.rows = triangle.columns = lesser(panel, params_.rows - first);
       Transfer<Own, Config.panels>{panels_.matrix.from(first, first)}.start_load(triangle);
     }
   }
 
-  /// Asks for the panel after the one at `first`, if it is ready.
-  ESTOC_DEVICE void prefetch_next(int first, int size) const {
-    const int next = is_upper ? first - panel : first + panel;
-    if (Config.panels.order == Order::columns || next < 0 || next >= ready(size) || params_.hack) return;
-    const int begin = is_upper ? 0 : task == Task::cholesky ? first_ : next;
-    constexpr int runs = greater<int>(panel * sizeof(T) / 64, 1);
-    ESTOC_NO_UNROLL
-    for (int row = begin + Own::rank(); row < (is_upper ? first : params_.rows);
-         row += Config.team.threads) {
-      ESTOC_UNROLL
-      for (int run = 0; run < runs; ++run)
-        isa::prefetch_l2(&panels_.matrix(row, lesser(next + run * panel / runs, size - 1)));
-    }
+  /// Asks for the panel at `first`, if it is ready. Only QR's long steps gain from that.
+  ESTOC_DEVICE void prefetch(int first, int size) const {
+    if (Config.panels.order == Order::columns || first >= ready(size)) return;
+    Own::for_each(params_.rows - first, [&](int row) {
+      for (int column = 0; column < panel; column += 64 / sizeof(T))
+        isa::prefetch_l2(&panels_.matrix(first + row, first + column));
+    });
   }
 
   /// How many of that many columns can be read.
-  ESTOC_DEVICE int ready(int size) const { return factors(task) ? lesser(size, known_) : size; }
+  ESTOC_DEVICE int ready(int size) const { return waits ? lesser(size, known_) : size; }
 
   ESTOC_DEVICE static void finish_loads() {
     isa::commit_copies();
@@ -236,7 +247,6 @@ class SlabJob {
     bool is_started = false;
     for_each_block<panel>(size, is_upper, [&](int first) {
       wait_for(first);
-      prefetch_next(first, size);
       const auto start_next = [&] {
         const int next = is_upper ? first - panel : first + panel;
         is_started = next >= 0 && next < ready(size);
@@ -249,23 +259,17 @@ class SlabJob {
         start_next();
         sweep.subtract(beside(first), 0, slab_, 0);
       } else if constexpr (task == Task::geqrf) {
-        reflect_by_sweep<Own>(panels_, first, triangles_, at<T>(memory.products), padded, 0,
+        if constexpr (waits) prefetch(first + panel, size);
+        reflect_by_sweep<Own>(panels_, first, reflectors(first), at<T>(memory.products), padded, 0,
                               finish_loads, start_next);
       } else {
         const bool exchanges = task == Task::lu && Config.pivoting && first % width == 0;
-        int pivots[width / 16] = {};
-        if constexpr (task == Task::lu) {
-          ESTOC_UNROLL
-          for (int run = 0; run < width / 16; ++run) {
-            if (exchanges) pivots[run] = pivot(first + 16 * run);
-          }
-        }
+        const Pivots own = exchanges ? pivots(first) : Pivots{};
         const Sweep<Own> sweep(panels_, first, is_upper ? 0 : first + panel,
                                is_upper ? first : rows);
         finish_loads();
         if (exchanges) {
-          ESTOC_UNROLL
-          for (int run = 0; run < width / 16; ++run) exchange_rows(first + 16 * run, pivots[run]);
+          exchange_rows(first, own);
           Own::sync();
         }
         eliminate<is_upper, Config.diagonal>(sweep, triangles_, padded, first, 0, start_next);
@@ -292,20 +296,33 @@ template <class T, SlabConfig Config>
 ESTOC_DEVICE void solve_slabs(const SlabParams& params) {
   isa::wait_for_previous_kernel();
   isa::allow_next_kernel();
+  const int slabs = int(params.slabs.value);
+  const auto take = [&](uint32_t matrix, int place) {
+    SlabJob<T, Config> job(params, matrix, place < slabs ? place : place - slabs);
+    if constexpr (Config.task == Task::lu) {
+      if (place >= slabs) return job.exchange_later_rows();
+    }
+    if constexpr (factors(Config.task)) {
+      job.factor();
+    } else {
+      job.solve();
+    }
+  };
   if constexpr (Config.task == Task::triangular) {
     const auto [matrix, slab] = params.slabs.divide(blockIdx.x);
-    SlabJob<T, Config>(params, matrix, int(slab)).solve();
+    take(matrix, int(slab));
+  } else if constexpr (Config.alone) {
+    ESTOC_NO_UNROLL
+    for (int place = 0; place < slab_jobs(Config, slabs); ++place) {
+      take(blockIdx.x, place);
+      __syncthreads();
+    }
   } else {
     __shared__ uint32_t ticket;
     if (threadIdx.x == 0) ticket = atomicAdd(params.tickets, 1U);
     __syncthreads();
     const auto [place, matrix] = params.matrices.divide(ticket);
-    const int again = int(place - params.slabs.value);
-    SlabJob<T, Config> job(params, matrix, again < 0 ? int(place) : again);
-    if constexpr (Config.task == Task::lu) {
-      if (again >= 0) return job.exchange_later_rows();
-    }
-    job.factor();
+    take(matrix, int(place));
   }
 }
 

@@ -58,11 +58,19 @@ struct StripPart {
   /// a stored diagonal stands for ones.
   template <bool Upper, Diagonal Kind>
   ESTOC_DEVICE void substitute(int count, const auto& row_of) {
+    substitute_with<Upper, Kind>(
+        row_of, [&](int k, T diagonal) { return Divider<T>(k < count ? diagonal : T(1)); });
+  }
+
+  /// The same, with `divider_of(k, diagonal)` for a stored diagonal.
+  template <bool Upper, Diagonal Kind>
+  ESTOC_DEVICE void substitute_with(const auto& row_of, const auto& divider_of) {
     ESTOC_UNROLL
     for (int step = 0; step < Team::panel; ++step) {
       const int k = Upper ? Team::panel - 1 - step : step;
       const Panel row = row_of(k);
-      const Divider<T> divide(k < count ? row[k] : T(1));
+      Divider<T> divide{};
+      if constexpr (Kind == Diagonal::stored) divide = divider_of(k, row[k]);
       ESTOC_UNROLL
       for (int index = 0; index < Shape.run; ++index) {
         T& x = top[k][index];

@@ -45,8 +45,8 @@ struct RowShare : Line<T, Count> {
   }
 };
 
-/// The rows from `begin` to `end` of the panel at `first`, in a matrix that has a `line`. It takes
-/// `Team::shape.sweep` columns at a time, of real numbers.
+/// The rows from `begin` to `end` of the panel at `first`, in a matrix that has a `line`. It acts on
+/// `Team::shape.sweep` columns of real numbers.
 template <class Team>
 class Sweep {
   using T = typename Team::Element;
@@ -77,9 +77,8 @@ class Sweep {
   }
 
   /// Takes its product with the transpose of `b` from the columns of `c` at `column`. `b` has a row
-  /// for each column of `c`, and its panel starts at `first`. Tiles that end by row `skipped` stay.
-  ESTOC_DEVICE void subtract(const auto& b, int first, const SharedMatrix<T>& c, int column,
-                             int skipped = -1) const {
+  /// for each column of `c`, and its panel starts at `first`.
+  ESTOC_DEVICE void subtract(const auto& b, int first, const SharedMatrix<T>& c, int column) const {
     using Sums = RowShare<T, width / 4, 4>;
     if (begin_ >= end_) return;
     double right[width / 8][panel / 4];
@@ -97,7 +96,6 @@ class Sweep {
     for (int tile = 0; tile < tiles; ++tile) {
       const int row = begin_ + eighth(2 * tile);
       if (row >= end_) break;
-      if (skipped >= 0 && row + 16 <= skipped) continue;
       const auto end = [&](int half) {
         return half == 0 || has_both_halves(row, end_) ? room : 0;
       };
@@ -213,15 +211,21 @@ ESTOC_DEVICE void eliminate(const Sweep<Team>& sweep, const SharedMatrix<T>& tri
                             const auto& meanwhile) {
   StripPart<Team, Strip{32}>::for_each(b, begin, [&](auto& part) {
     part.read_top(first);
-    part.template substitute<Upper, Kind>(
-        b.rows - first, [&](int k) { return triangle.template line<Team::panel>(k, 0); });
+    // A lane prepares each divider, as doubles would queue behind other warps' products.
+    const int own = Team::lane() % Team::panel;
+    const auto words = Words<Divider<T>>::of(Divider<T>(first + own < b.rows ? triangle(own, own) : 1));
+    part.template substitute_with<Upper, Kind>(
+        [&](int k) { return triangle.template line<Team::panel>(k, 0); },
+        [&](int k, T /*diagonal*/) {
+          auto passed = words;
+          for (uint32_t& word : passed.at) word = isa::from_lane(word, k);
+          return passed.value();
+        });
     part.write_top(first);
   }, first / Team::panel);
   Team::sync();
   meanwhile();
-  ESTOC_NO_UNROLL
-  for (int column = begin; column < b.columns; column += Team::shape.sweep)
-    sweep.subtract(Adjoint<T>{b}, first, b, column);
+  sweep.subtract(Adjoint<T>{b}, first, b, begin);
 }
 
 }  // namespace estoc::solve

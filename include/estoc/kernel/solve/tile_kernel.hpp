@@ -23,7 +23,6 @@ class TileJob {
         index_(params.batch, matrix),
         first_column_(slab * params.slab),
         line_(&isa::shared_at<LineElement>(memory + params.memory.line)),
-        products_(&isa::shared_at<T>(memory + params.memory.products)),
         a_(Own::matrix(&isa::shared_at<T>(memory + params.memory.a), params.rows, params.columns)),
         triangles_(Own::matrix(&isa::shared_at<T>(memory + params.memory.triangles),
                                lesser(a_.rows, a_.columns), Own::panel)),
@@ -37,7 +36,7 @@ class TileJob {
     const Transfer<Own, Config.b> b{slab_of(params_.b)};
     a.start_load(a_);
     if constexpr (has_x(task)) b.start_load(x_);
-    if (reflects(task) && params_.memory.triangles != params_.memory.products)
+    if (reflects(task) && params_.memory.triangles != params_.memory.a)
       Transfer<Own, Access{}>{}.start_load(triangles_);
     if constexpr (reads_line(task))
       team_.for_each(a_.columns, [&](int k) { line_[k] = global_line<LineElement>()(0, k); });
@@ -64,7 +63,7 @@ class TileJob {
     if constexpr (task == Task::householder_product) {
       form_triangles<Config.strip>(team_, a_, line_, triangles_);
     } else if constexpr (reflects(task)) {
-      return geqrf<has_x(task)>(team_, a_, line_, triangles_, products_);
+      return geqrf<has_x(task)>(team_, a_, line_, triangles_);
     }
     return 0;
   }
@@ -131,7 +130,6 @@ class TileJob {
   BatchIndex<Config.batch_axes> index_;
   int first_column_;
   LineElement* line_;
-  T* products_;
   SharedMatrix<T> a_;
   SharedMatrix<T> triangles_;
   SharedMatrix<T> x_;
