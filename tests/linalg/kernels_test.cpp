@@ -163,7 +163,7 @@ TEST_P(FullTeams, FactorAllTheRowsThatTheyHold) {
                              3,      options};
       const auto call = studied(solver, type, 3, given.rows, columns);
       const Explanation all = linalg::explain(call);
-      if (operation.panel_registers(type, solver == geqrf) > operation.most_registers() ||
+      if (ops::TeamOperation::panel_registers(shape, type, solver == geqrf) > operation.most_registers() ||
           (type != f32 &&
            std::ranges::count(all.runners_up, operation.name(), &Candidate::operation) == 0))
         continue;

@@ -52,7 +52,7 @@ class TileModel {
     const int64_t groups = ceil_div<int64_t>(matrices_, 32 / shape.lanes());
     TileDesign design{&operation, shape, {}, 1, 0, memory(shape, 0), groups, 0, 0};
     if (design.memory.end > limits_.shared_bytes) return {};
-    design.registers = factors(task_) ? operation.panel_registers(type_, reflects(task_)) : 0;
+    design.registers = factors(task_) ? TeamOperation::panel_registers(shape, type_, reflects(task_)) : 0;
     if (design.registers > operation.most_registers()) return {};
     std::optional<TileDesign> fastest;
     const auto offer = [&](TileDesign one, const Effort& effort) {

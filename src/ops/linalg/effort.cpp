@@ -59,8 +59,7 @@ Effort sweep_effort(StripPass sweep, const Prices& price, const TeamShape& team,
       std::max({(own.chain + own.issue) * whole(strips, team.warps()), all.issue / 4, all.shared})};
 }
 
-Effort patches_effort(Task task, const Prices& price, const TeamShape& team, double rows,
-                      double columns) {
+Effort patches_effort(Task task, const Prices& price, const TeamShape& team, double rows) {
   const double panel = team.panel;
   const double width = team.sweep;
   const double passes = reflects(task) ? 2 : 1;
@@ -71,18 +70,12 @@ Effort patches_effort(Task task, const Prices& price, const TeamShape& team, dou
   const double in_turn = whole(tiles, team.warps()) * std::max(1.0, team.warps() / 6.0);
   Effort all = (tile * tiles + Effort{140.0 * team.warps(), width * panel / 16 * team.warps(),
                                       200 + in_turn * (panel * width / 2 + converting + 80)}) *
-               (passes * whole(columns, width));
+               passes;
   if (task == Task::cholesky) return all;
   const double row = panel / 2 * price.product + price.lines(panel / 2) + 3 +
                      (task == Task::triangular ? 12 * price.scalar : 0) +
                      (reflects(task) ? 2 * team.warps() : 0);
-  const double strips = whole(columns, 32);
-  return all + Effort{panel * row * strips, panel * (price.lines(panel) + 2 * price.words) * strips,
-                      (200 + 2 * panel * row) * (reflects(task) ? strips : whole(strips, team.warps()))};
-}
-
-int sweep_registers(const Prices& price, const TeamShape& team) {
-  return int(team.rows * team.panel * price.words) + team.sweep * team.panel / 16 + team.sweep + 32;
+  return all + Effort{panel * row, panel * (price.lines(panel) + 2 * price.words), 200 + 2 * panel * row};
 }
 
 }  // namespace estoc::ops

@@ -47,11 +47,8 @@ enum class StripPass : unsigned char { subtract, eliminate, reflect };
 Effort sweep_effort(StripPass sweep, const Prices& price, const solve::TeamShape& team,
                     const solve::Strip& strip, double rows, double columns);
 
-/// The same on the tensor cores, for the task's own kind of pass.
+/// The same on the tensor cores, for the task's own kind of pass and the team's `sweep`.
 Effort patches_effort(solve::Task task, const Prices& price, const solve::TeamShape& team,
-                      double rows, double columns);
-
-/// About what a thread needs for that.
-int sweep_registers(const Prices& price, const solve::TeamShape& team);
+                      double rows);
 
 }  // namespace estoc::ops

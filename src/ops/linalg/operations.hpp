@@ -12,7 +12,7 @@ class TeamOperation final : public Operation {
   explicit TeamOperation(solve::TeamShape shape);
 
   /// About what a thread needs to factor a panel. With `reflects`, it also holds their sums.
-  [[nodiscard]] int panel_registers(DataType type, bool reflects) const;
+  [[nodiscard]] static int panel_registers(const solve::TeamShape& shape, DataType type, bool reflects);
 
   /// The most that each thread of its block can have.
   [[nodiscard]] int most_registers() const;

@@ -30,7 +30,7 @@ double join(const Stack& c, int64_t depth, const SolverLimits& limits, double sh
   // Floats are copied into parts, of which the GEMM takes six products.
   const bool has_parts = real_type(type) == DataType::f32 && limits.architecture == hopper;
   const double launches = has_parts ? 10 : 5;
-  const double rate = has_parts ? 0.5 * products_each(DataType::bf16, hopper) / 6 / Prices(type).product
+  const double rate = has_parts ? 340 / Prices(type).product
                                 : 0.95 * products_each(type, limits.architecture);
   const double sums = double(c.rows()) * double(c.columns()) * share;
   const double factors = double(c.rows() + c.columns()) * double(depth) * (has_parts ? 4 : 1);
@@ -78,7 +78,7 @@ Route Router::in_one_kernel(const TileWork& work) const {
     route.microseconds = route.designs[0].microseconds;
   }
   if (limits_.operation != nullptr || !has_fast_doubles(limits_.architecture)) return route;
-  if (const SlabDesign slab = slab_design(work, limits_); slab.microseconds < route.microseconds) {
+  if (const SlabDesign slab = slab_design(work, limits_); slab.microseconds * (route.way == Route::tiles ? doubt : 1) < route.microseconds) {
     route = {Route::slabs, "Each slab of its columns takes a block.", {}, slab, slab.microseconds};
   }
   if (const double flow = is_cholesky && a.rows() > small ? flow_microseconds(a, limits_) : INFINITY;

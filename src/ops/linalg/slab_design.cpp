@@ -16,18 +16,20 @@ using solve::TeamShape;
 
 /// What counting leaves out, as timings on a Hopper GPU show it.
 struct Rates {
-  double latency = 1100;    ///< The cycles that a panel from global memory holds a sweep up.
-  double handover = 4000;  ///< Those from one slab's last column to the next one's first sweep.
-  double column = 1;       ///< Of a panel's chain.
-  double sweep = 1;        ///< Of a sweep's chain.
-  double crowding = 1.35;   ///< Blocks that share a multiprocessor also delay one another.
-  double issue = 1.3;
-  double memory = 1.2;  ///< A slab's rows are short runs.
-  double tensor = 1.3;
-  double overlap = 2.5;  ///< The higher, the better the limits hide one another.
-  double reflect = 1;
-  double job = 3000;
-  double instructions = 5000;  ///< Code of this length takes twice as long to fetch and run.
+  double latency = 350;    ///< The cycles that a panel from global memory holds a sweep up,
+  double line = 0.026;      ///< and those for each of its bytes.
+  double handover = 2800;  ///< From one slab's last column to the next one's first sweep.
+  double column = 1.2;       ///< Of a panel's chain.
+  double instructions = 21000;  ///< A panel of this length takes twice as long to fetch and run.
+  double reflect = 1.2;      ///< Of the chain in a sweep of reflectors.
+  double row = 51;  ///< What each row of a thread adds to a column's search or sums.
+  double issue = 0.52;
+  double memory = 0.71;  ///< A slab's rows are short runs.
+  double tensor = 1.1;
+  double overlap = 1.5;  ///< The higher, the better the limits hide one another.
+  double job = 1500;     ///< The cycles to start a slab.
+  double sweep = 0.42;
+  double run = 58;  ///< The bytes that each of a slab's rows wastes in memory.
 } rates;
 
 class SlabModel {
@@ -44,78 +46,105 @@ class SlabModel {
         count_(double(work.x.value_or(work.a).count())) {}
 
   [[nodiscard]] SlabDesign of(const TeamShape& team, int forced = 0) const {
-    const TeamOperation operation(team);
+    constexpr int ticket_bytes = 16;
     const int shared_bytes =
         solve::slab_memory({task_, team, alone_}, bytes_).slab +
         round_up(rows_, team.panel) * solve::pitch_for(team.sweep, bytes_) * bytes_;
-    const int registers = round_up(
-        std::max(sweep_registers(price_, team),
-                 factors(task_) ? operation.panel_registers(type_, reflects(task_)) + 10 : 0),
-        8);
-    const int blocks = forced ? std::min(forced, sm_shared_bytes(limits_.architecture) / (shared_bytes + reserved_shared_bytes + 16)) : std::min(
-        {sm_registers / 4 / (32 * registers) * 4 / team.warps(), 16,
-         sm_shared_bytes(limits_.architecture) / (shared_bytes + reserved_shared_bytes + 16)});
-    if (!forced && (registers > 255 || blocks == 0 || shared_bytes + 16 > limits_.shared_bytes)) return {};
-    return {team, alone_, shared_bytes, forced ? forced : blocks, 3 + cycles(team, blocks) / limits_.device->clock_hertz * 1e6};
+    const int registers = round_up(this->registers(team), 8);
+    // Each of four schedulers has its own registers.
+    const int warps = sm_registers / 4 / (32 * registers) * 4;
+    const int blocks = std::min({forced ? forced : warps / team.warps(), 16,
+                                 sm_shared_bytes(limits_.architecture) /
+                                     (shared_bytes + ticket_bytes + reserved_shared_bytes)});
+    if (!forced && (registers > 256 || blocks == 0 || shared_bytes + ticket_bytes > limits_.shared_bytes)) return {};
+    return {team, alone_, shared_bytes, forced ? forced : blocks,
+            (alone_ ? 2 : 3) + cycles(team, blocks) / limits_.device->clock_hertz * 1e6};
   }
 
  private:
-  [[nodiscard]] double cycles(const TeamShape& team, int blocks) const {
-    const double width = team.sweep;
-    const double panels = width / team.panel;
-    const double slabs = whole(columns_, width);
-    Effort all;
-    double products = 0;  // The elements of panels that multiply a slab.
-    double moved = 0;     // Those of slabs that cross to memory and back.
-    double path = 0;
-    const auto sweeps = [&](double count, double rows, double latency) {
-      products += count * rows * team.panel;
-      Effort own = patches_effort(task_, price_, team, rows, width);
-      own.chain = (own.chain * rates.sweep + latency) * (reflects(task_) ? rates.reflect : 1);
-      return own * count;
-    };
-    const auto transfer = [&](double rows) {
-      moved += rows * width;
-      const double accesses = 2 * rows * width * bytes_ / 512;
-      return Effort{150.0 * team.warps() + 12 * accesses, 4 * accesses,
-                    rates.job + 24 * accesses / team.warps()};
-    };
-    if (!factors(task_)) {
-      all = transfer(rows_) + sweeps(whole(rows_, team.panel), rows_ / 2.0, rates.latency);
-      path = all.chain;
-      all = all * slabs;
-      products *= slabs;
-      moved *= slabs;
-    }
-    for (double first = 0; factors(task_) && first < columns_; first += width) {
+  [[nodiscard]] int registers(const TeamShape& team) const {
+    const int held = team.rows * team.panel * bytes_ / 4;
+    const int sweeping = held + team.sweep * team.panel / 16 + team.sweep + 32;
+    if (!factors(task_)) return std::max(sweeping, held + 64);
+    return std::max(sweeping + (task_ == Task::cholesky && bytes_ > 4 ? 16 : 0) + (team.rows > 2 ? 16 : 0),
+                    TeamOperation::panel_registers(team, type_, reflects(task_)) + 6 * team.rows);
+  }
+
+  /// Of a panel with that many rows.
+  [[nodiscard]] Effort sweep(const TeamShape& team, double rows, bool is_global) const {
+    Effort own = patches_effort(task_, price_, team, rows);
+    own.chain *= rates.sweep;
+    if (is_global) own.chain += rates.latency + rates.line * rows * team.panel * bytes_;
+    if (reflects(task_)) own.chain *= rates.reflect;
+    return own;
+  }
+
+  /// Of a slab with that many rows, to shared memory and back.
+  [[nodiscard]] Effort transfer(const TeamShape& team, double rows) const {
+    const double accesses = 2 * rows * team.sweep * bytes_ / 512;
+    return {150.0 * team.warps() + 12 * accesses, 4 * accesses,
+            rates.job + 24 * accesses / team.warps()};
+  }
+
+  /// For one matrix.
+  struct Totals {
+    Effort effort;
+    double path = 0;   ///< The longest chain from slab to slab.
+    double swept = 0;  ///< The rows of all panels that act on a slab.
+    double moved = 0;  ///< Those of slabs that cross from memory and back.
+  };
+
+  [[nodiscard]] Totals solving(const TeamShape& team) const {
+    const double slabs = whole(columns_, team.sweep);
+    const double panels = whole(rows_, team.panel);
+    const Effort one = transfer(team, rows_) + sweep(team, rows_ / 2.0, true) * panels;
+    return {one * slabs, one.chain, slabs * panels * rows_ / 2, slabs * rows_};
+  }
+
+  [[nodiscard]] Totals factoring(const TeamShape& team) const {
+    const double length =
+        team.panel * column_effort(task_, price_, team, 1, true).issue / rates.instructions;
+    Totals all;
+    for (int first = 0; first < columns_; first += team.sweep) {
       const double rows = rows_ - first;
+      const double width = std::min<double>(team.sweep, columns_ - first);
+      const double inner = whole(width, team.panel) - 1;
+      const double earlier = double(first) / team.panel;
+      const double mean = task_ == Task::cholesky ? rows : rows_ - first / 2.0;
       Effort own = column_effort(task_, price_, team, rows, true) * width;
-      const double length = team.panel * column_effort(task_, price_, team, 1, true).issue / rates.instructions;
-      own.chain *= rates.column * (1 + length * length / 4);
-      own = own + sweeps(panels - 1, rows, 0);
-      const double mean = task_ == Task::cholesky ? rows : rows_ - first / 2;
-      const Effort earlier = sweeps(first / team.panel, mean, rates.latency);
-      const Effort one = patches_effort(task_, price_, team, rows, width);
-      path += own.chain + rates.handover +
-              (first > 0 ? panels * (one.chain * rates.sweep + rates.latency) : 0);
-      all = all + own + earlier + transfer(rows_);
-      if (task_ == Task::lu) all = all + transfer(rows - width) + Effort{100, 10, 400} * (rows / 16);
+      if (task_ != Task::cholesky) own.chain += rates.row * (team.rows + 2) * width;
+      own.chain *= rates.column * (1 + length * length);
+      own = own + sweep(team, rows, false) * inner;
+      all.path += own.chain + rates.handover +
+                  std::min(earlier, double(team.sweep) / team.panel) * sweep(team, rows, true).chain;
+      all.effort = all.effort + own + sweep(team, mean, true) * earlier + transfer(team, rows_);
+      all.swept += inner * rows + earlier * mean;
+      all.moved += rows_;
+      if (task_ != Task::lu) continue;
+      const Effort exchange{100.0 * team.warps(), 20, 500};
+      all.effort = all.effort + transfer(team, rows - width) + exchange * ((columns_ - width) / 16);
+      all.moved += rows - width;
     }
-    if (alone_) path = all.chain;
+    if (alone_) all.path = all.effort.chain;
+    return all;
+  }
+
+  [[nodiscard]] double cycles(const TeamShape& team, int blocks) const {
+    const auto [all, path, swept, moved] = factors(task_) ? factoring(team) : solving(team);
     const runtime::DeviceInfo& device = *limits_.device;
-    const double jobs = whole(count_ * (alone_ ? 1 : slabs), limits_.sm_count);
+    const double slabs = alone_ ? 1 : whole(columns_, team.sweep);
+    const double jobs = whole(count_ * slabs, limits_.sm_count);
     const double matrices = factors(task_) ? count_ / limits_.sm_count : jobs / slabs;
     const double resident = std::min<double>(jobs, blocks);
-    const double waves = factors(task_) ? 1 : whole(jobs, resident) / (jobs / resident);
-    const double chains =
-        matrices * all.chain / resident * (1 + waves) / 2 * (resident > 1 ? rates.crowding : 1);
+    const double chains = matrices * all.chain / resident;
     // A solve's slabs read its triangle together, and a factorisation's in turn.
     const double footprint = count_ * rows_ * columns_ * bytes_ / 2;
-    const double misses = factors(task_) ? footprint / (footprint + double(device.l2_bytes)) : 1 / slabs;
-    const double memory = count_ * bytes_ * (2 * moved + misses * products) * rates.memory *
-                          device.clock_hertz / device.dram_bytes_per_second;
-    const double tensor = products * width * (reflects(task_) ? 2 : 1) * rates.tensor /
-                          products_each(DataType::f64, limits_.architecture);
+    const double misses =
+        factors(task_) && !alone_ ? footprint / (footprint + double(device.l2_bytes)) : 1 / whole(columns_, team.sweep);
+    const double memory = count_ * bytes_ * (2 * moved * team.sweep + misses * swept * team.panel) *
+                          (rates.memory + rates.run / (team.sweep * bytes_)) * device.clock_hertz / device.dram_bytes_per_second;
+    const double tensor = swept * team.panel * team.sweep * (reflects(task_) ? 2 : 1) *
+                          rates.tensor / products_each(DataType::f64, limits_.architecture);
     return soft_max(rates.overlap, {soft_max(4, {path, chains}), memory, matrices * tensor,
                                     matrices * all.issue / 4 * rates.issue, matrices * all.shared});
   }
@@ -142,6 +171,7 @@ bool suits_slabs(const TileWork& work) {
 
 SlabDesign slab_design(const TileWork& work, const SolverLimits& limits) {
   SlabDesign best;
+  if (limits.hack / 10000000 == 2) return best;
   if (!suits_slabs(work) || work.a.rows() <= 32 || work.a.rows() > 2048) return best;
   const SlabModel model(work, limits);
   if (const char* e = std::getenv("HS_RATES")) { char* p = const_cast<char*>(e); for (int i = 0; i < int(sizeof(Rates) / 8); ++i) reinterpret_cast<double*>(&rates)[i] = std::strtod(p, &p); }
@@ -154,6 +184,8 @@ SlabDesign slab_design(const TileWork& work, const SolverLimits& limits) {
   for (const int rows : {1, 2, 3, 4}) {
     const auto threads = int(std::bit_ceil(uint64_t(ceil_div<int64_t>(work.a.rows(), rows))));
     if (threads < 32 || threads > 512 || threads * (rows - 1) >= work.a.rows()) continue;
+    // Fewer warps hide less, so four rows pay only where a block has no room for more threads.
+    if (rows == 4 && threads < 256) continue;
     for (const auto& [panel, width] : {std::pair{8, 16}, {8, 32}, {16, 16}, {16, 32}}) {
       // Only QR's columns cost enough more in a wide panel to repay twice the sweeps.
       if (panel < 16 && !reflects(work.task)) continue;
