@@ -47,8 +47,9 @@ TEST(Solvers, KeepAWarpOfSmallTeamsTogetherOverSlabs) {
 }
 
 ::testing::AssertionResult solves_in_slabs(const SolverCase& given) {
-  const Explanation plan = linalg::explain(studied(given.solver, given.type, given.batch, given.rows,
-                                                   given.columns, given.sides, given.options));
+  const Explanation plan =
+      linalg::explain(studied(given.solver, given.type, given.batch, given.rows, given.columns,
+                              given.sides, given.options));
   if (!plan.reason.contains("slab of its columns"))
     return ::testing::AssertionFailure() << plan.reason;
   return solves(given);
@@ -63,9 +64,15 @@ TEST(Solvers, FactorInSlabs) {
   EXPECT_TRUE(solves_in_slabs({geqrf, f64, 75, 66, 0, 2, {.tuning = in_slabs}}));
 }
 
+TEST(Solvers, FactorFewRowsOfSlabsInOneBlock) {
+  constexpr linalg::Options options{.tuning = {.max_shared_bytes = 16000}};
+  EXPECT_TRUE(solves_in_slabs({lu_factor, f64, 61, 61, 0, 2, options}));
+  EXPECT_TRUE(solves_in_slabs({geqrf, f64, 64, 43, 0, 2, options}));
+}
+
 TEST(Solvers, SolveInSlabs) {
-  EXPECT_TRUE(solves_in_slabs(
-      {solve_triangular, f32, 85, 85, 37, 2, {.upper = true, .tuning = in_slabs}}));
+  EXPECT_TRUE(
+      solves_in_slabs({solve_triangular, f32, 85, 85, 37, 2, {.upper = true, .tuning = in_slabs}}));
 }
 
 struct Taken {
@@ -163,7 +170,8 @@ TEST_P(FullTeams, FactorAllTheRowsThatTheyHold) {
                              3,      options};
       const auto call = studied(solver, type, 3, given.rows, columns);
       const Explanation all = linalg::explain(call);
-      if (ops::TeamOperation::panel_registers(shape, type, solver == geqrf) > operation.most_registers() ||
+      if (ops::TeamOperation::panel_registers(shape, type, solver == geqrf) >
+              operation.most_registers() ||
           (type != f32 &&
            std::ranges::count(all.runners_up, operation.name(), &Candidate::operation) == 0))
         continue;

@@ -134,12 +134,12 @@ void add_triangular_solve(SolverSteps& steps, const TriangularMatrix& matrix, co
   if (x.is_empty()) return;
   const auto& [a, part, diagonal, tau] = matrix;
   if (steps.at_once({.task = Task::triangular,
-                   .a = a,
-                   .b = b,
-                   .x = x,
-                   .reports = {tau},
-                   .read = part,
-                   .diagonal = diagonal}))
+                     .a = a,
+                     .b = b,
+                     .x = x,
+                     .reports = {tau},
+                     .read = part,
+                     .diagonal = diagonal}))
     return;
   const int64_t size = a.rows();
   require_larger(steps, size);

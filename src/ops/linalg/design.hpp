@@ -21,7 +21,6 @@ struct SolverLimits {
   int sm_count;
   int shared_bytes;                ///< Of a block.
   const TeamOperation* operation;  ///< Null unless one is asked for.
-  int hack = 0;
 };
 
 /// A power of two, so that a recursion's blocks stay aligned, and all but the last are alike.

@@ -75,7 +75,8 @@ Effort patches_effort(Task task, const Prices& price, const TeamShape& team, dou
   const double row = panel / 2 * price.product + price.lines(panel / 2) + 3 +
                      (task == Task::triangular ? 12 * price.scalar : 0) +
                      (reflects(task) ? 2 * team.warps() : 0);
-  return all + Effort{panel * row, panel * (price.lines(panel) + 2 * price.words), 200 + 2 * panel * row};
+  return all +
+         Effort{panel * row, panel * (price.lines(panel) + 2 * price.words), 200 + 2 * panel * row};
 }
 
 }  // namespace estoc::ops

@@ -35,6 +35,9 @@ struct Prices {
   double product;
 };
 
+/// Code of so many instructions takes twice as long to fetch and run.
+inline constexpr double slow_to_fetch = 6000;
+
 inline double whole(double value, double unit) { return std::ceil(value / unit); }
 
 /// One column of a panel with that many rows.

@@ -40,7 +40,8 @@ ops::TeamOperation::TeamOperation(solve::TeamShape shape)
                 runtime::text("linalg_t", shape.threads, "_r", shape.rows, "_p", shape.panel)),
       shape(shape) {}
 
-int ops::TeamOperation::panel_registers(const solve::TeamShape& shape, DataType type, bool reflects) {
+int ops::TeamOperation::panel_registers(const solve::TeamShape& shape, DataType type,
+                                        bool reflects) {
   const int words = bytes_of(type) / 4;
   return words * (shape.panel * (shape.rows + (reflects ? 2 : 1)) + 6) + 2 * shape.rows + 22;
 }
@@ -52,8 +53,8 @@ int ops::TeamOperation::most_registers() const {
 OperationDescription ops::TeamOperation::details(int /*architecture*/) const {
   using enum DataType;
   std::vector types{f32, f64, c64, c128};
-  std::erase_if(types,
-                [&](DataType type) { return panel_registers(shape, type, false) > most_registers(); });
+  std::erase_if(
+      types, [&](DataType type) { return panel_registers(shape, type, false) > most_registers(); });
   return {.types = types,
           .out_types = types,
           .architectures = runtime::simulated_architectures(),

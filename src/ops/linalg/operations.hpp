@@ -12,7 +12,8 @@ class TeamOperation final : public Operation {
   explicit TeamOperation(solve::TeamShape shape);
 
   /// About what a thread needs to factor a panel. With `reflects`, it also holds their sums.
-  [[nodiscard]] static int panel_registers(const solve::TeamShape& shape, DataType type, bool reflects);
+  [[nodiscard]] static int panel_registers(const solve::TeamShape& shape, DataType type,
+                                           bool reflects);
 
   /// The most that each thread of its block can have.
   [[nodiscard]] int most_registers() const;

@@ -1,4 +1,4 @@
-// Brings each call to a form with the matrix on the left, and takes it in one launch if it fits.
+// Brings each call to a form with the matrix on the left, and takes it whole or in steps.
 #include "ops/linalg/planner.hpp"
 
 #include "ops/gemm/choice.hpp"
@@ -188,10 +188,10 @@ class Composer {
     const Reports reports{line_, work_.reports.info};
     const Stack given = std::exchange(a_, own);
     if (a_.is_empty() || steps_.at_once({.task = factoring(),
-                                       .a = given,
-                                       .factors = own,
-                                       .reports = reports,
-                                       .pivoting = work_.pivoting}))
+                                         .a = given,
+                                         .factors = own,
+                                         .reports = reports,
+                                         .pivoting = work_.pivoting}))
       return;
     steps_.copy(given, own);
     is_lu ? add_lu(steps_, own, reports, work_.pivoting) : add_geqrf(steps_, own, reports);

@@ -14,7 +14,8 @@ using solve::Task;
 /// Up to this size, a matrix that fits in shared memory takes one launch and no workspace.
 constexpr int64_t small = solve::SlabConfig::most_alone;
 
-/// Blocks are priced with their GEMMs near the peak.
+/// The tiles' model is on the safe side, and blocks' copies are not priced, so a rival must be so
+/// much faster.
 constexpr double doubt = 1.1;
 
 /// A matrix's factors or triangles are not formed again for each of many slabs that outnumber the
@@ -30,7 +31,8 @@ double join(const Stack& c, int64_t depth, const SolverLimits& limits, double sh
   // Floats are copied into parts, of which the GEMM takes six products.
   const bool has_parts = real_type(type) == DataType::f32 && limits.architecture == hopper;
   const double launches = has_parts ? 10 : 5;
-  const double rate = has_parts ? 340 / Prices(type).product
+  constexpr double products_of_parts = 340;  // In a cycle of a multiprocessor.
+  const double rate = has_parts ? products_of_parts / Prices(type).product
                                 : 0.95 * products_each(type, limits.architecture);
   const double sums = double(c.rows()) * double(c.columns()) * share;
   const double factors = double(c.rows() + c.columns()) * double(depth) * (has_parts ? 4 : 1);
@@ -39,6 +41,9 @@ double join(const Stack& c, int64_t depth, const SolverLimits& limits, double sh
   const double moving = (2 * sums + factors) * bytes_of(type) / device.dram_bytes_per_second;
   return launches + 1e6 * double(c.count()) * soft_max(1.5, {multiplying, moving});
 }
+
+/// Those of a launch that only reads and writes `a`: a copy, or exchanges of rows.
+double pass_over(const Stack& a, const SolverLimits& limits) { return join(a, 0, limits); }
 
 }  // namespace
 
@@ -55,7 +60,7 @@ const Route& Router::best(const TileWork& work) {
                                    suits_slabs(work)};
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   Route route = in_one_kernel(work);
-  if (route.way != Route::blocks && a.diagonal() > small && limits_.operation == nullptr && limits_.hack / 10000000 != (work.task == Task::triangular ? 3 : 1)) {
+  if (route.way != Route::blocks && a.diagonal() > small && limits_.operation == nullptr) {
     if (route.way == Route::tiles && repeats_too_much(work, route.designs[0], limits_)) {
       route = {.reason = "One launch would factor it again for each slab of right-hand sides."};
     } else if (const double cut = in_blocks(work); cut * doubt < route.microseconds) {
@@ -78,10 +83,12 @@ Route Router::in_one_kernel(const TileWork& work) const {
     route.microseconds = route.designs[0].microseconds;
   }
   if (limits_.operation != nullptr || !has_fast_doubles(limits_.architecture)) return route;
-  if (const SlabDesign slab = slab_design(work, limits_); slab.microseconds * (route.way == Route::tiles ? doubt : 1) < route.microseconds) {
+  if (const SlabDesign slab = slab_design(work, limits_);
+      slab.microseconds * doubt < route.microseconds) {
     route = {Route::slabs, "Each slab of its columns takes a block.", {}, slab, slab.microseconds};
   }
-  if (const double flow = is_cholesky && a.rows() > small ? flow_microseconds(a, limits_) : INFINITY;
+  if (const double flow =
+          is_cholesky && a.rows() > small ? flow_microseconds(a, limits_) : INFINITY;
       flow < route.microseconds) {
     route = {Route::flow, "Its tiles flow through one launch.", {}, {}, flow};
   }
@@ -119,13 +126,17 @@ double Router::in_blocks(const TileWork& work) {
   const Stack upper = a.from(0, half).rows(0, half);
   const double halves = factoring(a.columns(0, half)) + factoring(rest);
   if (work.task == Task::cholesky) {
+    // Its triangle and the rows below that take a GEMM each.
     const double share = 1 - double(rest.columns()) / double(2 * rest.rows());
-    return halves + join(rest, half, limits_, share) + join(rest.rows(0, 0), 0, limits_);
+    return halves + join(rest, half, limits_, share) + pass_over(rest.rows(0, 0), limits_);
   }
-  if (work.task == Task::lu)
-    return halves + solving(corner, upper) + join(rest, half, limits_) + join(a.rows(0, half), 0, limits_);
-  return halves + join(a.rows(0, half), a.rows(), limits_) + solving(corner, upper) +
-         join(a.from(0, half), half, limits_) + join(a.columns(0, half), 0, limits_);
+  if (work.task == Task::lu) {
+    return halves + pass_over(a.rows(0, half), limits_) + solving(corner, upper) +
+           join(rest, half, limits_);
+  }
+  return halves + pass_over(a.columns(0, half), limits_) +
+         join(a.rows(0, half), a.rows(), limits_) + solving(corner, upper) +
+         join(a.from(0, half), half, limits_);
 }
 
 }  // namespace estoc::ops

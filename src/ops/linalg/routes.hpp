@@ -8,6 +8,7 @@
 namespace estoc::ops {
 
 struct Route {
+  /// `blocks` cuts it up. The others are `solve_tiles`, `solve_slabs` and `factor_in_flow`.
   enum Way : unsigned char { blocks, tiles, slabs, flow };
 
   Way way = blocks;

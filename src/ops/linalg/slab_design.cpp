@@ -1,6 +1,5 @@
 // Tries each team and width of slab on a launch's work, and predicts their times.
 #include <algorithm>
-#include <cstdlib>
 
 #include "ops/gemm/all_threads_cost.hpp"
 #include "ops/gemm/candidates.hpp"
@@ -14,22 +13,22 @@ namespace {
 using solve::Task;
 using solve::TeamShape;
 
-/// What counting leaves out, as timings on a Hopper GPU show it.
-struct Rates {
-  double latency = 350;    ///< The cycles that a panel from global memory holds a sweep up,
-  double line = 0.026;      ///< and those for each of its bytes.
-  double handover = 2800;  ///< From one slab's last column to the next one's first sweep.
-  double column = 1.2;       ///< Of a panel's chain.
+/// What counting leaves out. They are fitted together, to timings on an H100.
+constexpr struct {
+  double start = 1500;          ///< The cycles that a slab takes to start.
+  double latency = 350;         ///< Those that a panel from global memory holds a sweep up,
+  double line = 0.026;          ///< and those for each of its bytes.
+  double handover = 2800;       ///< Those from a slab's last column to the next slab's last sweep.
+  double row = 51;              ///< What each row of a thread adds to a column's search or sums.
   double instructions = 21000;  ///< A panel of this length takes twice as long to fetch and run.
-  double reflect = 1.2;      ///< Of the chain in a sweep of reflectors.
-  double row = 51;  ///< What each row of a thread adds to a column's search or sums.
+  double run = 58;              ///< The bytes of memory that each of a slab's short rows wastes.
+  double column = 1.2;          ///< The rest are factors on what is counted.
+  double sweep = 0.42;
+  double reflect = 1.2;
   double issue = 0.52;
-  double memory = 0.71;  ///< A slab's rows are short runs.
+  double memory = 0.71;
   double tensor = 1.1;
   double overlap = 1.5;  ///< The higher, the better the limits hide one another.
-  double job = 1500;     ///< The cycles to start a slab.
-  double sweep = 0.42;
-  double run = 58;  ///< The bytes that each of a slab's rows wastes in memory.
 } rates;
 
 class SlabModel {
@@ -45,7 +44,7 @@ class SlabModel {
         columns_(double(work.x.value_or(work.a).columns())),
         count_(double(work.x.value_or(work.a).count())) {}
 
-  [[nodiscard]] SlabDesign of(const TeamShape& team, int forced = 0) const {
+  [[nodiscard]] SlabDesign of(const TeamShape& team) const {
     constexpr int ticket_bytes = 16;
     const int shared_bytes =
         solve::slab_memory({task_, team, alone_}, bytes_).slab +
@@ -53,20 +52,24 @@ class SlabModel {
     const int registers = round_up(this->registers(team), 8);
     // Each of four schedulers has its own registers.
     const int warps = sm_registers / 4 / (32 * registers) * 4;
-    const int blocks = std::min({forced ? forced : warps / team.warps(), 16,
+    const int blocks = std::min({warps / team.warps(), 16,
                                  sm_shared_bytes(limits_.architecture) /
                                      (shared_bytes + ticket_bytes + reserved_shared_bytes)});
-    if (!forced && (registers > 256 || blocks == 0 || shared_bytes + ticket_bytes > limits_.shared_bytes)) return {};
-    return {team, alone_, shared_bytes, forced ? forced : blocks,
+    if (registers > 256 || blocks == 0 || shared_bytes + ticket_bytes > limits_.shared_bytes)
+      return {};
+    return {team, alone_, shared_bytes, blocks,
             (alone_ ? 2 : 3) + cycles(team, blocks) / limits_.device->clock_hertz * 1e6};
   }
 
  private:
+  /// About what a thread needs.
   [[nodiscard]] int registers(const TeamShape& team) const {
     const int held = team.rows * team.panel * bytes_ / 4;
     const int sweeping = held + team.sweep * team.panel / 16 + team.sweep + 32;
     if (!factors(task_)) return std::max(sweeping, held + 64);
-    return std::max(sweeping + (task_ == Task::cholesky && bytes_ > 4 ? 16 : 0) + (team.rows > 2 ? 16 : 0),
+    const int addresses =
+        (task_ == Task::cholesky && bytes_ > 4 ? 16 : 0) + (team.rows > 2 ? 16 : 0);
+    return std::max(sweeping + addresses,
                     TeamOperation::panel_registers(team, type_, reflects(task_)) + 6 * team.rows);
   }
 
@@ -83,7 +86,7 @@ class SlabModel {
   [[nodiscard]] Effort transfer(const TeamShape& team, double rows) const {
     const double accesses = 2 * rows * team.sweep * bytes_ / 512;
     return {150.0 * team.warps() + 12 * accesses, 4 * accesses,
-            rates.job + 24 * accesses / team.warps()};
+            rates.start + 24 * accesses / team.warps()};
   }
 
   /// For one matrix.
@@ -115,8 +118,9 @@ class SlabModel {
       if (task_ != Task::cholesky) own.chain += rates.row * (team.rows + 2) * width;
       own.chain *= rates.column * (1 + length * length);
       own = own + sweep(team, rows, false) * inner;
-      all.path += own.chain + rates.handover +
-                  std::min(earlier, double(team.sweep) / team.panel) * sweep(team, rows, true).chain;
+      all.path +=
+          own.chain + rates.handover +
+          std::min(earlier, double(team.sweep) / team.panel) * sweep(team, rows, true).chain;
       all.effort = all.effort + own + sweep(team, mean, true) * earlier + transfer(team, rows_);
       all.swept += inner * rows + earlier * mean;
       all.moved += rows_;
@@ -139,10 +143,12 @@ class SlabModel {
     const double chains = matrices * all.chain / resident;
     // A solve's slabs read its triangle together, and a factorisation's in turn.
     const double footprint = count_ * rows_ * columns_ * bytes_ / 2;
-    const double misses =
-        factors(task_) && !alone_ ? footprint / (footprint + double(device.l2_bytes)) : 1 / whole(columns_, team.sweep);
+    const double misses = factors(task_) && !alone_
+                              ? footprint / (footprint + double(device.l2_bytes))
+                              : 1 / whole(columns_, team.sweep);
     const double memory = count_ * bytes_ * (2 * moved * team.sweep + misses * swept * team.panel) *
-                          (rates.memory + rates.run / (team.sweep * bytes_)) * device.clock_hertz / device.dram_bytes_per_second;
+                          (rates.memory + rates.run / (team.sweep * bytes_)) * device.clock_hertz /
+                          device.dram_bytes_per_second;
     const double tensor = swept * team.panel * team.sweep * (reflects(task_) ? 2 : 1) *
                           rates.tensor / products_each(DataType::f64, limits_.architecture);
     return soft_max(rates.overlap, {soft_max(4, {path, chains}), memory, matrices * tensor,
@@ -171,16 +177,9 @@ bool suits_slabs(const TileWork& work) {
 
 SlabDesign slab_design(const TileWork& work, const SolverLimits& limits) {
   SlabDesign best;
-  if (limits.hack / 10000000 == 2) return best;
+  // Part of a warp takes a smaller matrix, and a block holds no more rows.
   if (!suits_slabs(work) || work.a.rows() <= 32 || work.a.rows() > 2048) return best;
   const SlabModel model(work, limits);
-  if (const char* e = std::getenv("HS_RATES")) { char* p = const_cast<char*>(e); for (int i = 0; i < int(sizeof(Rates) / 8); ++i) reinterpret_cast<double*>(&rates)[i] = std::strtod(p, &p); }
-  if (const int h = limits.hack; h / 10000000 == (work.task == Task::triangular ? 3 : 1)) {
-    TeamShape team{1 << h / 1000000 % 10, h / 100000 % 10, 1 << h / 10000 % 10, {}, 1 << h / 1000 % 10};
-    if (team.sweep > team.panel) team.strip = {32, 1};
-    if (work.a.columns() > 16 << h % 10) return {};
-    if (h / 10 % 100 != 0) return work.a.rows() > team.threads * team.rows ? best : model.of(team, h / 10 % 100);
-  }
   for (const int rows : {1, 2, 3, 4}) {
     const auto threads = int(std::bit_ceil(uint64_t(ceil_div<int64_t>(work.a.rows(), rows))));
     if (threads < 32 || threads > 512 || threads * (rows - 1) >= work.a.rows()) continue;

@@ -68,7 +68,8 @@ std::string element(DataType type) {
 }  // namespace
 
 std::string team_source(const solve::TeamShape& team) {
-  return "TeamShape" + fields(team.threads, team.rows, team.panel, team.strip, team.sweep, team.grain);
+  return "TeamShape" +
+         fields(team.threads, team.rows, team.panel, team.strip, team.sweep, team.grain);
 }
 
 runtime::KernelSource tile_source(DataType type, const solve::TileConfig& config, int registers) {
@@ -85,13 +86,13 @@ runtime::KernelSource tile_source(DataType type, const solve::TileConfig& config
 }
 
 runtime::KernelSource slab_source(DataType type, const solve::SlabConfig& config, int blocks) {
-  return solver_kernel(text(task_names.at(int(config.task)), "_slabs"), "slab_kernel.hpp",
-                       text(config.team.threads, ", ", blocks), "SlabParams",
-                       text("solve_slabs<", element(type), ", SlabConfig",
-                            fields(config.task, config.team, config.alone, config.batch_axes, config.from,
-                                   config.to, config.panels, config.read, config.diagonal,
-                                   config.pivoting),
-                            ">"));
+  return solver_kernel(
+      text(task_names.at(int(config.task)), "_slabs"), "slab_kernel.hpp",
+      text(config.team.threads, ", ", blocks), "SlabParams",
+      text("solve_slabs<", element(type), ", SlabConfig",
+           fields(config.task, config.team, config.alone, config.batch_axes, config.from, config.to,
+                  config.panels, config.read, config.diagonal, config.pivoting),
+           ">"));
 }
 
 runtime::KernelSource panel_source(DataType type, const solve::PanelConfig& config) {

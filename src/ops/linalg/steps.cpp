@@ -99,6 +99,7 @@ Access access_to(const MaybeStack& stack) {
           stack->view.conjugated};
 }
 
+/// Sizes are run-time arguments, but a kernel may know that its panels are whole, or come in fours.
 solve::TeamShape with_grain(solve::TeamShape team, const Stack& a, solve::Task task) {
   if (!factors(task)) return team;
   team.grain = a.diagonal() % team.panel == 0 ? team.panel : a.diagonal() % 4 == 0 ? 4 : 1;
@@ -142,7 +143,8 @@ void SolverSteps::slabs(const TileWork& work, const SlabDesign& design) {
   const Stack to = work.x.value_or(work.factors.value_or(from));
   const Stack panels = solves ? work.a : to;
   MaybeStack triangles;
-  if (reflects(work.task) && takes_tickets) triangles = scratch(to, to.columns(), design.team.panel);
+  if (reflects(work.task) && takes_tickets)
+    triangles = scratch(to, to.columns(), design.team.panel);
   const Batching batching(builder,
                           {to, from, panels, triangles, work.reports.line, work.reports.info});
   solve::SlabParams params{};
@@ -181,10 +183,7 @@ bool SolverSteps::at_once(const TileWork& work) {
   const Route& route = router.best(work);
   if (route.way == Route::tiles) tiles(work, route.designs[0]);
   if (route.way == Route::slabs) slabs(work, route.slab);
-  if (route.way == Route::flow) {
-    const Stack out = work.factors.value_or(work.a);
-    flow(work.a, out, work.reports);
-  }
+  if (route.way == Route::flow) flow(work.a, work.factors.value_or(work.a), work.reports);
   return route.way != Route::blocks;
 }
 

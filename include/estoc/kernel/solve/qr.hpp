@@ -240,8 +240,8 @@ ESTOC_DEVICE void reflect(StripPart<Team, Shape>& part, const SharedMatrix<T>& a
 }
 
 /// As `reflect<true>`, for the columns of `c` from `begin` on. `triangle` is the panel's own, and
-/// `room` takes a panel's rows for each warp. Neither they nor `c` are touched until `before` has run, and
-/// `triangle` is free when `meanwhile` runs.
+/// `room` takes a panel's rows for each warp. Neither they nor `c` are touched until `before` has
+/// run, and `triangle` is free when `meanwhile` runs.
 template <class Team, class T>
 ESTOC_DEVICE void reflect_by_sweep(const auto& a, int first, const SharedMatrix<T>& triangle,
                                    T* room, const SharedMatrix<T>& c, int begin, const auto& before,
@@ -252,31 +252,33 @@ ESTOC_DEVICE void reflect_by_sweep(const auto& a, int first, const SharedMatrix<
   const auto complete = [&](auto& v, int row, int column) {
     complete_reflectors(v, row, first + column);
   };
-    typename Sweep<Team>::Projector projector(a, first, first, c.rows);
-    before();
-    projector.for_top(complete);
-    projector.project(c, begin, products);
-    Sweep<Team> sweep(a, first, first, c.rows);
-    Team::sync();
-    StripPart<Team, Strip{32}>::for_each(products, 0, [&](auto& part) {
-      part.read_top(0);
-      _Pragma("unroll 3") for (int warp = 1; warp < Team::warps; ++warp) {
-        ESTOC_UNROLL
-        for (int k = 0; k < panel; ++k) part.top[k][0] += part.run(warp * panel + k)[0];
-      }
-      part.template substitute<false, Diagonal::inverted>(
-          panel, [&](int k) { return triangle.template line<panel>(k, 0); });
-      part.write_top(0);
-    }, first / panel);
-    Team::sync();
-    meanwhile();
-    sweep.for_top(complete);
-    sweep.subtract(Adjoint<T>{products}, 0, c.from(0, begin), 0);
+  typename Sweep<Team>::Projector projector(a, first, first, c.rows);
+  before();
+  projector.for_top(complete);
+  projector.project(c, begin, products);
+  Sweep<Team> sweep(a, first, first, c.rows);
+  Team::sync();
+  const auto weigh = [&](auto& part) {
+    part.read_top(0);
+    _Pragma("unroll 3") for (int warp = 1; warp < Team::warps; ++warp) {
+      ESTOC_UNROLL
+      for (int k = 0; k < panel; ++k) part.top[k][0] += part.run(warp * panel + k)[0];
+    }
+    part.template substitute<false, Diagonal::inverted>(
+        panel, [&](int k) { return triangle.template line<panel>(k, 0); });
+    part.write_top(0);
+  };
+  StripPart<Team, Strip{32}>::for_each(products, 0, weigh, first / panel);
+  Team::sync();
+  meanwhile();
+  sweep.for_top(complete);
+  sweep.subtract(Adjoint<T>{products}, 0, c.from(0, begin), 0);
 }
 
 /// Overwrites `a` as LAPACK's `geqrf` does. `triangles` is a matrix of zeros, one panel wide, with
-/// a row for each reflector, and it is needed only with `Triangles` or several panels. The team's
-/// first warp gets the first column with a zero on the diagonal, from 1, or else 0.
+/// a row for each reflector, and it is needed only with `Triangles` or several panels. Only a sweep
+/// needs `room`. The team's first warp gets the first column with a zero on the diagonal, from 1,
+/// or else 0.
 template <bool Triangles = true, class Team, class T>
 ESTOC_DEVICE int geqrf(Team& team, const SharedMatrix<T>& a, T* tau,
                        const SharedMatrix<T>& triangles, T* room = nullptr) {
@@ -298,7 +300,8 @@ ESTOC_DEVICE int geqrf(Team& team, const SharedMatrix<T>& a, T* tau,
     using Own = typename Rows::Owner;
     if (first + panel >= a.columns) return;
     if constexpr (Own::shape.sweep > 0) {
-      reflect_by_sweep<Own>(a, first, triangles.from(first, 0), room, a, first + panel, [] {}, [] {});
+      reflect_by_sweep<Own>(
+          a, first, triangles.from(first, 0), room, a, first + panel, [] {}, [] {});
     } else {
       StripPart<Own, Own::shape.strip>::for_each(
           a, first + panel, [&](auto& part) { reflect<true>(part, a, triangles, first); });

@@ -20,7 +20,7 @@ struct GlobalLines {
 
   ESTOC_DEVICE GlobalLines from(int row, int column) const {
     auto own = matrix.from(row, column);
-    isa::pin(own.data);
+    isa::pin(own.data);  // Or each row's address would be worked out from the batch's.
     __builtin_assume(__isGlobal(own.data));
     return {own, columns - column};
   }
@@ -91,8 +91,9 @@ class SlabJob {
     }
     store(first_, slab_.rows);
     if (task != Task::cholesky && Own::rank() < own.columns) {
-      const int offset = task == Task::lu ? params_.findings.first + first_ : 0;
-      global_line()(0, first_ + Own::rank()) = line[Own::rank()] + (task == Task::lu ? offset : 0);
+      LineElement found = line[Own::rank()];
+      if constexpr (task == Task::lu) found += params_.findings.first + first_;
+      global_line()(0, first_ + Own::rank()) = found;
     }
     if (Own::rank() == 0) index_.report(params_.findings, failed, first_);
     Own::sync();
@@ -209,6 +210,7 @@ class SlabJob {
     return rows;
   }
 
+  /// Starts to load what a sweep needs in shared memory.
   ESTOC_DEVICE void start_triangle(int first) const {
     Matrix triangle = Own::matrix(triangles_.data, panel, panel);
     if constexpr (task == Task::cholesky) {
@@ -291,7 +293,7 @@ class SlabJob {
 };
 
 /// A factorisation's slabs are handed out by ticket, the first of every matrix first. Each waits
-/// only for earlier tickets, so the blocks need not all be resident.
+/// only for earlier tickets, so the blocks need not all be resident. A solve's slabs wait for none.
 template <class T, SlabConfig Config>
 ESTOC_DEVICE void solve_slabs(const SlabParams& params) {
   isa::wait_for_previous_kernel();

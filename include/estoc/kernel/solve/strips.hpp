@@ -29,8 +29,7 @@ struct StripPart {
     constexpr int width = Shape.lanes * Shape.run;
     const int warp = int((Team::uniform_warp() + turn) % Team::warps);
     ESTOC_NO_UNROLL
-    for (int first = begin + warp * width; first < matrix.columns;
-         first += Team::warps * width) {
+    for (int first = begin + warp * width; first < matrix.columns; first += Team::warps * width) {
       const int column = first + Team::lane() % Shape.lanes * Shape.run;
       const bool inside = column < matrix.columns;
       StripPart part{matrix, first, inside ? column : first, inside, {}};

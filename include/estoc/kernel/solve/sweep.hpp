@@ -45,8 +45,8 @@ struct RowShare : Line<T, Count> {
   }
 };
 
-/// The rows from `begin` to `end` of the panel at `first`, in a matrix that has a `line`. It acts on
-/// `Team::shape.sweep` columns of real numbers.
+/// The rows from `begin` to `end` of the panel at `first`, in a matrix that has a `line`. It acts
+/// on `Team::shape.sweep` columns of real numbers.
 template <class Team>
 class Sweep {
   using T = typename Team::Element;
@@ -71,8 +71,9 @@ class Sweep {
     if (Team::uniform_warp() > 0) return;
     ESTOC_UNROLL
     for (int half = 0; half < 2; ++half) {
-      held_[half].for_each(
-          quad(), [&](auto& own, int column) { action(own, begin_ + 8 * half + row_in_tile(), column); });
+      held_[half].for_each(quad(), [&](auto& own, int column) {
+        action(own, begin_ + 8 * half + row_in_tile(), column);
+      });
     }
   }
 
@@ -96,9 +97,7 @@ class Sweep {
     for (int tile = 0; tile < tiles; ++tile) {
       const int row = begin_ + eighth(2 * tile);
       if (row >= end_) break;
-      const auto end = [&](int half) {
-        return half == 0 || has_both_halves(row, end_) ? room : 0;
-      };
+      const auto end = [&](int half) { return half == 0 || has_both_halves(row, end_) ? room : 0; };
       Sums own[] = {Sums::within(mine, eighth(2 * tile), end(0)),
                     Sums::within(mine, eighth(2 * tile + 1), end(1))};
       const auto element = [&](int at) -> T& { return own[at % 4 / 2][at / 4 * 2 + at % 2]; };
@@ -119,8 +118,7 @@ class Sweep {
       for (int at = 0; at < width / 2; ++at)
         element(at) = is_wide ? T(sums[at]) : element(at) + T(sums[at]);
       ESTOC_UNROLL
-      for (int half = 0; half < 2; ++half)
-        own[half].put(mine, eighth(2 * tile + half), end(half));
+      for (int half = 0; half < 2; ++half) own[half].put(mine, eighth(2 * tile + half), end(half));
     }
   }
 
@@ -129,7 +127,8 @@ class Sweep {
     using Share = RowShare<T, panel / 8, 8>;
 
    public:
-    ESTOC_DEVICE Projector(const auto& a, int first, int begin, int end) : begin_(first_row(begin)) {
+    ESTOC_DEVICE Projector(const auto& a, int first, int begin, int end)
+        : begin_(first_row(begin)) {
       const auto own = a.from(row(0), first + Share::column(0, group()));
       ESTOC_UNROLL
       for (int at = 0; at < 4 * tiles; ++at)
@@ -193,7 +192,9 @@ class Sweep {
   /// Where each eight of a warp's rows start, from its first.
   ESTOC_DEVICE static int eighth(int at) { return at / 2 * 16 * Team::warps + at % 2 * 8; }
 
-  ESTOC_DEVICE static bool has_both_halves(int row, int end) { return panel >= 16 || row + 8 < end; }
+  ESTOC_DEVICE static bool has_both_halves(int row, int end) {
+    return panel >= 16 || row + 8 < end;
+  }
 
   /// Rows that are four apart meet in no bank.
   ESTOC_DEVICE static int row_in_tile() { return group() % 2 * 4 + group() / 2; }
@@ -204,16 +205,17 @@ class Sweep {
 };
 
 /// One block of a triangular solve, in the columns of `b` from `begin` on. `triangle` is the
-/// panel's, which acts on the rows at `first`, and `sweep` holds the rest of the panel.
+/// panel's, which acts on the rows at `first`, and `sweep` holds the rest of the panel. The
+/// triangle is free when `meanwhile` runs.
 template <bool Upper, Diagonal Kind, class Team, class T>
 ESTOC_DEVICE void eliminate(const Sweep<Team>& sweep, const SharedMatrix<T>& triangle,
-                            const SharedMatrix<T>& b, int first, int begin,
-                            const auto& meanwhile) {
-  StripPart<Team, Strip{32}>::for_each(b, begin, [&](auto& part) {
+                            const SharedMatrix<T>& b, int first, int begin, const auto& meanwhile) {
+  const auto solve = [&](auto& part) {
     part.read_top(first);
     // A lane prepares each divider, as doubles would queue behind other warps' products.
     const int own = Team::lane() % Team::panel;
-    const auto words = Words<Divider<T>>::of(Divider<T>(first + own < b.rows ? triangle(own, own) : 1));
+    const auto words =
+        Words<Divider<T>>::of(Divider<T>(first + own < b.rows ? triangle(own, own) : 1));
     part.template substitute_with<Upper, Kind>(
         [&](int k) { return triangle.template line<Team::panel>(k, 0); },
         [&](int k, T /*diagonal*/) {
@@ -222,7 +224,8 @@ ESTOC_DEVICE void eliminate(const Sweep<Team>& sweep, const SharedMatrix<T>& tri
           return passed.value();
         });
     part.write_top(first);
-  }, first / Team::panel);
+  };
+  StripPart<Team, Strip{32}>::for_each(b, begin, solve, first / Team::panel);
   Team::sync();
   meanwhile();
   sweep.subtract(Adjoint<T>{b}, first, b, begin);
