@@ -65,7 +65,7 @@ TEST(Solvers, FactorInSlabs) {
 }
 
 TEST(Solvers, FactorFewRowsOfSlabsInOneBlock) {
-  constexpr linalg::Options options{.tuning = {.max_shared_bytes = 16000}};
+  const linalg::Options options{.tuning = {.max_shared_bytes = 16000}};
   EXPECT_TRUE(solves_in_slabs({lu_factor, f64, 61, 61, 0, 2, options}));
   EXPECT_TRUE(solves_in_slabs({geqrf, f64, 64, 43, 0, 2, options}));
 }

@@ -14,9 +14,8 @@ using solve::Task;
 /// Up to this size, a matrix that fits in shared memory takes one launch and no workspace.
 constexpr int64_t small = solve::SlabConfig::most_alone;
 
-/// The tiles' model is on the safe side, and blocks' copies are not priced, so a rival must be so
-/// much faster.
-constexpr double doubt = 1.1;
+/// Blocks must be so much faster, as their first copy is not priced.
+constexpr double doubt = 1.15;
 
 /// A matrix's factors or triangles are not formed again for each of many slabs that outnumber the
 /// GPU's multiprocessors.
@@ -83,8 +82,7 @@ Route Router::in_one_kernel(const TileWork& work) const {
     route.microseconds = route.designs[0].microseconds;
   }
   if (limits_.operation != nullptr || !has_fast_doubles(limits_.architecture)) return route;
-  if (const SlabDesign slab = slab_design(work, limits_);
-      slab.microseconds * doubt < route.microseconds) {
+  if (const SlabDesign slab = slab_design(work, limits_); slab.microseconds < route.microseconds) {
     route = {Route::slabs, "Each slab of its columns takes a block.", {}, slab, slab.microseconds};
   }
   if (const double flow =

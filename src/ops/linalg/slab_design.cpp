@@ -18,7 +18,7 @@ constexpr struct {
   double start = 1500;          ///< The cycles that a slab takes to start.
   double latency = 350;         ///< Those that a panel from global memory holds a sweep up,
   double line = 0.026;          ///< and those for each of its bytes.
-  double handover = 2800;       ///< Those from a slab's last column to the next slab's last sweep.
+  double handover = 2200;       ///< Those from a slab's last column to the next slab's last sweep.
   double row = 51;              ///< What each row of a thread adds to a column's search or sums.
   double instructions = 21000;  ///< A panel of this length takes twice as long to fetch and run.
   double run = 58;              ///< The bytes of memory that each of a slab's short rows wastes.
@@ -28,7 +28,7 @@ constexpr struct {
   double issue = 0.52;
   double memory = 0.71;
   double tensor = 1.1;
-  double overlap = 1.5;  ///< The higher, the better the limits hide one another.
+  double overlap = 1.6;  ///< The higher, the better the limits hide one another.
 } rates;
 
 class SlabModel {
@@ -67,8 +67,8 @@ class SlabModel {
     const int held = team.rows * team.panel * bytes_ / 4;
     const int sweeping = held + team.sweep * team.panel / 16 + team.sweep + 32;
     if (!factors(task_)) return std::max(sweeping, held + 64);
-    const int addresses =
-        (task_ == Task::cholesky && bytes_ > 4 ? 16 : 0) + (team.rows > 2 ? 16 : 0);
+    const int addresses = (reflects(task_) || (task_ == Task::cholesky && bytes_ > 4) ? 16 : 0) +
+                          (team.rows > 2 ? 16 : 0);
     return std::max(sweeping + addresses,
                     TeamOperation::panel_registers(team, type_, reflects(task_)) + 6 * team.rows);
   }
@@ -189,6 +189,8 @@ SlabDesign slab_design(const TileWork& work, const SolverLimits& limits) {
       // Only QR's columns cost enough more in a wide panel to repay twice the sweeps.
       if (panel < 16 && !reflects(work.task)) continue;
       const SlabDesign one = model.of({threads, rows, panel, {width > panel ? 32 : 0}, width});
+      // Blocks that share a multiprocessor would evict one another's long code.
+      if (reflects(work.task) && panel > 8 && one.blocks > 1) continue;
       if (one.microseconds < best.microseconds) best = one;
     }
   }

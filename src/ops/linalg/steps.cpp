@@ -101,7 +101,8 @@ Access access_to(const MaybeStack& stack) {
 
 /// Sizes are run-time arguments, but a kernel may know that its panels are whole, or come in fours.
 solve::TeamShape with_grain(solve::TeamShape team, const Stack& a, solve::Task task) {
-  if (!factors(task)) return team;
+  // Without its branches, Cholesky's panel leaves strips too few registers.
+  if (!factors(task) || (task == solve::Task::cholesky && team.sweep == 0)) return team;
   team.grain = a.diagonal() % team.panel == 0 ? team.panel : a.diagonal() % 4 == 0 ? 4 : 1;
   return team;
 }
