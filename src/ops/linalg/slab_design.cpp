@@ -67,7 +67,7 @@ class SlabModel {
     const int held = team.rows * team.panel * bytes_ / 4;
     const int sweeping = held + team.sweep * team.panel / 16 + team.sweep + 32;
     if (!factors(task_)) return std::max(sweeping, held + 64);
-    const int addresses = (task_ == Task::lu ? 0 : 16) + (team.rows > 2 ? 16 : 0);
+    const int addresses = task_ != Task::lu || team.rows > 2 ? 16 : 0;
     return std::max(sweeping + addresses,
                     TeamOperation::panel_registers(team, type_, reflects(task_)) + 6 * team.rows);
   }
