@@ -101,8 +101,10 @@ Access access_to(const MaybeStack& stack) {
 
 /// Sizes are run-time arguments, but a kernel may know that its panels are whole, or come in fours.
 solve::TeamShape with_grain(solve::TeamShape team, const Stack& a, solve::Task task) {
-  // Without its branches, Cholesky's panel leaves strips too few registers.
-  if (!factors(task) || (task == solve::Task::cholesky && team.sweep == 0)) return team;
+  // Without their branches, complex panels and those of Cholesky's strips spill registers.
+  if (!factors(task) || is_complex(a.view.type) ||
+      (task == solve::Task::cholesky && team.sweep == 0))
+    return team;
   team.grain = a.diagonal() % team.panel == 0 ? team.panel : a.diagonal() % 4 == 0 ? 4 : 1;
   return team;
 }
