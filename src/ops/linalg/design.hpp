@@ -1,7 +1,9 @@
 // Chooses how threads share the matrices of one launch, by a model of its time.
 #pragma once
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "ops/linalg/matrices.hpp"
 #include "ops/linalg/operations.hpp"
@@ -26,6 +28,11 @@ inline int64_t first_half(int64_t columns) {
   return int64_t(std::bit_floor(uint64_t(columns - 1)));
 }
 
+/// How many reflectors act together. More make better GEMMs, but cost work on their triangle.
+inline int64_t reflectors_at_once(const Stack& a) {
+  return std::clamp<int64_t>(int64_t(std::bit_floor(uint64_t(a.diagonal() / 16))), 128, 1024);
+}
+
 struct TileDesign {
   const TeamOperation* operation;
   solve::TeamShape team;
@@ -40,6 +47,18 @@ struct TileDesign {
 
 /// The best of each operation that can take the work, the fastest first.
 std::vector<TileDesign> tile_designs(const TileWork& work, const SolverLimits& limits);
+
+struct SlabDesign {
+  solve::TeamShape team = {};
+  bool alone = false;
+  int shared_bytes = 0;
+  int blocks = 0;                  ///< As many as a multiprocessor's registers must hold.
+  double microseconds = INFINITY;  ///< If none can take the work.
+};
+
+/// Whether `solve_slabs` does such work, at some size.
+bool suits_slabs(const TileWork& work);
+SlabDesign slab_design(const TileWork& work, const SolverLimits& limits);
 
 struct PanelDesign {
   static constexpr int threads = 256;
@@ -56,7 +75,7 @@ struct PanelDesign {
 /// For the first columns of `a`. Its panel may be narrower than `a` is.
 PanelDesign panel_design(solve::Task task, const Stack& a, const SolverLimits& limits);
 
-/// Whether one launch of `factor_in_flow` beats teams and halves, for Cholesky's first columns.
-bool flow_is_fastest(const Stack& a, const SolverLimits& limits);
+/// Of `factor_in_flow`, for Cholesky's first columns. It is infinite if that cannot take them.
+double flow_microseconds(const Stack& a, const SolverLimits& limits);
 
 }  // namespace estoc::ops

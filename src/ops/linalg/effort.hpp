@@ -35,6 +35,9 @@ struct Prices {
   double product;
 };
 
+/// Code of so many instructions takes twice as long to fetch and run.
+inline constexpr double slow_to_fetch = 6000;
+
 inline double whole(double value, double unit) { return std::ceil(value / unit); }
 
 /// One column of a panel with that many rows.
@@ -46,5 +49,9 @@ enum class StripPass : unsigned char { subtract, eliminate, reflect };
 /// One panel with that many rows, applied to that many columns.
 Effort sweep_effort(StripPass sweep, const Prices& price, const solve::TeamShape& team,
                     const solve::Strip& strip, double rows, double columns);
+
+/// The same on the tensor cores, for the task's own kind of pass and the team's `sweep`.
+Effort patches_effort(solve::Task task, const Prices& price, const solve::TeamShape& team,
+                      double rows);
 
 }  // namespace estoc::ops

@@ -99,6 +99,16 @@ Access access_to(const MaybeStack& stack) {
           stack->view.conjugated};
 }
 
+/// Sizes are run-time arguments, but a kernel may know that its panels are whole, or come in fours.
+solve::TeamShape with_grain(solve::TeamShape team, const Stack& a, solve::Task task) {
+  // Without their branches, complex panels and those of Cholesky's strips spill registers.
+  if (!factors(task) || is_complex(a.view.type) ||
+      (task == solve::Task::cholesky && team.sweep == 0))
+    return team;
+  team.grain = a.diagonal() % team.panel == 0 ? team.panel : a.diagonal() % 4 == 0 ? 4 : 1;
+  return team;
+}
+
 unsigned checked_blocks(const char* call, int64_t blocks) {
   if (blocks >= int64_t{1} << 31)
     refuse(call, "a step needs ", blocks, " blocks; it may have 2^31 - 1, so cut the batch");
@@ -120,10 +130,64 @@ std::span<const float> solver_scalars() {
   return scalars;
 }
 
-bool SolverSteps::tiles(const TileWork& work) {
-  const std::vector<TileDesign> designs = tile_designs(work, limits);
-  if (!designs.empty()) tiles(work, designs[0]);
-  return !designs.empty();
+void SolverSteps::bind_counts(auto& params, int64_t counts) {
+  const Stack all{{builder.reserve(
+      TensorView<float, 2>{nullptr, {1 + counts, 2 * solve::FlowParams::spacing}, {}}, 1)}};
+  copy({}, all);
+  builder.bind(params.tickets, all);
+  builder.bind(params.progress, all.from(1, 0));
+}
+
+void SolverSteps::slabs(const TileWork& work, const SlabDesign& design) {
+  const int64_t before = builder.used;
+  const bool solves = work.task == solve::Task::triangular;
+  const bool takes_tickets = !solves && !design.alone;
+  const Stack from = work.b.value_or(work.a);
+  const Stack to = work.x.value_or(work.factors.value_or(from));
+  const Stack panels = solves ? work.a : to;
+  MaybeStack triangles;
+  if (reflects(work.task) && takes_tickets)
+    triangles = scratch(to, to.columns(), design.team.panel);
+  const Batching batching(builder,
+                          {to, from, panels, triangles, work.reports.line, work.reports.info});
+  solve::SlabParams params{};
+  if (takes_tickets) bind_counts(params, batching.count);
+  batching.set(params.batch);
+  batching.set(params.from, from);
+  batching.set(params.to, to);
+  batching.set(params.panels, panels);
+  batching.set(params.triangles, triangles);
+  batching.set(params.findings, work.reports);
+  params.rows = int(to.rows());
+  params.columns = int(to.columns());
+  const int slabs = ceil_div(params.columns, design.team.sweep);
+  params.slabs = Divisor(slabs);
+  params.matrices = Divisor(batching.count);
+  const solve::SlabConfig config{work.task,
+                                 with_grain(design.team, work.a, work.task),
+                                 design.alone,
+                                 batching.axes(),
+                                 access_to(from),
+                                 access_to(to),
+                                 access_to(panels),
+                                 solves ? work.read : solve::Part::whole,
+                                 solves ? work.diagonal : solve::Diagonal::unit,
+                                 work.pivoting};
+  const int jobs = design.alone ? 1 : slab_jobs(config, slabs);
+  builder.emit(slab_source(to.view.type, config, design.blocks),
+               {.blocks = checked_blocks(limits.call, batching.count * jobs),
+                .threads = unsigned(design.team.threads),
+                .shared_bytes = unsigned(design.shared_bytes)},
+               builder.parameter(params));
+  builder.used = before;
+}
+
+bool SolverSteps::at_once(const TileWork& work) {
+  const Route& route = router.best(work);
+  if (route.way == Route::tiles) tiles(work, route.designs[0]);
+  if (route.way == Route::slabs) slabs(work, route.slab);
+  if (route.way == Route::flow) flow(work.a, work.factors.value_or(work.a), work.reports);
+  return route.way != Route::blocks;
 }
 
 void SolverSteps::tiles(const TileWork& work, const TileDesign& design) {
@@ -157,7 +221,7 @@ void SolverSteps::tiles(const TileWork& work, const TileDesign& design) {
   params.slabs = Divisor(design.slab > 0 ? ceil_div(params.x_columns, design.slab) : 1);
   params.matrices = uint32_t(batching.count);
   const solve::TileConfig config{work.task,
-                                 design.team,
+                                 with_grain(design.team, work.a, work.task),
                                  design.strip,
                                  design.teams,
                                  batching.axes(),
@@ -205,7 +269,7 @@ void SolverSteps::panel(solve::Task task, const Stack& a, const Reports& reports
   params.matrices = uint32_t(batching.count);
   const bool is_staged = design.staged_bytes > 0;
   const solve::PanelConfig config{.task = task,
-                                  .team = design.team,
+                                  .team = with_grain(design.team, a, task),
                                   .batch_axes = batching.axes(),
                                   .vectors = is_staged || has_vectors(a),
                                   .staged = {is_staged ? access_to(a).order : Order::absent},
@@ -230,16 +294,12 @@ void SolverSteps::flow(const Stack& a, const Stack& out, const Reports& reports)
   const int64_t down = ceil_div<int64_t>(a.rows(), FlowParams::side);
   const int64_t across = ceil_div<int64_t>(a.columns(), FlowParams::side);
   const int64_t before = builder.used;
-  const Stack counts{{builder.reserve(
-      TensorView<float, 2>{nullptr, {1 + batching.count * down, 2 * FlowParams::spacing}, {}}, 1)}};
-  copy({}, counts);
   FlowParams params{};
+  bind_counts(params, batching.count * down);
   batching.set(params.batch);
   batching.set(params.a, a);
   batching.set(params.factors, out);
   batching.set(params.findings, reports);
-  builder.bind(params.tickets, counts);
-  builder.bind(params.progress, counts.from(1, 0));
   params.rows = int(a.rows());
   params.columns = int(a.columns());
   params.tiles_down = int(down);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/solve/rows.hpp"
-#include "estoc/kernel/solve/strips.hpp"
+#include "estoc/kernel/solve/sweep.hpp"
 
 namespace estoc::solve {
 
@@ -26,7 +26,7 @@ ESTOC_DEVICE int cholesky_panel(const Team& team, HeldRows<Team>& rows, int coun
   uint32_t failures = 0;  // A bit for each column, which takes no branch.
   ESTOC_UNROLL
   for (int k = 0; k < panel; ++k) {
-    if (k >= count) break;
+    if (k % Team::shape.grain == 0 && k >= count) break;
     const auto column =
         pass(team.note(k, 0).values, [&](int place) { return rows.held[place][k]; });
     const Real<T> diagonal = real_part(column[k]);
@@ -60,7 +60,7 @@ ESTOC_DEVICE int cholesky(Team& team, const SharedMatrix<T>& a) {
   const auto factor = [&](auto& rows, int first) {
     const int failed = cholesky_panel(team, rows, a.columns - first);
     if (info == 0 && failed != 0) info = first + failed;
-    if constexpr (Team::shape.strip.lanes == 0) return;
+    if constexpr (Team::shape.strip.lanes == 0 || Team::shape.sweep > 0) return;
     // The mirror image lets the update read both of its factors along rows.
     rows.read([&](const auto& row) {
       if (row.position < panel || first + row.position >= a.columns) return;
@@ -69,11 +69,17 @@ ESTOC_DEVICE int cholesky(Team& team, const SharedMatrix<T>& a) {
     });
   };
   for_each_panel(team, a, factor, [&]<class Rows>(const Rows&, int first) {
-    StripPart<typename Rows::Owner, Team::shape.strip>::for_each(a, first + panel, [&](auto& part) {
-      part.read_top(first);
-      part.subtract(part.first_column, a.rows,
-                    [&](int row) { return a.template line<panel>(row, first); });
-    });
+    using Own = typename Rows::Owner;
+    if (first + panel >= a.columns) return;
+    if constexpr (Own::shape.sweep > 0) {
+      Sweep<Own>(a, first, first + panel, a.rows).subtract(a, first, a, first + panel);
+    } else {
+      StripPart<Own, Own::shape.strip>::for_each(a, first + panel, [&](auto& part) {
+        part.read_top(first);
+        part.subtract(part.first_column, a.rows,
+                      [&](int row) { return a.template line<panel>(row, first); });
+      });
+    }
     team.sync();
   });
   return info;

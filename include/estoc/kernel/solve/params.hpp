@@ -192,6 +192,68 @@ struct FlowParams {
   Divisor matrices;
 };
 
+struct SlabConfig {
+  /// Up to so many rows, one block factors all of a matrix's slabs, and needs no workspace.
+  static constexpr int most_alone = 64;
+
+  Task task;       ///< `cholesky`, `lu`, `geqrf` or `triangular`.
+  TeamShape team;  ///< A slab is as wide as its sweep.
+  bool alone;
+  int batch_axes = 1;
+  Access from = {};
+  Access to = {};
+  Access panels = {};
+  Part read = Part::whole;  ///< Of a triangle.
+  Diagonal diagonal = Diagonal::unit;
+  bool pivoting = true;
+};
+
+/// Bytes from the start of a block's shared memory, where its board is.
+struct SlabMemory {
+  int progress;
+  int line;
+  int triangles;
+  int products;
+  int slab;
+};
+
+ESTOC_HOST_DEVICE constexpr SlabMemory slab_memory(const SlabConfig& config, int bytes) {
+  const TeamShape& team = config.team;
+  const int reflectors = config.alone ? SlabConfig::most_alone : team.sweep;
+  const int triangle_rows = config.task == Task::cholesky ? 2 * team.sweep
+                            : reflects(config.task)       ? reflectors
+                                                          : team.panel;
+  const int product_rows = reflects(config.task) ? team.warps() * team.panel : 0;
+  SlabMemory at{};
+  at.progress = team.notes() * note_bytes(team.panel, bytes);
+  at.line = at.progress + 16;
+  at.triangles = at.line + team.sweep * bytes;
+  at.products = at.triangles + triangle_rows * pitch_for(team.panel, bytes) * bytes;
+  at.slab = at.products + product_rows * pitch_for(team.sweep, bytes) * bytes;
+  return at;
+}
+
+/// Of one matrix. LU comes back to each slab but the last, to exchange its rows.
+ESTOC_HOST_DEVICE constexpr int slab_jobs(const SlabConfig& config, int slabs) {
+  return config.task == Task::lu && config.pivoting ? 2 * slabs - 1 : slabs;
+}
+
+/// `to` becomes the factors of `from`, which is not wide, or the solution for it.
+struct SlabParams {
+  Batch batch;
+  Matrices from;
+  Matrices to;
+  Matrices panels;     ///< The triangle of a solve, or else `to`.
+  Matrices triangles;  ///< For QR: a row for each reflector, one panel wide.
+  Findings findings;
+  uint32_t* tickets;   ///< As in `FlowParams`.
+  uint64_t* progress;  ///< For each matrix, how many columns are factored.
+  int rows;
+  int columns;
+  Divisor slabs;
+  Divisor matrices;
+};
+
 /// Exchanges rows as pivots `first` to `end` say, in all columns but those from `skipped` to
 /// `resumed`.
 struct SwapParams {

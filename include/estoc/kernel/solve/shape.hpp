@@ -29,6 +29,8 @@ struct TeamShape {
   int rows;          ///< In one thread. The team can factor a matrix of `threads * rows` rows.
   int panel;         ///< Its columns: 4, 8, 16 or 32.
   Strip strip = {};  ///< For the columns after the panel. With no lanes, there may be none.
+  int sweep = 0;     ///< If 16 or 32, there are at most so many, which tensor cores take instead.
+  int grain = 1;     ///< It divides the count of columns to factor, which is checked only so often.
 
   ESTOC_HOST_DEVICE constexpr int lanes() const { return lesser(threads, 32); }
   ESTOC_HOST_DEVICE constexpr int warps() const { return ceil_div(threads, 32); }

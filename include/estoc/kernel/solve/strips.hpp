@@ -22,12 +22,14 @@ struct StripPart {
   bool inside;  ///< If not, it shadows the strip's first columns, and writes nothing.
   Run top[Team::panel];
 
-  /// Calls `action` with this thread's part of each of its warp's strips, from `begin` on.
-  ESTOC_DEVICE static void for_each(const SharedMatrix<T>& matrix, int begin, const auto& action) {
+  /// Calls `action` with this thread's part of each of its warp's strips, from `begin` on. With
+  /// each `turn`, another warp has the first.
+  ESTOC_DEVICE static void for_each(const SharedMatrix<T>& matrix, int begin, const auto& action,
+                                    uint32_t turn = 0) {
     constexpr int width = Shape.lanes * Shape.run;
+    const int warp = int((Team::uniform_warp() + turn) % Team::warps);
     ESTOC_NO_UNROLL
-    for (int first = begin + Team::uniform_warp() * width; first < matrix.columns;
-         first += Team::warps * width) {
+    for (int first = begin + warp * width; first < matrix.columns; first += Team::warps * width) {
       const int column = first + Team::lane() % Shape.lanes * Shape.run;
       const bool inside = column < matrix.columns;
       StripPart part{matrix, first, inside ? column : first, inside, {}};
@@ -55,11 +57,19 @@ struct StripPart {
   /// a stored diagonal stands for ones.
   template <bool Upper, Diagonal Kind>
   ESTOC_DEVICE void substitute(int count, const auto& row_of) {
+    substitute_with<Upper, Kind>(
+        row_of, [&](int k, T diagonal) { return Divider<T>(k < count ? diagonal : T(1)); });
+  }
+
+  /// The same, with `divider_of(k, diagonal)` for a stored diagonal.
+  template <bool Upper, Diagonal Kind>
+  ESTOC_DEVICE void substitute_with(const auto& row_of, const auto& divider_of) {
     ESTOC_UNROLL
     for (int step = 0; step < Team::panel; ++step) {
       const int k = Upper ? Team::panel - 1 - step : step;
       const Panel row = row_of(k);
-      const Divider<T> divide(k < count ? row[k] : T(1));
+      Divider<T> divide{};
+      if constexpr (Kind == Diagonal::stored) divide = divider_of(k, row[k]);
       ESTOC_UNROLL
       for (int index = 0; index < Shape.run; ++index) {
         T& x = top[k][index];
