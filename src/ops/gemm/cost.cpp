@@ -35,8 +35,7 @@ constexpr struct {
   double many_warps = 0.8;  ///< With three or four, decoding is better hidden.
   double team_sums = 0.5;   ///< What each pair of teams adds to a cluster's exchange.
   double promoting = 1.06;
-  double lagging_warp =
-      1.35;  ///< These two steps wait for a stage while their last run multiplies.
+  double lagging_warp = 1.35;  ///< These two wait for a stage while their last run multiplies.
   double lagging_halves = 0.92;
   double promotion = 0.12;     ///< In each step, that one other consumer does not hide.
   double overlap = 1.5;        ///< Of decoding and multiplying.
