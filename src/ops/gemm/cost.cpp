@@ -101,7 +101,6 @@ class Estimate {
     const bool late = 2 * grid_.clusters > slots_ * config_.blocks_per_sm;
     const double starting = rates_.start(needs_.tile_warps) +
                             (multicasts() ? rates_.cluster_start(blocks_) : 0) +
-                            (is_fitted(config_) ? rates_.fitted_start : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
     const double looping =
@@ -112,7 +111,8 @@ class Estimate {
     return unevenness() * soft_max(rates_.chip_overlap, {busiest + rates_.l2_delay * l2,
                                                          dram() + (late ? rates_.late_dram : 0),
                                                          hottest_line(a_) + hottest_line(b_)}) +
-           rates_.l2 * l2 + exchange() + padding() + rewriting() + other_launches();
+           rates_.l2 * l2 + exchange() + padding() + rewriting() + other_launches() +
+           (is_fitted(config_) ? rates_.fitting(looping) : 0);
   }
 
  private:

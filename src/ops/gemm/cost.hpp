@@ -65,7 +65,7 @@ struct GemmRates {
   double last_columns = 44;      ///< More, if they are transposed on their way.
   double cut_chunk = 0.331;      ///< Threads store what a fitted tile has of its last 128 bytes.
   Linear reading_c{1.05, 5.43};  ///< By bytes.
-  Linear cluster_sum{0.39, 320};
+  Linear cluster_sum{0.415, 338};
   double cluster_wave = 3.96;
   Linear stream_sum{0.432, 92.9};
 
@@ -89,7 +89,8 @@ struct GemmRates {
   Linear start{0.516, 0.034};           ///< By warps.
   double first_step = 4.62;             ///< By bytes.
   Linear cluster_start{0.101, 0.0343};  ///< By blocks.
-  double fitted_start = 0.88;
+  Linear fitting{0.754,
+                 0.0103};     ///< What a fitted tile's kernel takes more, by the time of its steps.
   double late_start = 0.327;  ///< With no room beside a kernel, the next cannot start early,
   double late_dram = 1.01;    ///< nor prefetch.
   Linear combining{1.19, 0.691};

@@ -26,7 +26,7 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 256}}, fused);
   add({.tile = {128, 192}}, fused);
   add({.tile = {128, 224}}, fused);
-  add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, fused);
+  add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, aligned);
   add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3}, aligned);
   add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream});
   // Multicast of both operands, for lines that TMA is slow to fetch.
