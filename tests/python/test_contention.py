@@ -94,8 +94,8 @@ def test_16_threads_beside_a_neighbour_that_comes_and_goes(neighbour):
 @needs_gpu
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_call_beside_a_neighbour_that_holds_most_multiprocessors(name, neighbour):
-    """Stream K and Cholesky must end beside it. Clusters and cooperative launches may wait."""
-    must_end = name in (*STREAM_K, "large_cholesky")
+    """Stream K and tickets must end beside it. Clusters and cooperative launches may wait."""
+    must_end = name in (*STREAM_K, "large_cholesky", "lu_in_slabs")
     worker = Worker([name], seed=0)
 
     def queue():

@@ -161,6 +161,12 @@ def large_cholesky(make):
 
 
 @workload
+def lu_in_slabs(make):
+    count, size = make.size((2, 80), (150, 300))
+    return partial(linalg.lu_factor_ex, make.normal(count, size, size, dtype=torch.float32))
+
+
+@workload
 def lu_of_tall_panels(make):
     a = make.normal(*make.size((2100, 5), (30000, 40)), dtype=torch.float64)
     return partial(linalg.lu_factor_ex, a)
