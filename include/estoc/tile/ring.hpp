@@ -48,13 +48,14 @@ template <class Sizes, int Writers = 1, bool Fences = (Writers > 1), int Teams =
 class SizedRing {
  public:
   static_assert(Sizes::most_stages % Teams == 0);
+  static constexpr int stages = Sizes::most_stages;
   static constexpr int teams = Teams;
   static constexpr int barrier_bytes = 16 * Sizes::most_stages;
 
   ESTOC_DEVICE SizedRing(uint32_t stages, uint32_t barriers, Sizes sizes = {})
       : stages_(stages), barriers_(barriers), sizes_(sizes) {}
 
-  ESTOC_DEVICE uint32_t stages() const { return sizes_.stages; }
+  ESTOC_DEVICE uint32_t used_stages() const { return sizes_.stages; }
   ESTOC_DEVICE uint32_t blocks() const { return sizes_.blocks; }
 
   /// `arrivals` follow the writers' copies into each stage. Stages that are not in use get their
@@ -87,7 +88,7 @@ class SizedRing {
     }
     if (blocks() > 1) {
       ESTOC_NO_UNROLL
-      for (uint32_t count = 0; count < stages(); ++count, advance()) {
+      for (uint32_t count = 0; count < used_stages(); ++count, advance()) {
         isa::barrier_wait(empty(index_), phase_ ^ 1);
       }
     }
@@ -135,8 +136,8 @@ class SizedRing {
   /// Passes over stages that other warps read, or fill.
   ESTOC_DEVICE void skip(uint32_t count) {
     index_ += count;
-    phase_ ^= index_ / stages() % 2;
-    index_ %= stages();
+    phase_ ^= index_ / used_stages() % 2;
+    index_ %= used_stages();
   }
 
  private:
@@ -148,13 +149,13 @@ class SizedRing {
   template <int Age>
   ESTOC_DEVICE uint32_t taken() const {
     constexpr uint32_t back = (Age + 1) * Teams;
-    return index_ >= back ? index_ - back : index_ + stages() - back;
+    return index_ >= back ? index_ - back : index_ + used_stages() - back;
   }
 
   template <int Stride = 1>
   ESTOC_DEVICE void advance() {
     index_ += Stride;
-    if (index_ / Stride == stages() / Stride) {
+    if (index_ / Stride == used_stages() / Stride) {
       index_ %= Stride;
       phase_ ^= 1;
     }

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/gemm/step_cost.hpp"
+
 namespace estoc::ops {
 namespace {
 
@@ -25,38 +27,15 @@ constexpr struct {
   double aimed = 0.6;        ///< The same, where a warp has looked up its rows beforehand.
   double group_columns = 5;  ///< The same for a group's rows, if the operands are swapped.
   double uneven = 1.06;  ///< Blocks that take tiles in turn wait for those that met no short one.
-  double narrow_tile = 1.05;  ///< With 64 rows, a tile takes more from shared memory.
 } fused_rates;
 
-/// What narrow formats add.
+/// What narrow formats change, apart from their products.
 constexpr struct {
-  double decoding = 14;     ///< For a million packed weights, with two warps on each scheduler.
-  double lone_warp = 1.6;   ///< With one, nothing covers its latencies or its promotions.
-  double many_warps = 0.8;  ///< With three or four, decoding is better hidden.
-  double team_sums = 0.5;   ///< What each pair of teams adds to a cluster's exchange.
-  double promoting = 1.06;
-  double lagging_warp = 1.35;  ///< These two wait for a stage while their last run multiplies.
-  double lagging_halves = 0.92;
-  double promotion = 0.12;     ///< In each step, that one other consumer does not hide.
-  double overlap = 1.5;        ///< Of decoding and multiplying.
-  double light = 1.2;          ///< Two blocks that decode may land on one multiprocessor.
-  double each_column = 1.45;   ///< Where each of B's lines has its own scale.
-  double sparse = 13;          ///< For reading a million sparse weights into registers.
-  double sparse_slabs = 1.14;  ///< Of two slabs, the second is read after the first multiplies.
-  double stream_steps = 1.04;  ///< Longer steps hide more of what misses L2.
-  double shortest = 32;        ///< A product from registers takes as long as one of this width.
+  double team_sums = 0.5;        ///< What each pair of teams adds to a cluster's exchange.
+  double stream_steps = 1.04;    ///< Longer steps hide more of what misses L2.
+  double sliced_exchange = 0.6;  ///< With `decodes_slices`, these two are shares of the usual.
+  double sliced_l2 = 0.07;
 } narrow_rates;
-
-/// Where weights are decoded slice by slice, for a tile of more than 64 columns.
-constexpr struct {
-  double products = 1.07;
-  double decoding = 9.7;  ///< For a million weights. It adds to the products.
-  double step = 0.04;
-  double idle = 0.22;     ///< The share of an idle multiprocessor that the others' clock gains.
-  double starved = 1.4;   ///< With multicast, three stages are too few.
-  double exchange = 0.6;  ///< These two are shares of what other operands take.
-  double l2 = 0.07;
-} slice_rates;
 
 /// What a convolution's windows add.
 constexpr struct {
@@ -106,8 +85,8 @@ class Estimate {
     const double looping =
         steps() * with_windows(step() + queueing(a_, true) + queueing(b_, false));
     const double busiest = starting + looping + finishing() + evaluating(looping / depth_);
-    const double l2 =
-        (decodes_slices() ? slice_rates.l2 : 1) * (l2_bytes(a_, true) + l2_bytes(b_, false));
+    const double l2 = (decodes_slices(config_) ? narrow_rates.sliced_l2 : 1) *
+                      (l2_bytes(a_, true) + l2_bytes(b_, false));
     return unevenness() * soft_max(rates_.chip_overlap, {busiest + rates_.l2_delay * l2,
                                                          dram() + (late ? rates_.late_dram : 0),
                                                          hottest_line(a_) + hottest_line(b_)}) +
@@ -119,9 +98,8 @@ class Estimate {
   [[nodiscard]] bool multicasts() const { return config_.cluster.m * config_.cluster.n > 1; }
   [[nodiscard]] bool pads() const { return !traits_.inputs[0].direct || !traits_.inputs[1].direct; }
   [[nodiscard]] bool streams() const { return grid_.streamed_tiles > 0; }
-  [[nodiscard]] bool decodes_slices() const { return decodes_a(config_) && config_.tile.n > 64; }
   [[nodiscard]] double exchange_share() const {
-    return decodes_slices() ? slice_rates.exchange : 1;
+    return decodes_slices(config_) ? narrow_rates.sliced_exchange : 1;
   }
 
   [[nodiscard]] Loads loads(bool is_a) const {
@@ -187,49 +165,6 @@ class Estimate {
     return steps * (1 + rates_.crowding * std::pow(double(grid_.clusters) / double(slots_), 3));
   }
 
-  /// What a step takes of the tensor cores, and of the warps that feed them.
-  [[nodiscard]] double multiplying() const {
-    const double width = config_.promotion > 0 ? needs_.promoted_columns : config_.tile.n;
-    // A narrow wgmma waits for shared memory: it reads 64 rows of A whatever its width.
-    double time = rates_.products * area_ * config_.tile.k * bytes_of(config_.a.type) / 2 *
-                  std::max(1.0, has_packed_a(config_) ? narrow_rates.shortest / width
-                                                      : rates_.narrow_wgmma * (64 + width) / width);
-    // Three parts make six products, and two make three.
-    time *= (config_.parts + 1) / 2.0 * (is_complex(config_.d.type) ? 2 : 1);
-    if (traits_.fused && config_.tile.m == 64 && config_.tile.n == 256)
-      time *= fused_rates.narrow_tile;
-    // Teams gain nothing where they wait for a producer that copies block scales.
-    const int warps = needs_.tile_warps * (has_block_scales(config_) ? 1 : teams_);
-    const double alone = warps == 4 ? narrow_rates.lone_warp : 1;
-    const double decoding = narrow_rates.decoding * (warps > 8 ? narrow_rates.many_warps : alone);
-    if (config_.promotion > 0 || config_.parts > 1) {
-      const bool promotes = config_.promotion > 0;
-      const bool lone_lag = promotes && needs_.scaled_runs <= 1 && warps == 4 &&
-                            config_.tile.n > 64 && config_.tile.n <= 96;
-      time *= narrow_rates.promoting * (lone_lag ? narrow_rates.lagging_warp : alone) *
-              (promotes && config_.tile.n > 128 ? narrow_rates.lagging_halves : 1) *
-              (config_.b.scale_lines == 1 ? narrow_rates.each_column : 1);
-    }
-    if (config_.promotion > 0 && config_.consumers > 1 && depth_ > 1)
-      time +=
-          narrow_rates.promotion * (has_block_scales(config_) ? 2 : 1.0 / (config_.consumers - 1));
-    const double weights = config_.tile.m * config_.tile.k / million;
-    if (config_.packing.sparse()) {
-      return (time / 2 + narrow_rates.sparse * weights) *
-             (config_.tile.m > 16 * needs_.tile_warps ? narrow_rates.sparse_slabs : 1);
-    }
-    if (!has_packed_a(config_)) return time;
-    if (decodes_slices()) {
-      const double busy = streams() ? 1 : double(grid_.items * blocks_) / (depth_ * sms_);
-      return (slice_rates.products * time + slice_rates.decoding * alone * weights +
-              slice_rates.step) *
-             (1 - slice_rates.idle * (1 - busy)) *
-             (multicasts() && needs_.stages < 4 ? slice_rates.starved : 1);
-    }
-    return soft_max(narrow_rates.overlap, {time, decoding * weights}) *
-           (config_.blocks_per_sm > 1 && teams_ == 1 ? narrow_rates.light : 1);
-  }
-
   [[nodiscard]] double step() const {
     const auto requests = [&](const Loads& input) {
       return (input.lines *
@@ -237,9 +172,11 @@ class Estimate {
               config_.tile.k * rates_.clipped_line * input.clipped) /
              input.peers;
     };
+    const StepLoad load{traits_.fused.has_value(), depth_,
+                        streams() ? 1 : double(grid_.items * blocks_) / (depth_ * sms_)};
     const double coupling = multicasts() ? 1 + rates_.coupling * (blocks_ - 2) : 1;
     return coupling * soft_max(rates_.step_overlap,
-                               {multiplying(),
+                               {multiplying_microseconds(config_, needs_, rates_, load),
                                 rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
                                 requests(a_) + requests(b_),
                                 rates_.load_latency / (needs_.stages - teams_),

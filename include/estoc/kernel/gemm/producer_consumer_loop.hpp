@@ -94,7 +94,8 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step st
       if (steps == 0) return output.accept(work, {});
     }
     step.begin(sums);
-    const bool in_turn = PingPong || (Output::staggers && steps <= staggered_steps(ring.stages()));
+    const bool in_turn =
+        PingPong || (Output::staggers && steps <= staggered_steps(ring.used_stages()));
     if (in_turn) turns.wait();
     ESTOC_NO_UNROLL
     do {
