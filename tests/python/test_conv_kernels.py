@@ -163,6 +163,16 @@ def test_the_halo_banded_and_sliding_kernels(name, layer):
     Case(name, layer, method=method).check(max_sms=2)
 
 
+@sweep(
+    (GRAD_WEIGHT, "sliding", (1, 1)), name=PASSES, layer=PARTICULAR, size=[(1, 1), (9, 1), (1, 8)]
+)
+def test_those_pad_an_axis_of_one_position(name, layer, size):
+    method, layer = PARTICULAR[layer]
+    case = Case(name, replace(layer, size=size))
+    for way in [{}, *case.ways([method])]:
+        case.check(**way)
+
+
 @sweep((FORWARD, "halo in groups"), name=PASSES, layer=PARTICULAR)
 def test_nan_and_infinity_stay_confined_in_those(name, layer):
     method, layer = PARTICULAR[layer]

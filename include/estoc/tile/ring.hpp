@@ -168,8 +168,8 @@ class SizedRing {
   uint32_t phase_ = 0;
 };
 
-template <int Stages, int StageBytes, int Blocks = 1>
-using Ring = SizedRing<FixedRingSizes<Stages, StageBytes, Blocks>>;
+template <int Stages, int StageBytes, int Blocks = 1, int Writers = 1>
+using Ring = SizedRing<FixedRingSizes<Stages, StageBytes, Blocks>, Writers>;
 
 /// Lets warpgroups take turns, the first one first.
 template <int Warpgroups = 2>

@@ -110,7 +110,7 @@ std::vector<SlidingDesign> list_designs(const ConvBuilder& builder,
                        0,
                        0,
                        false,
-                       images.strides[5],
+                       images.extents[5] > 1 ? images.strides[5] : 0,  // As in `set_geometry`.
                        convolution.places().strides[5]};
   const int room = sm_shared_bytes(builder.tuning.architecture) - reserved_shared_bytes;
   std::vector<SlidingDesign> all;

@@ -225,7 +225,7 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
       continue;
     }
     const GemmGrid whole(config, size, 1, unsplit);
-    if (extras.fits) {
+    if (extras.fits && tuning.split_k <= 1) {
       std::ranges::move(best_fits({&operation, config, whole, 0}, traits, device, tuning.max_sms),
                         std::back_inserter(candidates));
       continue;
