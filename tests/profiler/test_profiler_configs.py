@@ -64,6 +64,7 @@ def test_the_printed_config_computes_the_product():
     assert output_of(MAIN, *sizes).startswith(b"right")
 
 
+@pytest.mark.full
 def test_the_printed_config_for_unaligned_floats_computes_the_product():
     flags = ("--m=3", "--n=5", "--k=7", "--A=f32", "--kernels=auto,64x8x128", "--mode=dry_run")
     run(*flags, "--config-output=best.cu")

@@ -109,6 +109,7 @@ def test_a_report_is_a_problem_file():
     assert planned(GROUPED, "--problems=rows.grouped_gemm.csv") == first
 
 
+@pytest.mark.full
 def test_filters_choose_among_the_kernels_for_groups():
     given = (GROUPED, f"--problem-sizes={ROWS}")
     table = rows(*given, "--mode=dry_run", "--cta_m=128")

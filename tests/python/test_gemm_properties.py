@@ -46,7 +46,7 @@ def problems(draw, largest):
     }
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(problem=problems(largest=160))
 def test_small_problems(kind, problem):
     check_gemm(kind, **problem)

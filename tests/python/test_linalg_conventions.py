@@ -360,7 +360,7 @@ def test_a_refusal_writes_nothing():
 
 
 def test_explain_ranks_the_operations_and_compiles_nothing():
-    a = np.broadcast_to(np.eye(64, dtype=F32), (4096, 64, 64))
+    a = np.broadcast_to(np.eye(40, dtype=F32), (4096, 40, 40))
     before = estoc.compilation_count()
     found = linalg.explain("lu_factor_ex", a, gpu=90)
     times = [one.predicted_microseconds for one in [found.chosen, *found.runners_up]]

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize(
-    "cases", ["usual", pytest.param("every_placement", marks=pytest.mark.full)]
-)
+@pytest.mark.full
+@pytest.mark.parametrize("cases", ["usual", "every_placement"])
 def test_two_ranks(cases, tmp_path):
     program = [sys.executable, Path(__file__).with_name("two_ranks.py")]
     environment = os.environ | {"ESTOC_DEVICE": "sim", "GLOO_SOCKET_IFNAME": "lo"}

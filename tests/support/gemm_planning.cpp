@@ -18,7 +18,7 @@ std::vector<const ConfiguredGemm*> gemm_operations() {
 std::vector<const ConfiguredGemm*> gemm_operations(Share share) {
   std::vector<const ConfiguredGemm*> chosen;
   for (int index = 0; const ConfiguredGemm* operation : gemm_operations()) {
-    if ((index++ % 8 == 0) == (share == Share::quick)) chosen.push_back(operation);
+    if ((index++ % 14 == 0) == (share == Share::quick)) chosen.push_back(operation);
   }
   return chosen;
 }

@@ -11,7 +11,7 @@ inline constexpr std::array other_architectures{"80", "86", "89", "100", "120"};
 
 std::vector<const ConfiguredGemm*> gemm_operations();
 
-/// Every eighth operation for a quick test, or the others for its `Full` instantiation.
+/// Every fourteenth operation for a quick test, or the others for its `Full` instantiation.
 enum class Share : unsigned char { quick, rest };
 std::vector<const ConfiguredGemm*> gemm_operations(Share share);
 

@@ -269,7 +269,8 @@ SolverPlan plan_solver(runtime::Device& device, const SolverArrays& arrays) {
   runtime::Plan plan = steps.builder.build();
   plan.description = route.way == Route::tiles
                          ? route.designs[0].operation->name()
-                         : runtime::text("blocks, in ", plan.launches.size(), " launches");
+                         : runtime::text("blocks, in ", plan.launches.size(),
+                                         plan.launches.size() == 1 ? " launch" : " launches");
   return {std::move(plan), std::move(route)};
 }
 

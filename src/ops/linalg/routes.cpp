@@ -83,7 +83,7 @@ Route Router::in_one_kernel(const TileWork& work) const {
   }
   if (limits_.operation != nullptr || !has_fast_doubles(limits_.architecture)) return route;
   if (const SlabDesign slab = slab_design(work, limits_); slab.microseconds < route.microseconds) {
-    route = {Route::slabs, "Each slab of its columns takes a block.", {}, slab, slab.microseconds};
+    route = {Route::slabs, "It is fastest in slabs of columns.", {}, slab, slab.microseconds};
   }
   if (const double flow =
           is_cholesky && a.rows() > small ? flow_microseconds(a, limits_) : INFINITY;
