@@ -223,7 +223,8 @@ TEST(Tuning, TakesThePanelsOfACallThatLimitsItsSplit) {
     call = gemm_call({8, 8, 256, 1, DataType::f32});
     call.options.max_split_bytes = 1;
     call.options.tuning = {.swap = false, .split_k = 2};
-    for (const Trial& trial : ops::tune_with(clock_of({}), {call}, {}).at(0).trials)
+    const auto limited = ops::tune_with(clock_of({}), {call}, {});
+    for (const Trial& trial : limited.at(0).trials)
       EXPECT_THAT(trial.candidate.operation, HasSubstr("_mma_"));
   });
 }

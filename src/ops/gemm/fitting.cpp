@@ -36,7 +36,7 @@ std::vector<int> widths(const GemmConfig& config, const GemmSize& size, int64_t 
       const int width =
           round_up(std::max(int(ceil_div(share, columns)), narrowest(config)), multiple);
       if (width <= config.widest && int64_t{width} * (config.cluster.n - 1) < size.n &&
-          !std::ranges::contains(found, width))
+          std::ranges::count(found, width) == 0)
         found.push_back(width);
     }
   }
@@ -46,6 +46,7 @@ std::vector<int> widths(const GemmConfig& config, const GemmSize& size, int64_t 
 }  // namespace
 
 const ConfiguredGemm& refitted(const ConfiguredGemm& family, int width, GemmConfig::Grid cluster) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the manifest keeps it for ever.
   if (width == family.config().tile.n && cluster.m * cluster.n == 1) return family;
   using Fits = runtime::OnceTable<int, ConfiguredGemm>;
   static auto& families = *new runtime::OnceTable<const ConfiguredGemm*, Fits>;
