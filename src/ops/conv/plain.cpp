@@ -39,8 +39,10 @@ PlainConfig plain_config(const Convolution& convolution) {
                      1,
                      1};
   const Sweep& sweep = convolution.sweeps[2];
-  if (convolution.pass == ConvPass::grad_input || runtime::is_empty(convolution.filter()))
-    return config;
+  const bool has_no_terms = runtime::is_empty(convolution.filter());
+  // A stride leaves phases with no taps, where finding the place would be most of a thread's work.
+  if (has_no_terms && !weights) config.run = 8;
+  if (convolution.pass == ConvPass::grad_input || has_no_terms) return config;
   for (const int64_t taps :
        {sweep.taps, std::min<int64_t>(sweep.taps, convolution::ragged_taps), int64_t{1}}) {
     for (const int run : {8, 4}) {
