@@ -55,7 +55,7 @@ TEST(SolverPlans, TakeSlabsOnlyWhereTensorCoresMultiplyDoubles) {
   for (const Solver solver :
        {Solver::cholesky, Solver::lu_factor, Solver::geqrf, Solver::solve_triangular}) {
     const linalg::Call call = studied(solver, f64, 300, 250, 250, 250);
-    EXPECT_THAT(explain(call, "90").reason, HasSubstr("slab of its columns")) << name_of(solver);
+    EXPECT_THAT(explain(call, "90").reason, HasSubstr("slabs of columns")) << name_of(solver);
     EXPECT_THAT(explain(call, "86").reason, HasSubstr("It does not go")) << name_of(solver);
   }
 }
