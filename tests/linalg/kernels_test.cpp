@@ -50,7 +50,7 @@ TEST(Solvers, KeepAWarpOfSmallTeamsTogetherOverSlabs) {
   const Explanation plan =
       linalg::explain(studied(given.solver, given.type, given.batch, given.rows, given.columns,
                               given.sides, given.options));
-  if (!plan.reason.contains("slab of its columns"))
+  if (!plan.reason.contains("slabs of columns"))
     return ::testing::AssertionFailure() << plan.reason;
   return solves(given);
 }
