@@ -9,7 +9,6 @@
 #include <cmath>
 #include <future>
 #include <random>
-#include <ranges>
 #include <set>
 
 #include "ops/gemm/candidates.hpp"
@@ -24,8 +23,8 @@ namespace {
 using namespace estoc;
 using bench::Problem;
 
-constexpr int64_t pool_elements = int64_t{1} << 29;
-constexpr double burst_microseconds = 200;
+constexpr int64_t pool_elements = int64_t{1} << 31;
+constexpr double burst_microseconds = 700;
 constexpr double hopeless = 1.6;  ///< Times the best prediction.
 
 /// Half have few rows. Sides are spread evenly in their logarithms.
@@ -38,8 +37,7 @@ Problem random_problem(std::mt19937_64& random, bool aligned, int layout) {
     const int64_t multiple = !aligned ? 1 : random() % 4 == 0 ? 8 : 64;
     const int64_t m = random() % 2 == 0 ? side(1, 256, 1) : side(256, 16384, multiple);
     const Problem problem{m, side(256, 16384, multiple), side(256, 16384, multiple), layout};
-    if (m * problem.n * problem.k < 60'000'000'000 && problem.inputs() < pool_elements / 4)
-      return problem;
+    if (m * problem.n * problem.k < 300'000'000'000) return problem;
   }
 }
 
@@ -52,7 +50,7 @@ struct Entry {
 class Bench {
  public:
   explicit Bench(runtime::Device& device) : device_(device) {
-    std::vector<bf16> some(pool_elements / 128);
+    std::vector<bf16> some(pool_elements / 512);
     std::mt19937 random(1);  // NOLINT(*-random-generator-seed): runs must be comparable.
     std::normal_distribution<float> normal;
     for (bf16& value : some) value = normal(random);
@@ -78,25 +76,29 @@ class Bench {
   }
 
   /// Successive sets of operands walk through the pool, so that each is cold.
-  void time(const Problem& problem, Entry& entry) const {
-    const runtime::Scratch workspace(device_, entry.plan.workspace_bytes, nullptr);
+  void time(const Problem& problem, std::vector<Entry>& entries) const {
+    int64_t bytes = 0;
+    for (const Entry& entry : entries) bytes = std::max<int64_t>(bytes, entry.plan.workspace_bytes);
+    const runtime::Scratch workspace(device_, bytes, nullptr);
     device_.copy(nullptr, nullptr, 0, nullptr);  // Waits for the allocation.
-    // A burst also has to push its own first operands out of L2.
-    const double evicting =
-        1.5 * double(device_.info().l2_bytes) / double(problem.inputs() + problem.outputs());
-    const double launches = std::max(
-        {burst_microseconds / entry.candidate.microseconds, 3.0, std::min(evicting, 150.0)});
-    const double seconds = runtime::seconds_per_launch(
-        0, int(launches),
-        [&](int set, Stream stream) {
-          const auto [a, b, result] = problem.operands(
-              in() + set % (pool_elements / problem.inputs()) * problem.inputs(),
-              out() + set % (pool_elements / problem.outputs()) * problem.outputs());
-          entry.plan.run(std::array{a, b, result, entry.plan.workspace_at(workspace.data())},
-                         std::array{1.0F, 0.0F}, stream);
-        },
-        3);
-    entry.microseconds = std::min(entry.microseconds, 1e6 * seconds);
+    int64_t set = 0;
+    std::vector<runtime::TimedLaunch> launches;
+    launches.reserve(entries.size());
+    for (const Entry& entry : entries) {
+      launches.emplace_back([&](int /*iteration*/, Stream stream) {
+        const auto [a, b, result] =
+            problem.operands(in() + set % (pool_elements / problem.inputs()) * problem.inputs(),
+                             out() + set % (pool_elements / problem.outputs()) * problem.outputs());
+        entry.plan.run(std::array{a, b, result, entry.plan.workspace_at(workspace.data())},
+                       std::array{1.0F, 0.0F}, stream);
+        ++set;
+      });
+    }
+    const double each =
+        std::clamp(burst_microseconds / entries[0].candidate.microseconds, 1.0, 64.0);
+    const auto seconds = runtime::seconds_in_turn(0, int(std::ceil(each)), launches, 3);
+    for (std::size_t index = 0; index < entries.size(); ++index)
+      entries[index].microseconds = 1e6 * seconds[index];
   }
 
  private:
@@ -160,9 +162,7 @@ int main(int count, char** words) try {
   for (std::size_t index = 0; index < all.size(); ++index) {
     const auto [m, n, k, form] = problems[index];
     std::vector<Entry>& entries = all[index];
-    // There and back, so that a clock that sinks under load favours none.
-    for (Entry& entry : entries) bench.time(problems[index], entry);
-    for (Entry& entry : std::views::reverse(entries)) bench.time(problems[index], entry);
+    bench.time(problems[index], entries);
     for (const auto& [one, plan, microseconds] : entries) {
       fmt::print("{},{},{},{},{},{:d},{:d},{},{:.2f},{:.2f}\n", m, n, k, form,
                  one.operation->name(), one.config.swap, one.in_place(), one.grid.parts,

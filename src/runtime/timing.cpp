@@ -46,20 +46,37 @@ Owned<CUgraphExec_st> capture(Stream stream, int iterations, const TimedLaunch& 
   return {burst, ESTOC_DRIVER(cuGraphExecDestroy)};
 }
 
-double median_seconds(Stream stream, int iterations, const TimedLaunch& launch, int bursts) {
-  const auto burst = capture(stream, iterations, launch);
-  const auto start = make_event();
-  const auto stop = make_event();
-  std::vector<float> milliseconds(bursts);
-  for (float& elapsed : milliseconds) {
-    ESTOC_DRIVER_CALL(cuEventRecord, start.get(), stream);
-    ESTOC_DRIVER_CALL(cuGraphLaunch, burst.get(), stream);
-    ESTOC_DRIVER_CALL(cuEventRecord, stop.get(), stream);
-    ESTOC_DRIVER_CALL(cuEventSynchronize, stop.get());
-    ESTOC_DRIVER_CALL(cuEventElapsedTime, &elapsed, start.get(), stop.get());
+/// The median over `bursts`, for each of the launches. With `pauses`, the host waits for each
+/// burst.
+std::vector<double> median_seconds(Stream stream, int iterations,
+                                   const std::vector<TimedLaunch>& launches, int bursts,
+                                   bool pauses) {
+  std::vector<Owned<CUgraphExec_st>> graphs;
+  graphs.reserve(launches.size());
+  for (const TimedLaunch& launch : launches) graphs.push_back(capture(stream, iterations, launch));
+  std::vector<Owned<CUevent_st>> events;
+  const auto record = [&] {
+    ESTOC_DRIVER_CALL(cuEventRecord, events.emplace_back(make_event()).get(), stream);
+  };
+  for (std::size_t turn = 0; turn < bursts * graphs.size(); ++turn) {
+    record();
+    ESTOC_DRIVER_CALL(cuGraphLaunch, graphs[turn % graphs.size()].get(), stream);
+    record();
+    if (pauses) ESTOC_DRIVER_CALL(cuEventSynchronize, events.back().get());
   }
-  std::ranges::sort(milliseconds);
-  return milliseconds[milliseconds.size() / 2] * 1e-3 / iterations;
+  ESTOC_DRIVER_CALL(cuEventSynchronize, events.back().get());
+  std::vector<double> medians;
+  for (std::size_t index = 0; index < graphs.size(); ++index) {
+    std::vector<float> milliseconds(bursts);
+    for (std::size_t turn = index; float& elapsed : milliseconds) {
+      ESTOC_DRIVER_CALL(cuEventElapsedTime, &elapsed, events[2 * turn].get(),
+                        events[2 * turn + 1].get());
+      turn += graphs.size();
+    }
+    std::ranges::sort(milliseconds);
+    medians.push_back(milliseconds[bursts / 2] * 1e-3 / iterations);
+  }
+  return medians;
 }
 
 }  // namespace
@@ -68,10 +85,16 @@ double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch, in
   const ContextScope scope(retain_primary_context(gpu));
   const auto stream = make_stream();
   if (iterations == 0) {
-    const double estimate = median_seconds(stream.get(), 1, launch, bursts);
+    const double estimate = median_seconds(stream.get(), 1, {launch}, bursts, true)[0];
     iterations = static_cast<int>(std::clamp(burst_seconds / estimate, 1.0, most_iterations));
   }
-  return median_seconds(stream.get(), iterations, launch, bursts);
+  return median_seconds(stream.get(), iterations, {launch}, bursts, true)[0];
+}
+
+std::vector<double> seconds_in_turn(int gpu, int iterations,
+                                    const std::vector<TimedLaunch>& launches, int bursts) {
+  const ContextScope scope(retain_primary_context(gpu));
+  return median_seconds(make_stream().get(), iterations, launches, bursts, false);
 }
 
 }  // namespace estoc::runtime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "estoc/stream.hpp"
 
@@ -13,5 +14,10 @@ using TimedLaunch = std::function<void(int iteration, Stream stream)>;
 /// The median over `bursts` of `iterations` launches. With zero, a burst lasts about 5 ms, which
 /// is too short for the GPU to slow its clock.
 double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch, int bursts = 9);
+
+/// The same for several, which take turns with no pause, so that all run at the clock of a busy
+/// GPU.
+std::vector<double> seconds_in_turn(int gpu, int iterations,
+                                    const std::vector<TimedLaunch>& launches, int bursts);
 
 }  // namespace estoc::runtime

@@ -21,13 +21,21 @@ void expect_refusal(const char* text, std::initializer_list<GemmConfig> configs)
 TEST(GemmGrid, GivesEachStreamingBlockWork) {
   const GemmConfig config{.architecture = 80, .split = Split::stream};
   for (int tiles = 1; tiles < 400; ++tiles) {
-    for (const int steps : {1, 2, 7, 64, 200}) {
+    for (const int steps : {1, 2, 3, 7, 64, 200, 1 << 24}) {
+      SCOPED_TRACE(std::to_string(tiles) + " tiles of " + std::to_string(steps));
       const GemmGrid grid(config, {tiles, 1, 1, int64_t{64} * steps}, 1, 132);
-      const int64_t last = grid.clusters - 1;
-      const int64_t streamed = grid.streamed_tiles * steps;
-      ASSERT_TRUE(last * grid.streamed_share < streamed || grid.streamed_tiles + last < tiles)
-          << tiles << " tiles of " << steps;
-      ASSERT_GE(grid.clusters * grid.streamed_share, streamed);
+      const StreamPlan& plan = grid.stream;
+      ASSERT_EQ(plan.tiles, steps > 1 ? tiles % 132 : 0);
+      ASSERT_LE(grid.clusters, 132);
+      ASSERT_LE(grid.clusters, std::max(plan.clusters(), tiles - plan.tiles));
+      if (plan.tiles == 0) continue;
+      ASSERT_LE(plan.clusters(), grid.clusters);
+      ASSERT_EQ(plan.helpers, ceil_div(plan.tiles, plan.helped));
+      ASSERT_GE(plan.first_steps, 1);
+      ASSERT_GE(plan.middle_steps, plan.parts > 2 ? 1 : 0);
+      ASSERT_LT(plan.first_steps + (plan.parts - 2) * plan.middle_steps, steps);
+      // With a long K, only a helper's share is rounded.
+      ASSERT_TRUE(steps < 1 << 24 || plan.length < 1.17 * steps * double(plan.tiles) / 132);
     }
   }
 }
@@ -70,7 +78,7 @@ TEST(Refusal, OfFittedTiles) {
                                      {.widest = 128},
                                      {.tile = {128, 200}, .widest = 256},
                                      {.tile = {128, 64, 128}, .widest = 128}});
-  expect_refusal("one plain product", {{.split = Split::stream, .widest = 256},
+  expect_refusal("one plain product", {{.split = Split::workspace, .widest = 256},
                                        {.architecture = 80, .widest = 256},
                                        {.widest = 256, .paired = true}});
 }

@@ -85,7 +85,7 @@ constexpr const char* pad = "kernel/gemm/pad.hpp";
 
 // clang-format off
 const std::vector<Mutation> quick_mutations{
-    {"ReleaseAStageEarly", single, loop, "if (taken >= Step::in_flight) ring.template release<Step::in_flight>();", "if (taken + 1 < steps) ring.release();", "race"},
+    {"ReleaseAStageEarly", single, loop, "if (taken >= Step::in_flight) ring.template release<Step::in_flight>();", "ring.release();", "race"},
     {"NoProxyFence", single, chunks, "if constexpr (by_tma) isa::fence_async_proxy();", "", "race"},
     {"ExpectTooManyBytes", single, loop, "ring.acquire(source.bytes())", "ring.acquire(source.bytes() + 16)", "deadlock"},
     {"NoBarrierAfterCopies", all_threads, copy_ring, "<Stages - 2>();\n    __syncthreads();", "<Stages - 2>();", "race"},
@@ -98,9 +98,9 @@ const std::vector<Mutation> further_mutations{
     {"WrongFirstParity", single, ring, "phase_ ^ 1);\n    const Stage", "phase_);\n    const Stage", "deadlock"},
     {"TooManyReadersExpected", single, ring, "reading_warps * blocks());", "reading_warps * blocks() + 1);", "deadlock"},
     {"LastStageNotReleased", multicast, loop, "if constexpr (Step::in_flight == 1) ring.release();", "", "deadlock"},
-    {"NoBarrierAfterSetUp", single, loop, "    __syncthreads();\n", "", "uninitialised"},
+    {"NoBarrierAfterSetUp", single, loop, "    isa::cluster_wait();\n    if", "    if", "uninitialised"},
     {"NoFenceAfterSetUp", multicast, loop, "isa::fence_barrier_init();", "", "uninitialised"},
-    {"BlockBarrierForACluster", multicast, loop, "isa::cluster_sync();", "__syncthreads();", "uninitialised"},
+    {"LoadBeforeTheSetUp", multicast, loop, "      isa::cluster_wait();\n", "", "uninitialised"},
     {"ExitBeforePeersRelease", multicast, loop, "  ring.close();\n", "", "race"},
     {"ReleaseInTheWrongBlock", multicast, ring, "in_block(empty(0), isa::lane())", "in_block(empty(0), isa::lane() + 1)", "out-of-bounds"},
     {"TurnNeverPassed", ping_pong, loop, "if (in_turn) turns.pass();", "", "deadlock"},
@@ -125,11 +125,11 @@ const std::vector<Mutation> further_mutations{
     {"MailboxOverLiveStages", cluster_split, "kernel/gemm/cluster_output.hpp", "mailbox_.open(parts.value);", "{}", "race"},
     {"MailReadBeforeDelivery", cluster_split, ring, "isa::barrier_wait(delivered_, 0);", "", "race"},
     {"MailboxExpectsTooMuch", cluster_split, ring, "32 * warps + 1", "32 * warps + 2", "deadlock"},
-    {"FlagRaisedBeforeTheWarpHasWritten", stream, partials, "(run * length);\n    __syncwarp();", "(run * length);", "race"},
+    {"FlagRaisedBeforeTheWarpHasWritten", stream, partials, "    __syncwarp();\n    if (isa::lane() == 0) isa::store", "    if (isa::lane() == 0) isa::store", "race"},
     {"FlagRaisedWithoutRelease", stream, "isa/memory.hpp", "st.release.gpu", "st.relaxed.gpu", "race"},
     {"FlagReadInTooNarrowAScope", stream, "isa/memory.hpp", "ld.acquire.gpu", "ld.acquire.cluster", "race"},
-    {"FlagWipedWhileOthersPoll", stream, partials, "      __syncwarp();\n      if (isa::lane() == 0) *flag", "      if (isa::lane() == 0) *flag", "race"},
-    {"FlagNeverRaised", stream, partials, "store_release(flag(own_), raised)", "store_release(flag(own_), 0)", "deadlock"},
+    {"FlagWipedWhileOthersPoll", stream, partials, "    __syncwarp();\n    if (isa::lane() == 0) *flag", "    if (isa::lane() == 0) *flag", "race"},
+    {"FlagNeverRaised", stream, partials, "store_release(flag(slot), raised)", "store_release(flag(slot), 0)", "deadlock"},
     {"CombineBeforeThePartsAreDone", workspace_split, "kernel/gemm/combine.hpp", "isa::wait_for_previous_kernel();", "", "race"},
     // The loop of all threads.
     {"WaitForTooFewCopies", all_threads, copy_ring, "wait_for_copies<Stages - 2>", "wait_for_copies<Stages - 1>", "race"},

@@ -160,12 +160,9 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& second, cons
   const double blocks = double(size.batches) * across(size.m, config.tile.m, config.cluster.m) *
                         across(size.n, result_config(config).tile.n, config.cluster.n) *
                         (config.split == Split::cluster ? 2 : 1);
-  // At most two waves of tiles are streamed.
-  const int64_t streamed_steps =
-      2 * sms * config.blocks_per_sm * ceil_div<int64_t>(size.k, config.tile.k);
-  if (blocks >= 0x1p31 || (config.split == Split::stream && streamed_steps >> 30 != 0)) {
+  if (blocks >= 0x1p31) {
     throw_error(
-        "launch_gemm: the problem has more tiles or steps than one launch can count; use "
+        "launch_gemm: the problem has more tiles than one launch can count; use "
         "estoc::gemm");
   }
   const int parts = parts_for<config>(size, sms);

@@ -21,7 +21,7 @@ constexpr double tile_end = 600;
 constexpr double finding_windows = 4000;
 constexpr double results_each = 8;
 constexpr double launch = 4000;
-constexpr double streaming = 1.03;  ///< Streamed blocks are at different K, and miss L2 more.
+constexpr double streaming = 1.01;  ///< Its kernel has more to do between tiles.
 constexpr double uneven_gap = 0.2;  ///< Of the longest tile.
 constexpr double overlap = 4;
 constexpr double dram_efficiency = 0.88;
@@ -83,16 +83,11 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
     const double even = double(grid.items) / double(places * together) * cycles(together, steps);
     busiest = std::max(cycles(1, longest), even + uneven_gap * cycles(1, longest));
   }
-  // Wide types take so long for a step that they do not wait for what misses L2.
-  const double scattered = is_wide(config.a.type) ? 1 : streaming;
-  if (grid.streamed_tiles > 0) {
-    const double sum_bytes = 4.0 * needs.sum_registers * 32 * needs.tile_warps;
-    const double sharers = std::max(1.0, double(grid.clusters) / double(grid.tiles));
-    busiest = scattered * cycles(1, ceil_div(grid.tiles * grid.steps, grid.clusters)) +
-              double(load) * ending + (1 + sharers) * sum_bytes / l2_bytes_each;
-  } else if (config.split == Split::stream) {
-    busiest *= scattered;
+  if (const StreamPlan& stream = grid.stream; stream.tiles > 0) {
+    const int64_t whole = grid.tiles / grid.clusters;
+    busiest = double(whole) * cycles(1, steps) + cycles(1, std::llround(stream.length));
   }
+  if (config.split == Split::stream) busiest *= streaming;
 
   const auto [batches, m, n, k, groups] = traits.size;
   const double results = double(batches) * double(m) * double(n);

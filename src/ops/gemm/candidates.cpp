@@ -35,9 +35,10 @@ std::vector<int> splits(const GemmConfig& config, const GemmGrid& whole, int64_t
     for (int count = 2; count <= GemmResources::max_cluster; ++count) parts.push_back(count);
   } else if (config.split == Split::workspace) {
     const int64_t filling = std::max<int64_t>(std::min(resident / whole.tiles, whole.steps), 2);
-    // As many as fill one wave, or a few that even out several waves.
+    // As many as fill one wave, a few that even out several waves, or fewer that are soon added.
     parts = {wanted > 0 ? wanted : static_cast<int>(filling)};
     while (parts.back() < 4) parts.push_back(parts.back() + 1);
+    while (parts.back() > 32) parts.push_back(ceil_div(parts.back(), 2));
   } else {
     parts = {1};
   }
@@ -228,10 +229,6 @@ const char* add_configured(std::vector<GemmCandidate>& candidates, const Configu
     if (extras.fits && tuning.split_k <= 1) {
       std::ranges::move(best_fits({&operation, config, whole, 0}, traits, device, tuning.max_sms),
                         std::back_inserter(candidates));
-      continue;
-    }
-    if (whole.streamed_tiles * whole.steps >> 30 > 0) {
-      reason = "K has too many steps to stream.";
       continue;
     }
     for (const int parts : splits(config, whole, unsplit, tuning.split_k)) {

@@ -12,7 +12,6 @@ namespace estoc::ops {
 namespace {
 
 constexpr double million = 1e6;
-constexpr int merging_sms = 16;  ///< Requests for one line from so many neighbours reach L2 as one.
 
 /// What a traced epilogue adds.
 constexpr struct {
@@ -32,7 +31,6 @@ constexpr struct {
 /// What narrow formats change, apart from their products.
 constexpr struct {
   double team_sums = 0.5;        ///< What each pair of teams adds to a cluster's exchange.
-  double stream_steps = 1.04;    ///< Longer steps hide more of what misses L2.
   double sliced_exchange = 0.6;  ///< With `decodes_slices`, these two are shares of the usual.
   double sliced_l2 = 0.07;
 } narrow_rates;
@@ -84,12 +82,15 @@ class Estimate {
                             rates_.first_step * needs_.stage_bytes / million;
     const double looping =
         steps() * with_windows(step() + queueing(a_, true) + queueing(b_, false));
-    const double busiest = starting + looping + finishing() + evaluating(looping / depth_);
+    const double ending = finishing() + evaluating(looping / depth_);
     const double l2 = (decodes_slices(config_) ? narrow_rates.sliced_l2 : 1) *
                       (l2_bytes(a_, true) + l2_bytes(b_, false));
-    return unevenness() * soft_max(rates_.chip_overlap, {busiest + rates_.l2_delay * l2,
-                                                         dram() + (late ? rates_.late_dram : 0),
-                                                         hottest_line(a_) + hottest_line(b_)}) +
+    return unevenness() *
+               soft_max(
+                   rates_.chip_overlap,
+                   {starting + soft_max(rates_.l2_overlap, {looping, rates_.l2_limit * l2}) +
+                        ending + rates_.l2_delay * l2,
+                    dram() + (late ? rates_.late_dram : 0), hottest_line(a_) + hottest_line(b_)}) +
            rates_.l2 * l2 + exchange() + padding() + rewriting() + other_launches() +
            (is_fitted(config_) ? rates_.fitting(looping) : 0);
   }
@@ -97,7 +98,7 @@ class Estimate {
  private:
   [[nodiscard]] bool multicasts() const { return config_.cluster.m * config_.cluster.n > 1; }
   [[nodiscard]] bool pads() const { return !traits_.inputs[0].direct || !traits_.inputs[1].direct; }
-  [[nodiscard]] bool streams() const { return grid_.streamed_tiles > 0; }
+  [[nodiscard]] bool streams() const { return grid_.stream.tiles > 0; }
   [[nodiscard]] double exchange_share() const {
     return decodes_slices(config_) ? narrow_rates.sliced_exchange : 1;
   }
@@ -150,9 +151,8 @@ class Estimate {
 
   [[nodiscard]] double steps() const {
     if (streams()) {
-      return (is_narrow(config_) && config_.promotion == 0 ? narrow_rates.stream_steps
-                                                           : rates_.stream_steps) *
-             double(ceil_div(grid_.tiles * grid_.steps, grid_.clusters));
+      const int64_t whole = grid_.tiles / grid_.clusters;
+      return double(whole * grid_.steps) + rates_.stream_steps * grid_.stream.length;
     }
     // Uneven tiles fill the gaps that the longest leave.
     const double tiles =
@@ -284,17 +284,19 @@ class Estimate {
   }
 
   /// What L2 serves of one operand, if the clusters that share a tile lie scattered over the chip.
+  /// Loads that multicast never merge with others.
   [[nodiscard]] double l2_bytes(const Loads& input, bool is_a) const {
+    const double bytes = requested_bytes(input) * (1 + rates_.straddling_l2 * input.straddling);
+    if (input.peers > 1) return bytes;
     const int64_t wave = std::min(grid_.clusters, slots_ * config_.blocks_per_sm);
-    const bool in_step = !streams() || grid_.tiles >= 2 * wave;
-    const double sharers = in_step ? double(grid_.sharers(is_a, wave)) : 1;
+    const auto sharers = double(grid_.sharers(is_a, wave));
     // The parts of a split K take turns, so there a tile's sharers are launched side by side.
-    const double spread = config_.split == Split::workspace
+    const double spread = config_.split == Split::workspace || config_.split == Split::stream
                               ? std::min(double(wave), rates_.split_spread * double(grid_.tiles))
                               : double(wave);
-    const double near = std::min(1.0, merging_sms / (spread * blocks_));
+    const double near = std::min(1.0, rates_.merging_sms / (spread * blocks_));
     const double unmerged = (1 - std::pow(1 - near, sharers)) / (near * sharers);
-    return requested_bytes(input) * unmerged;
+    return bytes * std::lerp(unmerged, 1.0, rates_.never_merged);
   }
 
   [[nodiscard]] double requested_bytes(const Loads& input) const {
@@ -311,9 +313,7 @@ class Estimate {
 
   /// Partial sums that pass through the workspace.
   [[nodiscard]] double exchange() const {
-    if (streams())
-      return exchange_share() *
-             rates_.stream_sum(area_ * std::max(1.0, double(slots_) / double(grid_.tiles)));
+    if (streams()) return rates_.stream_sum(area_ * double(grid_.stream.parts - 1));
     if (config_.split != Split::workspace) return 0;
     const bool scattered = traits_.store[config_.swap ? 1 : 0] == Store::elements;
     return rates_.combining(4 * results_ * grid_.parts) + rates_.combined_part * grid_.parts +

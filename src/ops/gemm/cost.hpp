@@ -56,7 +56,7 @@ struct GemmRates {
   Linear shared_line{0.000165, 0.00448};  ///< If all blocks want it; by the share that straddle.
   double crowding = 0.092;                ///< Two light blocks may land on one multiprocessor.
   double padded_crowding = 0.307;         ///< They usually do, if they start while padding ends.
-  double stream_steps = 1.2;              ///< Streamed blocks are at different K, and miss L2 more.
+  double stream_steps = 1.02;
 
   // The end of a tile, by its elements.
   Linear between_tiles{0.372, 11.4};
@@ -67,7 +67,7 @@ struct GemmRates {
   Linear reading_c{1.05, 5.43};  ///< By bytes.
   Linear cluster_sum{0.415, 338};
   double cluster_wave = 3.96;
-  Linear stream_sum{0.432, 92.9};
+  Linear stream_sum{0.5, 10};
 
   // The same, by the elements that one warp stores.
   Linear row_store{1.15, 50.6};
@@ -80,8 +80,13 @@ struct GemmRates {
   double skewed_dram = 10.2;        ///< Swapped and skewed, a tile writes every eighth element.
   double split_sector = 0.881;      ///< If each 128 bytes of the result ended inside a sector.
   double l2 = 0.0118;
+  double l2_limit = 0.14;
+  double l2_overlap = 5;
+  double straddling_l2 = 0.15;
+  double merging_sms = 16;      ///< Requests for one line from so many neighbours reach L2 as one,
+  double never_merged = 0.15;   ///< but for those that come too far apart.
   double hot_line = 0.00239;    ///< For each request.
-  double l2_delay = 0.0406;     ///< A busy L2 answers late, which holds up the steps.
+  double l2_delay = 0.025;      ///< A busy L2 answers late, which holds up the steps.
   double split_spread = 0.556;  ///< Over how many times their number one part's tiles scatter.
   double chip_overlap = 3;
 

@@ -28,10 +28,12 @@ std::vector<int> widths(const GemmConfig& config, const GemmSize& size, int64_t 
   const int64_t share = ceil_div<int64_t>(size.n, config.cluster.n);
   const int64_t fewest = ceil_div<int64_t>(share, config.widest);
   const int64_t waves = ceil_div(rows * fewest, resident);
+  // Stream K fills any wave.
+  const int64_t filling = config.split == Split::stream ? fewest + 1 : waves * resident / rows;
   // Ping-pong hides nothing until a block has two tiles.
-  const int64_t more = config.ping_pong ? std::max<int64_t>(waves, 2) : waves;
+  const int64_t more = config.ping_pong && waves == 1 ? 2 * resident / rows : filling;
   std::vector<int> found;
-  for (const int64_t columns : {fewest, waves * resident / rows, more * resident / rows}) {
+  for (const int64_t columns : {fewest, filling, more}) {
     for (const int multiple : {16, 64}) {
       const int width =
           round_up(std::max(int(ceil_div(share, columns)), narrowest(config)), multiple);
@@ -71,6 +73,7 @@ std::vector<GemmCandidate> best_fits(const GemmCandidate& widest, const GemmTrai
     for (const int width : widths(config, size, resident)) {
       config.tile.n = width;
       const GemmGrid grid(config, size, 1, resident);
+      if (config.split == Split::stream && grid.stream.tiles == 0) continue;
       const double microseconds = predict_microseconds(config, grid, traits, device);
       fits.insert(std::ranges::upper_bound(fits, microseconds, {}, &GemmCandidate::microseconds),
                   {nullptr, config, grid, microseconds});

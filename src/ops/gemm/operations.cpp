@@ -28,7 +28,7 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 224}}, fused);
   add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, aligned);
   add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3}, aligned);
-  add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream});
+  add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream}, fused);
   // Multicast of both operands, for lines that TMA is slow to fetch.
   add({.tile = {128, 128}, .cluster = {2, 2}});
   add({.tile = {128, 64}, .cluster = {2, 2}}, scatters);
@@ -98,6 +98,8 @@ std::vector<BuiltIn> list_built_ins() {
   };
   for (const GemmConfig::Tile tile : {GemmConfig::Tile{128, 256}, {128, 128}, {256, 128}})
     add_fitted({.tile = tile}, Extras::aligned | Extras::unaligned);
+  add_fitted({.split = Split::stream}, Extras::aligned | Extras::unaligned);
+  add_fitted({.tile = {128, 128}, .split = Split::stream});
   add_fitted({.tile = {192, 192}, .consumers = 3});
   add_fitted({.tile = {64, 256}, .consumers = 1});
   add_fitted({.tile = {128, 160}, .ping_pong = true});
@@ -106,6 +108,9 @@ std::vector<BuiltIn> list_built_ins() {
   constexpr Extras either_way{.kinds = Extras::aligned, .scatters = true};
   add({.tile = {64, 96}, .cluster = {1, 4}, .consumers = 1}, either_way);
   add({.tile = {64, 128}, .cluster = {4, 1}, .consumers = 1}, either_way);
+  add({.tile = {64, 96}, .cluster = {4, 2}, .consumers = 1}, either_way);
+  add({.tile = {64, 128}, .cluster = {1, 2}, .consumers = 1}, either_way);
+  add({.tile = {128, 128}, .cluster = {1, 2}, .ping_pong = true}, either_way);
   // Sides that fill the waves of narrow products.
   add({.tile = {128, 224}, .cluster = {2, 1}}, narrow);
   add({.tile = {128, 96}}, narrow);

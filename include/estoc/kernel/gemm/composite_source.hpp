@@ -33,6 +33,7 @@ class CompositeSource {
   /// Copying scales in every step holds a warp up, so warps take turns where one can copy them all.
   static constexpr bool takes_turns =
       has_block_scales(config) && !config.gathers && GemmResources(config).side_bytes <= 5 * 32 * 4;
+  static constexpr int copiers = takes_turns ? 32 : threads > 1 ? threads : 0;
 
   ESTOC_DEVICE CompositeSource(const CompositeSourceParams& params, const Work& work)
       : a_(input<A>(params.a_maps, params.a, work)),
@@ -120,9 +121,14 @@ class CompositeSource {
   B second_;
   Either<config.gathers, GatheredInput<shown, gathered_axis, threads>, NoInput> gathered_;
   Packed packed_[2];
-  Either<has_block_scales(config), ScaleInputs<config, takes_turns ? 32 : threads>, NoInput>
-      scales_;
+  Either<has_block_scales(config), ScaleInputs<config, copiers>, NoInput> scales_;
   uint32_t warp_ = takes_turns ? isa::warp() % 4 : 0;
 };
+
+template <GemmConfig config>
+  requires(CompositeSource<config>::takes_turns)
+ESTOC_DEVICE void fill_stage(CompositeSource<config>& source, int step, auto& ring) {
+  source.load_in_turn(step, ring);
+}
 
 }  // namespace estoc

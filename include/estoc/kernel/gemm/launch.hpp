@@ -3,6 +3,7 @@
 
 #include "estoc/kernel/gemm/params.hpp"
 #include "estoc/kernel/gemm/refusal.hpp"
+#include "estoc/kernel/gemm/stream_plan.hpp"
 #include "estoc/tile/tma_maps.hpp"
 
 namespace estoc {
@@ -67,8 +68,7 @@ struct GemmGrid {
   int parts;
   int64_t items;
   int64_t clusters;
-  int64_t streamed_tiles = 0;
-  int64_t streamed_share = 1;
+  StreamPlan stream;
   int64_t band;
   bool upright;
   int ragged;
@@ -98,14 +98,8 @@ struct GemmGrid {
       group_tiles =
           greater<int64_t>(((ragged == 0 ? rows : columns) + size.groups / 2) / size.groups, 1);
     }
-    if (config.split == Split::stream && tiles % resident != 0) {
-      // With a whole wave added to the ragged one, no tile has more than two parts.
-      streamed_tiles = tiles % resident + (tiles > resident ? resident : 0);
-      streamed_share = ceil_div(streamed_tiles * steps, resident);
-      // Shares round up, so the last may be empty. A cluster that is launched must have work.
-      clusters =
-          tiles > streamed_tiles ? resident : ceil_div(streamed_tiles * steps, streamed_share);
-    }
+    if (config.split == Split::stream) stream = {config, tiles, steps, resident};
+    if (stream.tiles > 0) clusters = tiles > resident ? resident : stream.clusters();
     const int64_t height = int64_t{config.tile.m} * config.cluster.m;
     const int64_t width = int64_t{config.tile.n} * config.cluster.n;
     int64_t square = 1;
@@ -145,31 +139,33 @@ struct GemmGrid {
 /// The workspace that stream K needs.
 constexpr int64_t stream_partial_bytes(const GemmConfig& config, const GemmGrid& grid) {
   const GemmResources needs(config);
-  return grid.streamed_tiles == 0
-             ? 0
-             : grid.clusters * cluster_blocks(config, 1) * needs.tile_warps * needs.partial_bytes;
+  return (grid.stream.parts - 1) * grid.stream.tiles * cluster_blocks(config, 1) *
+         needs.tile_warps * needs.partial_bytes;
 }
 
 constexpr ScheduleParams schedule_params(const GemmGrid& grid, int64_t inner_batch) {
   const Divisor parts(grid.parts);
+  const StreamPlan& stream = grid.stream;
   const int64_t last_band = grid.down() % grid.band;
-  return {.clusters = uint32_t(grid.clusters),
-          .items = uint32_t(grid.items),
-          .parts = parts,
-          .tiles = Divisor(grid.tiles),
-          .matrix_tiles = Divisor(grid.matrix_tiles),
-          .inner_batch = Divisor(inner_batch),
-          .tile_rows = uint32_t(grid.down()),
-          .tile_columns = uint32_t(grid.across()),
-          .full_bands = uint32_t(grid.down() / grid.band),
-          .band_tiles =
-              Divisor(grid.ragged < 0 ? grid.band * grid.across() : grid.readers(grid.ragged == 0)),
-          .band_rows = Divisor(grid.band),
-          .last_band_rows = Divisor(greater<int64_t>(last_band, 1)),
-          .steps = Divisor(grid.steps),
-          .part_steps = parts.divide(uint32_t(grid.steps)),
-          .streamed_tiles = uint32_t(grid.streamed_tiles),
-          .streamed_share = Divisor(grid.streamed_share)};
+  return {
+      .clusters = uint32_t(grid.clusters),
+      .items = uint32_t(grid.items - stream.tiles),
+      .parts = parts,
+      .tiles = Divisor(grid.tiles),
+      .matrix_tiles = Divisor(grid.matrix_tiles),
+      .inner_batch = Divisor(inner_batch),
+      .tile_rows = uint32_t(grid.down()),
+      .tile_columns = uint32_t(grid.across()),
+      .full_bands = uint32_t(grid.down() / grid.band),
+      .band_tiles =
+          Divisor(grid.ragged < 0 ? grid.band * grid.across() : grid.readers(grid.ragged == 0)),
+      .band_rows = Divisor(grid.band),
+      .last_band_rows = Divisor(greater<int64_t>(last_band, 1)),
+      .steps = Divisor(grid.steps),
+      .part_steps = parts.divide(uint32_t(grid.steps)),
+      .stream = {Divisor(greater<int64_t>(stream.tiles, 1)), uint32_t(stream.parts * stream.tiles),
+                 uint32_t(stream.helpers), uint32_t(stream.helped), uint32_t(stream.first_steps),
+                 uint32_t(stream.middle_steps)}};
 }
 
 /// An operand of groups of K, as `CompositeSource` addresses it.

@@ -51,7 +51,7 @@ class NarrowWgmmaStep {
 
  public:
   using Sums = GemmSums<config>;
-  /// Whether the loop calls `proceed`, whose last run multiplies on into the next step. That hides
+  /// Whether a step is `proceed`, whose last run multiplies on into the next step. That hides
   /// the wait for a stage, but holds the stage longer, and all of a step's scales in registers.
   static constexpr bool lags =
       config.promotion > 0 && !has_packed_a(config) && k_teams(config) == 1 && slabs == 1 &&
@@ -201,5 +201,11 @@ class NarrowWgmmaStep {
   Weights weights_;
   TileTotals<config> totals_;
 };
+
+template <GemmConfig config>
+  requires(NarrowWgmmaStep<config>::lags)
+ESTOC_DEVICE void take_stage(NarrowWgmmaStep<config>& step, auto& sums, auto& ring, int taken) {
+  step.proceed(sums, ring.take(), [&] { ring.template release_if<1>(taken > 0); });
+}
 
 }  // namespace estoc

@@ -87,6 +87,20 @@ struct FitParams {
   uint32_t cluster_columns;
   uint32_t stages;
   uint32_t stage_kibibytes;
+
+  ESTOC_HOST_DEVICE constexpr uint32_t blocks() const {
+    return cluster_rows.value * cluster_columns;
+  }
+};
+
+/// A `StreamPlan`. Its *pieces* are the first parts of all its tiles, then the second, and so on.
+struct StreamParams {
+  Divisor tiles;
+  uint32_t pieces;
+  uint32_t helpers;
+  uint32_t helped;
+  uint32_t first_steps;
+  uint32_t middle_steps;
 };
 
 /// Here a tile is a whole cluster's, and a step is one stage's length of K.
@@ -110,10 +124,9 @@ struct ScheduleParams {
 
   Divisor steps;
   Divisor::Result part_steps;  ///< `steps` divided by `parts`.
-  uint32_t streamed_tiles;
-  Divisor streamed_share;  ///< The steps of those that each cluster takes.
-  const GroupTable* groups = nullptr;
   FitParams fit = {};
+  StreamParams stream;  ///< Its tiles follow the items.
+  const GroupTable* groups = nullptr;
 };
 
 /// How the blocks of a cluster that need the same tile of an operand share its loading.

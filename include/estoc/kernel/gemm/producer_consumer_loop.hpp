@@ -15,44 +15,57 @@ template <class Schedule>
   requires requires { Schedule::posted_bytes; }
 inline constexpr int posted_bytes<Schedule> = Schedule::posted_bytes;
 
-/// Whether a Source's warps take turns at the stages, so that it acquires them itself.
+/// The threads of a Source that follow their own copies into each stage.
 template <class Source>
-inline constexpr bool takes_turns = requires { requires Source::takes_turns; };
+inline constexpr int copiers = 0;
 
-template <GemmConfig config, class Source, class Schedule, class StageRing, class Params>
+template <class Source>
+  requires requires { Source::copiers; }
+inline constexpr int copiers<Source> = Source::copiers;
+
+// A part that has a way of its own overloads these three.
+
+ESTOC_DEVICE void with_source(const auto& /*source*/, const auto& load_steps) { load_steps(); }
+
+ESTOC_DEVICE void fill_stage(auto& source, int step, auto& ring) {
+  source.load(step, ring.acquire(source.bytes()));
+}
+
+template <class Step>
+ESTOC_DEVICE void take_stage(Step& step, auto& sums, auto& ring, int taken) {
+  step.start(sums, ring.take(), taken == 0);
+  step.settle(sums);
+  if (taken >= Step::in_flight) ring.template release<Step::in_flight>();
+}
+
+/// It finds its first tile while the barriers are set up.
+template <class Source, class Schedule, class StageRing, class Params>
 ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing ring) {
   // While the previous kernel ends, a block brings its first steps into L2. It lets the next kernel
   // do the same only just before its own last load, so that the two do not compete for DRAM.
   constexpr int prefetch_steps = 8;
   constexpr int trigger_steps = 4;
+  if (schedule.done()) isa::cluster_wait();
   ESTOC_NO_UNROLL
   for (bool first = true; !schedule.done(); first = false) {
     const auto work = schedule.next();
     Source source(params.source, work);
     if (first) {
       source.prefetch(work.first_step, lesser(work.first_step + prefetch_steps, work.end_step));
+      isa::cluster_wait();
       isa::wait_for_previous_kernel();
     }
     const int trigger = schedule.done() ? work.end_step - trigger_steps : 0x7fffffff;
-    const auto load_steps = [&]() __attribute__((always_inline)) {
+    with_source(source, [&]() __attribute__((always_inline)) {
       ESTOC_NO_UNROLL
       for (int step = work.first_step; step < work.end_step; ++step) {
         if constexpr (posted_bytes<Schedule> > 0) {
           if (threadIdx.x % Source::threads == 0) schedule.claim(work, step);
         }
-        if constexpr (takes_turns<Source>) {
-          source.load_in_turn(step, ring);
-        } else {
-          source.load(step, ring.acquire(source.bytes()));
-        }
+        fill_stage(source, step, ring);
         if (step >= trigger) isa::allow_next_kernel();
       }
-    };
-    if constexpr (is_fitted(config)) {
-      source.branch(load_steps);
-    } else {
-      load_steps();
-    }
+    });
     if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<Source::threads>();
   }
   isa::allow_next_kernel();
@@ -99,13 +112,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step st
     if (in_turn) turns.wait();
     ESTOC_NO_UNROLL
     do {
-      if constexpr (requires { requires Step::lags; }) {
-        step.proceed(sums, ring.take(), [&] { ring.template release_if<1>(taken > 0); });
-      } else {
-        step.start(sums, ring.take(), taken == 0);
-        step.settle(sums);
-        if (taken >= Step::in_flight) ring.template release<Step::in_flight>();
-      }
+      take_stage(step, sums, ring, taken);
       output.overlap(taken + 1 == steps);
     } while (++taken < steps);
     if (in_turn) turns.pass();
@@ -126,8 +133,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   const FitParams& fit = params.schedule.fit;
   auto sizes = [&] {
     if constexpr (is_fitted(config)) {
-      return RingSizes<most_stages(config)>{fit.stages, fit.stage_kibibytes * 1024,
-                                            fit.cluster_rows.value * fit.cluster_columns};
+      return RingSizes<most_stages(config)>{fit.stages, fit.stage_kibibytes * 1024, fit.blocks()};
     } else {
       return FixedRingSizes<needs.stages, needs.stage_bytes, config.cluster.m * config.cluster.n>{};
     }
@@ -150,27 +156,20 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   Output output(params, shared, barriers + StageRing::barrier_bytes + Turns::barrier_bytes, warp);
   if (is_producer && isa::elect()) Source::warm(params.source);
   if (warp == 0 && isa::elect()) {
-    if constexpr (takes_turns<Source>) {
-      ring.init(needs.tile_warps, 32);
-    } else {
-      ring.init(needs.tile_warps);
-    }
+    ring.init(needs.tile_warps, copiers<Source>);
     if constexpr (config.ping_pong || Output::staggers) turns.init();
     output.init();
     isa::fence_barrier_init();
   }
   __syncwarp();
-  if (ring.blocks() > 1 || config.split == Split::cluster) {
-    isa::cluster_sync();
-  } else {
-    __syncthreads();
-  }
+  isa::cluster_arrive();
 
   if (warpgroup == config.consumers) {
     if constexpr (needs.moves_registers) isa::shrink_registers<needs.producer_registers>();
     if (Source::threads > 1 || (is_producer && isa::elect()))
-      produce<config, Source>(params, schedule, ring);
+      produce<Source>(params, schedule, ring);
   } else {
+    isa::cluster_wait();
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
     const uint32_t team = team_size(config) < config.consumers ? warpgroup / team_size(config) : 0;
     const uint32_t share = warpgroup - team * team_size(config);

@@ -214,12 +214,13 @@ ESTOC_HOST_DEVICE constexpr Verdict gemm_rules(const GemmConfig& config) {
                       ? result != config.a.type
                       : !holds_floats && (config.parts == 1 || result != DataType::c64),
                   "The result must be float16, bfloat16 or float32. The library takes more.");
-  ESTOC_REFUSE_IF(
-      is_fitted(config) &&
-          (config.loop != Loop::producer_consumer || config.split != Split::none || config.skewed ||
-           is_composite(config) || bits_of(config.a.type) != 16 || config.parts > 1 ||
-           config.trim != Trim::none || config.windows.axes > 0),
-      "A fitted tile needs Hopper's loop, no split of K, and one plain product of 16 bits.");
+  ESTOC_REFUSE_IF(is_fitted(config) &&
+                      (config.loop != Loop::producer_consumer || config.split == Split::cluster ||
+                       config.split == Split::workspace || config.skewed || is_composite(config) ||
+                       bits_of(config.a.type) != 16 || config.parts > 1 ||
+                       config.trim != Trim::none || config.windows.axes > 0),
+                  "A fitted tile needs Hopper's loop, no split of K but stream, and one plain "
+                  "product of 16 bits.");
   const auto loop_rules = [](const GemmConfig& some) {
     return some.loop == Loop::producer_consumer ? producer_consumer_rules<Broken>(some)
                                                 : all_threads_rules<Broken>(some);

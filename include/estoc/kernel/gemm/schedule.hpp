@@ -12,7 +12,7 @@ struct Work {
   int matrix;            ///< The two batch indices as one.
   int first_step;
   int end_step;   ///< There is at least one step.
-  int part;       ///< How many other blocks sum earlier steps of this tile.
+  int part;       ///< Of a split K. For stream K, it is the piece.
   Place tile;     ///< How many tiles lie above it, and how many to its left.
   int group_end;  ///< In the caller's rows, or in K. For a fitted tile, where its columns end.
   int first_k;    ///< Where a group of K starts.
@@ -36,18 +36,19 @@ class TileSchedule {
       : params_(params), item_(isa::cluster_index() - params.first_cluster) {
     if constexpr (uneven) leap_ = 2 * (params.clusters - item_) - 1;
     if constexpr (config.split == Split::stream) {
-      const uint32_t steps = params.streamed_tiles * params.steps.value;
-      stream_begin_ = lesser(item_ * params.streamed_share.value, steps);
-      stream_end_ = lesser(stream_begin_ + params.streamed_share.value, steps);
-      item_ += params.streamed_tiles;
+      const StreamParams& stream = params.stream;
+      const bool helps = item_ < stream.helpers;
+      piece_ = helps ? item_ * stream.helped : item_ - stream.helpers + stream.tiles.value;
+      end_piece_ = helps ? lesser(piece_ + stream.helped, stream.tiles.value)
+                         : lesser(piece_ + 1, stream.pieces);
     }
   }
 
-  ESTOC_DEVICE bool done() const { return stream_end_ == stream_begin_ && item_ >= params_.items; }
+  ESTOC_DEVICE bool done() const { return piece_ >= end_piece_ && item_ >= params_.items; }
 
   ESTOC_DEVICE Work next() {
     Work work{};
-    const uint32_t tile = stream_end_ != stream_begin_ ? next_streamed(work) : next_dealt(work);
+    const uint32_t tile = streams_next() ? next_streamed(work) : next_dealt(work);
     // The longest tiles come first, so that the blocks end together.
     locate(ends_early ? params_.items - 1 - tile : tile, work);
     return work;
@@ -73,16 +74,23 @@ class TileSchedule {
     return tile;
   }
 
-  /// Goes backwards through the share. So a block publishes its unfinished tile before it waits,
-  /// and waits only for blocks that were launched before it, which cannot deadlock.
+  ESTOC_DEVICE bool is_last_part() const {
+    return piece_ + params_.stream.tiles.value >= params_.stream.pieces;
+  }
+
+  /// Other parts come before the last whole tile, so they are ready when the last part needs them.
+  ESTOC_DEVICE bool streams_next() const {
+    return piece_ < end_piece_ && item_ + (is_last_part() ? 0 : params_.clusters) >= params_.items;
+  }
+
   ESTOC_DEVICE uint32_t next_streamed(Work& work) {
-    const uint32_t tile = params_.steps.divide(stream_end_ - 1).quotient;
-    const uint32_t start = tile * params_.steps.value;
-    work.end_step = stream_end_ - start;
-    stream_end_ = greater(stream_begin_, start);
-    work.first_step = stream_end_ - start;
-    work.part = isa::cluster_index() - params_.streamed_share.divide(start).quotient;
-    return tile;
+    const StreamParams& stream = params_.stream;
+    const auto [part, tile] = stream.tiles.divide(piece_);
+    const uint32_t end = stream.first_steps + part * stream.middle_steps;
+    work.first_step = part == 0 ? 0 : end - stream.middle_steps;
+    work.end_step = is_last_part() ? params_.steps.value : end;
+    work.part = piece_++;
+    return params_.items + tile;
   }
 
   struct TilePlace {
@@ -146,8 +154,8 @@ class TileSchedule {
   const ScheduleParams& params_;
   uint32_t item_;
   uint32_t leap_ = 0;
-  uint32_t stream_begin_ = 0;
-  uint32_t stream_end_ = 0;
+  uint32_t piece_ = 0;
+  uint32_t end_piece_ = 0;
 };
 
 }  // namespace estoc

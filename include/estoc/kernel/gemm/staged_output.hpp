@@ -105,9 +105,9 @@ class StagedOutput {
 
   ESTOC_DEVICE void accept(const Work& work, Sums& sums) {
     if constexpr (config.split == Split::stream) {
-      const StreamPartials<config> partials(params_.output.partials, warp_);
+      const StreamPartials<config> partials(params_.schedule, params_.output.partials, warp_);
       memset(results_, 0, sizeof(results_));  // They have left; this frees their registers.
-      if (!partials.complete(work, params_.schedule.steps.value, sums)) return;
+      if (!partials.complete(work, sums)) return;
     }
     if constexpr (interleaves()) {
       finish_and_store(work, sums);

@@ -8,8 +8,10 @@
 
 namespace estoc {
 
-/// Each warp has a slot: its sums in register order, then a flag. The workspace needs no clearing,
-/// because a raised flag is one 64-bit pattern, which its reader wipes.
+/// Each warp has a slot for each piece: its sums in register order, then a flag. The workspace
+/// needs no clearing, because a raised flag is one 64-bit pattern, which its reader wipes. A block
+/// waits only for blocks that were launched before it and never wait, so they need not all be
+/// resident.
 template <GemmConfig config>
 class StreamPartials {
   using Sums = GemmSums<config>;
@@ -21,41 +23,52 @@ class StreamPartials {
   static constexpr uint64_t raised = 0xfff5c3e17fb96d2bUL;  // Signalling NaN: never a sum.
 
  public:
-  ESTOC_DEVICE StreamPartials(void* workspace, uint32_t warp)
-      : own_(static_cast<char*>(workspace) +
-             (blockIdx.x * needs.tile_warps + warp) * needs.partial_bytes) {}
+  ESTOC_DEVICE StreamPartials(const ScheduleParams& params, void* workspace, uint32_t warp)
+      : params_(params),
+        first_(static_cast<char*>(workspace) +
+               (isa::rank_in_cluster() * needs.tile_warps + warp) * needs.partial_bytes) {}
 
   /// Hands on the sums of a tile that a later block finishes, or else makes them whole.
-  ESTOC_DEVICE bool complete(const Work& work, uint32_t steps, Sums& sums) const {
-    if (work.end_step != int(steps)) return publish(sums), false;
-    collect(sums, work.part);
+  ESTOC_DEVICE bool complete(const Work& work, Sums& sums) const {
+    if (work.end_step != int(params_.steps.value)) return publish(slot_of(work.part), sums), false;
+    const int tiles = params_.stream.tiles.value;
+    ESTOC_NO_UNROLL
+    for (int piece = work.part - tiles; piece >= 0; piece -= tiles) collect(slot_of(piece), sums);
     return true;
   }
 
  private:
-  ESTOC_DEVICE void publish(const Sums& sums) const {
-    ESTOC_UNROLL
-    for (int run = 0; run < runs; ++run) at(own_, run) = sums.template vector<length>(run * length);
-    __syncwarp();
-    if (isa::lane() == 0) isa::store_release(flag(own_), raised);
+  ESTOC_DEVICE char* slot_of(uint32_t piece) const {
+    const uint32_t blocks =
+        is_fitted(config) ? params_.fit.blocks() : config.cluster.m * config.cluster.n;
+    return first_ + piece * blocks * needs.tile_warps * needs.partial_bytes;
   }
 
-  /// Adds the sums of the same warp and rank in the `count` clusters before this one.
-  ESTOC_DEVICE void collect(Sums& sums, int count) const {
-    char* slot = own_;
-    ESTOC_NO_UNROLL
-    for (; count > 0; --count) {
-      slot -= config.cluster.m * config.cluster.n * needs.tile_warps * needs.partial_bytes;
-      while (isa::load_acquire(flag(slot)) != raised) {
-      }
-      ESTOC_UNROLL
-      for (int run = 0; run < runs; ++run) {
-        sums.set(run * length,
-                 add_parts<config>(sums.template vector<length>(run * length), at(slot, run)));
-      }
-      __syncwarp();
-      if (isa::lane() == 0) *flag(slot) = 0;
+  /// Whether the tile has that run's columns.
+  ESTOC_DEVICE bool has(int run) const {
+    const int column = Sums::patch_offset(run)[1];
+    return !is_fitted(config) || column < narrowest(config) || column < int(params_.fit.width);
+  }
+
+  ESTOC_DEVICE void publish(char* slot, const Sums& sums) const {
+    ESTOC_UNROLL
+    for (int run = 0; run < runs; ++run) {
+      if (has(run)) at(slot, run) = sums.template vector<length>(run * length);
     }
+    __syncwarp();
+    if (isa::lane() == 0) isa::store_release(flag(slot), raised);
+  }
+
+  ESTOC_DEVICE void collect(char* slot, Sums& sums) const {
+    while (isa::load_acquire(flag(slot)) != raised) {
+    }
+    ESTOC_UNROLL
+    for (int run = 0; run < runs; ++run) {
+      sums.set(run * length, add_parts<config>(sums.template vector<length>(run * length),
+                                               has(run) ? at(slot, run) : Run{}));
+    }
+    __syncwarp();
+    if (isa::lane() == 0) *flag(slot) = 0;
   }
 
   ESTOC_DEVICE static Run& at(char* slot, int run) {
@@ -66,7 +79,8 @@ class StreamPartials {
     return reinterpret_cast<uint64_t*>(slot + runs * 32 * sizeof(Run));
   }
 
-  char* own_;
+  const ScheduleParams& params_;
+  char* first_;
 };
 
 }  // namespace estoc

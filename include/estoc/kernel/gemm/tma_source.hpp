@@ -197,4 +197,11 @@ class DenseSource {
   TmaInput<config, 3> b_;
 };
 
+/// A fitted tile learns at run time whether it multicasts, and asks once for each tile.
+template <GemmConfig config>
+  requires(is_fitted(config))
+ESTOC_DEVICE void with_source(const DenseSource<config>& source, const auto& load_steps) {
+  source.branch(load_steps);
+}
+
 }  // namespace estoc

@@ -77,8 +77,8 @@ class WideOutput : public OutputDefaults {
 
   ESTOC_DEVICE void accept(const Work& work, Sums& sums) const {
     if constexpr (config.split == Split::stream) {
-      const StreamPartials<config> partials(params_.output.partials, warp_);
-      if (!partials.complete(work, params_.schedule.steps.value, sums)) return;
+      const StreamPartials<config> partials(params_.schedule, params_.output.partials, warp_);
+      if (!partials.complete(work, sums)) return;
     }
     const Place own = Sums::origin(warp_ * 32);
     Coord<4, int> corner{work.origin[0], work.origin[1], work.origin[2] + own[0],
