@@ -10,9 +10,12 @@ estoc_status estoc_batched_gemm(int64_t count, const estoc_tensor* a, const esto
                                 const estoc_tensor* c, const estoc_tensor* out,
                                 const estoc_gemm_options* options) {
   return guarded(__func__, [&] {
-    const GemmOptions given = to_call(a, b, c, out, options).options;
-    if (options != nullptr && options->fusion != nullptr)
+    const estoc_gemm_options all = all_options(options);
+    if (all.fusion != nullptr)
       refuse({"options", "fusion"}, "is set; arrays of pointers take none");
+    if (all.routine != ESTOC_GEMM)
+      refuse({"options", "routine"}, "is set; arrays of pointers take only a GEMM");
+    const GemmOptions given = to_call(a, b, c, out, options).options;
     const auto pointers = [](const estoc_tensor* tensor, const char* name) {
       const ArrayView matrix = to_view(tensor, name);
       return MatrixPointers{static_cast<const void* const*>(matrix.data), matrix};

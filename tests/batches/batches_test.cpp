@@ -75,6 +75,10 @@ TEST_F(Pointers, TheCCallTakesThem) {
   EXPECT_EQ(estoc_batched_gemm(260, &in, &in, nullptr, &result, nullptr), ESTOC_SUCCESS);
   EXPECT_TRUE(is_product(out, a, a));
   EXPECT_EQ(estoc_batched_gemm(260, &in, nullptr, nullptr, &result, nullptr), ESTOC_BAD_ARGUMENT);
+  estoc_gemm_options symmetric = estoc_gemm_defaults();
+  symmetric.routine = ESTOC_SYMM;
+  EXPECT_EQ(estoc_batched_gemm(260, &in, &in, nullptr, &result, &symmetric), ESTOC_BAD_ARGUMENT);
+  EXPECT_THAT(estoc_last_error(), ::testing::HasSubstr("take only a GEMM"));
   in.rank = 1;
   EXPECT_NE(estoc_batched_gemm(260, &in, &in, nullptr, &result, nullptr), ESTOC_SUCCESS);
   EXPECT_THAT(estoc_last_error(), ::testing::HasSubstr("it must have 2"));
