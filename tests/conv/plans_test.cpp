@@ -99,6 +99,7 @@ TEST(ConvPlans, RefuseAnotherCallAndWriteNothing) {
   refuses("epilogue",
           [](ConvCall& call) { call.options.epilogue = [](const auto& y) { return -y; }; });
   refuses("scale", [](ConvCall& call) { call.a = scaled(call.a, 2); });
+  refuses("override", [](ConvCall& call) { call.options.tuning.in_place = false; });
   refuses("bias", [](ConvCall& call) {
     using runtime::remove_axis;
     call.options.bias = remove_axis(remove_axis(remove_axis(call.b, 1), 1), 1);

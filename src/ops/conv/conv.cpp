@@ -19,8 +19,8 @@ struct Convolutions {
     const GemmTuning& tuning = options.tuning;
     arrays.add_form(key);
     key.add({int(call.pass), options.groups, int{options.same_padding},
-             tuning.swap ? int{*tuning.swap} : -1, tuning.split_k, tuning.max_sms,
-             tuning.architecture});
+             tuning.swap ? int{*tuning.swap} : -1, tuning.in_place ? int{*tuning.in_place} : -1,
+             tuning.split_k, tuning.max_sms, tuning.architecture});
     key.add_text(tuning.operation);
     for (const auto* numbers : std::array<const std::vector<int64_t>*, 4>{
              &call.shape, &options.stride, &options.padding, &options.dilation}) {
