@@ -3,6 +3,7 @@
 #include "estoc/blas.hpp"
 
 #include "estoc/kernel/gemm/config.hpp"
+#include "ops/array_rules.hpp"
 #include "ops/gemm/shapes.hpp"
 
 namespace estoc {
@@ -35,7 +36,7 @@ void check_b(const char* call, const BlasCall& given, const ArrayView& b) {
            "; a and b must have the same type");
   }
   const auto require = [&](bool holds, const char* rule) {
-    if (!holds) refuse(call, "a is ", shape_text(a), " but b is ", shape_text(b), "; ", rule);
+    ops::check_shapes(call, {"a", &a}, {"b", &b}, holds, rule);
   };
   const auto agree = [&](int axis) { return extent_from_end(a, axis) == extent_from_end(b, axis); };
   if (is_update(given.routine)) {
@@ -65,7 +66,7 @@ void check_options(const char* call, Routine routine, const BlasOptions& options
   if (is_hermitian(routine)) require_real("beta", options.beta.value_or(0));
 }
 
-void check_type(const char* call, const char* name, DataType type, DataType operands) {
+void check_result_type(const char* call, const char* name, DataType type, DataType operands) {
   const bool may_widen = bytes_of(operands) == 2;
   if (type == operands || (may_widen && type == DataType::f32)) return;
   refuse(call, name, " is ", name_of(type), " but a is ", name_of(operands), "; ", name,
@@ -76,7 +77,7 @@ void check_type(const char* call, const char* name, DataType type, DataType oper
 void check_fit(const char* call, const Named& array, const ArrayView& result, bool broadcasts) {
   const auto& [name, view] = array;
   ops::check_layout(call, array);
-  check_type(call, name, view->type, result.type);
+  check_result_type(call, name, view->type, result.type);
   bool fits = broadcasts ? view->rank <= result.rank : view->rank == result.rank;
   for (int axis = 1; fits && axis <= view->rank; ++axis) {
     const int64_t extent = extent_from_end(*view, axis);
@@ -130,7 +131,7 @@ std::pair<Factor, Factor> factors_of(const BlasCall& given) {
 
 ArrayView blas_result(const BlasCall& call, std::optional<DataType> out_type) {
   const auto [a, b] = factors_of(call);
-  if (out_type) check_type(name_of(call.routine), "out", *out_type, a.type);
+  if (out_type) check_result_type(name_of(call.routine), "out", *out_type, a.type);
   return gemm_result(a, b, out_type);
 }
 

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "estoc/kernel/attention/config.hpp"
+#include "ops/array_rules.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -27,8 +28,7 @@ void check_input(const Named& input, DataType type) {
     refuse(call, "q is ", name_of(type), " but ", name, " is ", name_of(view->type),
            "; q, k and v must have one type");
   }
-  if (type != DataType::f16 && type != DataType::bf16)
-    refuse(call, name, " is ", name_of(type), "; it must be float16 or bfloat16");
+  check_type(call, name, type, {DataType::f16, DataType::bf16});
   if (view->extents[3] > attend::max_dim)
     refuse(call, name, " is ", shape_text(*view), "; its head size may be at most ",
            attend::max_dim);
@@ -36,19 +36,12 @@ void check_input(const Named& input, DataType type) {
     refuse(call, name, " is ", shape_text(*view), "; its length must be less than 2^30");
 }
 
-void check_agreement(const Named& a, const Named& b, bool agree, const char* rule) {
-  if (agree) return;
-  refuse(call, a.name, " is ", shape_text(*a.view), " but ", b.name, " is ", shape_text(*b.view),
-         "; ", rule);
-}
-
 void check_lengths(const Named& lengths, const Named& q) {
   check_layout(call, lengths);
   const ArrayView& view = *lengths.view;
-  if (view.type != DataType::i32 && view.type != DataType::i64)
-    refuse(call, lengths.name, " is ", name_of(view.type), "; it must be int32 or int64");
-  check_agreement(lengths, q, view.rank == 1 && view.extents[0] == q.view->extents[0],
-                  "it must be a vector with a length for each sequence");
+  check_type(call, lengths.name, view.type, {DataType::i32, DataType::i64});
+  check_shapes(call, lengths, q, view.rank == 1 && view.extents[0] == q.view->extents[0],
+               "it must be a vector with a length for each sequence");
 }
 
 void check_result(const Named& result, const ArrayView& wanted) {
@@ -56,10 +49,7 @@ void check_result(const Named& result, const ArrayView& wanted) {
   if (!runtime::same_shape(*result.view, wanted))
     refuse(call, result.name, " is ", shape_text(*result.view), "; it must be ",
            shape_text(wanted));
-  if (result.view->type != wanted.type) {
-    refuse(call, result.name, " is ", name_of(result.view->type), "; it must be ",
-           name_of(wanted.type));
-  }
+  check_type(call, result.name, result.view->type, {wanted.type});
   check_output(call, result);
 }
 
@@ -89,12 +79,12 @@ AttentionResults check_attention_inputs(const AttentionArrays& arrays,
   for (const Named& input : {q, k, v}) check_input(input, type);
   const AttentionSizes sizes = arrays.sizes();
   const auto& keys = k.view->extents;
-  check_agreement(q, k, keys[0] == sizes.batches, "their batches must be equal");
-  check_agreement(q, k, keys[3] == sizes.dim, "their head sizes must be equal");
-  check_agreement(k, v, std::equal(keys.begin(), keys.begin() + 3, v.view->extents.begin()),
-                  "only their head sizes may differ");
-  check_agreement(q, k, keys[1] == 0 ? sizes.heads == 0 : sizes.heads % keys[1] == 0,
-                  "q's heads must be a multiple of k's");
+  check_shapes(call, q, k, keys[0] == sizes.batches, "their batches must be equal");
+  check_shapes(call, q, k, keys[3] == sizes.dim, "their head sizes must be equal");
+  check_shapes(call, k, v, std::equal(keys.begin(), keys.begin() + 3, v.view->extents.begin()),
+               "only their head sizes may differ");
+  check_shapes(call, q, k, keys[1] == 0 ? sizes.heads == 0 : sizes.heads % keys[1] == 0,
+               "q's heads must be a multiple of k's");
   if (sizes.rows() > max_rows)
     refuse(call, "q is ", shape_text(*q.view), "; it must hold fewer than 2^31 queries in all");
   if (arrays[lengths_buffer] != nullptr) check_lengths(arrays.slots[lengths_buffer], q);

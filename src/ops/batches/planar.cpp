@@ -1,6 +1,6 @@
 // Checks planar complex operands, and multiplies interleaved copies of them.
+#include "ops/array_rules.hpp"
 #include "ops/batches/relocation.hpp"
-#include "ops/operands.hpp"
 
 namespace estoc {
 namespace {
@@ -14,11 +14,7 @@ void check_parts(const Named& real, const Named& imag) {
   using enum DataType;
   for (const Named& part : {real, imag}) {
     ops::check_layout(call, part);
-    if (const DataType type = part.view->type;
-        type != f16 && type != bf16 && type != f32 && type != f64) {
-      refuse(call, part.name, " is ", name_of(type),
-             "; it must be float16, bfloat16, float32 or float64");
-    }
+    ops::check_type(call, part.name, part.view->type, {f16, bf16, f32, f64});
     ops::check_address(call, part);
   }
   const auto describe = [](const Named& part) {

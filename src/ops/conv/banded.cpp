@@ -4,7 +4,6 @@
 #include "ops/conv/direct.hpp"
 #include "ops/conv/methods.hpp"
 #include "ops/conv/operations.hpp"
-#include "ops/conv/sources.hpp"
 #include "ops/gemm/cost.hpp"
 
 namespace estoc::ops {
@@ -62,7 +61,7 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
         rates.start +
         soft_max(rates.overlap, {1e6 * waves * steps * each / builder.device().clock_hertz,
                                  moving_once(builder, convolution) * (1 + rereading / 2)}) +
-        (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
+        WeightParts::microseconds(builder, convolution, double(design.ranks));
     return design;
   };
   const BandedDesign design = std::ranges::min(
@@ -76,14 +75,12 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
   const int room =
       sm_shared_bytes(hopper) - reserved_shared_bytes - config.results_at() - config.result_bytes();
   config.stages = std::min(room / BandedConfig::teams / config.stage_bytes, most_stages);
-  builder.offer({{.operation = banded_operation,
-                  .predicted_microseconds = design.microseconds,
-                  .description = text(banded_operation, ", bands of ", design.images, "x",
-                                      design.cells, " cells"),
-                  .config = "convolution::" + config_source(config)}});
+  const DirectKernel kernel = direct_kernel(config);
+  builder.offer(
+      {direct_candidate(banded_operation, kernel, design.microseconds,
+                        text(", bands of ", design.images, "x", design.cells, " cells"))});
 
   convolution::BandedParams<AnyEpilogue> params{};
-  set_geometry(builder, params.geometry, convolution);
   set_box_map(builder, params.images, convolution.images(),
               {BandedConfig::channels, 2 * design.cells + overhang, 2, design.images});
   set_box_map(builder, params.places, sums_weights ? convolution.arrays.a : convolution.arrays.d,
@@ -95,11 +92,10 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
   params.band_images = design.images;
   params.all_rows = uint32_t(design.all_rows);
   params.team_rows = uint32_t(design.team_rows);
-  emit_direct(builder, convolution, params, design.ranks, true,
+  emit_direct(builder, convolution, kernel, params, design.ranks, true,
               {.blocks = unsigned(slices * design.ranks),
                .threads = BandedConfig::threads,
-               .shared_bytes = unsigned(config.results_at() + config.result_bytes())},
-              [&](const EpilogueSource* epilogue) { return banded_source(config, epilogue); });
+               .shared_bytes = unsigned(config.results_at() + config.result_bytes())});
 }
 
 }  // namespace
@@ -116,7 +112,7 @@ void add_banded(ConvBuilder& builder, const Convolution& convolution) {
         "The banded kernels take depthwise filters of up to 7x7, with no stride or dilation.");
   with_direct_result(builder, convolution, true, [&](const Convolution& own) {
     Convolution phase = phases_of(own).front();
-    fit_for_boxes(builder, phase, own.pass == ConvPass::grad_input ? "dy" : "x");
+    fit_for_boxes(builder, phase, own.images_name());
     check_stores_boxes(phase);
     add_launch(builder, phase);
   });

@@ -1,8 +1,8 @@
 // Builds what the parameters of the convolution's own kernels share.
 #include "ops/conv/direct.hpp"
 
+#include <algorithm>
 #include <numeric>
-#include <ranges>
 
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/product.hpp"
@@ -12,7 +12,7 @@ namespace {
 
 template <class T>
 TensorView<T, 6> six_axes(const ArrayView& view) {
-  TensorView<T, 6> made{view.data, {}, {}};
+  TensorView<T, 6> made{static_cast<T*>(view.data), {}, {}};
   std::copy_n(view.extents.begin(), 6, &made.extents[0]);
   std::copy_n(view.strides.begin(), 6, &made.strides[0]);
   return made;
@@ -41,12 +41,19 @@ std::optional<Operand> by_positions(const Operand& operand) {
 
 }  // namespace
 
+Candidate direct_candidate(const std::string& operation, const DirectKernel& kernel,
+                           double microseconds, const std::string& details) {
+  return {.operation = operation,
+          .predicted_microseconds = microseconds,
+          .description = operation + details,
+          .config = "convolution::" + kernel.config};
+}
+
 void set_geometry(PlanBuilder& builder, convolution::Geometry& geometry,
                   const Convolution& convolution) {
   geometry.images = six_axes<const void>(convolution.images().view);
-  // The padding steps along an axis of one position too, and its addresses must stay aligned.
   for (int axis = 3; axis < 6; ++axis)
-    geometry.images.strides[axis] *= int{geometry.images.extents[axis] > 1};
+    geometry.images.strides[axis] = position_stride(convolution.images().view, axis);
   geometry.filter = six_axes<const void>(convolution.filter());
   geometry.places = six_axes<void>(convolution.places());
   for (int axis = 0; axis < 3; ++axis) {
@@ -127,15 +134,8 @@ WeightParts::WeightParts(ConvBuilder& builder, const Convolution& convolution, i
 }
 
 void WeightParts::set(convolution::PartialWeights& field) const {
-  const ArrayView& filter = convolution_.filter();
-  field = {.first = {}, .part_stride = memory_.view.strides[0]};
-  for (const int index : {2, 3}) {
-    int64_t stride = memory_.view.strides[index];
-    for (const int axis : form_[index] | std::views::reverse) {
-      field.first.strides[axis] = stride;
-      stride *= filter.extents[axis];
-    }
-  }
+  field = {six_axes<float>(unflattened(convolution_.filter(), form_, memory_.view)),
+           memory_.view.strides[0]};
   builder_.bind(field.first.data, memory_);
 }
 
@@ -146,6 +146,7 @@ double WeightParts::microseconds(const ConvBuilder& builder, const Convolution& 
   constexpr double start = 2;
   constexpr double each_part = 0.035;
   constexpr double passes = 2.5;  // They are written and read, with nothing beside them.
+  if (!convolution.sums_weights()) return 0;
   return start + each_part * parts +
          builder.moving(passes * 4 * parts * double(count_elements(convolution.filter())));
 }

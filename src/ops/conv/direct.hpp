@@ -4,9 +4,20 @@
 
 #include "estoc/kernel/conv/params.hpp"
 #include "ops/conv/builder.hpp"
+#include "ops/conv/sources.hpp"
 #include "ops/gemm/epilogue.hpp"
 
 namespace estoc::ops {
+
+/// `details` follow its name in the description.
+Candidate direct_candidate(const std::string& operation, const DirectKernel& kernel,
+                           double microseconds, const std::string& details = "");
+
+/// From one position of the images to the next. It is zero along an axis of one position, as the
+/// padding steps there too, and its addresses must stay aligned.
+inline int64_t position_stride(const ArrayView& images, int axis) {
+  return images.extents[axis] > 1 ? images.strides[axis] : 0;
+}
 
 /// `geometry` lies in the next parameter.
 void set_geometry(PlanBuilder& builder, convolution::Geometry& geometry,
@@ -46,6 +57,7 @@ class WeightParts {
   /// Sums the parts into the result.
   void add_sum() const;
 
+  /// Zero unless it is a weight gradient.
   [[nodiscard]] static double microseconds(const ConvBuilder& builder,
                                            const Convolution& convolution, double parts);
 
@@ -58,20 +70,20 @@ class WeightParts {
 };
 
 /// Completes a kernel's parameter and adds its launch: with the epilogue, whose fragments may be
-/// `pairs`, or else with a weight gradient's parts and their sum. `source` takes the epilogue, or
-/// null.
-void emit_direct(ConvBuilder& builder, const Convolution& convolution, auto& params, int64_t parts,
-                 bool pairs, const runtime::LaunchShape& shape, const auto& source) {
+/// `pairs`, or else with a weight gradient's parts and their sum.
+void emit_direct(ConvBuilder& builder, const Convolution& convolution, const DirectKernel& kernel,
+                 auto& params, int64_t parts, bool pairs, const runtime::LaunchShape& shape) {
+  set_geometry(builder, params.geometry, convolution);
   if (convolution.sums_weights()) {
     const WeightParts memory(builder, convolution, parts);
     memory.set(params.partials);
-    builder.emit(source(nullptr), shape, cut_to_size(builder, params, sizeof(LinearParams)));
+    builder.emit(kernel.source(nullptr), shape, cut_to_size(builder, params, sizeof(LinearParams)));
     return memory.add_sum();
   }
   const GemmProblem problem = certain(direct_epilogue(convolution));
   const EpilogueSource epilogue = epilogue_source(problem, false, pairs);
   const std::size_t bytes = set_epilogue(builder, params.epilogue, problem, {}, false);
-  builder.emit(source(&epilogue), shape, cut_to_size(builder, params, bytes));
+  builder.emit(kernel.source(&epilogue), shape, cut_to_size(builder, params, bytes));
 }
 
 }  // namespace estoc::ops

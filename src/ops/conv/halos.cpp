@@ -6,7 +6,6 @@
 #include "ops/conv/direct.hpp"
 #include "ops/conv/methods.hpp"
 #include "ops/conv/operations.hpp"
-#include "ops/conv/sources.hpp"
 #include "ops/gemm/cost.hpp"
 
 namespace estoc::ops {
@@ -124,12 +123,11 @@ class Halos {
     if (designs_.empty())
       throw Error("No halo kernel has room for this filter and these channels.");
     const HaloDesign& design = designs_.front();
-    builder_.offer({{.operation = halo_operation,
-                     .predicted_microseconds = design.microseconds,
-                     .description = text(halo_operation, ", ", design.config.consumers, "x",
-                                         design.config.slabs, " slabs, ", design.config.columns,
-                                         " columns, lines of ", design.config.line, " channels"),
-                     .config = "convolution::" + config_source(design.config)}});
+    const HaloConfig& config = design.config;
+    builder_.offer(
+        {direct_candidate(halo_operation, direct_kernel(config), design.microseconds,
+                          text(", ", config.consumers, "x", config.slabs, " slabs, ",
+                               config.columns, " columns, lines of ", config.line, " channels"))});
     add_design(design);
   }
 
@@ -305,7 +303,6 @@ class Halos {
     const std::optional<Operand> weights =
         convolution_.sums_weights() ? std::nullopt : std::optional(add_weights(design));
     Params params{};
-    set_geometry(builder_, params.geometry, convolution_);
     if (!is_thin())
       set_box_map(builder_, params.patches, convolution_.images(),
                   {config.line, pitch_, patch_rows(config), 1});
@@ -329,11 +326,10 @@ class Halos {
       if (!cells_)
         set_box_map(builder_, params.places, convolution_.arrays.d, {config.panel(), side, 2, 1});
     }
-    emit_direct(builder_, convolution_, params, design.ranks, !cells_,
+    emit_direct(builder_, convolution_, direct_kernel(config), params, design.ranks, !cells_,
                 {.blocks = unsigned(design.slices * design.ranks),
                  .threads = unsigned(config.threads()),
-                 .shared_bytes = unsigned(design.shared_bytes)},
-                [&](const EpilogueSource* epilogue) { return halo_source(config, epilogue); });
+                 .shared_bytes = unsigned(design.shared_bytes)});
   }
 
   static constexpr int room = sm_shared_bytes(hopper) - reserved_shared_bytes;
@@ -371,7 +367,7 @@ void add_halos(ConvBuilder& builder, const Convolution& convolution) {
   const bool in_cells = convolution.pass == ConvPass::grad_input && convolution.groups() == 1 &&
                         convolution.sweeps[2].stride * convolution.written() <= 8;
   with_direct_result(builder, convolution, !in_cells, [&](Convolution own) {
-    fit_for_boxes(builder, own, thin ? nullptr : own.pass == ConvPass::grad_input ? "dy" : "x");
+    fit_for_boxes(builder, own, thin ? nullptr : own.images_name());
     if (in_cells) {
       std::array heights{Halos(builder, own, 1), Halos(builder, own, 2), Halos(builder, own, 4)};
       return std::ranges::min_element(heights, {}, &Halos::microseconds)->add();

@@ -1,6 +1,6 @@
 // Lays a convolution out as a GEMM, one of whose factors is windows.
+#include <algorithm>
 #include <numeric>
-#include <ranges>
 
 #include "ops/conv/methods.hpp"
 #include "ops/gemm/choice.hpp"
@@ -96,8 +96,7 @@ class Implicit {
         unit_(16 / bytes_of(convolution.images().view.type)) {}
 
   void add_result(Convolution convolution) {
-    const bool transposed = convolution.pass == ConvPass::grad_input;
-    prepare_images(convolution.arrays.a, transposed ? "dy" : "x");
+    prepare_images(convolution.arrays.a, convolution.images_name());
     if (by_tma_) prepare_filter(convolution);
     const auto add_phases = [&](const Convolution& whole) {
       for (const Convolution& phase : phases_of(whole)) {
@@ -154,29 +153,16 @@ class Implicit {
     return problem.a;
   }
 
-  /// Gives `operand` the parts of its channels. `form` merges its axes into those of `parts`.
-  static void adopt_parts(Operand& operand, const Operand& parts, const Form& form) {
-    ArrayView& view = operand.view;
-    view.extents[2] = 3 * round_up<int64_t>(view.extents[2], split_channels);
-    for (int index = 0; index < 4; ++index) {
-      int64_t stride = parts.view.strides[index];
-      for (const int axis : form[index] | std::views::reverse) {
-        view.strides[axis] = stride;
-        stride *= view.extents[axis];
-      }
-    }
-    view.data = parts.view.data;
-    view.type = parts.view.type;
-    operand.buffer = parts.buffer;
-  }
-
+  /// Gives `operand` the parts of its channels. `form` merges its axes into four.
   void split_in_form(Operand& operand, const char* name, const Form& form,
                      const Arrangement& dense) {
     std::optional<Operand> flat = flattened(operand, form);
     // The split keeps a broadcast, which TMA cannot follow.
     if (!flat || !runtime::same_shape(distinct_matrices(*flat).view, flat->view))
       flat = flattened(builder_.copy(name, operand, dense), form);
-    adopt_parts(operand, split(certain(flat)), form);
+    const Operand parts = split(certain(flat));
+    operand.view.extents[2] = 3 * round_up<int64_t>(operand.view.extents[2], split_channels);
+    operand = {unflattened(operand.view, form, parts.view), parts.buffer};
     builder_.copies.push_back(runtime::text(name, " in parts"));
   }
 
@@ -295,7 +281,7 @@ void add_pointwise(ConvBuilder& builder, const Convolution& convolution) {
     return add_problem(builder, *problem, [&](const GemmProblem& piece, const GemmTraits& traits) {
       const GemmCandidate chosen = choose(builder, traits, &piece);
       if (dynamic_cast<const ConfiguredGemm*>(chosen.operation) == nullptr) return chosen;
-      const std::array names{convolution.pass == ConvPass::grad_input ? "dy" : "x", "w"};
+      const std::array names{convolution.images_name(), "w"};
       for (const int side : {0, 1}) {
         if (chosen.copies(traits, side)) builder.note_copy(names[side]);
       }

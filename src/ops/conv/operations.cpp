@@ -27,28 +27,24 @@ struct ConvManifest final : Manifest {
   ConvManifest() {
     using enum DataType;
     const std::vector<int> all = runtime::simulated_architectures();
+    const auto list = [this](const std::string& name, OperationDescription details) {
+      add(std::make_unique<ConvOperation>(name, std::move(details)));
+    };
     for (const char* name : {ops::implicit_operation, ops::plain_operation}) {
-      add(std::make_unique<ConvOperation>(
-          name, OperationDescription{.types = {f16, bf16, f32, e4m3, e5m2, i8, u8},
-                                     .out_types = {f16, bf16, f32, e4m3, e5m2, i32},
-                                     .architectures = all}));
+      list(name, {.types = {f16, bf16, f32, e4m3, e5m2, i8, u8},
+                  .out_types = {f16, bf16, f32, e4m3, e5m2, i32},
+                  .architectures = all});
     }
-    for (const char* name : {ops::halo_operation, ops::banded_operation}) {
-      add(std::make_unique<ConvOperation>(name, OperationDescription{.types = {f16, bf16},
-                                                                     .out_types = {f16, bf16, f32},
-                                                                     .architectures = {hopper}}));
-    }
-    add(std::make_unique<ConvOperation>(
-        ops::sliding_operation,
-        OperationDescription{
-            .types = {f16, bf16, f32}, .out_types = {f16, bf16, f32}, .architectures = all}));
+    const std::vector floats{f16, bf16, f32};
+    for (const char* name : {ops::halo_operation, ops::banded_operation})
+      list(name, {.types = {f16, bf16}, .out_types = floats, .architectures = {hopper}});
+    list(ops::sliding_operation, {.types = floats, .out_types = floats, .architectures = all});
     for (const auto& [runs, bands, slabs, by_wgmma, name] : ops::patch_shapes()) {
-      add(std::make_unique<ConvOperation>(
-          name, OperationDescription{.types = {f16, bf16},
-                                     .out_types = {f16, bf16, f32},
-                                     .architectures = by_wgmma ? std::vector{hopper} : all,
-                                     .tile = {slabs * (by_wgmma ? 64 : 16), 8 * runs * bands, 16},
-                                     .loop = "patches"}));
+      list(name, {.types = {f16, bf16},
+                  .out_types = floats,
+                  .architectures = by_wgmma ? std::vector{hopper} : all,
+                  .tile = {slabs * (by_wgmma ? 64 : 16), 8 * runs * bands, 16},
+                  .loop = "patches"});
     }
   }
 };

@@ -2,7 +2,6 @@
 #include "ops/conv/direct.hpp"
 #include "ops/conv/methods.hpp"
 #include "ops/conv/patch_design.hpp"
-#include "ops/conv/sources.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -12,19 +11,21 @@ using convolution::PatchWeightsParams;
 using runtime::text;
 using Params = convolution::PatchParams<AnyEpilogue>;
 
+DirectKernel kernel_of(const PatchDesign& design) {
+  return direct_kernel(design.config, 32 * round_up(design.warps * design.blocks_per_sm, 4));
+}
+
 Candidate public_candidate(const PatchDesign& design) {
   const auto sides = [](const auto& point, int rank) {
     std::string all;
     for (int axis = 0; axis < rank; ++axis) all += text(axis > 0 ? "x" : "", point[axis]);
     return all;
   };
-  return {.operation = design.shape->name,
-          .predicted_microseconds = design.microseconds,
-          .description = text(design.shape->name, ", tiles of ", sides(design.tile, 4),
-                              " cells of ", sides(design.jobs->cell, 3), ", slices of ",
-                              design.jobs->slice.held, " to ", design.jobs->slice.written,
-                              " channels, ", design.blocks_per_sm, "x", design.warps, " warps"),
-          .config = "convolution::" + config_source(design.config)};
+  return direct_candidate(
+      design.shape->name, kernel_of(design), design.microseconds,
+      text(", tiles of ", sides(design.tile, 4), " cells of ", sides(design.jobs->cell, 3),
+           ", slices of ", design.jobs->slice.held, " to ", design.jobs->slice.written,
+           " channels, ", design.blocks_per_sm, "x", design.warps, " warps"));
 }
 
 PatchLayout layout_of(const PatchDesign& design) {
@@ -106,7 +107,7 @@ void add_design(ConvBuilder& builder, Convolution convolution, const PatchDesign
   const double before = builder.microseconds;
   if (Operand& images = convolution.images(); patch_rows(images.view, slice) == PatchRows::unfit) {
     const bool merged = slice.held % 8 != 0;
-    images = builder.copy(convolution.pass == ConvPass::grad_input ? "dy" : "x", images,
+    images = builder.copy(convolution.images_name(), images,
                           {.channels = merged && convolution.groups() == 1 ? slice.held : 1,
                            .multiples = {1, 1, 1, 1, 8, merged ? 1 : 8}});
   }
@@ -117,7 +118,6 @@ void add_design(ConvBuilder& builder, Convolution convolution, const PatchDesign
       sums_weights ? std::nullopt : std::optional(add_weights(builder, convolution, design));
 
   Params params{};
-  set_geometry(builder, params.geometry, convolution);
   params.layout = layout_of(design);
   params.source = source_of(design, convolution.images().view);
   params.tile = design.tile;
@@ -137,15 +137,11 @@ void add_design(ConvBuilder& builder, Convolution convolution, const PatchDesign
   params.stage_bytes = design.stage_bytes;
   params.patch_bytes = design.patch_bytes;
   if (weights) builder.bind(params.weights, *weights);
-  const int most_threads = 32 * round_up(design.warps * design.blocks_per_sm, 4);
-  emit_direct(builder, convolution, params, design.parts(),
+  emit_direct(builder, convolution, kernel_of(design), params, design.parts(),
               design.config.columns != convolution::Columns::singles,
               {.blocks = unsigned(design.slices * design.ranks),
                .threads = 32U * design.warps,
-               .shared_bytes = unsigned(design.shared_bytes)},
-              [&](const EpilogueSource* epilogue) {
-                return patch_source(design.config, most_threads, epilogue);
-              });
+               .shared_bytes = unsigned(design.shared_bytes)});
 }
 
 }  // namespace

@@ -4,9 +4,7 @@
 #include "ops/conv/direct.hpp"
 #include "ops/conv/methods.hpp"
 #include "ops/conv/operations.hpp"
-#include "ops/conv/sources.hpp"
 #include "ops/gemm/cost.hpp"
-#include "ops/gemm/epilogue.hpp"
 
 namespace estoc::ops {
 namespace {
@@ -70,10 +68,8 @@ double predict(const ConvBuilder& builder, const Convolution& convolution,
   const runtime::DeviceInfo& device = builder.device();
   const double issuing =
       1e6 * threads / 32 * each / rates.each_cycle / device.sm_count / device.clock_hertz;
-  const double bytes =
-      double(count_elements(convolution.images().view)) * bytes_of(config.images) +
-      double(count_elements(convolution.places())) * bytes_of(convolution.places().type);
-  return rates.start + soft_max(3, {issuing, builder.moving(bytes), passes * rates.latency});
+  return rates.start +
+         soft_max(3, {issuing, moving_once(builder, convolution), passes * rates.latency});
 }
 
 void add_launch(ConvBuilder& builder, const Convolution& convolution, bool folds = false) {
@@ -96,17 +92,7 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution, bool folds
     runs *= params.runs[axis].value;
     passes *= taps;
   }
-  const auto emit = [&](const EpilogueSource* epilogue, std::size_t bytes, double microseconds) {
-    set_geometry(builder, params.geometry, convolution);
-    builder.emit(plain_source(config, epilogue),
-                 {.blocks = unsigned(ceil_div<int64_t>(params.items, Params::threads)),
-                  .threads = Params::threads},
-                 cut_to_size(builder, params, bytes));
-    builder.offer({{.operation = plain_operation,
-                    .predicted_microseconds = microseconds,
-                    .description = plain_operation,
-                    .config = "convolution::" + config_source(config)}});
-  };
+  int64_t parts = 0;
   if (convolution.sums_weights()) {
     params.inner = Divisor(passes * channels);
     params.outer = Divisor(channels);
@@ -114,26 +100,26 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution, bool folds
         ceil_div<int64_t>(int64_t{builder.device().sm_count} * threads_to_fill, params.inner.value);
     params.all_runs = uint32_t(runs);
     params.part_runs = uint32_t(std::max<int64_t>(ceil_div(runs, wanted), 8));
-    const int64_t count = std::max<int64_t>(ceil_div<int64_t>(runs, params.part_runs), 1);
-    params.items = count * params.inner.value;
-    const WeightParts parts(builder, convolution, count);
-    parts.set(params.partials);
-    emit(nullptr, sizeof(LinearParams),
-         predict(builder, convolution, config, double(params.items), params.part_runs) +
-             WeightParts::microseconds(builder, convolution, double(count)));
-    return parts.add_sum();
+    parts = std::max<int64_t>(ceil_div<int64_t>(runs, params.part_runs), 1);
+    params.items = parts * params.inner.value;
+    passes = params.part_runs;
+  } else {
+    const bool channels_last =
+        std::abs(places.strides[2]) < std::abs(places.strides[5]) || places.extents[5] == 1;
+    // A thread's number, once the inner channels are taken out, must stay under 2^31.
+    const bool inner = channels_last || runs * channels >> 31 != 0;
+    params.inner = Divisor(inner ? channels : 1);
+    params.outer = Divisor(inner ? 1 : channels);
+    params.items = runs * channels;
   }
-  const bool channels_last =
-      std::abs(places.strides[2]) < std::abs(places.strides[5]) || places.extents[5] == 1;
-  // A thread's number, once the inner channels are taken out, must stay under 2^31.
-  const bool inner = channels_last || runs * channels >> 31 != 0;
-  params.inner = Divisor(inner ? channels : 1);
-  params.outer = Divisor(inner ? 1 : channels);
-  params.items = runs * channels;
-  const GemmProblem problem = certain(direct_epilogue(convolution));
-  const EpilogueSource epilogue = epilogue_source(problem, false, false);
-  emit(&epilogue, set_epilogue(builder, params.epilogue, problem, {}, false),
-       predict(builder, convolution, config, double(params.items), double(passes)));
+  const DirectKernel kernel = direct_kernel(config);
+  builder.offer({direct_candidate(
+      plain_operation, kernel,
+      predict(builder, convolution, config, double(params.items), double(passes)) +
+          WeightParts::microseconds(builder, convolution, double(parts)))});
+  emit_direct(builder, convolution, kernel, params, parts, false,
+              {.blocks = unsigned(ceil_div<int64_t>(params.items, Params::threads)),
+               .threads = Params::threads});
 }
 
 }  // namespace

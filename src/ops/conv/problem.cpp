@@ -2,6 +2,7 @@
 #include "ops/conv/problem.hpp"
 
 #include <numeric>
+#include <ranges>
 
 #include "ops/gemm/shapes.hpp"
 
@@ -117,8 +118,6 @@ Convolution phase_of(Convolution phase, int axis, int64_t remainder) {
 
 }  // namespace
 
-int64_t Convolution::taps() const { return count_elements(filter(), 3); }
-
 bool Convolution::folds(std::optional<int> axis) const {
   return arrays.fusion && std::ranges::any_of(arrays.fusion->results, [&](const Outcome& result) {
            return result.fold != Fold::none && axis.value_or(result.axis) == result.axis;
@@ -172,11 +171,6 @@ std::vector<Convolution> phases_of(const Convolution& convolution) {
   return all;
 }
 
-int64_t count_elements(const ArrayView& view, int first_axis) {
-  return std::reduce(view.extents.begin() + first_axis, view.extents.begin() + view.rank,
-                     int64_t{1}, std::multiplies{});
-}
-
 std::optional<Operand> flattened(const Operand& operand, const Form& form) {
   const ArrayView& view = operand.view;
   Operand flat = operand;
@@ -196,11 +190,15 @@ std::optional<Operand> flattened(const Operand& operand, const Form& form) {
   return flat;
 }
 
-Operand stand_in_factor(Operand operand, const ArrayView& result, int axis, int64_t k) {
-  operand.view.rank = 4;
-  operand.view.extents = {result.extents[0], result.extents[1], result.extents[axis], k};
-  operand.view.strides = {};
-  return operand;
+ArrayView unflattened(ArrayView view, const Form& form, const ArrayView& flat) {
+  for (int index = 0; index < 4; ++index) {
+    int64_t stride = flat.strides[index];
+    for (const int axis : form[index] | std::views::reverse)
+      view.strides[axis] = std::exchange(stride, stride * view.extents[axis]);
+  }
+  view.data = flat.data;
+  view.type = flat.type;
+  return view;
 }
 
 std::optional<GemmProblem> as_matrices(const Convolution& convolution, const Form& form,
@@ -216,8 +214,12 @@ std::optional<GemmProblem> as_matrices(const Convolution& convolution, const For
     if (!flat) return {};
     *operand = *flat;
   }
-  problem.a = stand_in_factor(problem.a, problem.d.view, 2, 1);
-  problem.b = stand_in_factor(problem.b, problem.d.view, 3, 1);
+  const auto& extents = problem.d.view.extents;
+  for (const auto& [factor, axis] : {std::pair{&problem.a.view, 2}, {&problem.b.view, 3}}) {
+    factor->rank = 4;
+    factor->extents = {extents[0], extents[1], extents[axis], 1};
+    factor->strides = {};
+  }
   return problem;
 }
 

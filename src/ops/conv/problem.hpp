@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#include "ops/array_rules.hpp"
 #include "ops/conv/arrays.hpp"
 
 namespace estoc::ops {
@@ -20,6 +21,9 @@ struct Convolution {
   [[nodiscard]] bool sums_weights() const { return pass == ConvPass::grad_weight; }
   [[nodiscard]] const Operand& images() const { return sums_weights() ? arrays.b : arrays.a; }
   [[nodiscard]] Operand& images() { return sums_weights() ? arrays.b : arrays.a; }
+  [[nodiscard]] const char* images_name() const {
+    return pass == ConvPass::grad_input ? "dy" : "x";
+  }
   [[nodiscard]] const ArrayView& filter() const {
     return (sums_weights() ? arrays.d : arrays.b).view;
   }
@@ -29,7 +33,7 @@ struct Convolution {
   [[nodiscard]] int64_t groups() const { return filter().extents[0]; }
   [[nodiscard]] int64_t written() const { return filter().extents[1]; }
   [[nodiscard]] int64_t read() const { return filter().extents[2]; }
-  [[nodiscard]] int64_t taps() const;
+  [[nodiscard]] int64_t taps() const { return count_elements(filter(), 3); }
 
   /// Whether it has a reduction along that axis, or with none, any.
   [[nodiscard]] bool folds(std::optional<int> axis = {}) const;
@@ -41,8 +45,6 @@ Convolution convolution_of(const ConvArrays& arrays);
 /// Those that no tap reaches have an empty filter. Any other is its own only phase.
 std::vector<Convolution> phases_of(const Convolution& convolution);
 double count_phases(const Convolution& convolution);
-
-int64_t count_elements(const ArrayView& view, int first_axis = 0);
 
 /// For what the planner has already made sure of.
 template <class T>
@@ -59,12 +61,12 @@ using Form = std::array<std::vector<int>, 4>;
 /// Nothing if the strides do not allow it.
 std::optional<Operand> flattened(const Operand& operand, const Form& form);
 
+/// The reverse: `view` with the strides of `flat`, whose axes `form` makes of its own.
+ArrayView unflattened(ArrayView view, const Form& form, const ArrayView& flat);
+
 /// The result and the epilogue's arrays in that form, if they all allow it; or with `but_result`,
 /// all but the kernel's own result. The factors are stand-ins with a K of 1.
 std::optional<GemmProblem> as_matrices(const Convolution& convolution, const Form& form,
                                        bool but_result = false);
-
-/// A factor that has only the extents of a result's rows (axis 2) or columns, and `k`.
-Operand stand_in_factor(Operand operand, const ArrayView& result, int axis, int64_t k);
 
 }  // namespace estoc::ops

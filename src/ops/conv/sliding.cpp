@@ -2,7 +2,6 @@
 #include "ops/conv/direct.hpp"
 #include "ops/conv/methods.hpp"
 #include "ops/conv/operations.hpp"
-#include "ops/conv/sources.hpp"
 #include "ops/gemm/cost.hpp"
 
 namespace estoc::ops {
@@ -44,10 +43,7 @@ struct SlidingDesign {
 /// Whether so many neighbouring channels form aligned vectors.
 bool has_runs(const ArrayView& view, int channels) {
   const std::optional<Operand> flat = flattened({view, 0}, {{{0}, {4}, {5}, {1, 2}}});
-  if (!flat) return false;
-  const auto& strides = flat->view.strides;
-  return strides[3] == 1 && misalignment(view) % (channels * bytes_of(view.type)) == 0 &&
-         (strides[0] | strides[1] | strides[2] | flat->view.extents[3]) % channels == 0;
+  return flat && has_vectors(flat->view, channels);
 }
 
 int registers_of(const SlidingConfig& config, bool sums_weights) {
@@ -90,7 +86,7 @@ SlidingDesign design_of(const ConvBuilder& builder, const Convolution& convoluti
       rates.start +
       soft_max(rates.overlap, {each_cycle * issuing, each_cycle * waiting,
                                rates.moving * moving_once(builder, convolution)}) +
-      (sums_weights ? WeightParts::microseconds(builder, convolution, double(design.ranks)) : 0);
+      WeightParts::microseconds(builder, convolution, double(design.ranks));
   return design;
 }
 
@@ -110,7 +106,7 @@ std::vector<SlidingDesign> list_designs(const ConvBuilder& builder,
                        0,
                        0,
                        false,
-                       images.extents[5] > 1 ? images.strides[5] : 0,  // As in `set_geometry`.
+                       position_stride(images, 5),
                        convolution.places().strides[5]};
   const int room = sm_shared_bytes(builder.tuning.architecture) - reserved_shared_bytes;
   std::vector<SlidingDesign> all;
@@ -137,24 +133,20 @@ void add_launch(ConvBuilder& builder, const Convolution& convolution) {
         "The sliding kernels need aligned pairs of channels, and registers for the filter.");
   const SlidingDesign design = std::ranges::min(designs, {}, &SlidingDesign::microseconds);
   const SlidingConfig& config = design.config;
-  builder.offer({{.operation = sliding_operation,
-                  .predicted_microseconds = design.microseconds,
-                  .description =
-                      text(sliding_operation, ", strips of ", config.run, " places, ", config.lanes,
-                           "x", config.channels, " channels, ", config.warps, " warps"),
-                  .config = "convolution::" + config_source(config)}});
+  const DirectKernel kernel = direct_kernel(config);
+  builder.offer({direct_candidate(sliding_operation, kernel, design.microseconds,
+                                  text(", strips of ", config.run, " places, ", config.lanes, "x",
+                                       config.channels, " channels, ", config.warps, " warps"))});
   Params params{};
   params.slices = Divisor(design.slices);
   params.strips = Divisor(design.strips);
   params.rows = Divisor(convolution.places().extents[4]);
   params.all_rows = uint32_t(design.all_rows);
   params.warp_rows = uint32_t(design.warp_rows);
-  set_geometry(builder, params.geometry, convolution);
-  emit_direct(builder, convolution, params, design.ranks, true,
+  emit_direct(builder, convolution, kernel, params, design.ranks, true,
               {.blocks = unsigned(design.slices * design.ranks),
                .threads = 32U * config.warps,
-               .shared_bytes = unsigned(design.shared_bytes)},
-              [&](const EpilogueSource* epilogue) { return sliding_source(config, epilogue); });
+               .shared_bytes = unsigned(design.shared_bytes)});
 }
 
 }  // namespace

@@ -16,48 +16,21 @@ runtime::KernelSource conv_kernel(KernelText parts) {
   return kernel(parts);
 }
 
-EpilogueSource without_alpha(const EpilogueSource* epilogue) {
-  return epilogue == nullptr || epilogue->type == EpilogueSource{}.type
-             ? EpilogueSource{"Unchanged"}
-             : *epilogue;
+std::string spelled(int64_t number) { return text(number); }
+std::string spelled(int number) { return text(number); }
+std::string spelled(bool value) { return value ? "true" : "false"; }
+std::string spelled(DataType type) { return type_source(type); }
+std::string spelled(const int (&pair)[2]) { return text("{", pair[0], ", ", pair[1], "}"); }
+
+std::string spelled(convolution::Columns columns) {
+  return text("Columns::", std::array{"singles", "pairs", "vectors"}[int(columns)]);
+}
+
+std::string made_of(const char* type, const auto& first, const auto&... others) {
+  return text(type, "{", spelled(first), text(", ", spelled(others))..., "}");
 }
 
 }  // namespace
-
-std::string config_source(const convolution::PlainConfig& config) {
-  return text("PlainConfig{", type_source(config.images), ", ", type_source(config.filter), ", ",
-              type_source(config.result), config.whole ? ", true, " : ", false, ", config.run, ", ",
-              config.taps, ", ", config.stride, ", ", config.dilation,
-              config.folds ? ", true}" : "}");
-}
-
-std::string config_source(const convolution::PatchConfig& config) {
-  return text("PatchConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
-              config.axes, ", ", config.runs, ", ", config.bands, ", ", config.slabs, ", ",
-              config.depth,
-              ", Columns::", std::array{"singles", "pairs", "vectors"}[int(config.columns)], "}");
-}
-
-std::string config_source(const convolution::HaloConfig& config) {
-  return text("HaloConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
-              config.line, ", ", config.columns, ", ", config.width, ", ", config.slabs, ", ",
-              config.consumers, ", ", config.patch_bytes, ", ", config.patch_stages, ", ",
-              config.weight_stages, config.mends ? ", true, " : ", false, ", config.thin_words,
-              config.cells ? ", true}" : ", false}");
-}
-
-std::string config_source(const convolution::SlidingConfig& config) {
-  return text("SlidingConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
-              config.group, ", ", config.channels, ", ", config.run, ", {", config.taps[0], ", ",
-              config.taps[1], "}, {", config.stride[0], ", ", config.stride[1], "}, ", config.lanes,
-              ", ", config.warps, config.ragged ? ", true, " : ", false, ", config.image_pitch,
-              ", ", config.place_pitch, "}");
-}
-
-std::string config_source(const convolution::BandedConfig& config) {
-  return text("BandedConfig{", type_source(config.type), ", ", type_source(config.result), ", ",
-              config.depth, ", ", config.stage_bytes, ", ", config.stages, "}");
-}
 
 runtime::KernelSource rearrange_source(int element_bytes) {
   return conv_kernel({"rearrange", "rearrange.hpp", text(convolution::RearrangeParams::threads),
@@ -76,52 +49,67 @@ runtime::KernelSource halo_weights_source() {
                       "spread_halo_weights"});
 }
 
-runtime::KernelSource halo_source(const convolution::HaloConfig& config,
-                                  const EpilogueSource* epilogue) {
-  const EpilogueSource own = without_alpha(epilogue);
-  return conv_kernel({"halo", epilogue != nullptr ? "halo_kernel.hpp" : "halo_gradient.hpp",
-                      text(config.threads(), ", 1"), text("HaloParams<", own.type, ">"),
-                      text(epilogue != nullptr ? "convolve_halos<" : "sum_halo_weights<",
-                           config_source(config), ">"),
-                      own.definitions});
+runtime::KernelSource DirectKernel::source(const EpilogueSource* epilogue) const {
+  // A convolution has no alpha.
+  const bool is_idle = epilogue == nullptr || epilogue->type == EpilogueSource{}.type;
+  const EpilogueSource own = is_idle ? EpilogueSource{"Unchanged"} : *epilogue;
+  const auto [header, function] = epilogue != nullptr ? results : weights;
+  return conv_kernel({name, header, bounds, text(params, "<", own.type, ">"),
+                      text(function, "<", config, ">"), definitions + own.definitions});
 }
 
-runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
-                                     const EpilogueSource* epilogue) {
-  const EpilogueSource own = without_alpha(epilogue);
-  return conv_kernel({"sliding", "sliding.hpp", text(32 * config.warps, ", 1"),
-                      text("SlidingParams<", own.type, ">"),
-                      text(epilogue != nullptr ? "convolve_sliding<" : "sum_sliding_weights<",
-                           config_source(config), ">"),
-                      own.definitions});
+DirectKernel direct_kernel(const convolution::PlainConfig& config) {
+  return {"plain",
+          "PlainParams",
+          text(convolution::PlainParams<LinearParams>::threads),
+          made_of("PlainConfig", config.images, config.filter, config.result, config.whole,
+                  config.run, config.taps, config.stride, config.dilation, config.folds),
+          {"plain.hpp", "convolve_plainly"},
+          {"plain.hpp", "sum_weights_plainly"},
+          bytes_of(config.images) == 1 ? formats_header : ""};
 }
 
-runtime::KernelSource banded_source(const convolution::BandedConfig& config,
-                                    const EpilogueSource* epilogue) {
-  const EpilogueSource own = without_alpha(epilogue);
-  return conv_kernel({"banded", "banded.hpp", text(config.threads, ", 1"),
-                      text("BandedParams<", own.type, ">"),
-                      text("convolve_bands<", config_source(config), ">"), own.definitions});
+DirectKernel direct_kernel(const convolution::PatchConfig& config, int most_threads) {
+  return {"patch",
+          "PatchParams",
+          text(most_threads, ", 1"),
+          made_of("PatchConfig", config.type, config.result, config.axes, config.runs, config.bands,
+                  config.slabs, config.depth, config.columns),
+          {"patch_kernel.hpp", "convolve_patches"},
+          {"patch_gradient.hpp", "sum_patch_weights"}};
 }
 
-runtime::KernelSource plain_source(const convolution::PlainConfig& config,
-                                   const EpilogueSource* epilogue) {
-  const EpilogueSource own = without_alpha(epilogue);
-  return conv_kernel({"plain", "plain.hpp", text(convolution::PlainParams<LinearParams>::threads),
-                      text("PlainParams<", own.type, ">"),
-                      text(epilogue != nullptr ? "convolve_plainly<" : "sum_weights_plainly<",
-                           config_source(config), ">"),
-                      text(bytes_of(config.images) == 1 ? formats_header : "", own.definitions)});
+DirectKernel direct_kernel(const convolution::HaloConfig& config) {
+  return {
+      "halo",
+      "HaloParams",
+      text(config.threads(), ", 1"),
+      made_of("HaloConfig", config.type, config.result, config.line, config.columns, config.width,
+              config.slabs, config.consumers, config.patch_bytes, config.patch_stages,
+              config.weight_stages, config.mends, config.thin_words, config.cells),
+      {"halo_kernel.hpp", "convolve_halos"},
+      {"halo_gradient.hpp", "sum_halo_weights"}};
 }
 
-runtime::KernelSource patch_source(const convolution::PatchConfig& config, int most_threads,
-                                   const EpilogueSource* epilogue) {
-  const EpilogueSource own = without_alpha(epilogue);
-  return conv_kernel({"patch", epilogue != nullptr ? "patch_kernel.hpp" : "patch_gradient.hpp",
-                      text(most_threads, ", 1"), text("PatchParams<", own.type, ">"),
-                      text(epilogue != nullptr ? "convolve_patches<" : "sum_patch_weights<",
-                           config_source(config), ">"),
-                      own.definitions});
+DirectKernel direct_kernel(const convolution::SlidingConfig& config) {
+  return {"sliding",
+          "SlidingParams",
+          text(32 * config.warps, ", 1"),
+          made_of("SlidingConfig", config.type, config.result, config.group, config.channels,
+                  config.run, config.taps, config.stride, config.lanes, config.warps, config.ragged,
+                  config.image_pitch, config.place_pitch),
+          {"sliding.hpp", "convolve_sliding"},
+          {"sliding.hpp", "sum_sliding_weights"}};
+}
+
+DirectKernel direct_kernel(const convolution::BandedConfig& config) {
+  return {"banded",
+          "BandedParams",
+          text(config.threads, ", 1"),
+          made_of("BandedConfig", config.type, config.result, config.depth, config.stage_bytes,
+                  config.stages),
+          {"banded.hpp", "convolve_bands"},
+          {"banded.hpp", "convolve_bands"}};
 }
 
 }  // namespace estoc::ops

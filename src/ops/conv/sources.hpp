@@ -13,22 +13,29 @@ runtime::KernelSource rearrange_source(int element_bytes);
 runtime::KernelSource patch_weights_source();
 runtime::KernelSource halo_weights_source();
 
-/// Without an epilogue, each is the kernel of a weight gradient.
-runtime::KernelSource plain_source(const convolution::PlainConfig& config,
-                                   const EpilogueSource* epilogue);
-runtime::KernelSource patch_source(const convolution::PatchConfig& config, int most_threads,
-                                   const EpilogueSource* epilogue);
-runtime::KernelSource halo_source(const convolution::HaloConfig& config,
-                                  const EpilogueSource* epilogue);
-runtime::KernelSource sliding_source(const convolution::SlidingConfig& config,
-                                     const EpilogueSource* epilogue);
-runtime::KernelSource banded_source(const convolution::BandedConfig& config,
-                                    const EpilogueSource* epilogue);
+/// A pair of kernels that share a configuration: one for results, and one for a weight gradient.
+struct DirectKernel {
+  struct Entry {
+    const char* header;
+    const char* function;
+  };
 
-std::string config_source(const convolution::PlainConfig& config);
-std::string config_source(const convolution::BandedConfig& config);
-std::string config_source(const convolution::SlidingConfig& config);
-std::string config_source(const convolution::HaloConfig& config);
-std::string config_source(const convolution::PatchConfig& config);
+  /// Without an epilogue, it is the weight gradient's.
+  [[nodiscard]] runtime::KernelSource source(const EpilogueSource* epilogue) const;
+
+  const char* name;
+  const char* params;
+  std::string bounds;
+  std::string config;
+  Entry results;
+  Entry weights;
+  const char* definitions = "";
+};
+
+DirectKernel direct_kernel(const convolution::PlainConfig& config);
+DirectKernel direct_kernel(const convolution::PatchConfig& config, int most_threads);
+DirectKernel direct_kernel(const convolution::HaloConfig& config);
+DirectKernel direct_kernel(const convolution::SlidingConfig& config);
+DirectKernel direct_kernel(const convolution::BandedConfig& config);
 
 }  // namespace estoc::ops

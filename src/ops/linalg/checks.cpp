@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/array_rules.hpp"
 #include "ops/gemm/shapes.hpp"
 #include "runtime/fields.hpp"
 
@@ -72,10 +73,7 @@ void check_options(const SolverArrays& arrays) {
 void check_matrix(const SolverArrays& arrays) {
   using enum DataType;
   const auto& [name, a] = arrays.slots[matrix_buffer];
-  if (!is_among(std::array{f32, f64, c64, c128}, a->type)) {
-    refuse(arrays.call, name, " is ", name_of(a->type),
-           "; it must be float32, float64, complex64 or complex128");
-  }
+  check_type(arrays.call, name, a->type, {f32, f64, c64, c128});
   const bool square = !is_among(std::array{Solver::lu_factor, Solver::geqrf,
                                            Solver::householder_product, Solver::qr, Solver::lstsq},
                                 arrays.solver);
@@ -87,18 +85,13 @@ void check_matrix(const SolverArrays& arrays) {
 
 /// Refuses another input that does not go with the matrix.
 void require(const SolverArrays& arrays, SolverBuffer buffer, bool holds, const auto&... rule) {
-  if (holds) return;
-  const auto& [name, a] = arrays.slots[matrix_buffer];
-  const auto& [other, view] = arrays.slots[buffer];
-  refuse(arrays.call, name, " is ", shape_text(*a), " but ", other, " is ", shape_text(*view), "; ",
-         rule...);
+  check_shapes(arrays.call, arrays.slots[matrix_buffer], arrays.slots[buffer], holds, rule...);
 }
 
 void require_type(const SolverArrays& arrays, SolverBuffer buffer, DataType type) {
   const auto& [name, view] = arrays.slots[buffer];
+  if (type == DataType::i32) check_type(arrays.call, name, view->type, {type});
   if (view->type == type) return;
-  if (type == DataType::i32)
-    refuse(arrays.call, name, " is ", name_of(view->type), "; it must be int32");
   const Named& a = arrays.slots[matrix_buffer];
   refuse(arrays.call, name, " is ", name_of(view->type), " but ", a.name, " is ",
          name_of(a.view->type), "; ", name, " must be ", name_of(type));

@@ -31,9 +31,8 @@ struct Solvers {
 
   static double products(const Arrays& arrays) {
     const ArrayView& a = *arrays[matrix_buffer];
-    auto count = double(std::min(extent_from_end(a, 1), extent_from_end(a, 2)));
-    for (int axis = 0; axis < a.rank; ++axis) count *= double(a.extents[axis]);
-    return count;
+    return double(std::min(extent_from_end(a, 1), extent_from_end(a, 2))) *
+           double(count_elements(a));
   }
 
   static void raise(runtime::Device& device, const Arrays& arrays, void* workspace) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/solve/params.hpp"
+#include "ops/array_rules.hpp"
 #include "ops/gemm/problem.hpp"
 #include "runtime/views.hpp"
 
@@ -17,11 +18,7 @@ struct Stack : Operand {
   [[nodiscard]] int64_t column_stride() const { return view.strides[view.rank - 1]; }
   [[nodiscard]] bool is_empty() const { return runtime::is_empty(view); }
 
-  [[nodiscard]] int64_t count() const {
-    int64_t matrices = 1;
-    for (int axis = 0; axis < view.rank - 2; ++axis) matrices *= view.extents[axis];
-    return matrices;
-  }
+  [[nodiscard]] int64_t count() const { return count_matrices(view); }
 
   [[nodiscard]] Stack rows(int64_t begin, int64_t end) const {
     return {{runtime::slice(view, view.rank - 2, begin, end), buffer}};

@@ -79,23 +79,15 @@ class Batching {
 
 int vector_width(const Stack& stack) { return 16 / bytes_of(stack.view.type); }
 
-bool has_vectors(const Stack& stack) {
-  const ArrayView& view = stack.view;
-  const int width = vector_width(stack);
-  bool aligned =
-      stack.column_stride() == 1 && stack.columns() % width == 0 && misalignment(view) == 0;
-  for (int axis = 0; axis < view.rank - 1; ++axis)
-    aligned &= view.extents[axis] == 1 || view.strides[axis] % width == 0;
-  return aligned;
-}
+bool in_vectors(const Stack& stack) { return has_vectors(stack.view, vector_width(stack)); }
 
 Access access_to(const MaybeStack& stack) {
   if (!stack) return {};
   const bool runs_down =
       stack->diagonal() > 1 && std::abs(stack->row_stride()) < std::abs(stack->column_stride());
-  return {has_vectors(*stack) ? Order::vectors
-          : runs_down         ? Order::columns
-                              : Order::rows,
+  return {in_vectors(*stack) ? Order::vectors
+          : runs_down        ? Order::columns
+                             : Order::rows,
           stack->view.conjugated};
 }
 
@@ -271,7 +263,7 @@ void SolverSteps::panel(solve::Task task, const Stack& a, const Reports& reports
   const solve::PanelConfig config{.task = task,
                                   .team = with_grain(design.team, a, task),
                                   .batch_axes = batching.axes(),
-                                  .vectors = is_staged || has_vectors(a),
+                                  .vectors = is_staged || in_vectors(a),
                                   .staged = {is_staged ? access_to(a).order : Order::absent},
                                   .steps = design.steps,
                                   .streams = design.streams,
@@ -322,7 +314,7 @@ void SolverSteps::swap_rows(const Stack& a, const Stack& pivots, int64_t first, 
   const int64_t columns = a.columns() - (resumed - skipped);
   if (a.is_empty() || columns == 0) return;
   const int width = vector_width(a);
-  const bool vectors = has_vectors(a) && skipped % width == 0 && resumed % width == 0;
+  const bool vectors = in_vectors(a) && skipped % width == 0 && resumed % width == 0;
   const int64_t slabs = ceil_div<int64_t>(columns, vectors ? 32 * width : 32);
   const Batching batching(builder, {a, pivots});
   solve::SwapParams params{

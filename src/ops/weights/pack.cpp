@@ -55,7 +55,7 @@ PackParams params_of(const PackedShape& shape, const ArrayView& bytes, const ops
 
 void launch(const ops::Run& run, const runtime::KernelSource& source, const PackParams& params,
             const ArrayView& q) {
-  run.launch(source, ops::matrix_count(q) * params.panels * params.pieces, Packing::threads,
+  run.launch(source, ops::count_matrices(q) * params.panels * params.pieces, Packing::threads,
              params);
 }
 

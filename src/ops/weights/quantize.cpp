@@ -11,6 +11,7 @@
 namespace estoc {
 namespace {
 
+using ops::has_vectors;
 using ops::refuse;
 using runtime::text;
 
@@ -45,16 +46,6 @@ void merge_axes(ArrayView& x, ArrayView& q) {
   }
 }
 
-bool has_vectors(const ArrayView& view, int64_t lanes) {
-  const int last = view.rank - 1;
-  bool aligned = view.strides[last] == 1 && view.extents[last] % lanes == 0 &&
-                 ops::misalignment(view) % (lanes * bytes_of(view.type)) == 0;
-  for (int axis = 0; axis < last; ++axis) {
-    aligned = aligned && (view.extents[axis] == 1 || view.strides[axis] % lanes == 0);
-  }
-  return aligned;
-}
-
 /// The same call, with rows along the axis that is closest in memory.
 struct Problem {
   Problem(const ops::Run& run, const ScaleBlock& given) : x(run[0]), q(run[1]), scale(run[2]) {
@@ -75,7 +66,7 @@ struct Problem {
       const int64_t extent = x.extents[x.rank - 2 + axis];
       block[axis] = block[axis] == whole_side ? extent : std::min(block[axis], extent);
     }
-    matrices = given ? 1 : ops::matrix_count(x);
+    matrices = given ? 1 : ops::count_matrices(x);
     const int wide = 16 / bytes_of(x.type);
     lanes = has_vectors(x, wide) && has_vectors(q, wide) && block[1] % wide == 0 ? wide : 1;
   }
@@ -96,7 +87,7 @@ QuantizeParams share_out(const Problem& problem, int sm_count) {
   const auto [rows, columns] = problem.block;
   params.block = {rows, columns};
   const int64_t scales =
-      ops::matrix_count(problem.scale) * params.scale.extents[0] * params.scale.extents[1];
+      ops::count_matrices(problem.scale) * params.scale.extents[0] * params.scale.extents[1];
 
   const auto whole_power = [](int64_t count) { return int64_t(std::bit_ceil(uint64_t(count))); };
   const int64_t held = QuantizeParams::held(problem.lanes);

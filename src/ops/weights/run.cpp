@@ -31,25 +31,6 @@ MatrixStack stack_of(const ArrayView& view) {
   return stack;
 }
 
-int64_t matrix_count(const ArrayView& view) {
-  int64_t count = 1;
-  for (int axis = 0; axis < view.rank - 2; ++axis) count *= view.extents[axis];
-  return count;
-}
-
-void check_type(const char* call, const char* name, DataType type,
-                std::initializer_list<DataType> allowed) {
-  std::string names;
-  for (const DataType& own : allowed) {
-    if (own == type) return;
-    names += runtime::text(names.empty()               ? ""
-                           : &own + 1 == allowed.end() ? " or "
-                                                       : ", ",
-                           name_of(own));
-  }
-  refuse(call, name, " is ", name_of(type), "; it must be ", names);
-}
-
 void check_result(const char* call, const Named& given, const ArrayView& wanted) {
   check_layout(call, given);
   if (given.view->type == wanted.type && runtime::same_shape(*given.view, wanted)) return;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "estoc/kernel/weights/params.hpp"
+#include "ops/array_rules.hpp"
 #include "ops/workspace.hpp"
 
 namespace estoc::ops {
@@ -15,11 +16,6 @@ runtime::KernelSource weights_source(const char* name, const char* params, int m
 
 /// The view must have at least two axes.
 MatrixStack stack_of(const ArrayView& view);
-
-int64_t matrix_count(const ArrayView& view);
-
-void check_type(const char* call, const char* name, DataType type,
-                std::initializer_list<DataType> allowed);
 
 /// Refuses a result that has not the type and the shape of `wanted`.
 void check_result(const char* call, const Named& given, const ArrayView& wanted);
