@@ -115,9 +115,11 @@ std::vector<const Operation*> Manifest::operations(const OperationFilter& filter
 }
 
 const Operation* Manifest::find(std::string_view name) const {
-  const std::vector<const Operation*> all = operations();
-  const auto found = std::ranges::find(all, name, &Operation::name);
-  return found == all.end() ? unlisted(name) : *found;
+  std::unique_lock lock(mutex_);
+  const auto found = std::ranges::find(operations_, name, &Operation::name);
+  if (found != operations_.end()) return found->get();
+  lock.unlock();
+  return unlisted(name);
 }
 
 const Operation& Manifest::add(std::unique_ptr<const Operation> operation) {

@@ -3,9 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdio>
 #include <cstring>
-#include <mutex>
 #include <new>
 #include <vector>
 
@@ -13,6 +11,7 @@
 #include "runtime/environment.hpp"
 #include "runtime/kernel_image.hpp"
 #include "runtime/once_table.hpp"
+#include "runtime/warning.hpp"
 #include "sim/simulator.hpp"
 
 namespace estoc::runtime {
@@ -175,12 +174,8 @@ class SimulatedDevice final : public Device {
 }  // namespace
 
 void warn_if_slow(double products) {
-  static std::once_flag warned;
-  if (products < 1e10) return;
-  std::call_once(warned, [] {
-    std::fputs("estoc: a large problem is running in the simulator, on the CPU; it will be slow\n",
-               stderr);
-  });
+  if (products >= 1e10)
+    warn_once("a large problem is running in the simulator, on the CPU; it will be slow");
 }
 
 std::uint64_t schedule_seed() {

@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/fields.hpp"
+
 namespace estoc::runtime {
 namespace {
 
@@ -54,12 +56,6 @@ bool reachable(std::vector<Term> terms, int64_t low, int64_t high) {
 Term term_of(const ArrayView& view, int axis) {
   const int64_t most = view.extents[axis] - 1;
   return {most == 0 ? 0 : std::abs(view.strides[axis]) * bytes_of(view.type), most};
-}
-
-std::string joined(std::span<const int64_t> numbers, const char* separator) {
-  std::string all;
-  for (const int64_t number : numbers) all += text(all.empty() ? "" : separator, number);
-  return all;
 }
 
 }  // namespace
