@@ -1,9 +1,8 @@
 // Binds `attention` and `explain_attention`, which take the same arguments.
-#include "attention.hpp"
-
-#include "call.hpp"
 #include "estoc/attention.hpp"
+#include "call.hpp"
 #include "keywords.hpp"
+#include "module.hpp"
 #include "planning.hpp"
 
 namespace estoc::python {

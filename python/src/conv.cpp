@@ -1,10 +1,9 @@
 // Binds convolution and its gradients, and the explaining of their calls.
-#include "conv.hpp"
-
 #include <algorithm>
 
 #include "estoc/conv.hpp"
 #include "gemm_arguments.hpp"
+#include "module.hpp"
 #include "planning.hpp"
 
 namespace estoc::python {

@@ -8,8 +8,8 @@
 #include "call.hpp"
 #include "estoc/weights.hpp"
 #include "expr.hpp"
+#include "module.hpp"
 #include "parts.hpp"
-#include "weights.hpp"
 
 namespace estoc::python {
 namespace {

@@ -1,19 +1,15 @@
 // The Python signatures of `Layout`, its algebra and its pictures.
-#include "layout.hpp"
-
 #include <nanobind/stl/string.h>
 
 #include "estoc/core/layout_partition.hpp"
 #include "estoc/host/layout_picture.hpp"
 #include "layout_call.hpp"
+#include "module.hpp"
 
 namespace estoc::python {
 namespace {
 
 using Handle = nb::handle;
-
-/// Every argument lets any object through, so that a bad one raises `Error`.
-auto any(const char* name) { return nb::arg(name).none(); }
 
 nb::object nested_tuples(const Layout& layout, int64_t Layout::Mode::* field) {
   if (layout.leaves() == 1) return nb::int_(layout.modes[0].*field);

@@ -1,10 +1,9 @@
 // Binds the solvers. One table gives each function's parameters to both its call and `explain`.
-#include "linalg.hpp"
-
 #include <algorithm>
 
 #include "call.hpp"
 #include "estoc/linalg.hpp"
+#include "module.hpp"
 #include "planning.hpp"
 
 namespace estoc::python {

@@ -1,14 +1,10 @@
 // The compiled module: each operation's Python signature, and its call of the library.
 #include <cfenv>
 
-#include "attention.hpp"
 #include "blas.hpp"
-#include "conv.hpp"
 #include "factors.hpp"
-#include "layout.hpp"
-#include "linalg.hpp"
+#include "module.hpp"
 #include "planning.hpp"
-#include "sim.hpp"
 
 namespace estoc::python {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "call.hpp"
 #include "estoc/weights.hpp"
-#include "weights.hpp"
+#include "module.hpp"
 
 namespace estoc::python {
 namespace {

@@ -2,7 +2,7 @@
 #include "estoc/quantize.hpp"
 
 #include "call.hpp"
-#include "weights.hpp"
+#include "module.hpp"
 
 namespace estoc::python {
 namespace {

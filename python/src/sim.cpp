@@ -1,6 +1,4 @@
 // The Python signatures of `estoc.sim`.
-#include "sim.hpp"
-
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -8,6 +6,7 @@
 #include <limits>
 
 #include "layout_call.hpp"
+#include "module.hpp"
 #include "sim_arguments.hpp"
 
 namespace estoc::python {
@@ -201,8 +200,7 @@ void define_simulator(nb::module_ module, nb::handle error) {
       .def("__bytes__", [](const SimulatedTensorMap& map) {
         return nb::bytes(map.argument.bytes.data(), map.argument.bytes.size());
       });
-  // Every argument lets any object through, so that a bad one raises `Error`.
-  const auto any = [](const char* name) { return nb::arg(name).none(); };
+
   module.def("launch", launch, any("source"), any("kernel"), any("grid"), any("block"), any("args"),
              nb::kw_only(), any("shared_bytes") = 0, any("cluster") = 1, any("seed") = 0,
              any("memory") = nb::tuple(), any("max_steps") = sim::Options().max_steps, launch_help);

@@ -1,8 +1,7 @@
 // Binds the packers, and unpacking.
-#include "weights.hpp"
-
-#include "call.hpp"
 #include "estoc/weights.hpp"
+#include "call.hpp"
+#include "module.hpp"
 
 namespace estoc::python {
 namespace {
