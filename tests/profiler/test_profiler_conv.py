@@ -103,6 +103,12 @@ def test_kernels_are_filtered_as_a_gemms_are():
     assert len(set(columns(table, "Operation"))) == len(table) > 1
 
 
+def test_every_kernel_has_a_class():
+    table = rows(CONV2D, "--mode=dry_run", "--g=64")
+    assert "conv_banded tensorop" in columns(table, "Operation", "op_class")
+    assert set(columns(table, "op_class")) == {"simt", "tensorop"}
+
+
 def test_a_report_is_a_problem_file():
     first = planned(CONV2D, *SMALL, PASSES, "--Activation=f16:nchw", "--pad_w=0")
     Path("rows.conv2d.csv").rename("problems.csv")

@@ -151,6 +151,7 @@ def test_a_flag_with_no_meaning_is_named_and_the_run_goes_on(flag):
         ("--m=9000000000000000000", "memory"),
         ("--alpha=nan", "--alpha is 'nan'; it must be a finite number"),
         ("--A=half16", "--A has the type 'half16'"),
+        ("--A=int64", "--A has the type 'int64'"),
         ("--A=cf16:column", "Estoc has no type cf16"),
         ("--A=b1", "Estoc has no type b1"),
         ("--A=tf32:row", "give f32 and --precision=tf32"),

@@ -1,7 +1,6 @@
 // A kind of operation, such as the GEMM: all that the rest of the profiler knows of it.
 #pragma once
 
-#include <cstdio>
 #include <functional>
 
 #include "estoc/manifest.hpp"
@@ -94,50 +93,5 @@ std::string compile_planned(const Session& session,
 void save_operands(const Options& options, const Record& record,
                    std::initializer_list<std::pair<const char*, const Matrices*>> operands,
                    const std::string& ending = "");
-
-Record make_record(const Session& session, const auto& problem, const std::string& operation,
-                   Columns columns) {
-  Record record;
-  record.problem = problem.label();
-  record.operation = operation;
-  record.bytes = problem.bytes();
-  record.flops = problem.flops();
-  for (const Argument& argument : session.options.family->arguments)
-    record.arguments.push_back(columns[argument.name()]);
-  return record;
-}
-
-/// A field is a problem with `entries`, each of which is a record and the tuning for its kernel.
-std::vector<Record> records_of(auto fields) {
-  std::vector<Record> records;
-  for (auto& field : fields) {
-    for (auto& entry : field.entries) records.push_back(std::move(entry.record));
-  }
-  return records;
-}
-
-/// Runs a field's entries on one `Runner`, which holds the operands. Returns false if the sink did.
-template <class Runner>
-bool run_entries(const Session& session, const auto& problem, const auto& entries,
-                 const Sink& sink) {
-  std::optional<Runner> runner;
-  for (auto [record, tuning] : entries) {
-    try {
-      if (!record.is_refused()) {
-        if (session.options.announces_kernels) {
-          std::printf("Profiling kernel: %s\n", record.operation.c_str());
-          std::fflush(stdout);
-        }
-        if (!runner) runner.emplace(session, problem);
-        runner->run(tuning, record);
-      }
-    } catch (const std::exception& error) {
-      record.disposition = Disposition::failed;
-      record.remark = error.what();
-    }
-    if (!sink(std::move(record))) return false;
-  }
-  return true;
-}
 
 }  // namespace estoc::profiler

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "profiler/text.hpp"
+#include "runtime/file.hpp"
 
 namespace estoc::profiler {
 namespace {
@@ -74,25 +75,13 @@ void check_writable(const fs::path& path) {
 }
 
 void write_whole(const fs::path& path, std::string_view contents) {
-  const bool direct = is_stream(path);
-  const fs::path draft = direct ? path : draft_of(path);
-  const File file(std::fopen(draft.c_str(), direct ? "wb" : "wbx"), std::fclose);
-  if (!file) cannot("write", path);
-  const bool written =
-      std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
-      std::fflush(file.get()) == 0;
-  if (direct && written) return;
-  if (direct) cannot("write", path);
-
-  std::error_code ignored;
-  if (fs::exists(path, ignored)) fs::permissions(draft, fs::status(path).permissions(), ignored);
-  if (written && fsync(fileno(file.get())) == 0 &&
-      std::rename(draft.c_str(), target_of(path).c_str()) == 0) {
+  if (is_stream(path)) {
+    const runtime::File stream(AT_FDCWD, path.c_str(), O_WRONLY);
+    if (!stream.is_open() || !stream.write_all(contents)) cannot("write", path);
     return;
   }
-  const int cause = errno;
-  fs::remove(draft, ignored);
-  cannot("write", path, cause);
+  const std::string failure = runtime::replace_file(target_of(path), draft_of(path), contents);
+  if (!failure.empty()) fail("cannot write '", path.string(), "': ", failure);
 }
 
 FolderLock::FolderLock(const fs::path& file)

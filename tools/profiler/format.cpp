@@ -9,7 +9,8 @@
 namespace estoc::profiler {
 namespace {
 
-constexpr std::array<std::string_view, data_type_count> type_names{
+/// In the order of `DataType`, whose last, int64, no operand has.
+constexpr std::array<std::string_view, data_type_count - 1> type_names{
     "f16", "bf16", "f32", "f64", "tf32", "fe4m3", "fe5m2", "fe2m1",
     "s8",  "u8",   "s4",  "u4",  "s32",  "cf32",  "cf64"};
 
@@ -19,7 +20,7 @@ constexpr std::string_view only_in_cutlass =
 
 }  // namespace
 
-std::string to_string(DataType type) { return std::string(type_names[static_cast<int>(type)]); }
+std::string to_string(DataType type) { return std::string(type_names.at(static_cast<int>(type))); }
 
 std::string to_string(Format format) {
   return to_string(format.type) + (format.row_major ? ":row" : ":column");
@@ -27,7 +28,7 @@ std::string to_string(Format format) {
 
 std::string type_name(std::string_view subject, std::string_view word) {
   std::string name = lower(word);
-  for (int tag = 0; tag < data_type_count; ++tag) {
+  for (int tag = 0; tag < std::ssize(type_names); ++tag) {
     const auto type = static_cast<DataType>(tag);
     std::string known = to_string(type);
     const bool alias = known == "f" + name ? name[0] == 'e' : known == replace_all(name, "fp", "f");
@@ -43,7 +44,7 @@ FormatPattern parse_format(std::string_view subject, std::string_view text) {
     fail(subject, " is '", text, "'; it must be type:layout, as the operands are always dense");
   }
   parts.resize(2);
-  if (parts[0] != "*") parts[0] = type_name(subject, parts[0]);
+  if (!parts[0].empty() && parts[0] != "*") parts[0] = type_name(subject, parts[0]);
   const std::string layout = lower(parts[1]);
   if (layout == "row" || layout == "t") return {parts[0], "row"};
   if (layout == "column" || layout == "col" || layout == "n") return {parts[0], "column"};

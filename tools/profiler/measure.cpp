@@ -41,6 +41,7 @@ bool is_timed(const Session& session) {
 }
 
 int copies_for(const Session& session, double bytes) {
+  if (!is_timed(session)) return 1;
   if (session.options.workspace_count > 0) return session.options.workspace_count;
   const double cache = session.options.cache_bytes.value_or(session.device.info().l2_bytes);
   return static_cast<int>(std::clamp(std::ceil(3 * cache / bytes), 1.0, most_copies));
@@ -48,6 +49,7 @@ int copies_for(const Session& session, double bytes) {
 
 void measure(const Session& session, int copies, const runtime::TimedLaunch& own,
              const runtime::TimedLaunch& peer, Record& record) {
+  if (record.is_wrong() || !is_timed(session)) return;
   const Options& options = session.options;
   std::this_thread::sleep_for(std::chrono::milliseconds(options.sleep_milliseconds));
   std::vector<const runtime::TimedLaunch*> sides{&own};

@@ -30,6 +30,12 @@ struct Record {
   std::optional<double> seconds;       ///< Only on a GPU, and never for a wrong result.
   std::optional<double> peer_seconds;  ///< The vendor's library, timed in turns with it.
 
+  /// With no `mistake` it has passed, and `compared` says how.
+  void judge(const std::string& mistake, const std::string& compared) {
+    disposition = mistake.empty() ? Disposition::passed : Disposition::incorrect;
+    remark = mistake.empty() ? compared : mistake;
+  }
+
   [[nodiscard]] bool is_wrong() const {
     return disposition == Disposition::incorrect || disposition == Disposition::failed;
   }

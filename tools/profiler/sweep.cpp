@@ -124,6 +124,12 @@ const Argument* find_argument(std::span<const Argument> arguments, std::string_v
   return nullptr;
 }
 
+int64_t integer_or(const Problem& problem, const std::string& name, int64_t otherwise,
+                   int64_t least, int64_t most) {
+  return problem.contains(name) ? integer_of("--" + name, problem.at(name), least, most)
+                                : otherwise;
+}
+
 void check_list(const Argument& argument, std::string_view subject, std::string_view list) {
   runs_of(argument, std::string(subject), list);
 }

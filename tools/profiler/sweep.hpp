@@ -51,6 +51,10 @@ inline bool says(const Problem& problem, const std::string& name, std::string_vi
   return problem.contains(name) && problem.at(name) == value;
 }
 
+/// The whole number of that name, or `otherwise`. Throws if it is outside the range.
+int64_t integer_or(const Problem& problem, const std::string& name, int64_t otherwise,
+                   int64_t least = 1, int64_t most = INT32_MAX);
+
 /// In a `Problem`: the exact name of the one kernel to run.
 inline const std::string kernel_key = "kernel";
 

@@ -11,6 +11,8 @@
 #include <numeric>
 #include <set>
 
+#include "runtime/fields.hpp"
+
 namespace estoc::profiler {
 namespace {
 
@@ -84,11 +86,8 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> pieces;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find(separator, start), text.size());
-    pieces.emplace_back(trim(text.substr(start, end - start)));
-    start = end + 1;
-  }
+  for (const std::string_view piece : runtime::split(text, separator))
+    pieces.emplace_back(trim(piece));
   return pieces;
 }
 
@@ -173,14 +172,9 @@ std::string escape_markup(std::string_view text) {
     const bool special = std::string_view("&<>\"'").contains(letter);
     safe += special ? "&#" + std::to_string(letter) + ";" : std::string(1, letter);
   }
-  std::string lines;
-  for (std::size_t start = 0; start < safe.size();) {
-    const std::size_t end = std::min(safe.find('\n', start), safe.size());
-    lines += printable(std::string_view(safe).substr(start, end - start));
-    if (end < safe.size()) lines += '\n';
-    start = end + 1;
-  }
-  return lines;
+  std::vector<std::string> lines;
+  for (const std::string_view line : runtime::split(safe, '\n')) lines.push_back(printable(line));
+  return runtime::joined(lines, "\n");
 }
 
 void note(const std::string& message) {

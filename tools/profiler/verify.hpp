@@ -5,7 +5,7 @@
 
 #include "profiler/expected.hpp"
 #include "profiler/matrices.hpp"
-#include "profiler/options.hpp"
+#include "profiler/record.hpp"
 #include "profiler/triangle.hpp"
 
 namespace estoc::profiler {
@@ -35,6 +35,12 @@ class Reference {
   /// NaN, or else the farthest from `peer`, which is another library's result or null.
   [[nodiscard]] Verdict check(const Matrices& found, const Matrices* peer,
                               const Tolerance& tolerance) const;
+
+  /// The same with no peer, as a record's outcome.
+  void judge(const Matrices& found, const Tolerance& tolerance, Record& record) const {
+    const auto [compared, mistake] = check(found, nullptr, tolerance);
+    record.judge(mistake, verified_text(compared, size_));
+  }
 
   /// Whether most of the sample is near. Another library's sums may be less precise.
   [[nodiscard]] bool resembles(const Matrices& found) const;

@@ -13,11 +13,8 @@ namespace {
 void select(const Session& session, const Problem& flags, AttentionField& field) {
   const Options& options = session.options;
   const AttentionProblem& problem = field.problem;
-  const auto setting = [&](const std::string& name) {
-    return flags.contains(name) ? int(integer_of(name, flags.at(name), 1, INT32_MAX)) : 0;
-  };
-  AttentionTuning tuning{.splits = setting("splits"),
-                         .packed_heads = setting("packed_heads"),
+  AttentionTuning tuning{.splits = int(integer_or(flags, "splits", 0)),
+                         .packed_heads = int(integer_or(flags, "packed_heads", 0)),
                          .max_sms = options.max_sms,
                          .architecture = options.architecture};
   require_room(options, problem.bytes());
@@ -46,41 +43,23 @@ void select(const Session& session, const Problem& flags, AttentionField& field)
   if (field.entries.empty()) fail(sieve.complaint());
 }
 
-AttentionField field_of(const Session& session, const Problem& flags) {
-  AttentionField field{AttentionProblem(flags), {}};
-  try {
-    select(session, flags, field);
-  } catch (const Error& error) {
-    Record refused = make_record(session, field.problem, "", field.problem.columns());
-    refused.disposition = Disposition::not_supported;
-    refused.remark = error.what();
-    field.entries = {{refused, {}}};
-  }
-  return field;
-}
-
-std::vector<Record> plan(const Session& session, const Problem& problem) {
-  return records_of(std::array{field_of(session, problem)});
-}
-
 std::string compile(const Session& session, std::span<const Problem> problems) {
   return compile_planned(session, [&](runtime::Device& dry) {
-    for (const Problem& flags : problems) {
-      const auto [problem, entries] = field_of(session, flags);
-      for (const auto& [record, tuning] : entries) {
-        if (record.is_refused()) continue;
-        const AttentionCall call = problem.call(tuning, problem.shapes());
-        plan_attention(dry, ops::AttentionArrays(call));
-      }
-    }
+    for_each_kernel<attention_fields>(
+        session, problems, [&](const auto& problem, const auto& tuning) {
+          const AttentionCall call = problem.call(tuning, problem.shapes());
+          plan_attention(dry, ops::AttentionArrays(call));
+        });
   });
 }
 
-void run(const Session& session, const Problem& problem, const Sink& sink) {
-  run_attention(session, field_of(session, problem), sink);
-}
-
 }  // namespace
+
+std::vector<AttentionField> attention_fields(const Session& session, const Problem& flags) {
+  return fields_among<AttentionField>(
+      std::array{AttentionProblem(flags)}, [&](auto& field) { select(session, flags, field); },
+      [&](const auto& problem) { return make_record(session, problem, "", problem.columns()); });
+}
 
 const Family& attention_family() {
   using enum Argument::Kind;
@@ -105,9 +84,9 @@ const Family& attention_family() {
                      "Only kernels whose tile has this many rows"},
                     {"cta_n threadblock-shape::n", integer, filter,
                      "Only kernels whose step has this many keys"}},
-      .plan = plan,
+      .plan = plan_fields<attention_fields>,
       .compile = compile,
-      .run = run,
+      .run = run_attention,
       .takes_epsilon = true};
   return family;
 }

@@ -11,10 +11,6 @@
 namespace estoc::profiler {
 namespace {
 
-int64_t size_of(const Problem& flags, const std::string& name, int64_t otherwise) {
-  return flags.contains(name) ? integer_of(name, flags.at(name), 1, INT32_MAX) : otherwise;
-}
-
 Expected attend_exactly(const AttentionProblem& problem, const AttentionOperands<Matrices>& host,
                         Position at) {
   const int64_t matrix = at.batch / (problem.heads / problem.kv_heads);
@@ -54,14 +50,14 @@ Expected attend_exactly(const AttentionProblem& problem, const AttentionOperands
 }  // namespace
 
 AttentionProblem::AttentionProblem(const Problem& flags)
-    : batch_count(size_of(flags, "batch_count", 1)),
-      heads(size_of(flags, "heads", 1)),
-      kv_heads(size_of(flags, "kv_heads", heads)),
-      keys(size_of(flags, "keys", size_of(flags, "queries", 1024))),
-      queries(size_of(flags, "queries", keys)),
-      head_size(size_of(flags, "head_size", 128)),
-      value_size(size_of(flags, "value_size", head_size)),
-      causal(flags.contains("mask") && flags.at("mask") == "causal") {
+    : batch_count(integer_or(flags, "batch_count", 1)),
+      heads(integer_or(flags, "heads", 1)),
+      kv_heads(integer_or(flags, "kv_heads", heads)),
+      keys(integer_or(flags, "keys", integer_or(flags, "queries", 1024))),
+      queries(integer_or(flags, "queries", keys)),
+      head_size(integer_or(flags, "head_size", 128)),
+      value_size(integer_or(flags, "value_size", head_size)),
+      causal(says(flags, "mask", "causal")) {
   if (flags.contains("type")) type = type_named(flags.at("type"));
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/attention.hpp"
-#include "profiler/family.hpp"
+#include "profiler/field.hpp"
 #include "profiler/verify.hpp"
 
 namespace estoc::profiler {
@@ -14,6 +14,9 @@ struct AttentionOperands {
   Array k;
   Array v;
   Array out;
+
+  static constexpr int first_result = 3;
+  auto all() { return std::array{&q, &k, &v, &out}; }
 };
 
 struct AttentionProblem {
@@ -44,17 +47,9 @@ struct AttentionProblem {
 Reference attention_reference(const AttentionProblem& problem,
                               const AttentionOperands<Matrices>& host, std::uint64_t seed);
 
-/// A problem with the kernels that take part, or else one record that says why none can.
-struct AttentionField {
-  AttentionProblem problem;
-  struct Entry {
-    Record record;
-    AttentionTuning tuning;
-  };
-  std::vector<Entry> entries;
-};
+using AttentionField = Field<AttentionProblem, AttentionTuning>;
 
-/// Returns false if the sink did.
-bool run_attention(const Session& session, const AttentionField& field, const Sink& sink);
+std::vector<AttentionField> attention_fields(const Session& session, const Problem& flags);
+void run_attention(const Session& session, const Problem& flags, const Sink& sink);
 
 }  // namespace estoc::profiler

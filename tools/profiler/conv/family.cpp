@@ -30,8 +30,8 @@ Record record_of(const Session& session, const ConvProblem& problem, const std::
 }
 
 /// Each operation that the flags allow takes part once, the planner's choice first.
-std::vector<GemmEntry> entries_of(const Session& session, const Problem& flags,
-                                  const ConvProblem& problem) {
+void select(const Session& session, const Problem& flags, ConvField& field) {
+  auto& [problem, entries] = field;
   const Options& options = session.options;
   check_outputs(problem, flags);
   problem.gemm.refuse_tf32();
@@ -39,7 +39,6 @@ std::vector<GemmEntry> entries_of(const Session& session, const Problem& flags,
   const GemmTuning user = user_tuning(session, flags);
   Explanation all = explain(problem.call(user, problem.shapes()), options.target);
   if (all.chosen) all.runners_up.insert(all.runners_up.begin(), *all.chosen);
-  std::vector<GemmEntry> entries;
   std::set<std::string> taken;
   Sieve sieve(options, filters_of(flags));
   for (const Candidate& candidate : all.runners_up) {
@@ -54,63 +53,17 @@ std::vector<GemmEntry> entries_of(const Session& session, const Problem& flags,
     taken.insert(name);
   }
   if (entries.empty()) fail(sieve.complaint());
-  return entries;
-}
-
-/// One for each choice of formats that can run.
-std::vector<ConvField> fields_of(const Session& session, const Problem& flags) {
-  const ConvProblem geometry =
-      conv_geometry(flags, session.options.family == conv_families().data() ? 2 : 3);
-  std::vector<ConvField> fields;
-  std::vector<ConvField> failures;
-  const auto note_failure = [&](const ConvProblem& problem, const Error& error) {
-    Record record = record_of(session, problem, "");
-    record.disposition = Disposition::not_supported;
-    record.remark = error.what();
-    if (failures.empty()) failures.push_back({problem, {{record, {}}}});
-  };
-  std::vector<ConvProblem> choices;
-  try {
-    choices = with_formats(geometry, flags);
-  } catch (const Error& error) {
-    note_failure(geometry, error);
-  }
-  for (const ConvProblem& problem : choices) {
-    try {
-      std::vector<GemmEntry> entries = entries_of(session, flags, problem);
-      fields.push_back({problem, std::move(entries)});
-    } catch (const Error& error) {
-      note_failure(problem, error);
-    }
-  }
-  return fields.empty() ? failures : fields;
-}
-
-std::vector<Record> plan(const Session& session, const Problem& problem) {
-  return records_of(fields_of(session, problem));
 }
 
 std::string compile(const Session& session, std::span<const Problem> problems) {
   return compile_planned(session, [&](runtime::Device& dry) {
-    for (const Problem& flags : problems) {
-      for (const auto& [problem, entries] : fields_of(session, flags)) {
-        for (const auto& [record, tuning] : entries) {
-          if (record.is_refused()) continue;
-          ConvOperands<ArrayView> views = problem.shapes();
-          for (ArrayView* view : {&views.a, &views.b, &views.c, &views.bias, &views.d})
-            view->data = runtime::DryDevice::stand_in();
-          const ConvCall call = problem.call(tuning, views);
-          ops::plan_conv(dry, {call, ops::gemm_options(call)});
-        }
-      }
-    }
+    for_each_kernel<conv_fields>(session, problems, [&](const auto& problem, const auto& tuning) {
+      ConvOperands<ArrayView> views = problem.shapes();
+      for (ArrayView* view : views.all()) view->data = runtime::DryDevice::stand_in();
+      const ConvCall call = problem.call(tuning, views);
+      ops::plan_conv(dry, {call, ops::gemm_options(call)});
+    });
   });
-}
-
-void run(const Session& session, const Problem& problem, const Sink& sink) {
-  for (const ConvField& field : fields_of(session, problem)) {
-    if (!run_conv(session, field, sink)) return;
-  }
 }
 
 Family family_of(std::size_t axes) {
@@ -119,13 +72,26 @@ Family family_of(std::size_t axes) {
           .manifest = conv_manifest(),
           .peer = "cuDNN",
           .arguments = conv_arguments(axes),
-          .plan = plan,
+          .plan = plan_fields<conv_fields>,
           .compile = compile,
-          .run = run,
+          .run = run_conv,
           .takes_epsilon = true};
 }
 
 }  // namespace
+
+std::vector<ConvField> conv_fields(const Session& session, const Problem& flags) {
+  const ConvProblem geometry =
+      conv_geometry(flags, session.options.family == conv_families().data() ? 2 : 3);
+  const auto blank = [&](const ConvProblem& problem) { return record_of(session, problem, ""); };
+  try {
+    return fields_among<ConvField>(
+        with_formats(geometry, flags), [&](ConvField& field) { select(session, flags, field); },
+        blank);
+  } catch (const Error& error) {
+    return {{geometry, {{refused(blank(geometry), error), {}}}}};
+  }
+}
 
 std::span<const Family> conv_families() {
   static const std::array all{family_of(2), family_of(3)};

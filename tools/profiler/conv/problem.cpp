@@ -185,14 +185,14 @@ ConvCall ConvProblem::call(const GemmTuning& tuning, const ConvOperands<ArrayVie
 
 ConvProblem conv_geometry(const Problem& flags, std::size_t axes) {
   const auto number = [&](const std::string& name, int64_t otherwise) {
-    return flags.contains(name) ? integer_of("--" + name, flags.at(name), 0, INT32_MAX) : otherwise;
+    return integer_or(flags, name, otherwise, 0);
   };
   const int64_t channels = axes == 3 ? 32 : 64;
   ConvProblem made{.images = number("n", 1),
                    .inputs = number("c", channels),
                    .outputs = number("k", channels),
                    .groups = number("g", 1),
-                   .flips = flags.contains("conv_mode") && flags.at("conv_mode") == "conv"};
+                   .flips = says(flags, "conv_mode", "conv")};
   read_choice(flags, "conv_kind", pass_names, made.pass);
   for (const AxisNames& names : axis_names(axes)) {
     const int64_t usual = axes == 2 ? 16 : made.axes.empty() ? 8 : 14;

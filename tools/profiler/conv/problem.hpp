@@ -44,6 +44,9 @@ struct ConvOperands {
   Array c;
   Array bias;
   Array d;
+
+  static constexpr int first_result = 4;
+  auto all() { return std::array{&a, &b, &c, &bias, &d}; }
 };
 
 struct ConvProblem {
@@ -88,13 +91,10 @@ std::string read_conv_format(const std::string& subject, const std::string& item
 Reference conv_reference(const ConvProblem& problem, const ConvOperands<Matrices>& operands,
                          std::uint64_t seed);
 
-/// A problem with the kernels that take part, or else one record that says why none can.
-struct ConvField {
-  ConvProblem problem;
-  std::vector<GemmEntry> entries;
-};
+using ConvField = Field<ConvProblem, GemmTuning>;
 
-/// Returns false if the sink did.
-bool run_conv(const Session& session, const ConvField& field, const Sink& sink);
+/// One for each choice of formats that can run.
+std::vector<ConvField> conv_fields(const Session& session, const Problem& flags);
+void run_conv(const Session& session, const Problem& flags, const Sink& sink);
 
 }  // namespace estoc::profiler

@@ -1,7 +1,6 @@
 // Runs, verifies and times a convolution's kernels on one set of operands.
 #include "profiler/conv/problem.hpp"
-#include "profiler/measure.hpp"
-#include "profiler/text.hpp"
+#include "profiler/operand_copies.hpp"
 
 namespace estoc::profiler {
 namespace {
@@ -20,75 +19,39 @@ ConvOperands<Matrices> make_operands(const ConvProblem& problem, const Options& 
 class Runner {
  public:
   Runner(const Session& session, const ConvProblem& problem)
-      : session_(session), problem_(problem), host_(make_operands(problem, session.options)) {
-    const auto uploaded = [&](const Matrices& source) {
-      return memory_.emplace_back(session.device, source).view;
-    };
-    const int count = is_timed(session) ? copies_for(session, problem.bytes()) : 1;
-    while (std::ssize(copies_) < count) {
-      copies_.push_back({uploaded(host_.a), uploaded(host_.b), uploaded(host_.c),
-                         uploaded(host_.bias), uploaded(host_.d)});
-    }
+      : session_(session),
+        problem_(problem),
+        operands_(session.device, make_operands(problem, session.options),
+                  copies_for(session, problem.bytes())) {
     if (session.options.verifying)
-      reference_ = conv_reference(problem, host_, session.options.seed);
+      reference_ = conv_reference(problem, operands_.host, session.options.seed);
   }
 
   void run(const GemmTuning& tuning, Record& record) {
-    std::vector<ConvCall> calls;
-    calls.reserve(copies_.size());
-    for (const auto& views : copies_) calls.push_back(problem_.call(tuning, views));
+    const std::vector calls = operands_.calls(problem_, tuning);
     const ConvPlan plan(calls[0]);
     record.plan = plan.description();
-    const auto workspace = allocate(session_.device, plan.workspace_bytes());
-    const runtime::TimedLaunch launch = [&](int turn, Stream stream) {
-      ConvCall& call = calls[turn % calls.size()];
-      call.options.stream = stream;
-      plan(call, workspace.get());
-    };
-    const Matrices found = run_once(launch);
-    verify(found, record);
-    const auto [a, b, d] = problem_.roles();
+    const runtime::TimedLaunch launch = in_turn(session_.device, plan, calls);
+    operands_.run_once(launch);
+    const auto& [a, b, c, bias, d] = operands_.host;
+    if (reference_) reference_->judge(d, session_.options.tolerance, record);
+    const auto name = [&](int role) { return tensor_names.at(problem_.roles().at(role)); };
     save_operands(session_.options, record,
-                  {{tensor_names.at(a), &host_.a},
-                   {tensor_names.at(b), &host_.b},
-                   {"C", &host_.c},
-                   {"bias", &host_.bias},
-                   {tensor_names.at(d), &found}});
-    if (!record.is_wrong() && is_timed(session_))
-      measure(session_, int(calls.size()), launch, nullptr, record);
+                  {{name(0), &a}, {name(1), &b}, {"C", &c}, {"bias", &bias}, {name(2), &d}});
+    measure(session_, int(calls.size()), launch, nullptr, record);
   }
 
  private:
-  /// The result starts as NaN.
-  [[nodiscard]] Matrices run_once(const runtime::TimedLaunch& launch) const {
-    Matrices found = host_.d;
-    const std::span bytes = found.bytes();
-    session_.device.copy(copies_[0].d.data, bytes.data(), bytes.size(), nullptr);
-    launch(0, nullptr);
-    session_.device.copy(bytes.data(), copies_[0].d.data, bytes.size(), nullptr);
-    return found;
-  }
-
-  void verify(const Matrices& found, Record& record) const {
-    record.disposition = Disposition::not_verified;
-    if (!reference_) return;
-    const auto [compared, mistake] = reference_->check(found, nullptr, session_.options.tolerance);
-    record.disposition = mistake.empty() ? Disposition::passed : Disposition::incorrect;
-    record.remark = mistake.empty() ? verified_text(compared, found.size()) : mistake;
-  }
-
   const Session& session_;
   const ConvProblem& problem_;
-  ConvOperands<Matrices> host_;
-  std::vector<DeviceMatrices> memory_;
-  std::vector<ConvOperands<ArrayView>> copies_;
+  OperandCopies<ConvOperands> operands_;
   std::optional<Reference> reference_;
 };
 
 }  // namespace
 
-bool run_conv(const Session& session, const ConvField& field, const Sink& sink) {
-  return run_entries<Runner>(session, field.problem, field.entries, sink);
+void run_conv(const Session& session, const Problem& flags, const Sink& sink) {
+  run_fields<conv_fields, Runner>(session, flags, sink);
 }
 
 }  // namespace estoc::profiler

@@ -35,20 +35,11 @@ std::string config_preamble(int architecture) {
               "\n#include <estoc/launch_gemm.hpp>\n\nusing namespace estoc;\n");
 }
 
-std::vector<Record> plan(const Session& session, const Problem& problem) {
-  return records_of(gemm_fields(session, problem));
-}
-
 std::string compile(const Session& session, std::span<const Problem> problems) {
   std::vector<GemmCall> calls;
-  for (const Problem& problem : problems) {
-    for (const GemmField& field : gemm_fields(session, problem)) {
-      if (field.gemm.arrangement == Arrangement::list) continue;
-      for (const auto& [record, tuning] : field.entries) {
-        if (!record.is_refused()) calls.push_back(field.gemm.call(tuning));
-      }
-    }
-  }
+  for_each_kernel<gemm_fields>(session, problems, [&](const auto& gemm, const auto& tuning) {
+    if (gemm.arrangement != Arrangement::list) calls.push_back(gemm.call(tuning));
+  });
   // Unnamed, the simulator draws a warning, which is meant for those who precompile for a GPU.
   const Options& options = session.options;
   const bool simulates = options.runs_kernels() && session.device.info().simulated;
@@ -56,16 +47,10 @@ std::string compile(const Session& session, std::span<const Problem> problems) {
   return compiled_text(precompile(calls, {options.cache_path, gpu}));
 }
 
-void run(const Session& session, const Problem& problem, const Sink& sink) {
-  for (const GemmField& field : gemm_fields(session, problem)) {
-    if (!run_gemm(session, field, sink)) return;
-  }
-}
-
 Tuned tune_problem(const Session& session, const Problem& problem) {
   std::vector<GemmCall> calls;
   for (const GemmField& field : gemm_fields(session, problem))
-    calls.push_back(field.gemm.call(field.tuning));
+    calls.push_back(field.problem.call(user_tuning(session, problem)));
   Tuned outcome;
   for (const TunedProblem& tuned : tune(calls, {.candidates = session.options.tuned_candidates})) {
     if (!tuned.unsaved.empty()) fail("cannot write '", tuned.file, "': ", tuned.unsaved);
@@ -86,9 +71,9 @@ Family family_of(std::string name, std::string description, std::vector<Argument
           gemm_manifest(),
           "cuBLAS",
           std::move(arguments),
-          plan,
+          plan_fields<gemm_fields>,
           compile,
-          run,
+          run_gemm,
           config_preamble,
           demonstration,
           append,

@@ -47,7 +47,7 @@ std::string op_class(const GemmProblem& gemm, const Candidate& candidate) {
   if (name == "conv_plain" || name == "conv_sliding" ||
       (name == "gemm_tiny" && bits_of(gemm.a.type) > 16))
     return "simt";
-  return name.starts_with("conv_patch_") || name == "conv_halo" ? "tensorop" : "";
+  return conv_manifest().find(name) != nullptr ? "tensorop" : "";
 }
 
 Columns arithmetic_columns(const GemmProblem& gemm, const std::string& kind) {
@@ -92,14 +92,6 @@ Record record_of(const Session& session, const GemmProblem& gemm, const std::str
   return record;
 }
 
-GemmEntry refused(const Session& session, const GemmProblem& gemm, const std::string& operation,
-                  const std::string& reason, const Columns& columns = {}) {
-  GemmEntry entry{record_of(session, gemm, operation, columns), {}};
-  entry.record.disposition = Disposition::not_supported;
-  entry.record.remark = reason;
-  return entry;
-}
-
 bool launch_gemm_takes(const GemmProblem& gemm, const Candidate& candidate) {
   const auto is_real = [](Format format) {
     return bits_of(format.type) == 16 || format.type == DataType::f32;
@@ -111,14 +103,13 @@ bool launch_gemm_takes(const GemmProblem& gemm, const Candidate& candidate) {
 }
 
 /// The candidate's config, changed where `launch_gemm` works otherwise than the library.
-std::string config_source(const Session& session, const GemmField& field,
+std::string config_source(const Session& session, const GemmProblem& gemm, const GemmTuning& user,
                           const Candidate& candidate) {
-  const GemmProblem& gemm = field.gemm;
   if (!launch_gemm_takes(gemm, candidate)) return "";
   const GemmConfig* plain = config_of(candidate.operation);
   std::string fields = candidate.config;
   if (candidate.in_place) {
-    GemmTuning copying = forcing(candidate, field.tuning);
+    GemmTuning copying = forcing(candidate, user);
     copying.in_place = false;
     copying.split_k = 0;
     fields =
@@ -151,14 +142,20 @@ std::string config_source(const Session& session, const GemmField& field,
 /// Chooses among the candidates of one problem.
 class Selection {
  public:
-  Selection(const Session& session, const Problem& problem, GemmField& field)
-      : session_(session), problem_(problem), field_(field), sieve_(session.options, problem) {}
+  Selection(const Session& session, const Problem& problem, const GemmTuning& user,
+            GemmField& field)
+      : session_(session),
+        problem_(problem),
+        user_(user),
+        gemm_(field.problem),
+        entries_(field.entries),
+        sieve_(session.options, problem) {}
 
   void select() {
-    if (field_.gemm.arrangement == Arrangement::list) return select_list();
-    const Explanation all = explain(field_.gemm.call(field_.tuning), session_.options.target);
+    if (gemm_.arrangement == Arrangement::list) return select_list();
+    const Explanation all = explain(gemm_.call(user_), session_.options.target);
     if (!all.chosen) {
-      field_.entries.push_back({record_of(session_, field_.gemm, "no_product", {}), field_.tuning});
+      entries_.push_back({record_of(session_, gemm_, "no_product", {}), user_});
       return;
     }
     consider(*all.chosen, true);
@@ -177,9 +174,9 @@ class Selection {
   void select_list() {
     const std::string name = "list";
     // Some products of floats may take tensor cores, and others not.
-    const bool mixed = real_type(field_.gemm.a.type) == DataType::f32;
-    Record record = record_of(session_, field_.gemm, name,
-                              arithmetic_columns(field_.gemm, mixed ? "" : "tensorop"));
+    const bool mixed = real_type(gemm_.a.type) == DataType::f32;
+    Record record =
+        record_of(session_, gemm_, name, arithmetic_columns(gemm_, mixed ? "" : "tensorop"));
     if (!is_wanted(name) || !sieve_.passes(record)) {
       fail("no kernel passes the filters; groups that share neither n and k nor m and n run as ",
            "one kernel named '", name, "', with no tile", mixed ? " or op_class" : "",
@@ -188,44 +185,45 @@ class Selection {
     if (session_.options.mode == Mode::precompile || session_.options.mode == Mode::tune)
       fail("a list's kernels are chosen as it runs, so they cannot be precompiled or tuned");
     // It refuses the types that the list would, before anything is allocated.
-    explain(field_.gemm.products().front().call(field_.tuning));
+    explain(gemm_.products().front().call(user_));
     record.planned = true;
-    field_.entries.push_back({std::move(record), field_.tuning});
+    entries_.push_back({std::move(record), user_});
   }
 
   /// An operation takes part once, with the first of its candidates that passes the filters.
   void consider(const Candidate& candidate, bool planned) {
     if (!is_wanted(candidate.operation)) return;
-    Record record = record_of(session_, field_.gemm, candidate.operation,
-                              kernel_columns(session_, field_.gemm, candidate));
+    Record record =
+        record_of(session_, gemm_, candidate.operation, kernel_columns(session_, gemm_, candidate));
     if (!sieve_.passes(record)) return;
     record.plan = candidate.description;
     record.planned = planned;
-    record.config = config_source(session_, field_, candidate);
-    field_.entries.push_back(
-        {std::move(record), planned ? field_.tuning : forcing(candidate, field_.tuning)});
+    record.config = config_source(session_, gemm_, user_, candidate);
+    entries_.push_back({std::move(record), planned ? user_ : forcing(candidate, user_)});
     taken_.insert(candidate.operation);
   }
 
   /// The planner leaves out some operations that do run when they are named.
   void ask_by_name(const std::string& name) {
     if (!is_wanted(name)) return;
-    GemmTuning tuning = field_.tuning;
+    GemmTuning tuning = user_;
     tuning.operation = name;
     try {
-      const Explanation named = explain(field_.gemm.call(tuning), session_.options.target);
+      const Explanation named = explain(gemm_.call(tuning), session_.options.target);
       if (named.chosen) consider(*named.chosen, false);
     } catch (const Error& error) {
       const bool singled_out = !session_.options.kernels.empty() || problem_.contains(kernel_key);
       if (singled_out && reason_.empty()) reason_ = error.what();
       if (session_.options.reports_not_run)
-        field_.entries.push_back(refused(session_, field_.gemm, name, error.what()));
+        entries_.push_back({refused(record_of(session_, gemm_, name, {}), error), {}});
     }
   }
 
   const Session& session_;
   const Problem& problem_;
-  GemmField& field_;
+  const GemmTuning& user_;
+  const GemmProblem& gemm_;
+  std::vector<GemmField::Entry>& entries_;
   Sieve sieve_;
   std::set<std::string> taken_;
   std::string reason_;
@@ -297,21 +295,15 @@ GemmTuning forcing(const Candidate& candidate, const GemmTuning& user) {
 }
 
 Problem filters_of(Problem problem) {
-  if (problem.contains("gemm_kind") && problem.at("gemm_kind") == "gemm")
-    problem.erase("gemm_kind");
-  if (problem.contains("split_k_slices") && problem.at("split_k_slices") == "1")
-    problem.erase("split_k_mode");
+  if (says(problem, "gemm_kind", "gemm")) problem.erase("gemm_kind");
+  if (says(problem, "split_k_slices", "1")) problem.erase("split_k_mode");
   return problem;
 }
 
 GemmTuning user_tuning(const Session& session, const Problem& problem) {
-  GemmTuning tuning{.max_sms = session.options.max_sms,
-                    .architecture = session.options.architecture};
-  if (problem.contains("split_k_slices")) {
-    tuning.split_k =
-        static_cast<int>(integer_of("split_k_slices", problem.at("split_k_slices"), 1, INT32_MAX));
-  }
-  return tuning;
+  return {.split_k = int(integer_or(problem, "split_k_slices", 0)),
+          .max_sms = session.options.max_sms,
+          .architecture = session.options.architecture};
 }
 
 std::vector<GemmField> gemm_fields(const Session& session, Problem problem) {
@@ -328,27 +320,17 @@ std::vector<GemmField> gemm_fields(const Session& session, Problem problem) {
     Columns formats;
     for (const char* operand : {"A", "B", "C", "D"}) formats.insert(untyped.extract(operand));
     const GemmProblem gemm = gemm_problems(untyped, groups).front();
-    GemmEntry entry = refused(session, gemm, "", error.what(), formats);
-    entry.record.problem = text(gemm.m, "x", gemm.n, "x", gemm.k);
-    return {{gemm, tuning, {entry}}};
+    Record record = refused(record_of(session, gemm, "", formats), error);
+    record.problem = text(gemm.m, "x", gemm.n, "x", gemm.k);
+    return {{gemm, {{record, {}}}}};
   }
-
-  std::vector<GemmField> fields;
-  std::vector<GemmField> failures;
   const Problem filters = filters_of(problem);
-  for (const GemmProblem& gemm : choices) {
-    GemmField field{gemm, tuning, {}};
-    try {
-      require_runnable(session, problem, gemm);
-      Selection(session, filters, field).select();
-      fields.push_back(std::move(field));
-    } catch (const Error& error) {
-      if (failures.empty())
-        failures.push_back({gemm, tuning, {refused(session, gemm, "", error.what())}});
-    }
-  }
-  // A wildcard stands only for the choices that can run.
-  return fields.empty() ? failures : fields;
+  const auto select = [&](GemmField& field) {
+    require_runnable(session, problem, field.problem);
+    Selection(session, filters, tuning, field).select();
+  };
+  return fields_among<GemmField>(
+      choices, select, [&](const GemmProblem& gemm) { return record_of(session, gemm, "", {}); });
 }
 
 }  // namespace estoc::profiler

@@ -6,15 +6,7 @@
 #include "runtime/views.hpp"
 
 namespace estoc::profiler {
-namespace {
-
-ArrayView slice(ArrayView view, int axis, int64_t first, int64_t count) {
-  view.data = static_cast<std::byte*>(view.data) + first * view.strides[axis] * bytes_of(view.type);
-  view.extents[axis] = count;
-  return view;
-}
-
-}  // namespace
+using runtime::slice;
 
 HostOperands::HostOperands(const GemmProblem& gemm, const OperandViews& shapes)
     : a(gemm.form(false), shapes.a),
@@ -61,12 +53,12 @@ std::vector<GroupViews> group_views(const GemmProblem& gemm, const OperandViews&
   int64_t first = 0;
   for (int64_t group = 0; const int64_t end : gemm.ends()) {
     const auto part = [&](const ArrayView& view, int axis) {
-      return slice(view, axis, first, end - first);
+      return slice(view, axis, first, end);
     };
     if (gemm.arrangement == Arrangement::rows) {
-      all.push_back({part(views.a, 1), slice(views.b, 0, group, 1), part(views.d, 1)});
+      all.push_back({part(views.a, 1), slice(views.b, 0, group, group + 1), part(views.d, 1)});
     } else {
-      all.push_back({part(views.a, 2), part(views.b, 1), slice(views.d, 0, group, 1)});
+      all.push_back({part(views.a, 2), part(views.b, 1), slice(views.d, 0, group, group + 1)});
     }
     first = end;
     ++group;

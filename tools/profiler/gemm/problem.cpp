@@ -23,9 +23,9 @@ void complete_factors(GemmProblem& gemm, const Problem& problem) {
   const bool fp4 = gemm.a.type == DataType::e2m1 || gemm.b.type == DataType::e2m1;
   gemm.scales = coded ? Scales::block : Scales::none;
   read_choice(problem, "scales", scale_names, gemm.scales);
-  gemm.block_k = fp4 ? 32 : 128;
-  if (problem.contains("block_k")) gemm.block_k = integer_of("block_k", problem.at("block_k"), 1);
-  if (gemm.scales != Scales::block) gemm.block_k = 0;
+  gemm.block_k = gemm.scales == Scales::block
+                     ? integer_or(problem, "block_k", fp4 ? 32 : 128, 1, INT64_MAX)
+                     : 0;
   if (gemm.form(false).packing) gemm.a.row_major = true;
   if (gemm.form(true).packing) gemm.b.row_major = false;
 }
@@ -265,24 +265,13 @@ std::vector<GemmProblem> GemmProblem::products() const {
   if (arrangement != Arrangement::list) return {*this};
   std::vector<GemmProblem> all;
   all.reserve(groups.size());
-  for (const GroupSize& group : groups)
-    all.push_back({group.m,
-                   group.n,
-                   group.k,
-                   1,
-                   a,
-                   b,
-                   c,
-                   d,
-                   alpha,
-                   beta,
-                   epilogue,
-                   Arrangement::plain,
-                   {},
-                   scales,
-                   block_k,
-                   precision,
-                   sparse});
+  GemmProblem one = *this;
+  one.arrangement = Arrangement::plain;
+  one.groups.clear();
+  for (const GroupSize& group : groups) {
+    std::tie(one.m, one.n, one.k) = std::tie(group.m, group.n, group.k);
+    all.push_back(one);
+  }
   return all;
 }
 

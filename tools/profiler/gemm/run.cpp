@@ -28,7 +28,7 @@ class Runner {
       : session_(session),
         options_(session.options),
         gemm_(gemm),
-        copies_(is_timed(session) ? copies_for(session, gemm.stored_bytes()) : 1) {
+        copies_(copies_for(session, gemm.stored_bytes())) {
     std::vector<GemmProblem> problems = gemm.products();
     for (GemmProblem& problem : problems) {
       const std::uint64_t seed = options_.seed + products_.size();
@@ -52,7 +52,6 @@ class Runner {
     run_once(launch, &HostOperands::d);
     verify(record);
     save(record);
-    if (record.is_wrong() || !is_timed(session_)) return;
     const bool with_peer = cublas_ != nullptr && options_.times_peer;
     measure(session_, copies_, launch, with_peer ? peer() : nullptr, record);
   }
@@ -135,7 +134,6 @@ class Runner {
   }
 
   void verify(Record& record) const {
-    record.disposition = Disposition::not_verified;
     record.compared_with_peer = products_.back().peer_result.has_value();
     int64_t compared = 0;
     int64_t elements = 0;
@@ -144,16 +142,13 @@ class Runner {
       if (!reference) return;
       const Verdict verdict =
           reference->check(found, peer_result ? &*peer_result : nullptr, options_.tolerance);
-      if (!verdict.mistake.empty()) {
-        record.disposition = Disposition::incorrect;
-        record.remark = text(is_list() ? text("in group ", at, ", ") : "", verdict.mistake);
-        return;
-      }
+      if (!verdict.mistake.empty())
+        return record.judge(text(is_list() ? text("in group ", at, ", ") : "", verdict.mistake),
+                            "");
       compared += verdict.compared;
       elements += reference->size();
     }
-    record.disposition = Disposition::passed;
-    record.remark = verified_text(compared, elements);
+    record.judge("", verified_text(compared, elements));
   }
 
   void save(const Record& record) const {
@@ -184,8 +179,8 @@ class Runner {
 
 }  // namespace
 
-bool run_gemm(const Session& session, const GemmField& field, const Sink& sink) {
-  return run_entries<Runner>(session, field.gemm, field.entries, sink);
+void run_gemm(const Session& session, const Problem& flags, const Sink& sink) {
+  run_fields<gemm_fields, Runner>(session, flags, sink);
 }
 
 }  // namespace estoc::profiler

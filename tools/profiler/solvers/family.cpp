@@ -15,7 +15,7 @@ constexpr std::array solvers{cholesky, lu_factor, geqrf, solve_triangular, solve
 constexpr std::array types{DataType::f32, DataType::f64, DataType::c64, DataType::c128};
 
 int64_t number_of(const Problem& problem, const std::string& name, int64_t otherwise) {
-  return problem.contains(name) ? integer_of(name, problem.at(name), 1) : otherwise;
+  return integer_or(problem, name, otherwise, 1, INT64_MAX);
 }
 
 SolverProblem untyped_problem(const Session& session, const Problem& problem) {
@@ -80,63 +80,14 @@ void select(const Session& session, const Problem& flags, SolverField& field) {
   if (field.entries.empty()) fail(sieve.complaint());
 }
 
-/// One for each format that the wildcards leave.
-std::vector<SolverField> fields_of(const Session& session, const Problem& flags) {
-  const SolverProblem untyped = untyped_problem(session, flags);
-  std::vector<SolverField> fields;
-  std::optional<SolverField> failure;
-  const auto attempt = [&](const SolverProblem& problem, const Columns& columns,
-                           const auto& action) {
-    try {
-      action();
-    } catch (const Error& error) {
-      Record record = record_of(session, problem, "", columns);
-      record.disposition = Disposition::not_supported;
-      record.remark = error.what();
-      if (!failure) failure = {problem, {{record, {}}}};
-    }
-  };
-  const std::string given = flags.contains("A") ? flags.at("A") : "";
-  std::vector<Format> formats;
-  attempt(untyped, {{"A", given}}, [&] {
-    formats = formats_of(given.empty() ? FormatPattern{} : parse_format("A", given), untyped.format,
-                         types);
-  });
-  for (const Format format : formats) {
-    SolverField field{untyped, {}};
-    field.problem.format = format;
-    attempt(field.problem, {}, [&] {
-      select(session, flags, field);
-      fields.push_back(field);
-    });
-  }
-  if (fields.empty() && failure) fields.push_back(*failure);
-  return fields;
-}
-
-std::vector<Record> plan(const Session& session, const Problem& problem) {
-  return records_of(fields_of(session, problem));
-}
-
 std::string compile(const Session& session, std::span<const Problem> problems) {
   return compile_planned(session, [&](runtime::Device& dry) {
-    for (const Problem& flags : problems) {
-      for (const auto& [problem, entries] : fields_of(session, flags)) {
-        for (const auto& [record, tuning] : entries) {
-          if (record.is_refused()) continue;
-          SolverViews views = problem.shapes();
-          for (ArrayView* view : views.all()) view->data = runtime::DryDevice::stand_in();
-          ops::plan_solver(dry, ops::SolverArrays(problem.call(tuning, views)));
-        }
-      }
-    }
+    for_each_kernel<solver_fields>(session, problems, [&](const auto& problem, const auto& tuning) {
+      SolverViews views = problem.shapes();
+      for (ArrayView* view : views.all()) view->data = runtime::DryDevice::stand_in();
+      ops::plan_solver(dry, ops::SolverArrays(problem.call(tuning, views)));
+    });
   });
-}
-
-void run(const Session& session, const Problem& problem, const Sink& sink) {
-  for (const SolverField& field : fields_of(session, problem)) {
-    if (!run_solver(session, field, sink)) return;
-  }
 }
 
 using enum Argument::Kind;
@@ -159,12 +110,27 @@ Family family_of(std::string name, std::string description, std::string peer,
           .manifest = linalg::manifest(),
           .peer = std::move(peer),
           .arguments = std::move(arguments),
-          .plan = plan,
+          .plan = plan_fields<solver_fields>,
           .compile = compile,
-          .run = run};
+          .run = run_solver};
 }
 
 }  // namespace
+
+std::vector<SolverField> solver_fields(const Session& session, const Problem& flags) {
+  const SolverProblem untyped = untyped_problem(session, flags);
+  const std::string given = flags.contains("A") ? flags.at("A") : "";
+  std::vector<SolverProblem> choices;
+  try {
+    for (const Format format : formats_of(parse_format("A", given), untyped.format, types))
+      choices.emplace_back(untyped).format = format;
+  } catch (const Error& error) {
+    return {{untyped, {{refused(record_of(session, untyped, "", {{"A", given}}), error), {}}}}};
+  }
+  return fields_among<SolverField>(
+      choices, [&](SolverField& field) { select(session, flags, field); },
+      [&](const SolverProblem& choice) { return record_of(session, choice, "", {}); });
+}
 
 std::span<const Family> solver_families() {
   static const auto all = [] {

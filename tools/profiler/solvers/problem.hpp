@@ -2,7 +2,7 @@
 #pragma once
 
 #include "estoc/linalg.hpp"
-#include "profiler/family.hpp"
+#include "profiler/field.hpp"
 #include "profiler/triangle.hpp"
 
 namespace estoc::profiler {
@@ -16,6 +16,7 @@ struct SolverOperands {
   Array line;  ///< A row of pivots, or of `tau`.
   Array info;
 
+  static constexpr int first_result = 2;
   auto all() { return std::array{&a, &b, &out, &line, &info}; }
 };
 
@@ -64,18 +65,10 @@ struct Residual {
 Residual check_residuals(const SolverProblem& problem, const SolverNumbers& numbers,
                          bool of_vendor = false);
 
-/// A problem with the kernels that take part, or else one record that says why none can.
-struct SolverField {
-  struct Entry {
-    Record record;
-    linalg::Tuning tuning;
-  };
+using SolverField = Field<SolverProblem, linalg::Tuning>;
 
-  SolverProblem problem;
-  std::vector<Entry> entries;
-};
-
-/// Returns false if the sink did.
-bool run_solver(const Session& session, const SolverField& field, const Sink& sink);
+/// One for each format that the wildcards leave.
+std::vector<SolverField> solver_fields(const Session& session, const Problem& flags);
+void run_solver(const Session& session, const Problem& flags, const Sink& sink);
 
 }  // namespace estoc::profiler
