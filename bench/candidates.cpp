@@ -24,7 +24,7 @@ using namespace estoc;
 using bench::Problem;
 
 constexpr int64_t pool_elements = int64_t{1} << 31;
-constexpr double burst_microseconds = 700;
+constexpr double burst_microseconds = 500;
 constexpr double hopeless = 1.6;  ///< Times the best prediction.
 
 /// Half have few rows. Sides are spread evenly in their logarithms.
@@ -96,7 +96,7 @@ class Bench {
     }
     const double each =
         std::clamp(burst_microseconds / entries[0].candidate.microseconds, 1.0, 64.0);
-    const auto seconds = runtime::seconds_in_turn(0, int(std::ceil(each)), launches, 3);
+    const auto seconds = runtime::seconds_in_turn(0, int(std::ceil(each)), launches, 5);
     for (std::size_t index = 0; index < entries.size(); ++index)
       entries[index].microseconds = 1e6 * seconds[index];
   }

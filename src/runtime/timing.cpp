@@ -54,27 +54,31 @@ std::vector<double> median_seconds(Stream stream, int iterations,
   std::vector<Owned<CUgraphExec_st>> graphs;
   graphs.reserve(launches.size());
   for (const TimedLaunch& launch : launches) graphs.push_back(capture(stream, iterations, launch));
+  const std::size_t count = graphs.size();
+  // Each round starts with another, so that a clock that rises and sinks favours none.
+  const auto whose = [&](std::size_t turn) {
+    return (turn + turn / count * (count / bursts)) % count;
+  };
   std::vector<Owned<CUevent_st>> events;
   const auto record = [&] {
     ESTOC_DRIVER_CALL(cuEventRecord, events.emplace_back(make_event()).get(), stream);
   };
-  for (std::size_t turn = 0; turn < bursts * graphs.size(); ++turn) {
+  for (std::size_t turn = 0; turn < bursts * count; ++turn) {
     record();
-    ESTOC_DRIVER_CALL(cuGraphLaunch, graphs[turn % graphs.size()].get(), stream);
+    ESTOC_DRIVER_CALL(cuGraphLaunch, graphs[whose(turn)].get(), stream);
     record();
     if (pauses) ESTOC_DRIVER_CALL(cuEventSynchronize, events.back().get());
   }
   ESTOC_DRIVER_CALL(cuEventSynchronize, events.back().get());
+  std::vector<std::vector<float>> milliseconds(count);
+  for (std::size_t turn = 0; turn < bursts * count; ++turn) {
+    ESTOC_DRIVER_CALL(cuEventElapsedTime, &milliseconds[whose(turn)].emplace_back(),
+                      events[2 * turn].get(), events[2 * turn + 1].get());
+  }
   std::vector<double> medians;
-  for (std::size_t index = 0; index < graphs.size(); ++index) {
-    std::vector<float> milliseconds(bursts);
-    for (std::size_t turn = index; float& elapsed : milliseconds) {
-      ESTOC_DRIVER_CALL(cuEventElapsedTime, &elapsed, events[2 * turn].get(),
-                        events[2 * turn + 1].get());
-      turn += graphs.size();
-    }
-    std::ranges::sort(milliseconds);
-    medians.push_back(milliseconds[bursts / 2] * 1e-3 / iterations);
+  for (std::vector<float>& own : milliseconds) {
+    std::ranges::sort(own);
+    medians.push_back(own[bursts / 2] * 1e-3 / iterations);
   }
   return medians;
 }

@@ -44,7 +44,11 @@ struct RingSizes {
 ///
 /// Several `Teams` of readers may take the stages in turn. Each skips to its first one. As they
 /// divide the stages, a team sees every phase of its own barriers.
-template <class Sizes, int Writers = 1, bool Fences = (Writers > 1), int Teams = 1>
+///
+/// Where only wgmma reads the stages, one warp's wait covers its warpgroup. With `Together` as 4,
+/// each block is then told by one of the four, as arrivals from other blocks are slow.
+template <class Sizes, int Writers = 1, bool Fences = (Writers > 1), int Teams = 1,
+          int Together = 1>
 class SizedRing {
  public:
   static_assert(Sizes::most_stages % Teams == 0);
@@ -64,7 +68,7 @@ class SizedRing {
     ESTOC_UNROLL
     for (int index = 0; index < Sizes::most_stages; ++index) {
       isa::barrier_init(full(index), arrivals + 1);
-      isa::barrier_init(empty(index), reading_warps * blocks());
+      isa::barrier_init(empty(index), reading_warps / Together * blocks());
     }
   }
 
@@ -109,11 +113,11 @@ class SizedRing {
   ESTOC_DEVICE void release() const {
     const uint32_t index = taken<Age>();
     __syncwarp();
-    if (isa::lane() >= blocks()) return;
+    if (told_block() >= blocks()) return;
     if constexpr (Sizes::is_alone) {
       isa::barrier_arrive(empty(index));
     } else {
-      isa::barrier_arrive_remote(isa::in_block(empty(0), isa::lane()) + 8 * index);
+      isa::barrier_arrive_remote(isa::in_block(empty(0), told_block()) + 8 * index);
     }
   }
 
@@ -122,8 +126,8 @@ class SizedRing {
   ESTOC_DEVICE void release_if(bool wanted) const {
     const uint32_t barrier = empty(taken<Age>());
     isa::barrier_arrive_if<!Sizes::is_alone>(
-        wanted && isa::lane() < blocks(),
-        Sizes::is_alone ? barrier : isa::in_block(barrier, isa::lane() % blocks()));
+        wanted && told_block() < blocks(),
+        Sizes::is_alone ? barrier : isa::in_block(barrier, told_block() % blocks()));
   }
 
   /// Reader: the same for the latest stage, if this warp has read it with loads of its own. A bare
@@ -141,6 +145,10 @@ class SizedRing {
   }
 
  private:
+  ESTOC_DEVICE static uint32_t told_block() {
+    return isa::lane() * Together + threadIdx.x / 32 % Together;
+  }
+
   ESTOC_DEVICE uint32_t full(uint32_t index) const { return barriers_ + 8 * index; }
   ESTOC_DEVICE uint32_t empty(uint32_t index) const {
     return barriers_ + 8 * (Sizes::most_stages + index);

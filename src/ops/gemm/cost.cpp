@@ -12,6 +12,7 @@ namespace estoc::ops {
 namespace {
 
 constexpr double million = 1e6;
+constexpr double crowded_byte = 4;  ///< Only long runs of calls show it, so it is set by hand.
 
 /// What a traced epilogue adds.
 constexpr struct {
@@ -80,18 +81,15 @@ class Estimate {
                             (multicasts() ? rates_.cluster_start(blocks_) : 0) +
                             (late && config_.blocks_per_sm == 1 ? rates_.late_start : 0) +
                             rates_.first_step * needs_.stage_bytes / million;
-    const double looping =
-        steps() * with_windows(step() + queueing(a_, true) + queueing(b_, false));
-    const double ending = finishing() + evaluating(looping / depth_);
+    const double looping = steps() * with_windows(step());
     const double l2 = (decodes_slices(config_) ? narrow_rates.sliced_l2 : 1) *
                       (l2_bytes(a_, true) + l2_bytes(b_, false));
+    const double busiest = starting + soft_max(rates_.l2_overlap, {looping, rates_.l2_limit * l2}) +
+                           finishing() + evaluating(looping / depth_);
     return unevenness() *
-               soft_max(
-                   rates_.chip_overlap,
-                   {starting + soft_max(rates_.l2_overlap, {looping, rates_.l2_limit * l2}) +
-                        ending + rates_.l2_delay * l2,
-                    dram() + (late ? rates_.late_dram : 0), hottest_line(a_) + hottest_line(b_)}) +
-           rates_.l2 * l2 + exchange() + padding() + rewriting() + other_launches() +
+               soft_max(rates_.chip_overlap, {busiest, dram() + (late ? rates_.late_dram : 0),
+                                              hottest_line(a_) + hottest_line(b_)}) +
+           rates_.l2 * l2 + crowding() + exchange() + padding() + rewriting() + other_launches() +
            (is_fitted(config_) ? rates_.fitting(looping) : 0);
   }
 
@@ -141,6 +139,14 @@ class Estimate {
             bytes * waste};
   }
 
+  /// Light blocks of one call and the next mingle, until two of one call share a multiprocessor.
+  /// Those end late by the time that it takes to read one's operands alone.
+  [[nodiscard]] double crowding() const {
+    const bool mingles = config_.blocks_per_sm > 1 && config_.split == Split::none && depth_ == 1 &&
+                         2 * grid_.clusters > slots_ && !is_narrow(config_);
+    return mingles ? crowded_byte * (a_.bytes + b_.bytes) / double(grid_.clusters) : 0;
+  }
+
   [[nodiscard]] double unevenness() const {
     const bool claims = claims_tiles(config_) && traits_.fused && traits_.fused->folds.empty();
     const bool long_groups =
@@ -175,12 +181,13 @@ class Estimate {
     const StepLoad load{traits_.fused.has_value(), depth_,
                         streams() ? 1 : double(grid_.items * blocks_) / (depth_ * sms_)};
     const double coupling = multicasts() ? 1 + rates_.coupling * (blocks_ - 2) : 1;
-    return coupling * soft_max(rates_.step_overlap,
-                               {multiplying_microseconds(config_, needs_, rates_, load),
-                                rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
-                                requests(a_) + requests(b_),
-                                rates_.load_latency / (needs_.stages - teams_),
-                                is_fitted(config_) ? rates_.fitted_step : 0}) +
+    return coupling *
+               soft_max(rates_.step_overlap,
+                        {multiplying_microseconds(config_, needs_, rates_, load),
+                         rates_.receiving(full_line_bytes * (a_.lines + b_.lines) / million),
+                         requests(a_) + requests(b_) + queueing(a_, true) + queueing(b_, false),
+                         rates_.load_latency / (needs_.stages - teams_),
+                         is_fitted(config_) ? rates_.fitted_step : rates_.shortest_step}) +
            (multicasts() ? rates_.multicast_step : 0);
   }
 
@@ -313,7 +320,12 @@ class Estimate {
 
   /// Partial sums that pass through the workspace.
   [[nodiscard]] double exchange() const {
-    if (streams()) return rates_.stream_sum(area_ * double(grid_.stream.parts - 1));
+    if (streams()) {
+      const auto others = double(grid_.stream.parts - 1);
+      return exchange_share() *
+             (rates_.stream_sum(area_ * others * double(grid_.stream.tiles * blocks_)) +
+              (grid_.tiles > grid_.clusters ? 0 : rates_.stream_wait(others)));
+    }
     if (config_.split != Split::workspace) return 0;
     const bool scattered = traits_.store[config_.swap ? 1 : 0] == Store::elements;
     return rates_.combining(4 * results_ * grid_.parts) + rates_.combined_part * grid_.parts +

@@ -40,68 +40,69 @@ struct Linear {
 /// the defaults, from the times that `bench-candidates` took on an H100 SXM.
 struct GemmRates {
   // One step of one block. These limits overlap, the better the higher `step_overlap` is.
-  double products = 0.237;      ///< Multiply-adds on the tensor cores.
-  double narrow_wgmma = 0.706;  ///< Shared memory's share of the time at N = 64.
-  Linear receiving{0.0569, 1.79};
-  double line = 0.000657;            ///< TMA asks L2 for one line of 128 bytes at a time.
-  double straddling_line = 0.00104;  ///< It asks again for a line that crosses 128 bytes.
-  double clipped_line = 0.00146;     ///< It is slow to fill the end of one with zeros.
-  double clipped_k = 0.00409;        ///< The same where K ends inside a line,
-  double outside_line = 0.000703;    ///< and for a line past the end of K.
-  double load_latency = 0.714;
-  double fitted_step = 0.139;  ///< The instructions that lead to the products of one width.
-  double step_overlap = 4.52;
-  double multicast_step = 0.0114;
-  double coupling = 0.00957;  ///< Each further block of a cluster may hold up the others.
-  Linear shared_line{0.000166, 0.00475};  ///< If all blocks want it; by the share that straddle.
-  double crowding = 0.0904;               ///< Two light blocks may land on one multiprocessor.
-  double padded_crowding = 0.321;         ///< They usually do, if they start while padding ends.
-  double stream_steps = 1.02;
+  double products = 0.282;      ///< Multiply-adds on the tensor cores.
+  double narrow_wgmma = 0.707;  ///< Shared memory's share of the time at N = 64.
+  Linear receiving{0.0542, 1.73};
+  double line = 0.000813;            ///< TMA asks L2 for one line of 128 bytes at a time.
+  double straddling_line = 0.00124;  ///< It asks again for a line that crosses 128 bytes.
+  double clipped_line = 0.00118;     ///< It is slow to fill the end of one with zeros.
+  double clipped_k = 0.00331;        ///< The same where K ends inside a line,
+  double outside_line = 0.000694;    ///< and for a line past the end of K.
+  double load_latency = 0.813;
+  double shortest_step = 0.1;
+  double fitted_step = 0.136;  ///< The instructions that lead to the products of one width.
+  double step_overlap = 4.62;
+  double multicast_step = 0.0108;
+  double coupling = 0.0105;  ///< Each further block of a cluster may hold up the others.
+  Linear shared_line{0.000166, 0.00546};  ///< If all blocks want it; by the share that straddle.
+  double crowding = 0.0874;               ///< Two light blocks may land on one multiprocessor.
+  double padded_crowding = 0.333;         ///< They usually do, if they start while padding ends.
+  double stream_steps = 1.05;
 
   // The end of a tile, by its elements.
-  Linear between_tiles{0.348, 10.3};
-  double undeferred_store = 61.6;
-  double last_store = 71.4;
-  double last_columns = 39.9;    ///< More, if they are transposed on their way.
-  double cut_chunk = 0.321;      ///< Threads store what a fitted tile has of its last 128 bytes.
+  Linear between_tiles{0.346, 9.32};
+  double undeferred_store = 71.7;
+  double last_store = 60.2;
+  double last_columns = 37.1;    ///< More, if they are transposed on their way.
+  double cut_chunk = 0.29;       ///< Threads store what a fitted tile has of its last 128 bytes.
   Linear reading_c{1.05, 5.43};  ///< By bytes.
-  Linear cluster_sum{0.409, 358};
-  double cluster_wave = 3.98;
-  Linear stream_sum{0.5, 10};
+  Linear cluster_sum{0.342, 339};
+  double cluster_wave = 4.03;
+  Linear stream_sum{0.546, 0.669};
+  Linear stream_wait{0.344, 0.182};  ///< By parts, where no whole tile hides that.
 
   // The same, by the elements that one warp stores.
-  Linear row_store{1.11, 54.6};
-  double element_store = 651;
-  double owned_results = 1.62e+03;
+  Linear row_store{0.986, 95.7};
+  double element_store = 655;
+  double owned_results = 1.94e+03;
 
   // The whole chip, by bytes. These limits overlap too.
-  Linear dram{0.408, 0.306};
-  double short_dram_runs = 0.022;  ///< Where a step takes only 128 bytes from each row.
-  double skewed_dram = 9.81;       ///< Swapped and skewed, a tile writes every eighth element.
-  double split_sector = 0.884;     ///< If each 128 bytes of the result ended inside a sector.
+  Linear dram{0.363, 0.309};
+  double short_dram_runs = 0.0219;  ///< Where a step takes only 128 bytes from each row.
+  double skewed_dram = 9.41;        ///< Swapped and skewed, a tile writes every eighth element.
+  double split_sector = 0.991;      ///< If each 128 bytes of the result ended inside a sector.
   double l2 = 0.0103;
-  double l2_limit = 0.106;
-  double l2_overlap = 5.69;
-  double straddling_l2 = 0.146;
-  double merging_sms = 14.7;    ///< Requests for one line from so many neighbours reach L2 as one,
-  double never_merged = 0.143;  ///< but for those that come too far apart.
-  double hot_line = 0.00255;    ///< For each request.
-  double l2_delay = 0.0203;     ///< A busy L2 answers late, which holds up the steps.
-  double split_spread = 0.535;  ///< Over how many times their number one part's tiles scatter.
-  double chip_overlap = 2.93;
+  double l2_limit = 0.114;
+  double l2_overlap = 5.07;
+  double straddling_l2 = 0.147;
+  double merging_sms = 11.5;    ///< Requests for one line from so many neighbours reach L2 as one,
+  double never_merged = 0.13;   ///< but for those that come too far apart.
+  double hot_line = 0.0041;     ///< For each request.
+  double split_spread = 0.705;  ///< Over how many times their number one part's tiles scatter.
+  double chip_overlap = 3.37;
 
   // Launches.
-  Linear start{0.503, 0.0346};          ///< By warps.
-  double first_step = 4.57;             ///< By bytes.
-  Linear cluster_start{0.101, 0.0325};  ///< By blocks.
-  Linear fitting{0.835, 0.0106};        ///< For a fitted tile, by the time of its steps.
-  double late_start = 0.304;  ///< With no room beside a kernel, the next cannot start early,
-  double late_dram = 0.974;   ///< nor prefetch.
-  Linear combining{1.13, 0.67};
-  double combined_part = 0.0501;
-  double scattered_combining = 2.97;
-  Linear padding{1.1, 0.282};
-  double skewing = 1.85;
+  Linear start{0.649, 0.0331};         ///< By warps.
+  double first_step = 4.42;            ///< By bytes.
+  Linear cluster_start{0.11, 0.0338};  ///< By blocks.
+  Linear fitting{0.916, 0.0125};       ///< For a fitted tile, by the time of its steps.
+  double late_start = 0.269;  ///< With no room beside a kernel, the next cannot start early,
+  double late_dram = 1.43;    ///< nor prefetch.
+  Linear combining{1.18, 0.646};
+  double combined_part = 0.0515;
+  double scattered_combining = 2.88;
+  Linear padding{1.05, 0.266};
+  double skewing = 2.17;
 };
 
 double predict_microseconds(const GemmConfig& config, const GemmGrid& grid,

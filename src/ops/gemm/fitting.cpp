@@ -10,8 +10,8 @@
 namespace estoc::ops {
 namespace {
 
-constexpr std::array<GemmConfig::Grid, 7> clusters{
-    {{1, 1}, {2, 1}, {1, 2}, {3, 1}, {2, 2}, {4, 1}, {1, 4}}};
+constexpr std::array<GemmConfig::Grid, 9> clusters{
+    {{1, 1}, {2, 1}, {1, 2}, {3, 1}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}}};
 constexpr std::ptrdiff_t kept_fits = 3;
 
 /// Whether each block of the config's cluster has rows, and whole lines of B to load.

@@ -23,6 +23,14 @@ template <class Source>
   requires requires { Source::copiers; }
 inline constexpr int copiers<Source> = Source::copiers;
 
+/// The warps of a Step that free a stage as one.
+template <class Step>
+inline constexpr int together = 1;
+
+template <class Step>
+  requires requires { Step::together; }
+inline constexpr int together<Step> = Step::together;
+
 // A part that has a way of its own overloads these three.
 
 ESTOC_DEVICE void with_source(const auto& /*source*/, const auto& load_steps) { load_steps(); }
@@ -138,7 +146,8 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
       return FixedRingSizes<needs.stages, needs.stage_bytes, config.cluster.m * config.cluster.n>{};
     }
   }();
-  using StageRing = SizedRing<decltype(sizes), Source::threads, config.gathers, k_teams(config)>;
+  using StageRing =
+      SizedRing<decltype(sizes), Source::threads, config.gathers, k_teams(config), together<Step>>;
   using Turns = estoc::Turns<config.consumers>;
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes +
                     posted_bytes<Schedule> <=

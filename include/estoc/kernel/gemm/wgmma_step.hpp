@@ -17,6 +17,8 @@ class WgmmaStep {
 
   /// How many started steps may still read their stages when `settle` returns.
   static constexpr int in_flight = 1;
+  /// Warps that skip a tile past their group's end do not wait for one another.
+  static constexpr int together = config.groups == Groups::rows ? 1 : 4;
 
   /// `share` says which of the tile's groups of rows this consumer sums.
   ESTOC_DEVICE explicit WgmmaStep(uint32_t share) : share_(share) {}
