@@ -24,7 +24,9 @@ constexpr std::size_t rate_count = sizeof(ops::GemmRates) / sizeof(double);
 using Rates = std::array<double, rate_count>;
 
 constexpr double hesitation = 0.03;  ///< Predictions this close count as a toss-up.
-constexpr double accuracy_weight = 3;
+constexpr double accuracy_weight = 12;
+constexpr double level_weight = 0.25;  ///< Of an error that all of a shape's candidates share.
+constexpr double outlier = 0.08;  ///< Greater errors pull no harder.
 /// Holds back the rates that the times hardly fix. What other formats add was set against them.
 constexpr double inertia = 0.01;
 constexpr auto present = std::bit_cast<Rates>(ops::GemmRates{});
@@ -118,19 +120,22 @@ void add_gradient(const Sample& sample, const Rates& change, Rates& gradient) {
   };
   const auto loss = [&](std::size_t index) {
     const double regret = sample.regret(sample.rows[index]);
-    return regret + 10 * std::max(regret - 0.15, 0.0);
+    return regret + std::clamp(regret - 0.04, 0.0, 0.3);
   };
   double all_odds = 0;
   double expected = 0;
+  double level = 0;
   for (std::size_t index = 0; index < predicted.size(); ++index) {
     all_odds += odds(index);
     expected += odds(index) * loss(index);
+    level += (predicted[index] - sample.rows[index].measured) / double(predicted.size());
   }
   for (std::size_t index = 0; index < predicted.size(); ++index) {
     const Row& row = sample.rows[index];
+    const double error = std::clamp(predicted[index] - row.measured - level, -outlier, outlier) + level_weight * std::clamp(level, -outlier, outlier);
     const double pull =
         odds(index) / all_odds * (expected / all_odds - loss(index)) / hesitation +
-        2 * accuracy_weight * (predicted[index] - row.measured) / double(predicted.size());
+        accuracy_weight * error / double(predicted.size());
     for (std::size_t rate = 0; rate < rate_count; ++rate) gradient[rate] += pull * row.slopes[rate];
   }
 }
