@@ -24,7 +24,6 @@ using namespace estoc;
 using bench::Problem;
 
 constexpr int64_t pool_elements = int64_t{1} << 31;
-constexpr double burst_microseconds = 500;
 constexpr double hopeless = 1.6;  ///< Times the best prediction.
 
 /// Half have few rows. Sides are spread evenly in their logarithms.
@@ -76,7 +75,7 @@ class Bench {
   }
 
   /// Successive sets of operands walk through the pool, so that each is cold.
-  void time(const Problem& problem, std::vector<Entry>& entries) const {
+  void time(const Problem& problem, std::vector<Entry>& entries, double burst) const {
     int64_t bytes = 0;
     for (const Entry& entry : entries) bytes = std::max<int64_t>(bytes, entry.plan.workspace_bytes);
     const runtime::Scratch workspace(device_, bytes, nullptr);
@@ -94,8 +93,7 @@ class Bench {
         ++set;
       });
     }
-    const double each =
-        std::clamp(burst_microseconds / entries[0].candidate.microseconds, 1.0, 64.0);
+    const double each = burst / std::max(entries[0].candidate.microseconds, 8.0);
     const auto seconds = runtime::seconds_in_turn(0, int(std::ceil(each)), launches, 5);
     for (std::size_t index = 0; index < entries.size(); ++index)
       entries[index].microseconds = 1e6 * seconds[index];
@@ -134,6 +132,7 @@ int main(int count, char** words) try {
   bool any_size = false;
   uint64_t seed = 0;
   std::size_t most = 40;
+  double burst = 500;
   CLI::App app("Times the cost model's leading candidates beside its predictions.");
   app.add_option("--shape", shapes, "M N K")->check(CLI::Range(1, 1 << 24));
   app.add_option("--random", random_count, "How many random shapes to add");
@@ -143,6 +142,8 @@ int main(int count, char** words) try {
       ->check(CLI::Range(0, 3));
   app.add_option("--candidates", most, "How many to time for each shape")
       ->check(CLI::Range(1, 256));
+  app.add_option("--burst", burst, "About how many microseconds each timing lasts")
+      ->check(CLI::Range(1, 100000));
   CLI11_PARSE(app, count, words);
   std::vector<Problem> problems;
   problems.reserve(shapes.size());
@@ -162,7 +163,7 @@ int main(int count, char** words) try {
   for (std::size_t index = 0; index < all.size(); ++index) {
     const auto [m, n, k, form] = problems[index];
     std::vector<Entry>& entries = all[index];
-    bench.time(problems[index], entries);
+    bench.time(problems[index], entries, burst);
     for (const auto& [one, plan, microseconds] : entries) {
       fmt::print("{},{},{},{},{},{:d},{:d},{},{:.2f},{:.2f}\n", m, n, k, form,
                  one.operation->name(), one.config.swap, one.in_place(), one.grid.parts,

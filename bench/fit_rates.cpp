@@ -26,7 +26,7 @@ using Rates = std::array<double, rate_count>;
 constexpr double hesitation = 0.03;  ///< Predictions this close count as a toss-up.
 constexpr double accuracy_weight = 12;
 constexpr double level_weight = 0.25;  ///< Of an error that all of a shape's candidates share.
-constexpr double outlier = 0.08;  ///< Greater errors pull no harder.
+constexpr double outlier = 0.08;       ///< Greater errors pull no harder.
 /// Holds back the rates that the times hardly fix. What other formats add was set against them.
 constexpr double inertia = 0.01;
 constexpr auto present = std::bit_cast<Rates>(ops::GemmRates{});
@@ -132,10 +132,10 @@ void add_gradient(const Sample& sample, const Rates& change, Rates& gradient) {
   }
   for (std::size_t index = 0; index < predicted.size(); ++index) {
     const Row& row = sample.rows[index];
-    const double error = std::clamp(predicted[index] - row.measured - level, -outlier, outlier) + level_weight * std::clamp(level, -outlier, outlier);
-    const double pull =
-        odds(index) / all_odds * (expected / all_odds - loss(index)) / hesitation +
-        accuracy_weight * error / double(predicted.size());
+    const double error = std::clamp(predicted[index] - row.measured - level, -outlier, outlier) +
+                         level_weight * std::clamp(level, -outlier, outlier);
+    const double pull = odds(index) / all_odds * (expected / all_odds - loss(index)) / hesitation +
+                        accuracy_weight * error / double(predicted.size());
     for (std::size_t rate = 0; rate < rate_count; ++rate) gradient[rate] += pull * row.slopes[rate];
   }
 }

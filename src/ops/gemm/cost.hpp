@@ -41,68 +41,68 @@ struct Linear {
 struct GemmRates {
   // One step of one block. These limits overlap, the better the higher `step_overlap` is.
   double products = 0.293;      ///< Multiply-adds on the tensor cores.
-  double narrow_wgmma = 0.69;  ///< Shared memory's share of the time at N = 64.
-  Linear receiving{0.0536, 1.71};
-  double line = 0.000822;            ///< TMA asks L2 for one line of 128 bytes at a time.
-  double straddling_line = 0.00118;  ///< It asks again for a line that crosses 128 bytes.
-  double clipped_line = 0.0013;     ///< It is slow to fill the end of one with zeros.
-  double clipped_k = 0.00277;        ///< The same where K ends inside a line,
-  double outside_line = 0.000704;    ///< and for a line past the end of K.
-  double load_latency = 0.802;
-  double shortest_step = 0.113;
-  double fitted_step = 0.159;  ///< The instructions that lead to the products of one width.
-  double step_overlap = 4.76;
-  double multicast_step = 0.0104;
-  double coupling = 0.0132;  ///< Each further block of a cluster may hold up the others.
-  Linear shared_line{0.000166, 0.0049};  ///< If all blocks want it; by the share that straddle.
-  double crowding = 0.0784;               ///< Two light blocks may land on one multiprocessor.
+  double narrow_wgmma = 0.691;  ///< Shared memory's share of the time at N = 64.
+  Linear receiving{0.0524, 1.68};
+  double line = 0.000832;            ///< TMA asks L2 for one line of 128 bytes at a time.
+  double straddling_line = 0.00106;  ///< It asks again for a line that crosses 128 bytes.
+  double clipped_line = 0.00116;     ///< It is slow to fill the end of one with zeros.
+  double clipped_k = 0.0027;         ///< The same where K ends inside a line,
+  double outside_line = 0.000779;    ///< and for a line past the end of K.
+  double load_latency = 0.793;
+  double shortest_step = 0.117;
+  double fitted_step = 0.161;  ///< The instructions that lead to the products of one width.
+  double step_overlap = 4.8;
+  double multicast_step = 0.01;
+  double coupling = 0.0146;  ///< Each further block of a cluster may hold up the others.
+  Linear shared_line{0.000166, 0.00536};  ///< If all blocks want it; by the share that straddle.
+  double crowding = 0.0734;               ///< Two light blocks may land on one multiprocessor.
   double padded_crowding = 0.345;         ///< They usually do, if they start while padding ends.
-  double stream_steps = 1.02;
+  double stream_steps = 1.01;
 
   // The end of a tile, by its elements.
-  Linear between_tiles{0.348, 9.04};
-  double undeferred_store = 71;
-  double last_store = 56.8;
-  double last_columns = 30.3;    ///< More, if they are transposed on their way.
-  double cut_chunk = 0.272;       ///< Threads store what a fitted tile has of its last 128 bytes.
+  Linear between_tiles{0.328, 8.77};
+  double undeferred_store = 67.3;
+  double last_store = 55.3;
+  double last_columns = 26.4;    ///< More, if they are transposed on their way.
+  double cut_chunk = 0.29;       ///< Threads store what a fitted tile has of its last 128 bytes.
   Linear reading_c{1.05, 5.43};  ///< By bytes.
-  Linear cluster_sum{0.345, 324};
-  double cluster_wave = 4.22;
-  Linear stream_sum{0.49, 0.885};
-  Linear stream_wait{0.306, 0.164};  ///< By parts, where no whole tile hides that.
+  Linear cluster_sum{0.35, 328};
+  double cluster_wave = 4.26;
+  Linear stream_sum{0.434, 1.11};
+  Linear stream_wait{0.274, 0.147};  ///< By parts, where no whole tile hides that.
 
   // The same, by the elements that one warp stores.
-  Linear row_store{1.01, 130};
-  double element_store = 695;
-  double owned_results = 2.01e+03;
+  Linear row_store{0.99, 146};
+  double element_store = 712;
+  double owned_results = 2.02e+03;
 
   // The whole chip, by bytes. These limits overlap too.
-  Linear dram{0.306, 0.31};
-  double short_dram_runs = 0.0221;  ///< Where a step takes only 128 bytes from each row.
-  double skewed_dram = 10.2;        ///< Swapped and skewed, a tile writes every eighth element.
-  double split_sector = 1.09;      ///< If each 128 bytes of the result ended inside a sector.
-  double l2 = 0.0097;
-  double l2_limit = 0.118;
-  double l2_overlap = 6.1;
-  double straddling_l2 = 0.143;
-  double merging_sms = 12.1;    ///< Requests for one line from so many neighbours reach L2 as one,
-  double never_merged = 0.118;   ///< but for those that come too far apart.
-  double hot_line = 0.00456;     ///< For each request.
-  double split_spread = 0.815;  ///< Over how many times their number one part's tiles scatter.
-  double chip_overlap = 4.03;
+  Linear dram{0.262, 0.313};
+  double short_dram_runs = 0.0224;  ///< Where a step takes only 128 bytes from each row.
+  double skewed_dram = 10.7;        ///< Swapped and skewed, a tile writes every eighth element.
+  double split_sector = 1.1;        ///< If each 128 bytes of the result ended inside a sector.
+  double l2 = 0.0095;
+  double l2_limit = 0.125;
+  double l2_overlap = 6.68;
+  double straddling_l2 = 0.146;
+  double merging_sms = 12.5;    ///< Requests for one line from so many neighbours reach L2 as one,
+  double never_merged = 0.108;  ///< but for those that come too far apart.
+  double hot_line = 0.0042;     ///< For each request.
+  double split_spread = 0.887;  ///< Over how many times their number one part's tiles scatter.
+  double chip_overlap = 3.99;
 
   // Launches.
-  Linear start{0.709, 0.0319};         ///< By warps.
-  double first_step = 4.31;            ///< By bytes.
-  Linear cluster_start{0.121, 0.0344};  ///< By blocks.
-  Linear fitting{0.816, 0.0165};       ///< For a fitted tile, by the time of its steps.
-  double late_start = 0.286;  ///< With no room beside a kernel, the next cannot start early,
-  double late_dram = 1.56;    ///< nor prefetch.
-  Linear combining{1.3, 0.615};
-  double combined_part = 0.0467;
-  double scattered_combining = 2.75;
-  Linear padding{1.07, 0.274};
-  double skewing = 1.93;
+  Linear start{0.691, 0.0339};          ///< By warps.
+  double first_step = 4.33;             ///< By bytes.
+  Linear cluster_start{0.132, 0.0344};  ///< By blocks.
+  Linear fitting{0.764, 0.0247};        ///< For a fitted tile, by the time of its steps.
+  double late_start = 0.317;  ///< With no room beside a kernel, the next cannot start early,
+  double late_dram = 1.6;     ///< nor prefetch.
+  Linear combining{1.4, 0.591};
+  double combined_part = 0.0409;
+  double scattered_combining = 2.62;
+  Linear padding{1.08, 0.286};
+  double skewing = 1.72;
 };
 
 double predict_microseconds(const GemmConfig& config, const GemmGrid& grid,

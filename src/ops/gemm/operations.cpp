@@ -30,7 +30,7 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3}, aligned);
   add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream}, fused);
   // Multicast of both operands, for lines that TMA is slow to fetch.
-  add({.tile = {128, 128}, .cluster = {2, 2}});
+  add({.tile = {128, 128}, .cluster = {2, 2}}, fused);
   add({.tile = {128, 64}, .cluster = {2, 2}}, scatters);
   // Short K, where the epilogue weighs most.
   add({.tile = {128, 128}, .cluster = {2, 1}, .ping_pong = true},
@@ -108,9 +108,6 @@ std::vector<BuiltIn> list_built_ins() {
   constexpr Extras either_way{.kinds = Extras::aligned, .scatters = true};
   add({.tile = {64, 96}, .cluster = {1, 4}, .consumers = 1}, either_way);
   add({.tile = {64, 128}, .cluster = {4, 1}, .consumers = 1}, either_way);
-  add({.tile = {64, 96}, .cluster = {4, 2}, .consumers = 1}, either_way);
-  add({.tile = {64, 128}, .cluster = {1, 2}, .consumers = 1}, either_way);
-  add({.tile = {128, 128}, .cluster = {1, 2}, .ping_pong = true}, either_way);
   // Sides that fill the waves of narrow products.
   add({.tile = {128, 224}, .cluster = {2, 1}}, narrow);
   add({.tile = {128, 96}}, narrow);

@@ -18,7 +18,7 @@ constexpr struct {
   double lagging_warp = 1.35;  ///< These two wait for a stage while their last run multiplies.
   double lagging_halves = 0.92;
   double promotion = 0.12;     ///< In each step, that one other consumer does not hide.
-  double overlap = 1.5;        ///< Of decoding and multiplying.
+  double overlap = 1.3;        ///< Of decoding and multiplying.
   double light = 1.2;          ///< Two blocks that decode may land on one multiprocessor.
   double each_column = 1.45;   ///< Where each of B's lines has its own scale.
   double sparse = 13;          ///< For reading a million sparse weights into registers.
@@ -28,8 +28,8 @@ constexpr struct {
 
 /// Where `decodes_slices`.
 constexpr struct {
-  double products = 1.07;
-  double decoding = 9.7;  ///< For a million weights. It adds to the products.
+  double products = 0.79;
+  double decoding = 12;  ///< For a million weights. It adds to the products.
   double step = 0.04;
   double idle = 0.22;    ///< The share of an idle multiprocessor that the others' clock gains.
   double starved = 1.4;  ///< With multicast, three stages are too few.
