@@ -6,6 +6,7 @@ SHELL := bash
 .PHONY: sanitize-host format configure clean
 
 BUILD ?= build
+CACHE ?= $(BUILD)
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 BENCH ?= run
@@ -36,7 +37,7 @@ bench: build
 	$(WITH_PACKAGE):examples python3 bench/$(BENCH).py \
 	  $(if $(filter run,$(BENCH)),--chart $(BUILD)/speed.svg) $(ARGS)
 
-check check-packages sanitize-host: export ESTOC_CACHE_DIR ?= $(abspath $(BUILD))/kernel-cache
+check check-packages sanitize-host: export ESTOC_CACHE_DIR ?= $(abspath $(CACHE))/kernel-cache
 check: build
 	@scripts/setup.sh test $(if $(PYTEST_FILTER),,models)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FILTER)
@@ -60,17 +61,17 @@ test-peers: build
 	PYTHONPATH=$(abspath $(BUILD))/peers:$(abspath $(BUILD))/python ESTOC_BUILD=$(abspath $(BUILD)) \
 	  python3 -m pytest tests/peers
 
-# racecheck cannot see that one lane frees a stage for its whole warp, so it skips the GEMMs whose
-# threads read stages themselves. The simulator checks those.
+# racecheck takes only the workloads in which it reports no false hazard: see docs/building.md.
 sanitize: export ESTOC_DEVICE = gpu
 sanitize: export PYTORCH_NO_CUDA_MEMORY_CACHING = 1
 sanitize: build
 	@scripts/setup.sh test
-	for tool in memcheck racecheck synccheck; do \
+	for tool in memcheck synccheck racecheck; do \
 	  check="compute-sanitizer --tool $$tool --error-exitcode 1 --kernel-name kns=estoc"; \
 	  $$check $(BUILD)/bin/test-ops --gtest_brief=1 --gtest_filter='*OperationForms.*:Fitted.*'; \
-	  [[ $$tool != racecheck ]] || check+=" --kernel-name-exclude kns=estoc_gemm"; \
-	  for program in workloads "campaign 0 6400 --variants 1"; do \
+	  programs=(workloads "campaign 0 6400 --variants 1"); \
+	  [[ $$tool != racecheck ]] || programs=("workloads --racecheck"); \
+	  for program in "$${programs[@]}"; do \
 	    $(WITH_PACKAGE):tests/python $$check python3 -m $$program; \
 	  done; \
 	done
@@ -95,8 +96,7 @@ lint: configure
 	python3 -m ruff check
 	python3 -m mypy
 	$(COMPILE) --target check-device-code
-	run-clang-tidy.py -p $(BUILD) -j $(JOBS) -quiet -hide-progress \
-	  '^$(CURDIR)/(src|python|tools|bench|examples|tests)/'
+	python3 scripts/tidy.py $(BUILD) $(CACHE)/tidy-cache $(JOBS)
 
 format:
 	@scripts/setup.sh lint

@@ -75,5 +75,20 @@ TEST_P(Splits, RunFromManyThreadsAtOnce) {
 
 INSTANTIATE_TEST_SUITE_P(, Splits, ::testing::ValuesIn(one_operation_per_split()), OperationName{});
 
+// These have helpers of one tile and of several, middle parts, and up to two whole waves.
+TEST(StreamK, GivesTheProductWithAnyTilesLeftOver) {
+  for (const int resident : {4, 7}) {
+    for (int tiles = 1; tiles < 3 * resident; tiles += tiles < resident ? 1 : 3) {
+      for (const int steps : {2, 23}) {
+        GemmSpec spec = linear_layer(24, 16 * tiles, 64 * steps - 8);
+        spec.tuning = {.operation = "gemm_128x16x64_1x1_cooperative_stream_of128",
+                       .swap = false,
+                       .max_sms = resident};
+        EXPECT_TRUE(computes(spec)) << tiles << " tiles of " << steps << " on " << resident;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace estoc::testing

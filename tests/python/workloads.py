@@ -198,7 +198,12 @@ def split_attention(make):
     return partial(estoc.attention, q, k, v, causal=True, splits=3, return_lse=True)
 
 
+# docs/building.md says why racecheck cannot judge these.
+MISJUDGED = ("float32", "fp8_blocks", "int4_weights", "triangle", "lu_in_slabs")
+
 if __name__ == "__main__":  # For compute-sanitizer: each once, or those that are named.
-    for name in sys.argv[1:] or WORKLOADS:
+    judged = [name for name in WORKLOADS if name not in MISJUDGED]
+    for name in judged if sys.argv[1:] == ["--racecheck"] else sys.argv[1:] or WORKLOADS:
+        print(name, flush=True)
         call = make_calls([name])[name]
         assert not differ(call(), call()), name

@@ -17,7 +17,7 @@ enum class Split : unsigned char {
   none,
   cluster,    ///< A cluster's blocks sum in one another's shared memory.
   workspace,  ///< Partial products go to memory, and a second kernel sums them.
-  stream,     ///< Blocks take equal shares of the ragged last waves.
+  stream,     ///< All blocks share the tiles of a ragged last wave.
 };
 
 /// What the result's layout allows its stores.
