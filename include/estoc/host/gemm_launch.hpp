@@ -162,8 +162,7 @@ void multiply(const Matrices& a, const Matrices& b, const Matrices& second, cons
                         (config.split == Split::cluster ? 2 : 1);
   if (blocks >= 0x1p31) {
     throw_error(
-        "launch_gemm: the problem has more tiles than one launch can count; use "
-        "estoc::gemm");
+        "launch_gemm: the problem has more tiles than one launch can count; use estoc::gemm");
   }
   const int parts = parts_for<config>(size, sms);
   LaunchOptions options{.threads = needs.threads,

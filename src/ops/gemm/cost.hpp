@@ -49,15 +49,15 @@ struct GemmRates {
   double clipped_k = 0.0027;         ///< The same where K ends inside a line,
   double outside_line = 0.000779;    ///< and for a line past the end of K.
   double load_latency = 0.793;
-  double shortest_step = 0.117;
-  double fitted_step = 0.161;  ///< The instructions that lead to the products of one width.
+  double shortest_step = 0.117;  ///< The instructions that lead to a step's products,
+  double fitted_step = 0.161;    ///< and to those of one width.
   double step_overlap = 4.8;
   double multicast_step = 0.01;
   double coupling = 0.0146;  ///< Each further block of a cluster may hold up the others.
   Linear shared_line{0.000166, 0.00536};  ///< If all blocks want it; by the share that straddle.
   double crowding = 0.0734;               ///< Two light blocks may land on one multiprocessor.
   double padded_crowding = 0.345;         ///< They usually do, if they start while padding ends.
-  double stream_steps = 1.01;
+  double stream_steps = 1.01;             ///< For each that the last wave takes.
 
   // The end of a tile, by its elements.
   Linear between_tiles{0.328, 8.77};
@@ -68,7 +68,7 @@ struct GemmRates {
   Linear reading_c{1.05, 5.43};  ///< By bytes.
   Linear cluster_sum{0.35, 328};
   double cluster_wave = 4.26;
-  Linear stream_sum{0.434, 1.11};
+  Linear stream_sum{0.434, 1.11};    ///< By the elements that all blocks hand over.
   Linear stream_wait{0.274, 0.147};  ///< By parts, where no whole tile hides that.
 
   // The same, by the elements that one warp stores.
@@ -81,14 +81,14 @@ struct GemmRates {
   double short_dram_runs = 0.0224;  ///< Where a step takes only 128 bytes from each row.
   double skewed_dram = 10.7;        ///< Swapped and skewed, a tile writes every eighth element.
   double split_sector = 1.1;        ///< If each 128 bytes of the result ended inside a sector.
-  double l2 = 0.0095;
-  double l2_limit = 0.125;
+  double l2 = 0.0095;               ///< What L2 serves costs this much at any rate,
+  double l2_limit = 0.125;          ///< and the steps take at least this.
   double l2_overlap = 6.68;
-  double straddling_l2 = 0.146;
-  double merging_sms = 12.5;    ///< Requests for one line from so many neighbours reach L2 as one,
-  double never_merged = 0.108;  ///< but for those that come too far apart.
-  double hot_line = 0.0042;     ///< For each request.
-  double split_spread = 0.887;  ///< Over how many times their number one part's tiles scatter.
+  double straddling_l2 = 0.146;  ///< It serves more of a line that crosses 128 bytes.
+  double merging_sms = 12.5;     ///< Requests for one line from so many neighbours reach L2 as one,
+  double never_merged = 0.108;   ///< but for those that come too far apart.
+  double hot_line = 0.0042;      ///< For each request.
+  double split_spread = 0.887;   ///< Over how many times their number one part's tiles scatter.
   double chip_overlap = 3.99;
 
   // Launches.
