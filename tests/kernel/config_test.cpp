@@ -34,8 +34,8 @@ TEST(GemmGrid, GivesEachStreamingBlockWork) {
       ASSERT_GE(plan.first_steps, 1);
       ASSERT_GE(plan.middle_steps, plan.parts > 2 ? 1 : 0);
       ASSERT_LT(plan.first_steps + (plan.parts - 2) * plan.middle_steps, steps);
-      // With a long K, only a helper's share is rounded.
-      ASSERT_TRUE(steps < 1 << 24 || plan.length < 1.17 * steps * double(plan.tiles) / 132);
+      // A helper takes whole parts. At worst, a tile gets one cluster and a half in place of two.
+      ASSERT_TRUE(steps < 1 << 24 || plan.length < 4.0 / 3 * steps * double(plan.tiles) / 132);
     }
   }
 }

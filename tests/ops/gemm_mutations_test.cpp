@@ -85,7 +85,7 @@ constexpr const char* pad = "kernel/gemm/pad.hpp";
 
 // clang-format off
 const std::vector<Mutation> quick_mutations{
-    {"ReleaseAStageEarly", single, loop, "if (taken >= Step::in_flight) ring.template release<Step::in_flight>();", "ring.release();", "race"},
+    {"ReleaseAStageEarly", single, loop, "step.settle(sums);\n  if (taken >= Step::in_flight) ring.template release<Step::in_flight>();", "if (taken > 0) ring.template release<1>();\n  step.settle(sums);", "race"},
     {"NoProxyFence", single, chunks, "if constexpr (by_tma) isa::fence_async_proxy();", "", "race"},
     {"ExpectTooManyBytes", single, loop, "ring.acquire(source.bytes())", "ring.acquire(source.bytes() + 16)", "deadlock"},
     {"NoBarrierAfterCopies", all_threads, copy_ring, "<Stages - 2>();\n    __syncthreads();", "<Stages - 2>();", "race"},
