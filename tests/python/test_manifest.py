@@ -30,7 +30,7 @@ def test_a_description_has_types_layouts_tile_and_architectures():
 @pytest.mark.parametrize(
     ("filters", "rule"),
     [
-        ({"name": "*x64_*_stream"}, lambda own: own.tile[2] == 64 and own.split == "stream"),
+        ({"name": "*x64_*_stream*"}, lambda own: own.tile[2] == 64 and own.split == "stream"),
         ({"kind": "linalg"}, lambda own: own.loop == "panels"),
         ({"architecture": 86}, lambda own: 86 in own.architectures),
         (

@@ -199,7 +199,7 @@ def split_attention(make):
 
 
 # docs/building.md says why racecheck cannot judge these.
-MISJUDGED = ("float32", "fp8_blocks", "int4_weights", "triangle", "lu_in_slabs")
+MISJUDGED = ("float32", "fp8_blocks", "int4_weights", "triangle", "lu_in_slabs", "large_cholesky")
 
 if __name__ == "__main__":  # For compute-sanitizer: each once, or those that are named.
     judged = [name for name in WORKLOADS if name not in MISJUDGED]

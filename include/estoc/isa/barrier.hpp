@@ -66,13 +66,6 @@ ESTOC_DEVICE void cluster_sync() {
                    : "memory");
 }
 
-/// Its two halves. Whole warps arrive, and a thread that goes on waits once.
-ESTOC_DEVICE void cluster_arrive() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
-}
-
-ESTOC_DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
-
 /// Orders this thread's writes to shared memory before later reads by TMA or wgmma.
 ESTOC_DEVICE void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -12,20 +12,24 @@ namespace estoc::ops {
 namespace {
 
 constexpr double million = 1e6;
-constexpr double crowded_byte = 4;  ///< Only long runs of calls show it, so it is set by hand.
+constexpr double far_rows = 32768;  ///< In bytes.
+constexpr double crowded_byte = 6;  ///< Only long runs of calls show it, so it is set by hand.
 
 /// What a traced epilogue adds.
 constexpr struct {
   double instruction = 5.5;  ///< For a million elements, with two warps on each scheduler.
   double lone_warp = 1.3;    ///< With one, nothing covers its latencies.
   double hidden = 0.1;       ///< The share that slows the other consumer's products.
-  double staggered = 1.2;    ///< Consumers in turn hide this many times their products.
-  double direct_byte = 4;    ///< These two count as instructions.
+  double staggered = 1;      ///< Consumers in turn hide this many times their products.
+  double direct_byte = 4;    ///< These three count as instructions.
   double folding_down = 6;
+  double folding_across = 128;  ///< For each row of a tile.
   double table = 2;
   double scattering = 2;     ///< Times what rows take that threads store in order.
   double aimed = 0.6;        ///< The same, where a warp has looked up its rows beforehand.
   double group_columns = 5;  ///< The same for a group's rows, if the operands are swapped.
+  double streaming =
+      1.04;              ///< Handing sums over leaves an epilogue or a promotion fewer registers.
   double uneven = 1.06;  ///< Blocks that take tiles in turn wait for those that met no short one.
 } fused_rates;
 
@@ -113,9 +117,10 @@ class Estimate {
     double rows =
         ragged || packed ? side : count * double(is_a ? size_.m : size_.n) / double(tiles);
     double straddling = is_a && config_.skewed ? 7.0 / 8 : input.straddling;
-    double waste = unshared && !packed && config_.tile.k * input.bytes() == full_line_bytes
-                       ? 1 + rates_.short_dram_runs
-                       : 1;
+    double waste =
+        unshared && !packed && config_.tile.k * input.bytes() == full_line_bytes
+            ? 1 + rates_.short_dram_runs(std::min(double(size_.k) * input.bytes() / far_rows, 1.0))
+            : 1;
     double clipped = 0;
     const bool k_major = (is_a ? config_.a : config_.b).k_major;
     const double past_k = 1 - double(size_.k) / double(grid_.steps * config_.tile.k);
@@ -139,12 +144,12 @@ class Estimate {
             bytes * waste};
   }
 
-  /// Light blocks of one call and the next mingle, until two of one call share a multiprocessor.
-  /// Those end late by the time that it takes to read one's operands alone.
+  /// Light blocks start beside those of the call before, where two may land on one idle
+  /// multiprocessor. They end late by the time that it takes to read one's operands alone.
   [[nodiscard]] double crowding() const {
-    const bool mingles = config_.blocks_per_sm > 1 && config_.split == Split::none && depth_ == 1 &&
-                         2 * grid_.clusters > slots_ && !is_narrow(config_);
-    return mingles ? crowded_byte * (a_.bytes + b_.bytes) / double(grid_.clusters) : 0;
+    const double idle = 2 - 2 * double(grid_.clusters) / double(slots_);
+    if (config_.blocks_per_sm == 1 || config_.split != Split::none || idle >= 1) return 0;
+    return idle * idle * crowded_byte * (a_.bytes + b_.bytes) / double(grid_.clusters);
   }
 
   [[nodiscard]] double unevenness() const {
@@ -158,7 +163,9 @@ class Estimate {
   [[nodiscard]] double steps() const {
     if (streams()) {
       const int64_t whole = grid_.tiles / grid_.clusters;
-      return double(whole * grid_.steps) + rates_.stream_steps * grid_.stream.length;
+      const bool cramped = !traits_.is_plain() && !decodes_slices(config_);
+      return (double(whole * grid_.steps) + rates_.stream_steps * grid_.stream.length) *
+             (cramped ? fused_rates.streaming : 1);
     }
     // Uneven tiles fill the gaps that the longest leave.
     const double tiles =
@@ -252,6 +259,7 @@ class Estimate {
       // Down the tile, a thread has few elements of a line, so lanes merge nearly all of them.
       if (axis == (config_.swap ? 1 : 0))
         work += fused_rates.folding_down * (finds_index(fold) ? 3 : 1);
+      if (axis == (config_.swap ? 0 : 1)) work += fused_rates.folding_across / config_.tile.n;
     }
     const double own = area_ / factors_ / grid_.parts * work * fused_rates.instruction;
     const double each = needs_.tile_warps == 4 ? own * fused_rates.lone_warp : own;

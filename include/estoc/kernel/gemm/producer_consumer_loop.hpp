@@ -46,21 +46,18 @@ ESTOC_DEVICE void take_stage(Step& step, auto& sums, auto& ring, int taken) {
   if (taken >= Step::in_flight) ring.template release<Step::in_flight>();
 }
 
-/// It finds its first tile while the barriers are set up.
 template <class Source, class Schedule, class StageRing, class Params>
 ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing ring) {
   // While the previous kernel ends, a block brings its first steps into L2. It lets the next kernel
   // do the same only just before its own last load, so that the two do not compete for DRAM.
   constexpr int prefetch_steps = 8;
   constexpr int trigger_steps = 4;
-  if (schedule.done()) isa::cluster_wait();
   ESTOC_NO_UNROLL
   for (bool first = true; !schedule.done(); first = false) {
     const auto work = schedule.next();
     Source source(params.source, work);
     if (first) {
       source.prefetch(work.first_step, lesser(work.first_step + prefetch_steps, work.end_step));
-      isa::cluster_wait();
       isa::wait_for_previous_kernel();
     }
     const int trigger = schedule.done() ? work.end_step - trigger_steps : 0x7fffffff;
@@ -171,14 +168,17 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
     isa::fence_barrier_init();
   }
   __syncwarp();
-  isa::cluster_arrive();
+  if (ring.blocks() > 1 || config.split == Split::cluster) {
+    isa::cluster_sync();
+  } else {
+    __syncthreads();
+  }
 
   if (warpgroup == config.consumers) {
     if constexpr (needs.moves_registers) isa::shrink_registers<needs.producer_registers>();
     if (Source::threads > 1 || (is_producer && isa::elect()))
       produce<Source>(params, schedule, ring);
   } else {
-    isa::cluster_wait();
     if constexpr (needs.moves_registers) isa::grow_registers<needs.consumer_registers>();
     const uint32_t team = team_size(config) < config.consumers ? warpgroup / team_size(config) : 0;
     const uint32_t share = warpgroup - team * team_size(config);
