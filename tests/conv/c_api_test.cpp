@@ -149,8 +149,11 @@ TEST_F(CApiConv, NamesABadArgumentAndWritesNothing) {
   expect(options.precision, 3, ESTOC_BAD_ARGUMENT, "options.precision is 3");
   expect(options.swap, 3, ESTOC_BAD_ARGUMENT, "options.swap is 3");
   expect(options.stride[0], -1, ESTOC_ERROR, "stride");
-  expect(options.operation, "none", ESTOC_ERROR, "the operation is");
   expect(w.tensor.rank, 0, ESTOC_ERROR, "w ");
+  // With a GPU, a plan would refuse these host operands first.
+  options.operation = "none";
+  EXPECT_TRUE(failed(estoc_conv(x, w, y, &options), ESTOC_ERROR, "the operation is"));
+  options.operation = nullptr;
   EXPECT_TRUE(failed(estoc_conv_grad_input(nullptr, w, y, x, &options), ESTOC_BAD_ARGUMENT,
                      "estoc_conv_grad_input: x is null"));
   EXPECT_THAT(y.values, ElementsAre(77, 77, 77));

@@ -74,6 +74,11 @@ TEST(SolverPlans, StageAPanelOnlyWithinTheSharedMemoryThatIsAllowed) {
   }
 }
 
+TEST(SolverPlans, WriteEachShortUnalignedRowAtOnce) {
+  EXPECT_THAT(linalg::explain(studied(Solver::lu_factor, f32, 500'000, 7, 7), "90").description,
+              HasSubstr("linalg_t8_"));
+}
+
 TEST(SolverPlans, RunAgainOnOtherArraysWithAWorkspaceOfRubbish) {
   Random random(1);
   const auto run = [&](const auto& factor) {

@@ -38,7 +38,7 @@ std::vector<int> splits(const GemmConfig& config, const GemmGrid& whole, int64_t
     // As many as fill one wave, a few that even out several waves, or fewer that are soon added.
     parts = {wanted > 0 ? wanted : static_cast<int>(filling)};
     while (parts.back() < 4) parts.push_back(parts.back() + 1);
-    while (parts.back() > 32) parts.push_back(ceil_div(parts.back(), 2));
+    while (parts.back() > 32) parts.push_back(parts.back() - parts.back() / 2);
   } else {
     parts = {1};
   }

@@ -19,6 +19,7 @@ using solve::TeamShape;
 constexpr struct {
   double chain = 1.6;    ///< Warps that share a scheduler also delay one another.
   double sectors = 1.2;  ///< Memory is slower for teams that each move only 32 bytes at once.
+  double run = 4.6;  ///< The cycles in which L2 takes each short run that a multiprocessor writes.
   double overlap = 2.5;  ///< The higher, the better the limits hide one another.
 } rates;
 
@@ -192,8 +193,12 @@ class TileModel {
     effort = effort + Effort{150.0 * team.warps() + 12 * accesses, 6 * accesses,
                              1500 + bytes / 50 + 12 * accesses / team.warps()};
     const runtime::DeviceInfo& device = *limits_.device;
-    const double memory = bytes * device.sm_count * device.clock_hertz /
-                          device.dram_bytes_per_second * (team.threads < 4 ? rates.sectors : 1);
+    // Unaligned rows leave element by element, in runs as long as the team.
+    const bool singly = work_.factors && columns_ * bytes_ % 16 != 0;
+    const double runs = singly ? in_warp * rows_ * whole(columns_, team.lanes()) : 0;
+    const double memory = std::max(rates.run * runs, bytes * device.sm_count * device.clock_hertz /
+                                                         device.dram_bytes_per_second *
+                                                         (team.threads < 4 ? rates.sectors : 1));
     const double units = whole(double(design.jobs), limits_.sm_count);
     const double resident = std::min<double>(units, double(blocks) * design.teams / in_warp);
     const double rounds = std::max(units / resident, whole(units, resident) - 0.5);
