@@ -93,7 +93,7 @@ const std::vector<Mutation> quick_mutations{
 
 const std::vector<Mutation> further_mutations{
     // The ring of the producer and the consumers.
-    {"NoWaitForAFullStage", single, ring, "isa::barrier_wait(full(index_), phase_);", "", "race"},
+    {"WaitForTheWrongFullStage", single, ring, "isa::barrier_wait(full(index_), phase_);", "isa::barrier_wait(full(index_ / 2 * 2), phase_);", "race"},
     {"NoWaitForAFreeStage", single, ring, "isa::barrier_wait(empty(index_), phase_ ^ 1);\n    const Stage", "isa::barrier_wait(full(index_), phase_ ^ 1);\n    const Stage", "race"},
     {"WrongFirstParity", single, ring, "phase_ ^ 1);\n    const Stage", "phase_);\n    const Stage", "deadlock"},
     {"TooManyReadersExpected", single, ring, "Together * blocks());", "Together * blocks() + 1);", "deadlock"},
@@ -108,7 +108,7 @@ const std::vector<Mutation> further_mutations{
     {"LoadBeforeThePreviousKernelEnds", single, loop, "      isa::wait_for_previous_kernel();\n", "", "race"},
     {"TooManyRegisters", cooperative, loop, "<needs.consumer_registers>", "<needs.consumer_registers + 8>", "misuse"},
     // Products and their operands.
-    {"NoWaitBeforeARelease", single, loop, "step.settle(sums);", "", "race"},
+    {"WaitForTooFewProducts", single, "kernel/gemm/wgmma_step.hpp", "wait<in_flight>", "wait<in_flight + 1>", "race"},
     {"SumsReadInFlight", single, loop, "step.finish(sums);", "", "race: a register"},
     {"StageMisaligned", single, tma_source, "stage.address + A::tile_bytes,", "stage.address + A::tile_bytes + 64,", "misaligned"},
     {"OperandsOverlap", single, tma_source, "stage.address + A::tile_bytes,", "stage.address + A::tile_bytes / 2,", "race"},
