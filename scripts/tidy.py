@@ -20,13 +20,13 @@ def digest(path: Path) -> bytes:
 
 
 def key(entry: dict[str, str], version: bytes) -> str:
-    """Covers the tool, its checks, the command and each file that the compiler reads."""
+    """Covers the tool, its checks, this script, the command and each file that it reads."""
     words = shlex.split(entry["command"])
     del words[words.index("-o") : words.index("-o") + 2]
     rule = subprocess.check_output([*words, "-M"], cwd=entry["directory"], text=True)
     read = [Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", ""))[1:]]
     command = entry["command"].replace(str(ROOT), "").encode()
-    parts = [version, command, *map(digest, [ROOT / ".clang-tidy", *read])]
+    parts = [version, command, *map(digest, [Path(__file__), ROOT / ".clang-tidy", *read])]
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
 

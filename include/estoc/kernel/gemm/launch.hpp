@@ -147,25 +147,24 @@ constexpr ScheduleParams schedule_params(const GemmGrid& grid, int64_t inner_bat
   const Divisor parts(grid.parts);
   const StreamPlan& stream = grid.stream;
   const int64_t last_band = grid.down() % grid.band;
-  return {
-      .clusters = uint32_t(grid.clusters),
-      .items = uint32_t(grid.items - stream.tiles),
-      .parts = parts,
-      .tiles = Divisor(grid.tiles),
-      .matrix_tiles = Divisor(grid.matrix_tiles),
-      .inner_batch = Divisor(inner_batch),
-      .tile_rows = uint32_t(grid.down()),
-      .tile_columns = uint32_t(grid.across()),
-      .full_bands = uint32_t(grid.down() / grid.band),
-      .band_tiles =
-          Divisor(grid.ragged < 0 ? grid.band * grid.across() : grid.readers(grid.ragged == 0)),
-      .band_rows = Divisor(grid.band),
-      .last_band_rows = Divisor(greater<int64_t>(last_band, 1)),
-      .steps = Divisor(grid.steps),
-      .part_steps = parts.divide(uint32_t(grid.steps)),
-      .stream = {Divisor(greater<int64_t>(stream.tiles, 1)), uint32_t(stream.parts * stream.tiles),
-                 uint32_t(stream.helpers), uint32_t(stream.helped), uint32_t(stream.first_steps),
-                 uint32_t(stream.middle_steps)}};
+  return {.clusters = uint32_t(grid.clusters),
+          .items = uint32_t(grid.items - stream.tiles),
+          .parts = parts,
+          .tiles = Divisor(grid.tiles),
+          .matrix_tiles = Divisor(grid.matrix_tiles),
+          .inner_batch = Divisor(inner_batch),
+          .tile_rows = uint32_t(grid.down()),
+          .tile_columns = uint32_t(grid.across()),
+          .full_bands = uint32_t(grid.down() / grid.band),
+          .band_tiles =
+              Divisor(grid.ragged < 0 ? grid.band * grid.across() : grid.readers(grid.ragged == 0)),
+          .band_rows = Divisor(grid.band),
+          .last_band_rows = Divisor(greater<int64_t>(last_band, 1)),
+          .steps = Divisor(grid.steps),
+          .part_steps = parts.divide(uint32_t(grid.steps)),
+          .stream = {Divisor(greater<int64_t>(stream.tiles, 1)),
+                     uint32_t(stream.parts * stream.tiles), uint32_t(stream.helpers),
+                     uint32_t(stream.first_steps), uint32_t(stream.middle_steps)}};
 }
 
 /// An operand of groups of K, as `CompositeSource` addresses it.

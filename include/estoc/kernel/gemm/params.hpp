@@ -98,7 +98,6 @@ struct StreamParams {
   Divisor tiles;
   uint32_t pieces;
   uint32_t helpers;
-  uint32_t helped;
   uint32_t first_steps;
   uint32_t middle_steps;
 };

@@ -37,14 +37,11 @@ class TileSchedule {
     if constexpr (uneven) leap_ = 2 * (params.clusters - item_) - 1;
     if constexpr (config.split == Split::stream) {
       const StreamParams& stream = params.stream;
-      const bool helps = item_ < stream.helpers;
-      piece_ = helps ? item_ * stream.helped : item_ - stream.helpers + stream.tiles.value;
-      end_piece_ = helps ? lesser(piece_ + stream.helped, stream.tiles.value)
-                         : lesser(piece_ + 1, stream.pieces);
+      piece_ = item_ < stream.helpers ? item_ : item_ - stream.helpers + stream.tiles.value;
     }
   }
 
-  ESTOC_DEVICE bool done() const { return piece_ >= end_piece_ && item_ >= params_.items; }
+  ESTOC_DEVICE bool done() const { return !has_piece() && item_ >= params_.items; }
 
   ESTOC_DEVICE Work next() {
     Work work{};
@@ -74,13 +71,17 @@ class TileSchedule {
     return tile;
   }
 
+  ESTOC_DEVICE bool has_piece() const {
+    return config.split == Split::stream && piece_ < params_.stream.pieces;
+  }
+
   ESTOC_DEVICE bool is_last_part() const {
     return piece_ + params_.stream.tiles.value >= params_.stream.pieces;
   }
 
   /// Other parts come before the last whole tile, so they are ready when the last part needs them.
   ESTOC_DEVICE bool streams_next() const {
-    return piece_ < end_piece_ && item_ + (is_last_part() ? 0 : params_.clusters) >= params_.items;
+    return has_piece() && item_ + (is_last_part() ? 0 : params_.clusters) >= params_.items;
   }
 
   ESTOC_DEVICE uint32_t next_streamed(Work& work) {
@@ -89,7 +90,9 @@ class TileSchedule {
     const uint32_t end = stream.first_steps + part * stream.middle_steps;
     work.first_step = part == 0 ? 0 : end - stream.middle_steps;
     work.end_step = is_last_part() ? params_.steps.value : end;
-    work.part = piece_++;
+    work.part = piece_;
+    // Helpers take the first parts in turn.
+    piece_ = piece_ + stream.helpers < stream.tiles.value ? piece_ + stream.helpers : stream.pieces;
     return params_.items + tile;
   }
 
@@ -155,7 +158,6 @@ class TileSchedule {
   uint32_t item_;
   uint32_t leap_ = 0;
   uint32_t piece_ = 0;
-  uint32_t end_piece_ = 0;
 };
 
 }  // namespace estoc

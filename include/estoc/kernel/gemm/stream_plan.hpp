@@ -12,7 +12,7 @@ struct StreamPlan {
   int64_t tiles = 0;
   int64_t parts = 1;
   int64_t helpers = 0;
-  int64_t helped = 0;  ///< The tiles of each helper.
+  int64_t helped = 0;  ///< The most tiles of one helper.
   int64_t first_steps = 0;
   int64_t middle_steps = 0;
   double length = 0;  ///< The steps that all this takes, with the handing over of sums.
@@ -33,6 +33,8 @@ struct StreamPlan {
       if (tiles > 0 && next.length >= length) break;
       *this = next;
     }
+    // In a nearly full wave, the few helpers would take far longer than a whole tile.
+    if (length > double(steps) + 2 * handing) *this = {};
   }
 
   /// Those that take a part.
