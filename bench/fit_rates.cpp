@@ -27,8 +27,6 @@ constexpr double hesitation = 0.03;  ///< Predictions this close count as a toss
 constexpr double accuracy_weight = 12;
 constexpr double level_weight = 0.25;  ///< Of an error that all of a shape's candidates share.
 constexpr double outlier = 0.08;       ///< Greater errors pull no harder.
-/// Holds back the rates that the times hardly fix. What other formats add was set against them.
-constexpr double inertia = 0.01;
 constexpr auto present = std::bit_cast<Rates>(ops::GemmRates{});
 
 /// Times and rates are logarithms.
@@ -141,7 +139,7 @@ void add_gradient(const Sample& sample, const Rates& change, Rates& gradient) {
 }
 
 /// Some steps of RMSProp, short enough for the linearised model to hold.
-void descend(const std::vector<Sample>& samples, Rates& rates) {
+void descend(const std::vector<Sample>& samples, Rates& rates, double inertia) {
   Rates change{};
   Rates squares{};
   for (int step = 0; step < 40; ++step) {
@@ -198,6 +196,7 @@ int main(int count, char** words) try {
   std::string header;
   std::string unseen;
   int rounds = 8;
+  double inertia = 0.003;
   CLI::App app("Fits the cost model's rates to measured times.");
   app.add_option("times", times, "What bench-candidates printed")
       ->required()
@@ -206,13 +205,17 @@ int main(int count, char** words) try {
   app.add_option("--test", unseen, "More times, which are only reported on")
       ->check(CLI::ExistingFile);
   app.add_option("--rounds", rounds);
+  app.add_option("--inertia", inertia,
+                 "How hard the rates are held to their present values, against which those of "
+                 "other formats were set")
+      ->check(CLI::NonNegativeNumber);
   CLI11_PARSE(app, count, words);
   std::vector<Sample> samples = read_samples(times);
   if (samples.empty()) throw Error(times + " has no rows");
   std::vector<Sample> tests = read_samples(unseen);
   auto rates = present;
   for (int round = 0; round <= rounds; ++round) {
-    if (round > 0) descend(samples, rates);
+    if (round > 0) descend(samples, rates, inertia);
     linearise(samples, rates);
     report("fitted", samples);
     linearise(tests, rates);

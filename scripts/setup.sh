@@ -70,7 +70,7 @@ for step in "$@"; do
       { echo 'cmake version 4.4' && cmake --version | sed -n 1p; } 2>/dev/null | sort -VC ||
         install_packages 'cmake>=4.4'
       command -v ninja >/dev/null || install_packages ninja
-      need_packages 'nanobind>=2.4'
+      need_packages 'nanobind>=3.1'
       need_cuda 'lib*/libnvrtc.so.13' nvidia-cuda-{nvrtc,runtime,crt,cccl}
       need_cuda bin/nvcc nvidia-cuda-{nvcc,runtime,crt} nvidia-nvvm
       ;;
@@ -84,11 +84,11 @@ for step in "$@"; do
       need_packages transformers
       ;;
     packages)
-      need_packages numpy pytest 'scikit-build-core>=0.10' \
+      need_packages numpy pytest 'scikit-build-core>=1.2' \
         nvidia-cuda-{nvrtc,runtime,cccl,crt}'==13.0.*'
       ;;
     lint)
-      need_packages clang-format==23.1.8 clang-tidy==23.1.8 ruff==0.17.8 mypy==2.5.0
+      need_packages clang-format==23.1.8 clang-tidy==23.1.8 ruff==0.17.9 mypy==2.5.0
       ;;
     *)
       echo "setup.sh: the step is '$step'; it must be build, test, models, packages, lint or bench" >&2

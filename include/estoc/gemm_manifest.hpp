@@ -7,8 +7,8 @@
 
 namespace estoc {
 
-/// A `ConfiguredGemm`, a `CustomGemm` or the `TinyGemm`. It must be in `gemm_manifest()` to be
-/// asked or run.
+/// A `ConfiguredGemm`, a `CustomGemm`, the `TinyGemm` or the `ThinGemm`. It must be in
+/// `gemm_manifest()` to be asked or run.
 class ESTOC_API GemmOperation : public Operation {
  public:
   /// Why it cannot run the call, as a sentence; or empty if it can. It compiles nothing, and the
@@ -22,6 +22,7 @@ class ESTOC_API GemmOperation : public Operation {
  private:
   friend class ConfiguredGemm;
   friend class CustomGemm;
+  friend class ThinGemm;
   friend class TinyGemm;
   explicit GemmOperation(std::string name) : Operation("gemm", std::move(name)) {}
 };
@@ -47,6 +48,16 @@ class ESTOC_API ConfiguredGemm final : public GemmOperation {
 class ESTOC_API TinyGemm final : public GemmOperation {
  public:
   TinyGemm() : GemmOperation("gemm_tiny") {}
+
+ private:
+  [[nodiscard]] OperationDescription details(int architecture) const override;
+};
+
+/// The library's kernel for 16 bits and a K of up to 128. It reads operands of any strides in
+/// place, so it needs one launch and no workspace.
+class ESTOC_API ThinGemm final : public GemmOperation {
+ public:
+  ThinGemm() : GemmOperation("gemm_thin") {}
 
  private:
   [[nodiscard]] OperationDescription details(int architecture) const override;

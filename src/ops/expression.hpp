@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <string>
 
 #include "estoc/expr.hpp"
@@ -48,6 +49,12 @@ inline constexpr const char* formats_header = "#include \"estoc/core/formats.hpp
 
 /// Such as "DataType::f16".
 std::string type_source(DataType type);
+
+/// A flag or a whole number, as C++. Each family of kernels adds overloads for its own types.
+template <std::integral T>
+std::string spelled(T value) {
+  return !std::same_as<T, bool> ? std::to_string(value) : value ? "true" : "false";
+}
 
 }  // namespace ops
 }  // namespace estoc

@@ -46,18 +46,20 @@ Owned<CUgraphExec_st> capture(Stream stream, int iterations, const TimedLaunch& 
   return {burst, ESTOC_DRIVER(cuGraphExecDestroy)};
 }
 
-/// The median over `bursts`, for each of the launches. With `pauses`, the host waits for each
-/// burst.
-std::vector<double> median_seconds(Stream stream, int iterations,
-                                   const std::vector<TimedLaunch>& launches, int bursts,
-                                   bool pauses) {
+}  // namespace
+
+std::vector<double> seconds_in_turn(int gpu, int iterations,
+                                    const std::vector<TimedLaunch>& launches, int bursts) {
+  const ContextScope scope(retain_primary_context(gpu));
+  const auto owner = make_stream();
+  Stream stream = owner.get();
   std::vector<Owned<CUgraphExec_st>> graphs;
   graphs.reserve(launches.size());
   for (const TimedLaunch& launch : launches) graphs.push_back(capture(stream, iterations, launch));
   const std::size_t count = graphs.size();
   // Each round starts with another, so that a clock that rises and sinks favours none.
   const auto whose = [&](std::size_t turn) {
-    return (turn + turn / count * (count / bursts)) % count;
+    return (turn + turn / count * std::max<std::size_t>(count / bursts, 1)) % count;
   };
   std::vector<Owned<CUevent_st>> events;
   const auto record = [&] {
@@ -67,7 +69,6 @@ std::vector<double> median_seconds(Stream stream, int iterations,
     record();
     ESTOC_DRIVER_CALL(cuGraphLaunch, graphs[whose(turn)].get(), stream);
     record();
-    if (pauses) ESTOC_DRIVER_CALL(cuEventSynchronize, events.back().get());
   }
   ESTOC_DRIVER_CALL(cuEventSynchronize, events.back().get());
   std::vector<std::vector<float>> milliseconds(count);
@@ -83,22 +84,12 @@ std::vector<double> median_seconds(Stream stream, int iterations,
   return medians;
 }
 
-}  // namespace
-
 double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch, int bursts) {
-  const ContextScope scope(retain_primary_context(gpu));
-  const auto stream = make_stream();
   if (iterations == 0) {
-    const double estimate = median_seconds(stream.get(), 1, {launch}, bursts, true)[0];
+    const double estimate = seconds_in_turn(gpu, 1, {launch}, bursts)[0];
     iterations = static_cast<int>(std::clamp(burst_seconds / estimate, 1.0, most_iterations));
   }
-  return median_seconds(stream.get(), iterations, {launch}, bursts, true)[0];
-}
-
-std::vector<double> seconds_in_turn(int gpu, int iterations,
-                                    const std::vector<TimedLaunch>& launches, int bursts) {
-  const ContextScope scope(retain_primary_context(gpu));
-  return median_seconds(make_stream().get(), iterations, launches, bursts, false);
+  return seconds_in_turn(gpu, iterations, {launch}, bursts)[0];
 }
 
 }  // namespace estoc::runtime

@@ -15,8 +15,7 @@ using TimedLaunch = std::function<void(int iteration, Stream stream)>;
 /// is too short for the GPU to slow its clock.
 double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch, int bursts = 9);
 
-/// The same for several, which take turns with no pause, so that all run at the clock of a busy
-/// GPU.
+/// The same for several, which take turns, so that all run at the same clock.
 std::vector<double> seconds_in_turn(int gpu, int iterations,
                                     const std::vector<TimedLaunch>& launches, int bursts);
 

@@ -6,8 +6,8 @@ import pytest
 
 import estoc
 from fused import Case, whole
-from fused_calls import CASES
-from operands import FP32, KINDS, NUMPY
+from fused_calls import CASES, every_input
+from operands import FP32, KINDS, NUMPY, Storage
 
 FASTEST = KINDS[-1]
 
@@ -67,6 +67,22 @@ def test_an_epilogue_follows_the_sum_of_the_classes_of_k(k):
     assert estoc.explain(**call, **overrides).copies == ["a padded", "b read in place"]
     name = estoc.explain(**call, **overrides).chosen.operation
     case.check(FASTEST, partial(estoc.manifest.find(name).run, **overrides))
+
+
+@pytest.mark.parametrize("n", [200, 202, 75])
+@pytest.mark.parametrize("by_columns", [False, True])
+def test_every_input_and_two_results_with_a_short_k(n, by_columns):
+    case = Case(
+        whole(150, 11),
+        whole(11, n),
+        lambda e, y, *args: (every_input(e, y, *args), y + 1),
+        (whole(n), whole(150, 1, dtype=FP32), whole(150, n), whole(1, 1), 2),
+        c=whole(150, n, dtype=FP32),
+        alpha=2,
+        beta=-1,
+        storages={"out": Storage(by_columns=by_columns)},
+    )
+    case.check(FASTEST, estoc.manifest.find("gemm_thin").run)
 
 
 def test_few_rows_do_not_copy_a_matrix_of_odd_width():

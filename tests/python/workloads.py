@@ -94,12 +94,17 @@ def split_in_the_workspace(make):
 
 @workload
 def dense(make):
-    return partial(estoc.gemm, *make.layer((24, 40, 64), (2048, 4096, 512)))
+    return partial(estoc.gemm, *make.layer((24, 40, 136), (2048, 4096, 512)))
 
 
 @workload
 def unaligned(make):
-    return partial(estoc.gemm, *make.layer((33, 21, 67), (333, 555, 4097)))
+    return partial(estoc.gemm, *make.layer((33, 21, 131), (333, 555, 4097)))
+
+
+@workload
+def short_k(make):
+    return partial(estoc.manifest.find("gemm_thin").run, *make.layer((33, 21, 7), (3001, 555, 19)))
 
 
 @workload

@@ -14,11 +14,6 @@ constexpr double burst_seconds = 5e-3;
 constexpr double most_launches = 1000;
 constexpr double most_copies = 256;
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 /// Returns a rough time for one launch.
 double warm_up(const Session& session, const runtime::TimedLaunch& launch) {
   double seconds = 0;
@@ -52,10 +47,10 @@ void measure(const Session& session, int copies, const runtime::TimedLaunch& own
   if (record.is_wrong() || !is_timed(session)) return;
   const Options& options = session.options;
   std::this_thread::sleep_for(std::chrono::milliseconds(options.sleep_milliseconds));
-  std::vector<const runtime::TimedLaunch*> sides{&own};
-  if (peer) sides.push_back(&peer);
+  std::vector sides{own};
+  if (peer) sides.push_back(peer);
   double rough = 0;
-  for (const auto* side : sides) rough = std::max(rough, warm_up(session, *side));
+  for (const auto& side : sides) rough = std::max(rough, warm_up(session, side));
 
   const double wanted = options.iterations > 0
                             ? options.iterations
@@ -66,16 +61,10 @@ void measure(const Session& session, int copies, const runtime::TimedLaunch& own
   // Each side goes first as often as the other.
   const int rounds =
       2 * static_cast<int>(std::max(std::ceil(wanted / (2 * bursts_per_round * burst)), 1.0));
-  std::vector<std::vector<double>> times(sides.size());
-  for (int round = 0; round < rounds; ++round) {
-    for (std::size_t turn = 0; turn < sides.size(); ++turn) {
-      const std::size_t side = (turn + round) % sides.size();
-      times[side].push_back(
-          runtime::seconds_per_launch(session.place, burst, *sides[side], bursts_per_round));
-    }
-  }
-  record.seconds = median(times.front());
-  if (peer) record.peer_seconds = median(times.back());
+  const auto seconds =
+      runtime::seconds_in_turn(session.place, burst, sides, rounds * bursts_per_round);
+  record.seconds = seconds.front();
+  if (peer) record.peer_seconds = seconds.back();
 }
 
 }  // namespace estoc::profiler

@@ -42,7 +42,7 @@ const AttentionManifest& only_manifest() {
 }
 
 std::string tiling_source(const Tiling& tiling) {
-  return text("{.wgmma = ", tiling.wgmma ? "true" : "false", ", .rows = ", tiling.rows,
+  return text("{.wgmma = ", ops::spelled(tiling.wgmma), ", .rows = ", tiling.rows,
               ", .keys = ", tiling.keys, ", .warps = ", tiling.warps,
               ", .cluster = ", tiling.cluster, "}");
 }
@@ -77,7 +77,7 @@ std::string config_source(const attend::Config& config) {
   return text("attend::Config{.architecture = ", config.architecture,
               ", .tiling = ", tiling_source(config.tiling), ", .type = ", type_source(config.type),
               ", .out_type = ", type_source(config.out_type), ", .dim = ", config.dim,
-              ", .value_dim = ", config.value_dim, ", .causal = ", config.causal ? "true" : "false",
+              ", .value_dim = ", config.value_dim, ", .causal = ", ops::spelled(config.causal),
               ", .output = attend::Output::",
               std::array{"vectors", "elements", "parts"}.at(int(config.output)), "}");
 }

@@ -156,9 +156,7 @@ void add_folded(ConvBuilder& builder, const Convolution& convolution) {
 
   with_direct_result(builder, convolution, false, [&](Convolution folding) {
     ArrayView& steps = folding.arrays.b.view;
-    int64_t stride = 1;
-    for (const int axis : form[1] | std::views::reverse)
-      steps.strides[axis] = std::exchange(stride, stride * steps.extents[axis]);
+    stack_axes(steps, form[1], 1);
     steps.extents[2] = 1;
     folding.arrays.a = product.arrays.d;
     folding.arrays.a.view.strides[2] = steps.strides[1];

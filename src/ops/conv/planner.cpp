@@ -63,7 +63,7 @@ std::vector<Method> methods_for(const Convolution& convolution, const char* call
   if (is_own && name != implicit_operation) return {patches};
   if (is_own) tuning.operation = {};
   std::vector<Method> all = implicit_methods(convolution, tuning.architecture);
-  if (name.empty() && !tuning.swap && tuning.split_k == 0)
+  if (name.empty() && !tuning.swap && !tuning.in_place && tuning.split_k == 0)
     all.insert(all.end(), {halos, banded, patches, sliding, plain});
   return all;
 }

@@ -190,12 +190,13 @@ std::optional<Operand> flattened(const Operand& operand, const Form& form) {
   return flat;
 }
 
+void stack_axes(ArrayView& view, const Form::value_type& axes, int64_t stride) {
+  for (const int axis : axes | std::views::reverse)
+    view.strides[axis] = std::exchange(stride, stride * view.extents[axis]);
+}
+
 ArrayView unflattened(ArrayView view, const Form& form, const ArrayView& flat) {
-  for (int index = 0; index < 4; ++index) {
-    int64_t stride = flat.strides[index];
-    for (const int axis : form[index] | std::views::reverse)
-      view.strides[axis] = std::exchange(stride, stride * view.extents[axis]);
-  }
+  for (int index = 0; index < 4; ++index) stack_axes(view, form[index], flat.strides[index]);
   view.data = flat.data;
   view.type = flat.type;
   return view;

@@ -61,6 +61,9 @@ using Form = std::array<std::vector<int>, 4>;
 /// Nothing if the strides do not allow it.
 std::optional<Operand> flattened(const Operand& operand, const Form& form);
 
+/// Makes those axes run through one that has that `stride`, the last of them fastest.
+void stack_axes(ArrayView& view, const Form::value_type& axes, int64_t stride);
+
 /// The reverse: `view` with the strides of `flat`, whose axes `form` makes of its own.
 ArrayView unflattened(ArrayView view, const Form& form, const ArrayView& flat);
 

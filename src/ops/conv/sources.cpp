@@ -16,9 +16,8 @@ runtime::KernelSource conv_kernel(KernelText parts) {
   return kernel(parts);
 }
 
-std::string spelled(int64_t number) { return text(number); }
-std::string spelled(int number) { return text(number); }
-std::string spelled(bool value) { return value ? "true" : "false"; }
+using ops::spelled;
+
 std::string spelled(DataType type) { return type_source(type); }
 std::string spelled(const int (&pair)[2]) { return text("{", pair[0], ", ", pair[1], "}"); }
 

@@ -84,8 +84,7 @@ double predict_all_threads(const GemmConfig& config, const GemmGrid& grid, const
     busiest = std::max(cycles(1, longest), even + uneven_gap * cycles(1, longest));
   }
   if (const StreamPlan& stream = grid.stream; stream.tiles > 0) {
-    const int64_t whole = grid.tiles / grid.clusters;
-    busiest = double(whole) * cycles(1, steps) + cycles(1, std::llround(stream.length));
+    busiest = double(stream.whole) * cycles(1, steps) + cycles(1, std::llround(stream.length));
   }
   if (config.split == Split::stream) busiest *= streaming;
 

@@ -8,6 +8,7 @@
 #include "ops/gemm/custom.hpp"
 #include "ops/gemm/dealing.hpp"
 #include "ops/gemm/fitting.hpp"
+#include "ops/gemm/thin.hpp"
 #include "ops/gemm/tiny.hpp"
 #include "ops/operands.hpp"
 
@@ -263,6 +264,8 @@ GemmSurvey survey_gemm(const GemmTraits& traits, const GemmProblem* piece,
     std::string reason;
     if (const auto* tiny = dynamic_cast<const TinyGemm*>(operation)) {
       reason = add_tiny(survey.candidates, *tiny, piece, device, tuning);
+    } else if (const auto* thin = dynamic_cast<const ThinGemm*>(operation)) {
+      reason = add_thin(survey.candidates, *thin, piece, traits, device, tuning);
     } else if (configured == nullptr) {
       reason = add_custom(survey.candidates, static_cast<const CustomGemm&>(*operation), piece,
                           device, tuning);

@@ -162,9 +162,9 @@ class Estimate {
 
   [[nodiscard]] double steps() const {
     if (streams()) {
-      const int64_t whole = grid_.tiles / grid_.clusters;
       const bool cramped = !traits_.is_plain() && !decodes_slices(config_);
-      return (double(whole * grid_.steps) + rates_.stream_steps * grid_.stream.length) *
+      return (double(grid_.stream.whole * grid_.steps) +
+              rates_.stream_steps * grid_.stream.length) *
              (cramped ? fused_rates.streaming : 1);
     }
     // Uneven tiles fill the gaps that the longest leave.

@@ -12,6 +12,7 @@ namespace estoc::ops {
 namespace {
 
 constexpr int unit = SkewedSourceParams::max_classes;  ///< The elements in 16 bytes.
+constexpr double rereading_byte = 0.45;                ///< In µs for a million.
 
 /// Sizes in the kernel's orientation.
 struct Deal {
@@ -111,7 +112,13 @@ double undealing_microseconds(const GemmTraits& traits, bool swap) {
   const bool scattered = traits.store[swap ? 0 : 1] == Store::elements;
   // The rest of K takes about as long as three launches: a copy, and a product of one step.
   const double rest = deal.parts > deal.classes ? 3 * rates.combining.fixed : 0;
-  return rates.combining(4 * results * double(deal.parts)) +
+  // The copy of the other operand reads each of its sectors once for each class.
+  const InputTraits& other = traits.kernel_a(!swap);
+  const double rereading = other.splits_by_k()
+                               ? 0
+                               : double(other.matrices * deal.columns) * double(traits.size.k) * 2 *
+                                     double(deal.classes - 1) / 1e6;
+  return rereading_byte * rereading + rates.combining(4 * results * double(deal.parts)) +
          (scattered ? rates.scattered_combining * results : 0) + rest;
 }
 

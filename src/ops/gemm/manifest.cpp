@@ -175,6 +175,7 @@ GemmManifest& gemm_manifest() {
     auto made = std::make_unique<GemmManifest>();
     for (const ops::BuiltIn& one : ops::built_ins()) made->append(one.config);
     made->append(std::make_unique<TinyGemm>());
+    made->append(std::make_unique<ThinGemm>());
     return made.release();
   }();
   return manifest;

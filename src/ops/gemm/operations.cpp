@@ -29,7 +29,8 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {192, 192}, .cluster = {2, 1}, .consumers = 3}, aligned);
   add({.tile = {192, 128}, .cluster = {1, 2}, .consumers = 3}, aligned);
   add({.tile = {128, 256}, .cluster = {2, 1}, .split = Split::stream}, fused);
-  // Multicast of both operands, for lines that TMA is slow to fetch.
+  // Multicast of both operands, for lines that TMA is slow to fetch. A plain product has a fitted
+  // tile in place of the larger.
   add({.tile = {128, 128}, .cluster = {2, 2}}, fused);
   add({.tile = {128, 64}, .cluster = {2, 2}}, scatters);
   // Short K, where the epilogue weighs most.
@@ -84,7 +85,10 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 112}, .split = cluster}, narrow);
   for (const int n : {96, 72}) add({.tile = {64, n, 128}, .consumers = 1}, narrow);
   // Weight gradients, whose K is long, and whose tiles are whole panels of windows.
-  for (const int n : {256, 192}) add({.tile = {128, n}, .split = workspace}, fused);
+  for (const int n : {256, 192})
+    add({.tile = {128, n}, .split = workspace}, {.kinds = fused_kinds, .deals = n == 192});
+  // Classes of K whose tile is the whole result, so that they read each operand once.
+  add({.tile = {192, 128}, .consumers = 3, .split = workspace}, {.kinds = 0, .deals = true});
   // The parts of float32.
   for (const int n : {128, 64}) add({.tile = {128, n}, .cluster = {2, 1}}, fused);
   // Doubles, whose tiles take so long that a ragged last wave is often worth sharing.
@@ -114,10 +118,12 @@ std::vector<BuiltIn> list_built_ins() {
   add({.tile = {128, 192}, .split = Split::stream}, narrow);
   for (const GemmConfig::Grid blocks : {GemmConfig::Grid{4, 1}, {1, 2}})
     add({.tile = {64, 96}, .cluster = blocks, .consumers = 1}, {Extras::promoted});
+  add({.tile = {128, 128}, .cluster = {2, 1}, .split = Split::stream}, {Extras::promoted});
+  add({.tile = {128, 112}}, {Extras::promoted | Extras::decoded});
   // Decoded weights are always the kernel's A, so only a tile's N can fit the number of tokens.
   constexpr Extras decoded{Extras::decoded};
   for (const int n : {208, 176, 144, 80}) add({.tile = {128, n}}, decoded);
-  for (const int n : {176, 144, 112}) add({.tile = {192, n}, .consumers = 3}, decoded);
+  for (const int n : {176, 160, 144, 128, 112}) add({.tile = {192, n}, .consumers = 3}, decoded);
   add({.tile = {128, 208}, .cluster = {2, 1}, .split = Split::stream}, decoded);
   for (const int n : {176, 144, 112}) add({.tile = {128, n}, .split = Split::stream}, decoded);
   add({.tile = {128, 80}, .split = cluster}, decoded);

@@ -7,6 +7,7 @@
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/product.hpp"
 #include "ops/gemm/scientific.hpp"
+#include "ops/gemm/thin.hpp"
 #include "ops/gemm/tiny.hpp"
 
 namespace estoc::ops {
@@ -62,6 +63,8 @@ void add_piece(PlanBuilder& builder, const GemmProblem& piece, const PieceChoose
     return add_custom_launch(builder, *custom, piece);
   }
   if (dynamic_cast<const TinyGemm*>(operation) != nullptr) return add_tiny_launch(builder, piece);
+  if (dynamic_cast<const ThinGemm*>(operation) != nullptr)
+    return add_thin_launch(builder, piece, traits);
   if (needs_panels(piece, traits, config)) return add_panels(builder, piece, choose);
   if (config.parts > 1)
     builder.plan.split_bytes = std::max(builder.plan.split_bytes, split_bytes(traits));

@@ -4,15 +4,15 @@
 #include <array>
 
 #include "estoc/kernel/gemm/gather_rows.hpp"
+#include "estoc/kernel/gemm/thin_params.hpp"
 #include "ops/expression.hpp"
 #include "runtime/views.hpp"
 
 namespace estoc::ops {
 namespace {
 
+using ops::spelled;
 using runtime::text;
-
-const char* spelled(bool value) { return value ? "true" : "false"; }
 
 const char* spelled(Loop loop) { return loop_names[static_cast<int>(loop)]; }
 
@@ -137,6 +137,15 @@ runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSou
                  text("CombineParams<", epilogue.type, ">"),
                  text("combine_partials<", type_source(type), ", ",
                       spelled(swap && !only_scales(epilogue)), ", ", sharers, ">"),
+                 epilogue.definitions});
+}
+
+runtime::KernelSource thin_source(DataType type, DataType result, int quads, int depth, bool swap,
+                                  const EpilogueSource& epilogue) {
+  return kernel({"estoc_thin", "thin_kernel.hpp", text(ThinParams<LinearParams>::threads),
+                 text("ThinParams<", epilogue.type, ">"),
+                 text("multiply_thin<", type_source(type), ", ", type_source(result), ", ", quads,
+                      ", ", depth, ", ", spelled(swap && !only_scales(epilogue)), ">"),
                  epilogue.definitions});
 }
 

@@ -44,6 +44,8 @@ runtime::KernelSource gemm_source(GemmConfig config, const EpilogueSource& epilo
                                   int members = 0);
 runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSource& epilogue,
                                      int sharers = 1);
+runtime::KernelSource thin_source(DataType type, DataType result, int quads, int depth, bool swap,
+                                  const EpilogueSource& epilogue);
 runtime::KernelSource pad_source(Pad a, Pad b);
 runtime::KernelSource spread_source(DataType type, int parts, Other other);
 runtime::KernelSource line_scales_source();

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "estoc/weights.hpp"
+#include "ops/expression.hpp"
 #include "ops/factor.hpp"
 #include "ops/gemm/layouts.hpp"
 #include "ops/gemm/sources.hpp"
@@ -15,8 +16,6 @@ namespace estoc {
 namespace {
 
 using runtime::text;
-
-const char* flag(bool value) { return value ? "true" : "false"; }
 
 GemmConfig take_config(runtime::Fields& fields) {
   GemmConfig config;
@@ -127,7 +126,7 @@ std::string gemm_config_text(const GemmConfig& config) {
   return text("loop=", ops::loop_names.at(int(config.loop)), " tile=", config.tile.m, "x",
               config.tile.n, "x", config.tile.k, " warps=", config.warps.m, "x", config.warps.n,
               " cluster=", config.cluster.m, "x", config.cluster.n, " consumers=", config.consumers,
-              " ping_pong=", flag(config.ping_pong),
+              " ping_pong=", ops::spelled(config.ping_pong),
               " split=", ops::split_names.at(int(config.split)),
               " blocks_per_sm=", config.blocks_per_sm,
               is_fitted(config) ? text(" widest=", config.widest) : "");
@@ -148,13 +147,13 @@ std::string ops::winner_text(const GemmCandidate& candidate, double microseconds
   const GemmConfig& config = candidate.config;
   // The operation's own config is written, as narrow operands lengthen the kernel's step.
   const auto* configured = dynamic_cast<const ConfiguredGemm*>(candidate.operation);
-  return text(
-      "operation=", candidate.operation->name(),
-      configured == nullptr
-          ? ""
-          : text(" ", gemm_config_text(configured->config()), " swap=", flag(config.swap),
-                 " in_place=", flag(candidate.in_place()), " split_k=", candidate.grid.parts),
-      " microseconds=", runtime::decimal(microseconds));
+  return text("operation=", candidate.operation->name(),
+              configured == nullptr ? ""
+                                    : text(" ", gemm_config_text(configured->config()),
+                                           " swap=", ops::spelled(config.swap),
+                                           " in_place=", ops::spelled(candidate.in_place()),
+                                           " split_k=", candidate.grid.parts),
+              " microseconds=", runtime::decimal(microseconds));
 }
 
 ops::GemmWinner ops::parse_winner(std::string_view line) {

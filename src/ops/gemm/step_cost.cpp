@@ -21,7 +21,7 @@ constexpr struct {
   double overlap = 1.3;        ///< Of decoding and multiplying.
   double light = 1.2;          ///< Two blocks that decode may land on one multiprocessor.
   double each_column = 1.45;   ///< Where each of B's lines has its own scale.
-  double sparse = 13;          ///< For reading a million sparse weights into registers.
+  double sparse = 19;          ///< For reading a million sparse weights into registers.
   double sparse_slabs = 1.14;  ///< Of two slabs, the second is read after the first multiplies.
   double shortest = 32;        ///< A product from registers takes as long as one of this width.
 } narrow_rates;

@@ -8,6 +8,7 @@
 namespace estoc::ops {
 namespace {
 
+using ops::spelled;
 using runtime::text;
 
 constexpr std::array task_names{"cholesky",
@@ -23,8 +24,6 @@ constexpr std::array task_names{"cholesky",
                                 "transposed_lu_solve",
                                 "householder_product"};
 
-std::string spelled(int number) { return text(number); }
-std::string spelled(bool value) { return value ? "true" : "false"; }
 std::string spelled(solve::Task task) { return text("Task::", task_names.at(int(task))); }
 std::string spelled(solve::Strip strip) { return text("{", strip.lanes, ", ", strip.run, "}"); }
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ops/array_rules.hpp"
 #include "ops/gemm/candidates.hpp"
 #include "ops/gemm/cost.hpp"
 #include "ops/linalg/design.hpp"
@@ -194,7 +195,7 @@ class TileModel {
                              1500 + bytes / 50 + 12 * accesses / team.warps()};
     const runtime::DeviceInfo& device = *limits_.device;
     // Unaligned rows leave element by element, in runs as long as the team.
-    const bool singly = work_.factors && columns_ * bytes_ % 16 != 0;
+    const bool singly = work_.factors && !has_vectors(work_.factors->view, 16 / bytes_);
     const double runs = singly ? in_warp * rows_ * whole(columns_, team.lanes()) : 0;
     const double memory = std::max(rates.run * runs, bytes * device.sm_count * device.clock_hertz /
                                                          device.dram_bytes_per_second *

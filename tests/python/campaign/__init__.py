@@ -13,6 +13,7 @@ from campaign.draw import SEEDS_OF_A_FORM, Draw
 SHARES = {
     products.gemm: 5,
     products.tiny_batch: 1,
+    products.short_k: 1,
     products.blas: 4,
     composites.epilogue: 2,
     composites.grouped: 3,

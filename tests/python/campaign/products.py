@@ -58,14 +58,14 @@ def batch_axes(draw, batch):
     return forms[draw.form("batched", "both", *forms)]
 
 
-def check_product(draw, run, dtype, a_shape, b_shape):
+def check_product(draw, run, dtype, a_shape, b_shape, only_own_type=False):
     """The bound grows with K until it hides a lost term, so half of the seeds have whole values."""
     kind, is_exact = draw.kind, draw.pick("whole", False, True)
     fill = whole_values if is_exact else random
     given = {"a": fill(a_shape, dtype, draw.seed), "b": fill(b_shape, dtype, draw.seed + 1)}
     shape = np.shape(np.empty((*a_shape[:-1], 0)) @ np.empty((*b_shape[:-2], 0, *b_shape[1:][-1:])))
     types = [dtype, FP32 if dtype.itemsize == 2 else dtype]
-    out_type = draw.form("out type", *types)
+    out_type = dtype if only_own_type else draw.form("out type", *types)
     scalars = [1, 1, -2, 0, 0.5 if is_exact else 0.3, *[0.5 - 1j] * 2 * is_complex(dtype)]
     alpha, beta = draw.pick("alpha", *scalars), draw.pick("beta", *scalars)
     precision = draw.form("precision", "full", "full", "fast", "tf32")
@@ -132,6 +132,25 @@ def tiny_batch(draw):
     of_a, of_b = draw.form("batched", *[((batch,), (batch,))] * 2, ((2, 1), (batch,)))
     run = estoc.manifest.find("gemm_tiny").run
     check_product(draw, run, dtype, (*of_a, m, k), (*of_b, k, n))
+
+
+def short_k(draw):
+    dtype = draw.in_turn("dtype", BF16, FP16)
+    longest = draw.form("longest k", 8, 8, 16, 32, 64, 128)
+    k = draw.pick("k", *range(1 if longest == 8 else longest // 2 + 1, longest + 1))
+    m, n, batch = draw.sizes(
+        lambda **sizes: product_cost(k=k, **sizes),
+        m=(1000, 100_000),
+        n=(1000, 100_000),
+        batch=draw.form("batches", (1, 1), (1, 1), (3, 30)),
+    )
+    of_a, of_b = batch_axes(draw, batch)
+    thin = estoc.manifest.find("gemm_thin")
+
+    def run(*arrays, **keywords):
+        return (estoc.gemm if thin.refusal(*arrays, **keywords) else thin.run)(*arrays, **keywords)
+
+    check_product(draw, run, dtype, (*of_a, m, k), (*of_b, k, n), only_own_type=True)
 
 
 def blas(draw):

@@ -47,7 +47,7 @@ std::string op_class(const GemmProblem& gemm, const Candidate& candidate) {
   if (name == "conv_plain" || name == "conv_sliding" ||
       (name == "gemm_tiny" && bits_of(gemm.a.type) > 16))
     return "simt";
-  return conv_manifest().find(name) != nullptr ? "tensorop" : "";
+  return name == "gemm_thin" || conv_manifest().find(name) != nullptr ? "tensorop" : "";
 }
 
 Columns arithmetic_columns(const GemmProblem& gemm, const std::string& kind) {

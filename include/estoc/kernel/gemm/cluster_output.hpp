@@ -3,7 +3,7 @@
 
 #include "estoc/kernel/gemm/epilogue.hpp"
 #include "estoc/kernel/gemm/fused.hpp"
-#include "estoc/kernel/gemm/output_defaults.hpp"
+#include "estoc/kernel/gemm/part_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/kernel/gemm/tile_result.hpp"
 #include "estoc/tile/ring.hpp"

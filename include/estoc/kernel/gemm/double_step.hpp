@@ -5,6 +5,7 @@
 #include "estoc/isa/barrier.hpp"
 #include "estoc/isa/memory.hpp"
 #include "estoc/isa/mma.hpp"
+#include "estoc/kernel/gemm/part_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 
 namespace estoc {
@@ -12,7 +13,7 @@ namespace estoc {
 /// A product takes a whole line of K at once, and a complex line counts as twice as many doubles.
 /// As in `MmaStep`, each slab is read while the one before it multiplies, even across the barrier.
 template <GemmConfig config>
-class DoubleStep {
+class DoubleStep : public StepDefaults {
   static constexpr GemmResources needs{config};
   static constexpr int parts = is_complex(config.a.type) ? 2 : 1;
   static constexpr int line = lesser(config.tile.k * parts, full_line_bytes / 8);
@@ -25,7 +26,6 @@ class DoubleStep {
   DoubleStep() = default;
 
   // Hopper's loop calls these. A stage has been read when `start` returns.
-  static constexpr int in_flight = 0;
   ESTOC_DEVICE explicit DoubleStep(uint32_t /*share*/) {}
   ESTOC_DEVICE void begin(Sums& sums) {
     sums = {};

@@ -10,7 +10,7 @@ namespace estoc {
 /// The group is the inner batch index. Rows of the caller's are cut into tiles group by group, and
 /// a band of tiles never spans two groups, so it reads one matrix of `b`.
 template <GemmConfig config>
-class RowGroupSchedule {
+class RowGroupSchedule : public ScheduleDefaults {
   static constexpr int ragged = config.swap ? 1 : 0;
 
  public:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "estoc/kernel/gemm/narrow_stage.hpp"
+#include "estoc/kernel/gemm/part_defaults.hpp"
 #include "estoc/tile/wgmma.hpp"
 
 namespace estoc {
@@ -10,7 +11,7 @@ namespace estoc {
 /// multiply. With it, a consumer waits for each run's product and adds it to the sums, while the
 /// other consumer keeps the tensor cores busy.
 template <GemmConfig config>
-class NarrowWgmmaStep {
+class NarrowWgmmaStep : public StepDefaults {
   static constexpr GemmResources needs{config};
   static constexpr Packing format = config.packing;
   static constexpr int slice_k = (format.sparse() ? 512 : 256) / bits_of(config.a.type);

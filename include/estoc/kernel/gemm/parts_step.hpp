@@ -3,6 +3,7 @@
 
 #include "estoc/core/complex.hpp"
 #include "estoc/isa/memory.hpp"
+#include "estoc/kernel/gemm/part_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/tile/wgmma.hpp"
 
@@ -15,14 +16,13 @@ namespace estoc {
 /// An element that three parts cannot stand for has NaN as its last, and its own bits in the other
 /// two. That NaN reaches a warp's products, and the warp then takes the step again in fp32.
 template <GemmConfig config>
-class PartsStep {
+class PartsStep : public StepDefaults {
   static constexpr GemmResources needs{config};
   static constexpr bool complex = is_complex(config.d.type);
   static constexpr int line = 64;
 
  public:
   using Sums = GemmSums<config>;
-  static constexpr int in_flight = 0;
 
   ESTOC_DEVICE explicit PartsStep(uint32_t share) : share_(share) {}
 

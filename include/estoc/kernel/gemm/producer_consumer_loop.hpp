@@ -7,30 +7,6 @@
 
 namespace estoc {
 
-/// The shared memory of a Schedule whose producer claims tiles as it goes, or else 0.
-template <class Schedule>
-inline constexpr int posted_bytes = 0;
-
-template <class Schedule>
-  requires requires { Schedule::posted_bytes; }
-inline constexpr int posted_bytes<Schedule> = Schedule::posted_bytes;
-
-/// The threads of a Source that follow their own copies into each stage.
-template <class Source>
-inline constexpr int copiers = 0;
-
-template <class Source>
-  requires requires { Source::copiers; }
-inline constexpr int copiers<Source> = Source::copiers;
-
-/// The warps of a Step that free a stage as one.
-template <class Step>
-inline constexpr int together = 1;
-
-template <class Step>
-  requires requires { Step::together; }
-inline constexpr int together<Step> = Step::together;
-
 // A part that has a way of its own overloads these three.
 
 ESTOC_DEVICE void with_source(const auto& /*source*/, const auto& load_steps) { load_steps(); }
@@ -64,14 +40,12 @@ ESTOC_DEVICE void produce(const Params& params, Schedule schedule, StageRing rin
     with_source(source, [&]() __attribute__((always_inline)) {
       ESTOC_NO_UNROLL
       for (int step = work.first_step; step < work.end_step; ++step) {
-        if constexpr (posted_bytes<Schedule> > 0) {
-          if (threadIdx.x % Source::threads == 0) schedule.claim(work, step);
-        }
+        if (threadIdx.x % Source::threads == 0) schedule.claim(work, step);
         fill_stage(source, step, ring);
         if (step >= trigger) isa::allow_next_kernel();
       }
     });
-    if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<Source::threads>();
+    schedule.template follow<Source::threads>();
   }
   isa::allow_next_kernel();
   ring.close();
@@ -88,9 +62,6 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step st
     const auto work = schedule.next();
     ring.skip(work.end_step - work.first_step);
   };
-  const auto follow = [&] {
-    if constexpr (posted_bytes<Schedule> > 0) schedule.template follow<32>();
-  };
   typename Step::Sums sums;
   if (PingPong && team == 1) skip_a_tile();
   if constexpr (teams > 1) ring.skip(team);
@@ -104,7 +75,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step st
       output.overlap(true);
       ESTOC_NO_UNROLL
       for (; taken < steps; ++taken, ring.release()) ring.take();
-      follow();
+      schedule.template follow<32>();
       continue;
     }
     output.begin(work);
@@ -122,7 +93,7 @@ ESTOC_DEVICE void consume(Schedule schedule, StageRing ring, auto turns, Step st
     } while (++taken < steps);
     if (in_turn) turns.pass();
     output.prepare(work);
-    follow();
+    schedule.template follow<32>();
     step.finish(sums);
     if constexpr (Step::in_flight == 1) ring.release();
     output.accept(work, sums);
@@ -144,10 +115,10 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
     }
   }();
   using StageRing =
-      SizedRing<decltype(sizes), Source::threads, config.gathers, k_teams(config), together<Step>>;
+      SizedRing<decltype(sizes), Source::threads, config.gathers, k_teams(config), Step::together>;
   using Turns = estoc::Turns<config.consumers>;
   static_assert(StageRing::barrier_bytes + Turns::barrier_bytes + Output::barrier_bytes +
-                    posted_bytes<Schedule> <=
+                    Schedule::posted_bytes <=
                 GemmResources::barrier_bytes);
 
   const uint32_t shared = isa::dynamic_shared();
@@ -162,7 +133,7 @@ ESTOC_DEVICE void producer_consumer_loop(const Params& params) {
   Output output(params, shared, barriers + StageRing::barrier_bytes + Turns::barrier_bytes, warp);
   if (is_producer && isa::elect()) Source::warm(params.source);
   if (warp == 0 && isa::elect()) {
-    ring.init(needs.tile_warps, copiers<Source>);
+    ring.init(needs.tile_warps, Source::copiers);
     if constexpr (config.ping_pong || Output::staggers) turns.init();
     output.init();
     isa::fence_barrier_init();

@@ -3,6 +3,7 @@
 
 #include "estoc/isa/control.hpp"
 #include "estoc/kernel/gemm/params.hpp"
+#include "estoc/kernel/gemm/part_defaults.hpp"
 #include "estoc/kernel/gemm/resources.hpp"
 
 namespace estoc {
@@ -27,7 +28,7 @@ ESTOC_DEVICE Place rank_in_tile() {
 
 /// Deals tiles to persistent clusters in turn. Producer and consumers each run their own copy.
 template <GemmConfig config>
-class TileSchedule {
+class TileSchedule : public ScheduleDefaults {
   static constexpr bool ends_early = config.trim == Trim::a_lower || config.trim == Trim::b_lower;
   static constexpr bool uneven = config.trim > Trim::result;
 

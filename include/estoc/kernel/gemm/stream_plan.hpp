@@ -10,6 +10,7 @@ namespace estoc {
 /// *helpers*, which take a short first part of several. The last part's cluster sums the tile.
 struct StreamPlan {
   int64_t tiles = 0;
+  int64_t whole = 0;  ///< The other tiles, for each cluster.
   int64_t parts = 1;
   int64_t helpers = 0;
   int64_t helped = 0;  ///< The most tiles of one helper.
@@ -33,7 +34,9 @@ struct StreamPlan {
       if (tiles > 0 && next.length >= length) break;
       *this = next;
     }
-    // In a nearly full wave, the few helpers would take far longer than a whole tile.
+    whole = all_tiles / resident;
+    // In a nearly full wave, the few helpers would take far longer than a whole tile. A plan that
+    // loses only the handing over stands, so that an operation that is named streams a short K too.
     if (length > double(steps) + 2 * handing) *this = {};
   }
 

@@ -159,12 +159,10 @@ class TmaInput {
 
 /// A stage holds A's tile, then B's.
 template <GemmConfig config>
-class DenseSource {
+class DenseSource : public SourceDefaults {
   using A = TmaInput<config, 2>;
 
  public:
-  static constexpr int threads = 1;  ///< Of the producer's warpgroup, that run it.
-
   ESTOC_DEVICE DenseSource(const DenseSourceParams& params, const Work& work, int b_origin = 0)
       : a_(params.a_maps, params.a, work), b_(params.b_maps, params.b, work, b_origin) {}
 

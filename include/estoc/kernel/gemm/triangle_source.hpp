@@ -8,13 +8,11 @@ namespace estoc {
 /// Steps that lie wholly in the stored triangle are read where they are. The few around the
 /// diagonal come from a copy that has the zeros.
 template <GemmConfig config>
-class TriangleSource {
+class TriangleSource : public SourceDefaults {
   static constexpr int axis = trims_a(config) ? 2 : 3;
   static constexpr bool lower = config.trim == Trim::a_lower || config.trim == Trim::b_lower;
 
  public:
-  static constexpr int threads = 1;
-
   ESTOC_DEVICE TriangleSource(const TriangleSourceParams& params, const Work& work)
       : copied_(params, work),
         stored_(params.stored, work),

@@ -1,13 +1,14 @@
 // A Step says how one stage updates the sums. This one multiplies straight from shared memory.
 #pragma once
 
+#include "estoc/kernel/gemm/part_defaults.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/tile/wgmma.hpp"
 
 namespace estoc {
 
 template <GemmConfig config>
-class WgmmaStep {
+class WgmmaStep : public StepDefaults {
   static constexpr GemmResources needs{config};
   static constexpr uint32_t a_bytes = needs.a.bytes();
   using Product = Wgmma<needs.a, needs.b.transposed(), needs.tile_warps / 4>;
@@ -15,7 +16,6 @@ class WgmmaStep {
  public:
   using Sums = GemmSums<config>;
 
-  /// How many started steps may still read their stages when `settle` returns.
   static constexpr int in_flight = 1;
   /// Warps that skip a tile past their group's end do not wait for one another.
   static constexpr int together = config.groups == Groups::rows ? 1 : 4;

@@ -4,7 +4,7 @@
 
 #include "estoc/core/complex.hpp"
 #include "estoc/kernel/gemm/double_step.hpp"
-#include "estoc/kernel/gemm/output_defaults.hpp"
+#include "estoc/kernel/gemm/part_defaults.hpp"
 #include "estoc/kernel/gemm/stream_partials.hpp"
 #include "estoc/kernel/gemm/sums.hpp"
 #include "estoc/kernel/gemm/tile_result.hpp"

@@ -10,7 +10,7 @@ namespace estoc {
 /// filter's map has them as its outer batch axis, so that it is read where it lies, in any order of
 /// taps.
 template <GemmConfig config>
-class WindowSource {
+class WindowSource : public SourceDefaults {
   static constexpr int axes = config.windows.axes;
   static constexpr bool along_k = config.windows.along_k;
   static constexpr int axis = window_axis(config);
@@ -23,8 +23,6 @@ class WindowSource {
   using Other = TmaInput<config, 5 - axis>;
 
  public:
-  static constexpr int threads = 1;
-
   ESTOC_DEVICE WindowSource(const WindowSourceParams& params, const Work& work)
       : params_(params),
         other_(axis == 2 ? params.b_maps : params.a_maps, axis == 2 ? params.b : params.a, work),
