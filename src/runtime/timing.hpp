@@ -11,8 +11,7 @@ namespace estoc::runtime {
 /// Queues launch number `iteration` of a burst.
 using TimedLaunch = std::function<void(int iteration, Stream stream)>;
 
-/// The median over `bursts` of `iterations` launches. With zero, a burst lasts about 5 ms, which
-/// is too short for the GPU to slow its clock.
+/// The median over `bursts` of `iterations` launches. With zero, a burst lasts about 5 ms.
 double seconds_per_launch(int gpu, int iterations, const TimedLaunch& launch, int bursts = 9);
 
 /// The same for several, which take turns, so that all run at the same clock.

@@ -53,7 +53,7 @@ INSTANTIATE_TEST_SUITE_P(, Architecture, ::testing::ValuesIn(other_architectures
 
 TEST(Architectures, AreChosenByTheTuningBeforeTheEnvironment) {
   const ScopedVariable unset("ESTOC_ARCHITECTURE", "");
-  GemmSpec spec = linear_layer(64, 64, 64);
+  GemmSpec spec = linear_layer(64, 64, 192);
   EXPECT_THAT(description_of(spec), Not(HasSubstr("_mma_")));
   spec.tuning.architecture = 86;
   EXPECT_THAT(description_of(spec), HasSubstr("_mma_"));

@@ -17,7 +17,8 @@ GemmSpec awkward() {
           .out = {bf16, {2, 9, 12}, {200, 13, 1}, 3},
           .c = ArraySpec{DataType::f32, {12}, {-1}},
           .alpha = -0.5,
-          .beta = 3};
+          .beta = 3,
+          .tuning = {.in_place = false}};
 }
 
 TEST(Calls, TakeOperandsOnTheHost) {

@@ -113,15 +113,17 @@ TEST(EdgeCases, OffsetsPast32BitsInSmallViews) {
        {batched(3, 16, 16, 8), GemmSpec{{bf16, {3, 3}}, {bf16, {3, 8}}, {bf16, {3, 8}}}}) {
     spec.c = spec.out;
     for (const int64_t stride : {(int64_t{1} << 31) + 64, (int64_t{1} << 31) + 65}) {
-      GemmCase test(spec);
-      ASSERT_TRUE(test.c.has_value());
-      const SpreadArray a(test.a, stride);
-      const SpreadArray b(test.b, stride);
-      const SpreadArray c(test.c.value(), stride);  // NOLINT(*-unchecked-optional-access)
-      const SpreadArray out(test.out, stride);
-      gemm(a.view(), b.view(), out.view(), {.c = c.view()});
-      out.gather();
-      EXPECT_TRUE(test.verify()) << "stride " << stride;
+      for (const GemmTuning& tuning : {GemmTuning{}, {.in_place = false}}) {
+        GemmCase test(spec);
+        ASSERT_TRUE(test.c.has_value());
+        const SpreadArray a(test.a, stride);
+        const SpreadArray b(test.b, stride);
+        const SpreadArray c(test.c.value(), stride);  // NOLINT(*-unchecked-optional-access)
+        const SpreadArray out(test.out, stride);
+        gemm(a.view(), b.view(), out.view(), {.c = c.view(), .tuning = tuning});
+        out.gather();
+        EXPECT_TRUE(test.verify()) << "stride " << stride;
+      }
     }
   }
 }

@@ -1,6 +1,7 @@
 // The kernel for a short K: its results, its place in the planner, and its code.
 #include <gmock/gmock.h>
 
+#include "estoc/explain.hpp"
 #include "ops/gemm/sources.hpp"
 #include "support/assembly.hpp"
 #include "support/gemm_planning.hpp"
@@ -103,6 +104,9 @@ TEST(Thin, SaysWhyItCannotRunACall) {
   GemmCall call = gemm_call({9, 9, 9});
   call.options.tuning.split_k = 2;
   EXPECT_THAT(thin.refusal(call), HasSubstr("split of K"));
+  call.options.tuning = {.in_place = false};
+  EXPECT_EQ(thin.refusal(call), "");
+  EXPECT_THAT(explain(call).description, HasSubstr("padded"));
   call.options = {.triangle = Triangle{}};
   EXPECT_THAT(thin.refusal(call), HasSubstr("triangle"));
   Numbers square(bf16, {1, 1, 9, 9});

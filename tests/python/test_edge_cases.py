@@ -68,7 +68,8 @@ def test_a_dilated_filter_into_rows_with_padding_between_them(method):
 
 
 BATCHES = {
-    "epilogue": Case(whole(3, 20, 64), whole(3, 64, 24), bias_and_relu, (whole(3, 20, 24),)),
+    "epilogue": Case(whole(3, 20, 136), whole(3, 136, 24), bias_and_relu, (whole(3, 20, 24),)),
+    "short K": Case(whole(3, 20, 9), whole(3, 9, 24), bias_and_relu, (whole(3, 20, 24),)),
     "two b": Case(whole(3, 20, 64), (whole(3, 64, 24), whole(3, 64, 24, seed=1))),
     "experts": Case(whole(40, 64), whole(3, 64, 24), ends=running_totals([9, 11, 20])),
     "gathered rows": Case(

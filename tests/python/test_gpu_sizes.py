@@ -50,7 +50,8 @@ def test_more_than_2_to_the_31_rows():
 
 @pytest.mark.parametrize("stride", [2**31 + 64, 2**31 + 65], ids=["aligned", "unaligned"])
 @pytest.mark.parametrize("axis", ["batch", "row", "column"])
-def test_small_views_with_a_huge_stride(axis, stride):
+@pytest.mark.parametrize("operation", [None, "gemm_64x64x64_1x1_pingpong"])
+def test_small_views_with_a_huge_stride(axis, stride, operation):
     shape, strides = {
         "batch": ((3, 8, 8), (stride, 8, 1)),
         "row": ((3, 3), (stride, 1)),
@@ -60,7 +61,8 @@ def test_small_views_with_a_huge_stride(axis, stride):
     a, b, c = (inputs.as_strided(shape, strides, offset) for offset in (0, 128, 256))
     for operand in (a, b, c):
         operand.copy_(integers(*shape))
-    out = estoc.gemm(a, b, c, out=outputs.as_strided(shape, strides, 128))
+    run = estoc.manifest.find(operation).run if operation else estoc.gemm
+    out = run(a, b, c, out=outputs.as_strided(shape, strides, 128))
     assert_exact(out.contiguous(), a.contiguous(), b.contiguous(), c.contiguous())
     assert count_numbers(outputs) == out.numel()
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <random>
 
+#include "estoc/explain.hpp"
+
 namespace estoc::testing {
 namespace {
 
@@ -142,7 +144,13 @@ GemmOptions GemmCase::options() {
 }
 
 ::testing::AssertionResult computes(const GemmSpec& spec, uint64_t seed) {
-  return GemmCase(spec, seed).run();
+  GemmCase test(spec, seed);
+  if (auto verdict = test.run(); !verdict || !spec.tuning.operation.empty()) return verdict;
+  const GemmCall call{test.a.on_device(), test.b.on_device(), test.out.on_device(), test.options()};
+  if (explain(call).description != "gemm_thin") return ::testing::AssertionSuccess();
+  GemmSpec tiled = spec;
+  tiled.tuning.in_place = false;
+  return GemmCase(tiled, seed).run();
 }
 
 }  // namespace estoc::testing

@@ -50,7 +50,8 @@ class GemmCase {
   std::optional<TestArray> c;
 };
 
-/// Runs the case on the test device, and verifies it.
+/// Runs the case on the test device, and verifies it. What the planner gives to `gemm_thin` also
+/// runs on a main loop.
 ::testing::AssertionResult computes(const GemmSpec& spec, uint64_t seed = 1);
 
 }  // namespace estoc::testing

@@ -9,7 +9,7 @@ namespace estoc::profiler {
 namespace {
 
 constexpr int bursts_per_round = 9;
-/// A longer burst makes the GPU slow its clock, at the cost of whoever comes next.
+/// After a longer burst, the GPU's clock would tell more of that side than of the next.
 constexpr double burst_seconds = 5e-3;
 constexpr double most_launches = 1000;
 constexpr double most_copies = 256;

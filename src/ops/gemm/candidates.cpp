@@ -153,7 +153,7 @@ std::string add_custom(std::vector<GemmCandidate>& candidates, const CustomGemm&
   if (std::string reason = operation.check(operands); !reason.empty()) return reason;
   const double microseconds = operation.microseconds(operands);
   if (!(microseconds >= 0)) return "Its estimate of its time is negative, or not a number.";
-  candidates.push_back({&operation, {}, GemmGrid({}, {1, 1, 1, 1}, 1, 1), microseconds});
+  candidates.push_back(untiled(operation, microseconds));
   return "";
 }
 

@@ -11,7 +11,6 @@
 namespace estoc::ops {
 namespace {
 
-constexpr double million = 1e6;
 constexpr double far_rows = 32768;  ///< In bytes.
 constexpr double crowded_byte = 6;  ///< Only long runs of calls show it, so it is set by hand.
 

@@ -7,6 +7,8 @@
 
 namespace estoc::ops {
 
+inline constexpr double million = 1e6;
+
 /// Limits that overlap imperfectly: the largest, and more where others come close to it.
 inline double soft_max(double power, std::initializer_list<double> terms) {
   // Some planners try thousands of designs, and `pow` would take most of their time.

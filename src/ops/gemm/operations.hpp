@@ -159,6 +159,11 @@ struct GemmCandidate {
   }
 };
 
+/// For an operation that has no config and no grid.
+inline GemmCandidate untiled(const GemmOperation& operation, double microseconds) {
+  return {&operation, {}, GemmGrid({}, {1, 1, 1, 1}, 1, 1), microseconds};
+}
+
 /// Whether the kernel's A can be read in place. B must then have K as its outer axis, and an
 /// operand that TMA can address is never copied.
 bool can_skew(const GemmTraits& traits, bool swap);

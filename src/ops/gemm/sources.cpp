@@ -142,7 +142,9 @@ runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSou
 
 runtime::KernelSource thin_source(DataType type, DataType result, int quads, int depth, bool swap,
                                   const EpilogueSource& epilogue) {
-  return kernel({"estoc_thin", "thin_kernel.hpp", text(ThinParams<LinearParams>::threads),
+  // At this size, ptxas would rather spill than give up a sixth block.
+  const char* blocks = quads * depth == 64 ? ", 5" : "";
+  return kernel({"estoc_thin", "thin_kernel.hpp", text(ThinParams<LinearParams>::threads, blocks),
                  text("ThinParams<", epilogue.type, ">"),
                  text("multiply_thin<", type_source(type), ", ", type_source(result), ", ", quads,
                       ", ", depth, ", ", spelled(swap && !only_scales(epilogue)), ">"),

@@ -6,7 +6,6 @@
 namespace estoc::ops {
 namespace {
 
-constexpr double million = 1e6;
 constexpr double low_tile = 1.05;  ///< With 64 rows, a wide tile takes more from shared memory.
 
 /// What narrow formats add.

@@ -1,6 +1,8 @@
 // Says which problems the kernel for a short K takes, and builds its parameter.
 #include "ops/gemm/thin.hpp"
 
+#include <algorithm>
+
 #include "estoc/kernel/gemm/thin_params.hpp"
 #include "ops/gemm/epilogue.hpp"
 #include "ops/gemm/layouts.hpp"
@@ -24,21 +26,30 @@ std::string ops::add_thin(std::vector<GemmCandidate>& candidates, const ThinGemm
   const auto reason = [](const auto&... words) {
     return runtime::text("The kernel for a short K ", words..., ".");
   };
-  if (piece == nullptr) return reason("shares no launch with other products");
   if (traits.is_narrow() || traits.is_scientific() || bytes_of(traits.out_type) != 2)
     return reason("takes only inputs and results of 16 bits, with no triangle");
-  if (traits.windows || traits.paired || piece->routing ||
+  if (traits.windows || traits.paired || traits.groups != Groups::none ||
       (traits.fused && traits.fused->needs_tiles()))
     return reason("takes no windows, groups, second b or reduction");
+  if (piece == nullptr) return reason("shares no launch with other products");
   if (traits.size.k > ThinDesign::longest_k)
     return reason("needs a K of at most ", ThinDesign::longest_k);
-  if (tuning.swap == true || tuning.in_place == true || tuning.split_k > 1 || tuning.max_sms > 0)
+  // It picks its own orientation and copies nothing, so even a `false` rules it out unless named.
+  const bool named = !tuning.operation.empty();
+  if ((tuning.swap && (*tuning.swap || !named)) ||
+      (tuning.in_place && (*tuning.in_place || !named)) || tuning.split_k > 1 || tuning.max_sms > 0)
     return reason("takes no swap, in_place, split of K or limit on multiprocessors");
+  // Its rates are fitted to single matrices.
+  const auto is_tiny = [](const GemmCandidate& one) {
+    return dynamic_cast<const TinyGemm*>(one.operation) != nullptr;
+  };
+  if (traits.size.batches > 1 && std::ranges::any_of(candidates, is_tiny))
+    return reason("takes a batch of tiny matrices only by name");
   const ThinDesign design(*piece, traits, device);
   if (design.d.view.strides[3] != 1 && design.d.view.extents[3] > 1)
     return reason("needs a result whose rows or columns are contiguous");
   if (std::isinf(design.microseconds)) return reason("would need too many blocks");
-  candidates.push_back({&operation, {}, GemmGrid({}, {1, 1, 1, 1}, 1, 1), design.microseconds});
+  candidates.push_back(untiled(operation, design.microseconds));
   return "";
 }
 

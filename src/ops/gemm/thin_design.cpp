@@ -17,7 +17,6 @@ using Share = ThinDesign::Share;
 constexpr int vector = 8;  ///< In elements, as is the next.
 constexpr int sector = 16;
 constexpr int schedulers = 4;
-constexpr double million = 1e6;
 
 /// Fitted to the times of 330 random shapes on an H100 SXM, but for the epilogue's.
 constexpr struct {

@@ -102,8 +102,7 @@ std::string ops::add_tiny(std::vector<GemmCandidate>& candidates, const TinyGemm
   const TinyDesign design(batch, device.architecture);
   if (design.shared_bytes + reserved_shared_bytes > sm_shared_bytes(tuning.architecture))
     return "One product's matrices do not fit in shared memory.";
-  candidates.push_back(
-      {&operation, {}, GemmGrid({}, {1, 1, 1, 1}, 1, 1), design.microseconds(device)});
+  candidates.push_back(untiled(operation, design.microseconds(device)));
   return "";
 }
 
