@@ -17,7 +17,8 @@ struct Call {
   GemmCase test{{.a = matrix(bf16, 8, 15),
                  .b = matrix(bf16, 15, 16, false, 8),
                  .out = matrix(bf16, 8, 16),
-                 .c = matrix(bf16, 8, 16)}};
+                 .c = matrix(bf16, 8, 16),
+                 .tuning = {.in_place = false}}};
   ArrayView a = test.a.on_device();
   ArrayView b = test.b.on_device();
   ArrayView out = test.out.on_device();

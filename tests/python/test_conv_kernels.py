@@ -93,7 +93,9 @@ def test_an_implicit_gemm_under_each_operation(turn, operation):
     """The operations take turns at the passes and the orientations."""
     cases = [Case(name, DEEP) for name in PASSES]
     runs = [(case, way) for case in cases for way in case.ways([operation], max_sms=4)]
-    if operation.name != "gemm_tiny":
+    is_fitted = "_of" in operation.name
+    assert bool(runs) == (not is_fitted and operation.name not in ("gemm_tiny", "gemm_thin"))
+    if runs:
         case, way = runs[turn % len(runs)]
         case.check(**way)
 

@@ -157,7 +157,7 @@ def flows(a, **options):
     ("size", "dtype"),
     [
         (171, F64),
-        *(pytest.param(*each, marks=full) for each in [(260, F32), (192, C64), (131, C128)]),
+        *(pytest.param(*each, marks=full) for each in [(300, F32), (192, C64), (131, C128)]),
     ],
     ids=str,
 )

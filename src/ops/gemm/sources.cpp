@@ -143,7 +143,7 @@ runtime::KernelSource combine_source(DataType type, bool swap, const EpilogueSou
 runtime::KernelSource thin_source(DataType type, DataType result, int quads, int depth, bool swap,
                                   const EpilogueSource& epilogue) {
   // At this size, ptxas would rather spill than give up a sixth block.
-  const char* blocks = quads * depth == 64 ? ", 5" : "";
+  const char* blocks = quads == 2 && depth == 32 ? ", 5" : "";
   return kernel({"estoc_thin", "thin_kernel.hpp", text(ThinParams<LinearParams>::threads, blocks),
                  text("ThinParams<", epilogue.type, ">"),
                  text("multiply_thin<", type_source(type), ", ", type_source(result), ", ", quads,
