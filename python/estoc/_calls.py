@@ -185,7 +185,7 @@ class Flat:
                     return f"('array', {index})"
             return self._held("array", self.arrays, value)
         if value is None or isinstance(value, (bool, str)):
-            return f"{value!r}"
+            return repr(value)  # From Python 3.13 on, torch.compile ignores a `!r`.
         if isinstance(value, (int, numbers.Integral)) or type(value).__name__ == "SymInt":
             return self._held("integer", self.integers, value)
         if isinstance(value, (float, numbers.Real)) or type(value).__name__ == "SymFloat":
@@ -201,7 +201,7 @@ class Flat:
         if isinstance(value, (complex, numbers.Complex)):
             return self._built("complex", (float(value.real), float(value.imag)))
         if isinstance(value, _native.manifest.Operation):
-            return f"{value.name!r}"
+            return repr(value.name)
         # A type of NumPy's has `isnative`, whatever its class is called.
         if isinstance(value, type) or type(value).__name__ == "dtype" or hasattr(value, "isnative"):
             return self._node(value.__name__ if isinstance(value, type) else str(value))
