@@ -58,7 +58,9 @@ def test_installed_files_do_not_name_the_checkout(prefix):
     assert len(binaries) == 4
     for text in texts:
         for folder in (ROOT, BUILD, prefix.parent):
-            assert str(folder) not in text.replace(cuda, "")
+            # A checkout at /estoc is spelled like the end of other paths.
+            whole_path = rf"(?:(?<![\w}}.])|(?<=-[IL])){re.escape(str(folder))}(?![\w-])"
+            assert not re.search(whole_path, text.replace(cuda, ""))
 
 
 def test_library_has_a_versioned_soname(prefix):
